@@ -1,0 +1,13 @@
+"""Errors whose message is written for the user: it names the place, the cause and the remedy."""
+
+
+class TinyboardError(Exception):
+    """Base of every error that is shown without a traceback."""
+
+
+class InputError(TinyboardError, ValueError):
+    """Scores, logs or arguments were refused."""
+
+
+class CalibrationError(TinyboardError, ValueError):
+    """A calibration could not be found, read or used."""

@@ -1,0 +1,32 @@
+"""Warnings that travel with a result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: `code` is stable and meant for programs, `message` is meant for people."""
+
+    code: str
+    message: str
+
+    def to_dict(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message}
+
+
+def spans(positions: Iterable[int]) -> str:
+    """Write positions compactly: 1, 2, 3, 7 becomes "1-3, 7"."""
+    groups: list[list[int]] = []
+    for position in sorted(positions):
+        if groups and position == groups[-1][1] + 1:
+            groups[-1][1] = position
+        else:
+            groups.append([position, position])
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in groups)
+
+
+def excerpt(value: object, length: int = 40) -> str:
+    """Quote a piece of the user's input in a message, short and without control characters."""
+    text = value if isinstance(value, str) else str(value)
+    return repr(text if len(text) <= length else text[:length] + "…")
