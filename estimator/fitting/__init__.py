@@ -1,0 +1,1 @@
+"""Fit a calibration from per-item results, and measure it. Only `tinyboard calibrate` needs this package."""
