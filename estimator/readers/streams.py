@@ -1,0 +1,72 @@
+"""Byte streams: metered, and in UTF-8 whatever they were saved in."""
+
+import codecs
+import io
+from collections.abc import Callable
+from typing import Any, Protocol
+
+BUFFER = 1024**2
+Stream = io.BufferedReader
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class _Metered(io.RawIOBase):
+    def __init__(self, source: Readable, on_read: Callable[[int], None]) -> None:
+        self._source, self._on_read = source, on_read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._source.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        self._on_read(len(chunk))
+        return len(chunk)
+
+
+def buffered(source: Readable, on_read: Callable[[int], None] = lambda count: None) -> Stream:
+    """A stream whose `peek` shows the first megabyte, and which reports each read."""
+    return io.BufferedReader(_Metered(source, on_read), BUFFER)
+
+
+class _Recoded:
+    def __init__(self, source: Stream, encoding: str) -> None:
+        self._source, self._decoder = source, codecs.getincrementaldecoder(encoding)("replace")
+
+    def read(self, size: int, /) -> bytes:
+        # Two bytes of UTF-16 become at most three of UTF-8, and a split pair may carry over.
+        while chunk := self._source.read(max(size // 2 - 4, 1)):
+            if text := self._decoder.decode(chunk):
+                return text.encode()
+        return b""
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = head[0:64:2].count(0), head[1:64:2].count(0)
+    if min(even, odd) == 0 and max(even, odd) > len(head[:64]) / 4:
+        return "utf-16-be" if even else "utf-16-le"
+    return None
+
+
+def as_utf8(stream: Stream) -> Stream:
+    """Recode UTF-16 and UTF-32, and drop a byte-order mark."""
+    head = stream.peek(64)
+    if encoding := _wide_encoding(head):
+        return buffered(_Recoded(stream, encoding))
+    if head.startswith(codecs.BOM_UTF8):
+        stream.read(len(codecs.BOM_UTF8))
+    return stream
+
+
+def decode(content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")  # what Windows programs save by default
