@@ -1,0 +1,2 @@
+task: tinyArc
+class: !function estimator.harness.task.TinyTask

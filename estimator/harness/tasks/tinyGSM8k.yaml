@@ -1,0 +1,2 @@
+task: tinyGSM8k
+class: !function estimator.harness.task.TinyTask

@@ -1,0 +1,2 @@
+task: tinyHellaswag
+class: !function estimator.harness.task.TinyTask

@@ -1,0 +1,2 @@
+task: tinyMMLU
+class: !function estimator.harness.task.TinyTask

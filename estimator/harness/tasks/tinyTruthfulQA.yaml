@@ -1,0 +1,2 @@
+task: tinyTruthfulQA
+class: !function estimator.harness.task.TinyTask

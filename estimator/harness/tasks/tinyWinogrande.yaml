@@ -1,0 +1,2 @@
+task: tinyWinogrande
+class: !function estimator.harness.task.TinyTask
