@@ -1,0 +1,1 @@
+"""The leaderboard: submissions, stores, ranking, figures, the page and the command line."""

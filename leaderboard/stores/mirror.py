@@ -1,0 +1,54 @@
+"""The last copy of a Hub dataset on disk. It is only a cache: failing to write it never fails a submission."""
+
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import orjson
+
+from estimator.resources import write_atomically
+from leaderboard.stores.dataset import is_content_of
+
+logger = logging.getLogger(__name__)
+# Another process may share the mirror, and be about to list a blob that it has just written.
+KEEP_UNLISTED_SECONDS = 600
+
+
+class Mirror:
+    def __init__(self, folder: Path) -> None:
+        self._blobs, self._index = folder / "blobs", folder / "index.json"
+
+    def read(self, blob: str) -> bytes | None:
+        try:
+            content = (self._blobs / blob).read_bytes() if blob.isalnum() else b""
+        except OSError:
+            return None
+        return content if is_content_of(blob, content) else None
+
+    def write(self, blob: str, content: bytes) -> None:
+        self._write(self._blobs / blob, content)
+
+    def listing(self) -> tuple[dict[str, str], datetime | None]:
+        """The blob of each path, and when that was saved."""
+        try:
+            saved = datetime.fromtimestamp(self._index.stat().st_mtime, UTC)
+            return {str(path): str(blob) for path, blob in orjson.loads(self._index.read_bytes()).items()}, saved
+        except (OSError, ValueError, AttributeError):
+            return {}, None
+
+    def save_listing(self, listing: Mapping[str, str]) -> None:
+        self._write(self._index, orjson.dumps(listing))
+        listed = set(listing.values())
+        with suppress(OSError):
+            for file in self._blobs.iterdir():
+                if file.name not in listed and file.stat().st_mtime < time.time() - KEEP_UNLISTED_SECONDS:
+                    file.unlink()
+
+    def _write(self, path: Path, content: bytes) -> None:
+        try:
+            write_atomically(path, content)
+        except OSError as error:
+            logger.warning("The local copy of the board cannot be written to %s (%s).", path.parent, error.strerror)
