@@ -1,0 +1,67 @@
+"""A choice of rows, their order and their estimator. It reads from, and writes to, a link's query."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+from urllib.parse import urlencode
+
+from estimator import InputError
+from estimator.notices import excerpt
+from leaderboard.display import COLUMNS, EVIDENCE, PROTOCOLS
+
+ANY = "any"
+SOURCES = {
+    "featured": "Submitted and well-known",
+    "submitted": "Submitted only",
+    "published": "Published only",
+    "all": "Submitted and all published",
+}
+SIZES = {
+    "0-1b": ("Under 1B", 0.0, 1e9),
+    "1-4b": ("1B to 4B", 1e9, 4e9),
+    "4-10b": ("4B to 10B", 4e9, 1e10),
+    "10-35b": ("10B to 35B", 1e10, 3.5e10),
+    "35b-up": ("35B and up", 3.5e10, math.inf),
+}
+SORTS = (*COLUMNS, "model", "parameters", "evidence", "created")
+PAGE_ROWS = 25
+MAX_SEARCH = 200
+
+
+@dataclass(frozen=True)
+class View:
+    search: str = ""
+    estimator: str = "value"
+    source: str = "featured"
+    size: str = ANY
+    evidence: str = ANY
+    protocol: str = ANY
+    sort: str = "average"
+    order: str = "desc"
+    page: int = 1
+
+    @classmethod
+    def parse(cls, query: Mapping[str, Any], estimators: Collection[str]) -> "View":
+        given = {field.name: str(query[field.name]) for field in fields(cls) if query.get(field.name) not in (None, "")}
+        choices: dict[str, Collection[str]] = {
+            "estimator": estimators,
+            "source": SOURCES,
+            "size": (ANY, *SIZES),
+            "evidence": (ANY, *EVIDENCE),
+            "protocol": (ANY, *PROTOCOLS),
+            "sort": SORTS,
+            "order": ("desc", "asc"),
+        }
+        for name, allowed in choices.items():
+            if name in given and given[name] not in allowed:
+                raise InputError(f"`{name}` cannot be {excerpt(given[name])}. Choose one of: {', '.join(allowed)}.")
+        page = given.pop("page", "1")
+        if not (page.isascii() and page.isdigit() and len(page) < 9):
+            raise InputError(f"`page` cannot be {excerpt(page)}. Give a number from 1 up.")
+        given["search"] = given.get("search", "")[:MAX_SEARCH]
+        return cls(**given, page=max(int(page), 1))
+
+    def query(self) -> str:
+        defaults = asdict(View())
+        return urlencode({name: value for name, value in asdict(self).items() if value != defaults[name]})
