@@ -1,0 +1,30 @@
+"""The command line. Each command imports what it needs when it runs, so that `score` starts fast."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from estimator import TinyboardError
+from leaderboard.cli.arguments import parser
+from leaderboard.cli.terminal import complain
+from leaderboard.errors import StoreError
+
+REFUSED, UNAVAILABLE, INTERRUPTED = 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    command = getattr(import_module(f"leaderboard.cli.{arguments.module}"), arguments.command)
+    try:
+        status = command(arguments) or 0
+        sys.stdout.flush()
+    except TinyboardError as error:
+        complain(f"error: {error}")
+        return UNAVAILABLE if isinstance(error, StoreError) else REFUSED
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

@@ -1,0 +1,156 @@
+"""The commands and their flags."""
+
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any
+
+from estimator import BENCHMARKS
+from estimator.benchmarks import ITEMS
+from estimator.model import ESTIMATORS
+
+
+def _processes(text: str) -> int:
+    if not (text.isdecimal() and 2 <= int(text) < ITEMS):
+        raise ArgumentTypeError(f"give a number of processes from 2 to {ITEMS - 1}")
+    return int(text)
+
+
+def _command(commands: Any, name: str, module: str, summary: str, *examples: str) -> ArgumentParser:
+    epilog = "example:\n" + "\n".join(f"  {example}" for example in examples)
+    command: ArgumentParser = commands.add_parser(
+        name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
+    )
+    command.set_defaults(module=module)
+    return command
+
+
+def _add_input(command: ArgumentParser) -> None:
+    command.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or an archive; - for pasted text")
+    _add_benchmark(command)
+    command.add_argument(
+        "--undo-interleave",
+        type=_processes,
+        metavar="N",
+        help="restore the order of vectors that N processes wrote rank by rank; --benchmark limits it to one",
+    )
+
+
+def _add_benchmark(command: ArgumentParser) -> None:
+    command.add_argument("--benchmark", metavar="NAME", help=f"for scores that name none: {', '.join(BENCHMARKS)}")
+
+
+def _add_calibration(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--calibration",
+        metavar="WHICH",
+        help="embedded (the default), official, or the path of the authors' file or of what `calibrate` wrote",
+    )
+
+
+def _add_json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
+
+
+def _add_scoring(commands: Any) -> None:
+    score = _command(
+        commands, "score", "scoring", "Estimate full scores from logs or score vectors.",
+        "tinyboard score out/", "tinyboard score scores.csv --benchmark arc --json",
+    )  # fmt: skip
+    _add_input(score)
+    _add_calibration(score)
+    _add_json(score)
+
+    compare = _command(
+        commands, "compare", "scoring", "Show B minus A, with intervals and a verdict.",
+        "tinyboard compare out/step-1000 out/step-2000 --fail-on-regression",
+    )  # fmt: skip
+    compare.add_argument("first", metavar="A", help="the baseline: a file, a folder or an archive with one run")
+    compare.add_argument("second", metavar="B", help="the run to judge")
+    compare.add_argument(
+        "--fail-on-regression",
+        action="store_true",
+        help="exit with 1 if B is clearly worse on any benchmark or on the average",
+    )
+    _add_benchmark(compare)
+    _add_calibration(compare)
+    _add_json(compare)
+
+    _command(
+        commands, "tasks", "scoring", "Print the folder of the harness plug-in.",
+        'lm_eval --include_path "$(tinyboard tasks)" --tasks tinyBenchmarks --model hf --model_args pretrained=gpt2',
+    )  # fmt: skip
+
+
+def _add_board(commands: Any) -> None:
+    submit = _command(
+        commands, "submit", "storing", "Add a run to the board: item scores and metadata, never the logs.",
+        "tinyboard submit out/ --model my-org/my-model", "tinyboard submit out/ --to my-org/tinyboard",
+    )  # fmt: skip
+    _add_input(submit)
+    submit.add_argument("--model", metavar="NAME", help="the name on the board; by default the one in the logs")
+    submit.add_argument("--to", metavar="URL", help="a hosted board's address, or a Space's OWNER/NAME")
+    submit.add_argument("--send-token", action="store_true", help="send your Hub token to an address that is no Space")
+    submit.add_argument("--dry-run", action="store_true", help="print what would become public, and store nothing")
+
+    export = _command(
+        commands, "export", "storing", "Print the submissions with their estimates.",
+        "tinyboard export --format csv > board.csv",
+    )  # fmt: skip
+    export.add_argument("--format", choices=("json", "csv"), default="json", help="JSON, the default, has item scores")
+    export.add_argument("--estimator", choices=ESTIMATORS, default="value", help="by default the headline estimate")
+
+    withdraw = _command(
+        commands, "withdraw", "storing", "Take a row off the board that this machine's settings name.",
+        "tinyboard withdraw 3f2a9c0e51b7d8a46c1e90fb",
+    )  # fmt: skip
+    withdraw.add_argument("id", metavar="ID", help="the row's id, as `submit` and `export` print it")
+
+    copy = _command(
+        commands, "copy", "storing", "Copy the records that one board lacks from another.",
+        "tinyboard copy local my-org/tinyboard-data", "tinyboard copy my-org/tinyboard-data local",
+    )  # fmt: skip
+    for name in ("source", "target"):
+        copy.add_argument(name, metavar=name.upper(), help="local, hub (TINYBOARD_REPO), or a dataset's OWNER/NAME")
+
+
+def _add_hosting(commands: Any) -> None:
+    _command(commands, "serve", "hosting", "Start the app.", "GRADIO_SERVER_PORT=8000 tinyboard serve")
+    deploy = _command(
+        commands, "deploy", "hosting", "Create or update a Space and its dataset.",
+        "tinyboard deploy my-org/tinyboard --admin my-name --dry-run",
+    )  # fmt: skip
+    deploy.add_argument("space", metavar="OWNER/NAME", help="the Space")
+    deploy.add_argument("--dataset", metavar="OWNER/NAME", help="by default the Space's name followed by -data")
+    deploy.add_argument("--admin", action="append", default=[], metavar="ACCOUNT", help="may withdraw any row")
+    deploy.add_argument("--dry-run", action="store_true", help="print the steps, and change nothing")
+
+
+def _add_calibrating(commands: Any) -> None:
+    calibrate = _command(
+        commands, "calibrate", "calibrating", "Fit a calibration and measure it.",
+        "tinyboard calibrate --responses mmlu=my-runs.csv --out my-calibration",
+    )  # fmt: skip
+    calibrate.add_argument("--data", type=Path, metavar="FOLDER", help="holds items/, responses/ and full_scores.csv")
+    calibrate.add_argument(
+        "--responses", action="append", default=[], metavar="BENCHMARK=CSV", help="your own runs; may be repeated"
+    )
+    calibrate.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="where to write the results")
+
+    accuracy = _command(
+        commands, "accuracy", "calibrating", "Print a calibration's measured accuracy as Markdown.",
+        "tinyboard accuracy > docs/accuracy.md",
+    )  # fmt: skip
+    accuracy.add_argument("folder", type=Path, nargs="?", metavar="FOLDER", help="by default the embedded calibration")
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="tinyboard",
+        description="Estimate six full benchmark scores from the tinyBenchmarks items, and keep a leaderboard.",
+        epilog="example:\n  tinyboard score out/\n\nexit status: 1 regression, 2 refused, 3 the store or Hub failed",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add in (_add_scoring, _add_board, _add_hosting, _add_calibrating):
+        add(commands)
+    return top

@@ -1,0 +1,37 @@
+"""The commands that run the app, here or on a Space: serve and deploy."""
+
+import os
+from argparse import Namespace
+
+from estimator import InputError
+from leaderboard.cli.terminal import say
+from leaderboard.settings import Settings, check_repo
+
+
+def serve(arguments: Namespace) -> None:
+    from leaderboard.ui.server import launch
+
+    launch(Settings.from_environment())
+
+
+def deploy(arguments: Namespace) -> None:
+    from huggingface_hub import get_token
+
+    from leaderboard.deploy import Deployment, app_files
+
+    space = check_repo(arguments.space, repr(arguments.space))
+    dataset = check_repo(arguments.dataset or f"{space}-data", "--dataset")
+    deployment = Deployment(space, dataset, arguments.admin, Settings.from_environment().home / "mirror")
+    token = get_token() or ""
+    steps = deployment.steps(token, os.environ.get("TINYBOARD_SPACE_TOKEN") or token)
+    if arguments.dry_run:
+        say("\n".join(f"Would {step.description}" for step in steps))
+        say("\n".join(f"  {path}" for path in app_files()))
+        say(f"The board would be at {deployment.address}")
+        return
+    if not token:
+        raise InputError("Deploying needs a Hub token that may write. Set HF_TOKEN, or run `hf auth login`.")
+    for step in steps:
+        step.run()
+        say(f"Done: {step.description}")
+    say(f"Once it is built, the board is at {deployment.address}")
