@@ -1,0 +1,1 @@
+"""Plotly figures. Scores are shown in percent."""

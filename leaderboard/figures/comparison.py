@@ -1,0 +1,69 @@
+"""Figures of two to five runs, which are told apart by a letter as well as by colour."""
+
+from collections.abc import Mapping
+
+import plotly.graph_objects as go
+
+from estimator import BENCHMARKS
+from leaderboard.board.entry import Entry
+from leaderboard.display import COLUMNS
+from leaderboard.figures import style
+from leaderboard.figures.style import figure, points, score_axis
+
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
+
+
+def _label(letter: str, entry: Entry) -> str:
+    return f"{letter}: {style.as_text(entry.name, 36)}"
+
+
+def grouped_bars(entries: Mapping[str, Entry]) -> go.Figure:
+    bars = [
+        go.Bar(
+            name=_label(letter, entry),
+            orientation="h",
+            y=[f"{COLUMNS[key]} " for key in entry.intervals],
+            x=points(interval.value for interval in entry.intervals.values()),
+            error_x=style.error_bars(list(entry.intervals.values()), style.GREY) | {"width": 2},
+            marker_color=colour,
+            text=letter,
+            textposition="inside",
+            insidetextanchor="start",
+            textangle=0,
+            hovertemplate="%{y}%{x:.1f}",
+        )
+        for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
+    ]
+    keys = [key for key in (*BENCHMARKS, *COLUMNS) if any(key in entry.intervals for entry in entries.values())]
+    rows = {"categoryarray": [f"{COLUMNS[key]} " for key in dict.fromkeys(keys)], "autorange": "reversed"}
+    height = 130 + len(set(keys)) * (14 + 17 * len(entries))
+    return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
+
+
+def radar(entries: Mapping[str, Entry]) -> go.Figure | None:
+    """Over the benchmarks that all runs have; None if those are fewer than three."""
+    keys = [key for key in BENCHMARKS if all(key in entry.estimates for entry in entries.values())]
+    if len(keys) < 3:
+        return None
+    closed = [*keys, keys[0]]
+    outlines = [
+        go.Scatterpolar(
+            name=_label(letter, entry),
+            theta=[COLUMNS[key] for key in closed],
+            r=points(entry.estimates[key].value for key in closed),
+            line={"color": colour, "dash": dash},
+            marker={"symbol": symbol, "size": 8},
+            hovertemplate="%{theta}: %{r:.1f}",
+        )
+        for (letter, entry), colour, dash, symbol in zip(entries.items(), style.SERIES, _DASHES, _SYMBOLS, strict=False)
+    ]
+    lines = {"gridcolor": style.FAINT, "linecolor": style.FAINT}
+    polar = {
+        "bgcolor": style.CLEAR,
+        "radialaxis": lines | {"range": [0, 100], "tickvals": [25, 50, 75], "showline": False, "ticks": ""},
+        "angularaxis": lines | {"rotation": 90, "direction": "clockwise"},
+    }
+    legend = {"orientation": "h", "x": 0, "y": -0.1, "yanchor": "top"}
+    margin = {"l": 72, "r": 72, "t": 36, "b": 36}
+    return figure(outlines, 400 + 20 * len(entries), {}, {}, polar=polar, legend=legend, margin=margin, dragmode=False)

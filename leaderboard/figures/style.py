@@ -1,0 +1,66 @@
+"""What all figures share."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+from estimator import Interval
+
+# Okabe and Ito's palette, which is safe for colour-blind readers, in tones that work on light and dark.
+BLUE, ORANGE, GREEN, PURPLE, VERMILION = SERIES = ("#2A8BCB", "#E69F00", "#009E73", "#CC79A7", "#D55E00")
+GREY, FAINT, GRID = "#8A8F98", "rgba(138,143,152,0.35)", "rgba(138,143,152,0.2)"
+CLEAR = "rgba(0,0,0,0)"
+
+
+def as_text(name: str, length: int = 60) -> str:
+    """Plotly reads a subset of HTML in every label."""
+    return html.escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
+
+
+def points(fractions: Iterable[float]) -> list[float]:
+    return [round(100 * float(fraction), 2) for fraction in fractions]
+
+
+def error_bars(intervals: Sequence[Interval], colour: str) -> dict[str, Any]:
+    return {
+        "array": points(interval.high - interval.value for interval in intervals),
+        "arrayminus": points(interval.value - interval.low for interval in intervals),
+        "symmetric": False,
+        "color": colour,
+        "thickness": 1.6,
+        "width": 4,
+    }
+
+
+def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> go.Figure:
+    """The background is clear, and the page's style sheet colours the text, so one figure serves both themes."""
+    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True, "title_font_size": 13}
+    return go.Figure(
+        traces,
+        {
+            "template": "none",
+            "height": height,
+            "paper_bgcolor": CLEAR,
+            "plot_bgcolor": CLEAR,
+            "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
+            "margin": {"l": 10, "r": 16, "t": 36, "b": 10},
+            "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+            "hovermode": "closest",
+            "hoverlabel": {"namelength": -1},
+            "xaxis": axis | x,
+            "yaxis": axis | y,
+        }
+        | layout,
+    )
+
+
+def score_axis(title: str = "Score (%)") -> dict[str, Any]:
+    return {"title": {"text": title, "standoff": 8}, "range": [-2, 102]}
+
+
+def named_rows(names: Sequence[str], top: float = -0.6, bottom: float = -0.4) -> dict[str, Any]:
+    """An axis on which row 0 is at the top."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [f"{name} " for name in names]}
+    return ticks | {"range": [len(names) + bottom, top], "showgrid": False}

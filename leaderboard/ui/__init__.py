@@ -1,0 +1,1 @@
+"""The Gradio app: a file per tab, over the same functions as the command line."""

@@ -1,0 +1,55 @@
+"""What all visitors share, and how a visitor's own uploads are named beside the board's rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from estimator import Run, open_calibration
+from leaderboard.board.entry import UNNAMED, Entry
+from leaderboard.board.live import LiveBoard, measures_for
+from leaderboard.board.snapshot import Snapshot
+from leaderboard.board.view import View
+from leaderboard.service import Service
+from leaderboard.settings import Settings
+from leaderboard.ui.uploads import UploadedFiles
+
+Uploads = Mapping[str, Run]
+"""One visitor's scored runs by key, oldest first. It lives in that visitor's session only."""
+Choices = list[tuple[str, str]]
+UPLOAD = "upload-"
+OFFERED_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Context:
+    service: Service
+    live: LiveBoard
+    files: UploadedFiles = field(default_factory=UploadedFiles)
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Context":
+        official = open_calibration(settings.official) if settings.official else None
+        context = cls(Service(settings), LiveBoard(measures_for(official)))
+        context.service.store.watch()
+        context.board()
+        return context
+
+    def board(self) -> Snapshot:
+        return self.live.of(self.service.store.current())
+
+    def entry(self, key: str | None, uploads: Uploads) -> Entry | None:
+        if key in uploads:
+            return Entry(uploads[key or ""])
+        submission = self.service.store.current().standing.get(key or "")
+        return Entry(submission.run, submission) if submission else None
+
+    def choices(self, uploads: Uploads, search: str = "", chosen: list[str] | None = None) -> Choices:
+        """For a picker: what is chosen, the visitor's uploads, and the newest rows that match."""
+        rows = self.board().select(View(search=search, source="submitted", sort="created"))
+        keys = dict.fromkeys([*(chosen or []), *reversed(list(uploads)), *rows.id[:OFFERED_ROWS]])
+        return [(label(key, entry), key) for key in keys if (entry := self.entry(key, uploads))]
+
+
+def label(key: str, entry: Entry) -> str:
+    if entry.submission:
+        return f"{entry.name} · {entry.submission.created:%Y-%m-%d} · {key[:6]}"
+    return f"{entry.run.model or UNNAMED} · your upload {key.removeprefix(UPLOAD)}"
