@@ -1,0 +1,69 @@
+"""Install from a built wheel and from a git URL, each into a clean environment, and use the result away from here."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LIBRARY_CHECK = """
+import importlib.resources, sys
+import estimator
+assert estimator.__file__.startswith(sys.prefix), estimator.__file__
+assert estimator.estimate([1] * 100, "arc").value > 0.9
+for package in ("estimator", "leaderboard"):
+    assert importlib.resources.files(package).joinpath("py.typed").is_file(), package
+from leaderboard.deploy import app_files
+assert all(file.is_file() for file in app_files().values()) and "data/calibration.json" in app_files()
+"""
+
+
+def output(*command: object, **options: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def served_page(command: Path, folder: Path, environment: dict[str, str]) -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = subprocess.Popen([command, "serve"], cwd=folder, env=environment | {"GRADIO_SERVER_PORT": str(port)})
+    try:
+        for _ in range(240):
+            try:
+                return urllib.request.urlopen(f"http://127.0.0.1:{port}/download/board.json").read().decode()
+            except OSError:
+                assert server.poll() is None, "the server stopped"
+                time.sleep(0.5)
+        raise TimeoutError("the server did not start")
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def check(source: str, folder: Path) -> None:
+    output(sys.executable, "-m", "venv", folder / "venv")
+    python, command = folder / "venv/bin/python", folder / "venv/bin/tinyboard"
+    output(python, "-m", "pip", "install", "--quiet", "--no-compile", "-c", ROOT / "requirements.lock", source)
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "TINYBOARD"))}
+    environment = inherited | {"TINYBOARD_HOME": str(folder / "home")}
+    options = {"cwd": folder, "env": environment}
+
+    output(python, "-c", LIBRARY_CHECK, **options)
+    (folder / "arc.json").write_text(json.dumps([1, 0] * 50))
+    report = json.loads(output(command, "score", "arc.json", "--json", **options))
+    assert report["runs"][0]["benchmarks"]["arc"]["raw"] == 0.5
+    assert (Path(output(command, "tasks", **options).strip()) / "tinyArc.yaml").is_file()
+    output(command, "submit", "arc.json", "--model", "installed/model", **options)
+    rows = json.loads(served_page(command, folder, environment))
+    assert {"installed/model", "openai-community/gpt2"} <= {row["model"] for row in rows}
+    print(f"Works when installed from {source}")
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    output(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", scratch, ROOT)
+    check(str(next(Path(scratch).glob("*.whl"))), Path(scratch, "wheel"))
+    check(f"git+{ROOT.as_uri()}", Path(scratch, "git"))

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+SHARED ?= ../shared
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install run test lint typecheck check-install browser benchmarks calibration lock
+
+install: $(READY)
+
+$(READY): requirements.lock pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -e .
+	touch $@
+
+run: $(READY)
+	$(BIN)/python app.py
+
+test: $(READY) browser
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+typecheck: $(READY)
+	$(BIN)/mypy
+
+check-install: $(READY)
+	$(BIN)/python .ci/check_install.py
+
+# The system's Chromium if there is one or root can install it, else Playwright's own.
+browser: $(READY)
+	@if command -v chromium >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; \
+	else $(BIN)/playwright install chromium; fi
+
+benchmarks: $(READY)
+	for name in estimates reading hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+
+calibration: $(READY)
+	$(BIN)/tinyboard calibrate --data $(SHARED)/data --out data
+	$(BIN)/tinyboard submit $(SHARED)/logs/smollm2-360m --dry-run > data/example.json
+	$(BIN)/tinyboard accuracy > docs/accuracy.md
+
+# Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.
+lock:
+	uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate \
+		-o requirements.lock
