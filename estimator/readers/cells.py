@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from estimator.errors import InputError
 from estimator.notices import excerpt
@@ -18,7 +19,7 @@ _HEADINGS = ("y", "n", "t", "f", "no", "correct", "right")
 
 def value_of(cell: str) -> float | None:
     """The number in a cell, NaN if it says "unanswered" or is empty, None if it is other text."""
-    text = cell.lower().lstrip("'").replace("−", "-")
+    text = unicodedata.normalize("NFKC", cell).lower().lstrip("'").replace("−", "-")
     if len(text) < 400 and (match := _NUMBER.fullmatch(text)):
         return float(match[1].replace(",", ".")) / (100 if match[2] else 1)
     return _WORDS.get(text) if text else math.nan

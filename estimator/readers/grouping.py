@@ -82,6 +82,11 @@ def parts_of(log: Log, results: Results | None, fallback: Benchmark | None) -> l
             outcome = error
         model = (results.model if results else None) or filenames.model_of_folder(log.origin.path)
         parts.append(Part(log.origin, benchmark.key, outcome, results, model))
+        if log.others and not canonical.is_full_task(log, benchmark):
+            message = (
+                f"Passed over {log.others} row(s) of {log.origin}: their text is not that of any of the 100 items."
+            )
+            parts[-1].warnings.append(Notice("skipped", message))
         if log.cut_at:
             message = f"{log.origin} is cut off at line {log.cut_at}; the rows before it were read."
             parts[-1].warnings.append(Notice("truncated", message))

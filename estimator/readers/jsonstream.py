@@ -11,9 +11,9 @@ import orjson
 from estimator.errors import InputError
 from estimator.readers import limits
 from estimator.readers.limits import Budget, past_limit
-from estimator.readers.streams import BUFFER, Stream, decode
+from estimator.readers.streams import ASIDE, BUFFER, Stream, after_asides, decode
 
-_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_BETWEEN_OBJECTS = re.compile(rf"(?:[\s,\[\]]+|{ASIDE})*+")
 _NEXT_OBJECT = re.compile(r'[\r\n] {0,4}\{\s*"doc_id"|\}\s*\]\s*\Z')
 
 
@@ -25,7 +25,7 @@ class JsonStream:
         self._stream, self._where, self._budget = stream, where, budget
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
-        head = self._stream.peek(BUFFER).lstrip()
+        head = after_asides(self._stream.peek(BUFFER))
         is_lines = re.match(rb'\{[ \t]*"', head) and not re.search(rb"\}\r\{", head)
         return self._lines() if is_lines else self._values()
 
@@ -62,6 +62,8 @@ class JsonStream:
             try:
                 value = orjson.loads(line)
             except orjson.JSONDecodeError:
+                if not after_asides(line + b"\n"):
+                    continue
                 try:  # Python writes NaN and Infinity, which only its own parser takes
                     value = json.loads(decode(line).lstrip("\ufeff"))
                 except json.JSONDecodeError as error:

@@ -2,11 +2,15 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable
 from typing import Any, Protocol
 
 BUFFER = 1024**2
 Stream = io.BufferedReader
+# Code fences and comment lines, which come along when JSON is copied from a chat or annotated by hand.
+ASIDE = r"(?:```|//|#)[^\r\n]*"
+_LEADING_ASIDES = re.compile(rf"\s*(?:{ASIDE}\s+)*".encode())
 
 
 class Readable(Protocol):
@@ -21,10 +25,14 @@ class _Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        chunk = self._source.read(len(buffer))
-        buffer[: len(chunk)] = chunk
-        self._on_read(len(chunk))
-        return len(chunk)
+        if isinstance(self._source, io.BufferedIOBase):
+            count = self._source.readinto(buffer)  # saves a copy of every byte
+        else:
+            chunk = self._source.read(len(buffer))
+            count = len(chunk)
+            buffer[:count] = chunk
+        self._on_read(count)
+        return count
 
 
 def buffered(source: Readable, on_read: Callable[[int], None] = lambda count: None) -> Stream:
@@ -63,6 +71,10 @@ def as_utf8(stream: Stream) -> Stream:
     if head.startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
     return stream
+
+
+def after_asides(head: bytes) -> bytes:
+    return _LEADING_ASIDES.sub(b"", head, count=1)
 
 
 def decode(content: bytes) -> str:

@@ -33,7 +33,7 @@ class Vector:
     benchmark: Benchmark | None = None
     model: str | None = None
     unread: tuple[str, ...] = ()
-    """Headings of columns that looked like scores, but name no benchmark."""
+    """Headings of columns that have scores but name no benchmark, or the reverse."""
 
 
 def _squash(heading: str) -> str:
@@ -95,7 +95,9 @@ def _wide(lines: list[Line], where: str) -> list[Vector]:
         benchmark = next(filter(None, map(find_benchmark, labels)), None)
         model_column = _column(heading, _MODEL_NAMES) if numbered else None
         model = None if model_column is None else line.cells[model_column]
-        vectors.append(Vector(_in_order(entries, line.where if len(lines) > 1 else where), benchmark, model))
+        place = line.where if len(lines) > 1 else where
+        place += f", after the label {excerpt(labels[-1])}" if labels else ""
+        vectors.append(Vector(_in_order(entries, place), benchmark, model))
     return vectors
 
 
@@ -142,17 +144,17 @@ def _position_column(heading: list[str], rows: list[Line]) -> int | None:
 def _score_columns(
     heading: list[str], rows: list[Line], taken: set[int | None], where: str
 ) -> tuple[list[int], list[int]]:
-    """The columns to read, and those that hold values but are left unread."""
+    """The columns to read, and those that are passed over with a note."""
     candidates = [
         column
         for column in range(len(heading))
         if column not in taken and 2 * sum(cells.is_value(line.cells[column]) for line in rows) >= len(rows)
     ]
-    labelled = [at for at, cell in enumerate(heading) if find_benchmark(cell) and at not in taken]
-    labelled = [at for at in labelled if any(line.cells[at] for line in rows)]
+    headed = [at for at, cell in enumerate(heading) if find_benchmark(cell) and at not in taken]
+    labelled = [at for at in headed if any(line.cells[at] for line in rows)]
     named = [column for column in candidates if _squash(heading[column]) in _SCORE_NAMES]
     if labelled:
-        return labelled, [column for column in candidates if column not in labelled and heading[column]]
+        return labelled, [column for column in sorted({*candidates, *headed} - {*labelled}) if heading[column]]
     if len(named) == 1 or len(candidates) == 1:
         return named or candidates, []
     if not candidates:

@@ -15,7 +15,7 @@ from estimator.readers.limits import Budget, IrrelevantError, LimitError
 from estimator.readers.logs import Log
 from estimator.readers.results import Results, is_results, read_results
 from estimator.readers.sources import Origin, Source, reporting_damage
-from estimator.readers.streams import BUFFER, Stream, as_utf8
+from estimator.readers.streams import BUFFER, Stream, after_asides, as_utf8
 from estimator.readers.tables import Vector
 from estimator.runs import Run
 
@@ -26,7 +26,7 @@ MAX_NOTES = 8
 
 
 def _is_from_harness(head: bytes) -> bool:
-    if not head.lstrip().startswith((b"{", b"[")):
+    if not after_asides(head).startswith((b"{", b"[")):
         return False
     return bool(_HARNESS_KEY.search(head) or (b'"doc_id"' in head and _METRIC_KEY.search(head)))
 

@@ -1,5 +1,6 @@
 """Read score vectors in any of their forms, and give each its benchmark."""
 
+import re
 from dataclasses import replace
 
 from estimator.benchmarks import BENCHMARKS, Benchmark, find_benchmark
@@ -16,6 +17,8 @@ from estimator.readers.tables import LABEL_ADVICE, Vector, vectors_in
 from estimator.runs import Answers
 
 NUMPY_MAGIC = b"\x93NUMPY"
+# Not "#", which also starts a heading or a spreadsheet's #N/A.
+_FENCE_OR_COMMENT = re.compile(r"^[ \t]*(```\w*[ \t]*(?=\r?$)|//[^\r\n]*)", re.MULTILINE)
 
 
 def vectors_in_file(stream: Stream, where: str) -> list[Vector]:
@@ -32,7 +35,7 @@ def vectors_in_file(stream: Stream, where: str) -> list[Vector]:
             f"{where}: a binary file of a kind that is not read (pickles never are). "
             "Give lm-eval logs, or scores as text, CSV, .xlsx or .npy."
         )
-    text = decode(content).rstrip("\x1a")
+    text = _FENCE_OR_COMMENT.sub("", decode(content).rstrip("\x1a"))
     if literals.is_literal(text.strip()):
         return vectors_of(literals.parse_literal(text, where), where)
     return vectors_in(grids.text_grid(text, where), where)
@@ -72,7 +75,9 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
         model = public_name(vector.model) if vector.model and vector.model.startswith(("/", "~")) else vector.model
         part = Part(origin, benchmark.key, Answers(benchmark.key, vector.scores), model=model)
         if vector.unread and not parts:
-            message = f"{origin}: passed over {', '.join(map(excerpt, vector.unread))}, which names no benchmark."
+            message = (
+                f"{origin}: passed over {', '.join(map(excerpt, vector.unread))}: no scores under a benchmark's name."
+            )
             part.warnings.append(Notice("skipped", message))
         parts[vector.model, benchmark.key] = part
     return list(parts.values())
