@@ -24,7 +24,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def plain_rows(rows: pd.DataFrame) -> list[Row]:
     """Rows as mappings, with None for what is unknown."""
-    return list(rows.astype(object).where(rows.notna(), None).to_dict("records"))
+    cells = rows.to_numpy(dtype=object, na_value=None)
+    return [dict(zip(rows.columns, row, strict=True)) for row in cells.tolist()]
 
 
 def interval_in(row: Row, column: str) -> Interval | None:

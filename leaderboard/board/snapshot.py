@@ -72,6 +72,6 @@ class Snapshot:
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> pd.DataFrame:
         """The other submitted and well-known models nearest above and below a score, best first."""
         rows = self.ranked("value", "featured")
-        rows = rows[rows[column].notna() & (rows.model != model)].sort_values(column, ascending=False)
-        above = int((rows[column] > score).sum())
-        return rows.iloc[max(above - each_side, 0) : above + each_side]
+        scores = rows[column][rows.model != model]
+        above, below = scores[scores > score].nsmallest(each_side), scores[scores <= score].nlargest(each_side)
+        return rows.loc[[*above.index[::-1], *below.index]]

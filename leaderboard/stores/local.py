@@ -30,7 +30,7 @@ class LocalStore:
 
     def add(self, records: Sequence[Record]) -> None:
         with self._lock:
-            for record in layout.absent(records, self.refresh()):
+            for record in layout.absent(records, self.current()):
                 try:
                     write_atomically(self.folder / layout.record_path(record, self._files), encode(record))
                 except OSError as error:

@@ -16,6 +16,7 @@ from leaderboard.public_run import decode_run, is_encoded_run
 from leaderboard.reports import score_report
 from leaderboard.ui.context import Context
 
+ROUTES = ("score", "submit", "leaderboard")
 SUBMISSIONS_AT_ONCE = 20
 
 

@@ -37,16 +37,21 @@ class Context:
         return self.live.of(self.service.store.current())
 
     def entry(self, key: str | None, uploads: Uploads) -> Entry | None:
-        if key in uploads:
-            return Entry(uploads[key or ""])
-        submission = self.service.store.current().standing.get(key or "")
-        return Entry(submission.run, submission) if submission else None
+        return _entry(key or "", uploads, self.board())
 
     def choices(self, uploads: Uploads, search: str = "", chosen: list[str] | None = None) -> Choices:
         """For a picker: what is chosen, the visitor's uploads, and the newest rows that match."""
-        rows = self.board().select(View(search=search, source="submitted", sort="created"))
+        board = self.board()
+        rows = board.select(View(search=search, source="submitted", sort="created"))
         keys = dict.fromkeys([*(chosen or []), *reversed(list(uploads)), *rows.id[:OFFERED_ROWS]])
-        return [(label(key, entry), key) for key in keys if (entry := self.entry(key, uploads))]
+        return [(label(key, entry), key) for key in keys if (entry := _entry(key, uploads, board))]
+
+
+def _entry(key: str, uploads: Uploads, board: Snapshot) -> Entry | None:
+    if key in uploads:
+        return Entry(uploads[key])
+    submission = board.submissions.get(key)
+    return Entry(submission.run, submission) if submission else None
 
 
 def label(key: str, entry: Entry) -> str:

@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 import gradio as gr
 
-from leaderboard.ui.api import add_api
+from leaderboard.ui.api import ROUTES, add_api
 from leaderboard.ui.context import Context, Uploads
 from leaderboard.ui.render import render
 from leaderboard.ui.static import read_static
@@ -47,7 +47,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         with gr.Row(elem_id="masthead"):
             links = html(render("masthead"), js_on_load=read_static("links.js"), min_width=280)
             if with_login:
-                gr.LoginButton(size="md", scale=0, min_width=240)
+                gr.LoginButton(icon=None, size="md", scale=0, min_width=240)
         banner = html(elem_id="status")
         with gr.Tabs() as tabs:
             frames = {name: gr.Tab(title, id=name, elem_id=f"{name}-tab") for name, title in TITLES.items()}
@@ -70,7 +70,9 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             return updates | (linked[name].open(query, runs, account) if name in linked else {})
 
         def arrive(runs: Uploads, request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
-            return go(dict(request.query_params), runs, account_of(profile))
+            query = dict(request.query_params)
+            behind = {} if _tab_of(query) == "board" else linked["board"].open({}, runs, None)
+            return behind | go(query, runs, account_of(profile))
 
         def follow(runs: Uploads, event: gr.EventData, profile: gr.OAuthProfile | None) -> Updates:
             return go(dict(parse_qsl(str(event.query))), runs, account_of(profile))
@@ -79,9 +81,9 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         on([page.load], arrive, [uploads], outputs)
         on([links.click], follow, [uploads], outputs)
         on([gr.Timer(STATUS_SECONDS).tick], lambda: status(context), [], [banner])
+        add_api(context)
     # Gradio adds callbacks of its own, such as the login button's. They are no part of the API either.
     for callback in page.fns.values():
-        callback.api_visibility = "private"
-    with page:
-        add_api(context)
+        if callback.api_name not in ROUTES:
+            callback.api_visibility = "private"
     return page

@@ -51,6 +51,7 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
             run_history=False,
             ssr_mode=False,
             share=False,
+            pwa=False,
             enable_monitoring=False,
             app_kwargs={"routes": [download_route(context)], "middleware": [Middleware(UploadGuard, context.files)]},
         )

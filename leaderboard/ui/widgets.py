@@ -66,7 +66,7 @@ class RunPicker:
                 min_width=260,
             )
             search = gr.Textbox(label="Narrow the list", placeholder="Part of a name", max_lines=1, scale=1)
-        on([search.input], self._narrow, [search, self.chosen, uploads], [self.chosen])
+        on([search.change], self._narrow, [search, self.chosen, uploads], [self.chosen])
 
     def _narrow(self, search: str, chosen: str | list[str] | None, uploads: Uploads) -> Any:
         return gr.update(choices=self._context.choices(uploads, search or "", _as_list(chosen)))

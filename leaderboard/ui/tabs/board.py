@@ -61,10 +61,11 @@ class BoardTab:
                 "protocol": _filter("Protocol", PROTOCOLS),
             }
         self._table = html(elem_id="board")
-        self._view = gr.State(View())
+        self._view = gr.State(None)
         self.outputs: list[Any] = [self._table, self._view, *self._controls.values()]
-        triggers = [frame.select, *(control.input for control in self._controls.values())]  # type: ignore[attr-defined]
-        on(triggers, self._change, [self._view, *self._controls.values()], [self._table, self._view])
+        edits = [search.change, *(box.input for box in self._controls.values() if box is not search)]  # type: ignore[attr-defined]
+        on(edits, self._change, [self._view, *self._controls.values()], [self._table, self._view])
+        on([frame.select], self._refresh, [self._view], [self._table])
 
     def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
         board = self._context.board()
@@ -75,8 +76,12 @@ class BoardTab:
         controls = {control: getattr(view, name) for name, control in self._controls.items()}
         return controls | {self._table: note + board_table(board, view), self._view: view}
 
-    def _change(self, before: View, *values: str) -> tuple[str, View]:
+    def _refresh(self, view: View | None) -> Any:
+        """The tab is also selected while the page loads, when the link's view may not be known yet."""
+        return board_table(self._context.board(), view) if view else gr.skip()
+
+    def _change(self, before: View | None, *values: str) -> tuple[str, View]:
         board = self._context.board()
-        view = View.parse(asdict(before) | dict(zip(self._controls, values, strict=True)), board.measures)
+        view = View.parse(asdict(before or View()) | dict(zip(self._controls, values, strict=True)), board.measures)
         view = view if view == before else replace(view, page=1)
         return board_table(board, view), view
