@@ -1,0 +1,144 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from estimator.resources import DATA
+from leaderboard.display import percent
+from tests.browser.conftest import ROWS, TRICKY_NAMES
+from tests.support.logs import log_path, rows_of
+
+
+def test_the_board_searches_sorts_filters_links_and_downloads(visit, app):
+    user = visit(app)
+    user.sees("#board", "self-reported")
+    user.field("Search").press_sequentially("lab/")
+    expect(user["#board tbody tr"]).to_have_count(4)
+    user.sees("#board tbody tr >> nth=0", "lab/strong")
+    user.follow("Size")
+    user.follow("Size ↓")
+    user.sees("#board tbody tr >> nth=0", "lab/weak")
+    user.choose("Estimator", "Plain mean")
+    user.press("Filters")
+    user.choose("Protocol", "Non-standard")
+    expect(user["#board tbody tr"]).to_have_count(1)
+    raw = percent(ROWS["weak"].run.estimates()["hellaswag"].raw)
+    user.sees("#board tbody", raw)
+
+    expect(user.page).to_have_url(re.compile("protocol=non-standard"))
+    friend = visit(app, user.page.url.partition("?")[2])
+    expect(friend["#board tbody"]).to_have_text(user["#board tbody"].text_content())
+    expect(friend.field("Estimator")).to_have_value("Plain mean")
+    with friend.page.expect_download() as download:
+        friend.follow("Download JSON")
+    assert [(row["model"], row["estimator"]) for row in json.loads(download.value.path().read_text())] == [
+        ("lab/weak", "raw")
+    ]
+
+
+def test_the_board_pages_through_published_models_and_explains_an_empty_view(visit, app):
+    user = visit(app)
+    user.follow("Show all published models")
+    user.sees("#board", "Rows 1–25 of 6,9")
+    user.follow("Next ›")
+    user.sees("#board", "Rows 26–50")
+    user.page.go_back()
+    user.sees("#board", "Rows 1–25")
+    user.field("Search").fill("no such model anywhere")
+    user.sees("#board", "No row matches")
+    visit(app, "sort=nothing").sees("#board .error", "This link is faulty")
+
+
+def test_a_models_page_has_its_own_link(visit, app):
+    user = visit(app, "search=gpt2")
+    user["#board tr.submitted a.name"].click()
+    user.sees("#model-summary [data-benchmark=arc]", "published under this name")
+    user.sees_plots(3)
+    user.sees("#neighbours", "Next above")
+    expect(user["#model-tab textarea:disabled"]).to_have_value(re.compile(r"\| Average \|"))
+    expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
+    user.page.reload()
+    user.sees("#model-summary", "outside the range")
+    user.field("Narrow the list").fill("partial")
+    user.choose("Model", "lab/partial")
+    user.sees("#model-summary", "need all six")
+
+
+def test_comparing_rows_and_an_upload(visit, app, smollm):
+    user = visit(app, "tab=score")
+    user.drop(*smollm.iterdir())
+    user.follow("Compare it with a run")
+    user.sees("#compare-tab", "Choose one more run")
+    user["#compare-tab input[role=combobox]"].click()
+    for name in ("lab/strong", "lab/partial"):
+        user.page.get_by_role("option", name=name).click()
+        user.sees("#differences", name)
+        user.sees_plots(2 if name == "lab/strong" else 1)
+    user.page.keyboard.press("Escape")
+    user.sees("#differences [data-benchmark=average]", "B is clearly better")
+    user["#differences [data-benchmark=arc] summary"].first.click()
+    expect(user["#differences li:visible"].first).to_contain_text("Item")
+
+    linked = visit(app, f"compare={ROWS['strong'].id},{ROWS['weak'].id},gone")
+    linked.sees("#differences [data-benchmark=average]", "B is clearly worse")
+    linked.sees("#compare-tab", "left out")
+
+
+def test_items_are_complete_without_text_and_show_an_uploads_own(visit, app, smollm):
+    user = visit(app, "tab=items")
+    expect(user["#items tbody tr"]).to_have_count(100)
+    user.sees_plots(1)
+    user.field("HellaSwag").check()
+    user.sees("#slices", "WikiHow (58 items)")
+    user["#items tr[data-position='35']"].click()
+    user.sees("#item", "no curve")
+    user.press("Load question text")
+    user.sees("#items-tab .error", "could not be loaded")
+
+    user.open_tab("Score & submit")
+    user.drop(log_path(smollm, "mmlu"))
+    user.follow("See its answers")
+    user.sees("#slices", "Humanities")
+    user.sees("#item", rows_of(log_path(smollm, "mmlu"))[0]["doc"]["question"][:40])
+    user.choose("Order", "Hardest first")
+    expect(user["#items tbody tr"].first).not_to_have_attribute("data-position", "0")
+
+
+def test_the_cards_and_the_method(visit, app):
+    user = visit(app)
+    user.open_tab("Benchmarks")
+    expect(user["#cards .card"]).to_have_count(6)
+    user.sees("#cards", "47.3%")
+    user.sees("#cards", "easy to train on")
+    user.open_tab("Method")
+    user.sees("#method-tab", "Coverage")
+    user.field("MMLU").check()
+    expect(user["#method-tab .scatterlayer .point"]).to_have_count(
+        (DATA / "reference.csv").read_text().count("\nmmlu,")
+    )
+
+
+def test_names_stay_text(visit, app):
+    user = visit(app, "source=submitted")
+    for name in TRICKY_NAMES:
+        expect(user["#board"].get_by_text(name, exact=True)).to_be_visible()
+    comparing = visit(app, "compare=" + ",".join(ROWS[name].id for name in TRICKY_NAMES))
+    comparing.sees_plots(2)
+    for name in TRICKY_NAMES:
+        comparing.sees(".legend >> nth=0", name)
+    reading = visit(app, f"model={ROWS[TRICKY_NAMES[0]].id}")
+    expect(reading["#model-summary h2"]).to_have_text(TRICKY_NAMES[0])
+    for visitor in (user, comparing, reading):
+        expect(visitor["img[src=x], a[href^=javascript]"]).to_have_count(0)
+
+
+@pytest.mark.parametrize(("width", "theme"), [(390, "dark"), (1440, "light")])
+def test_no_tab_is_wider_than_the_window(visit, app, width, theme):
+    long, weak = ROWS["long"].id, ROWS["weak"].id
+    tabs = {"": 0, "tab=score": 0, f"model={long}": 3, f"compare={long},{weak}": 2, "tab=items": 1}
+    for query, plots in (tabs | {"tab=benchmarks": 0, "tab=method": 1}).items():
+        user = visit(app, query, width=width, theme=theme)
+        user.sees_plots(plots)
+        assert user.page.evaluate("document.documentElement.scrollWidth") <= width, query
+        assert user.page.evaluate("document.body.classList.contains('dark')") == (theme == "dark")

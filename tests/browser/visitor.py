@@ -1,0 +1,81 @@
+"""What a user does on the page."""
+
+import base64
+import hashlib
+import json
+
+from itsdangerous import TimestampSigner
+from playwright.sync_api import expect
+
+from tests.support.processes import space_variables
+
+PATIENCE_MS = 40_000
+
+
+def session_cookie(account):
+    """What Gradio stores once the Hub has confirmed a sign-in."""
+    user = {"name": account, "preferred_username": account, "profile": "", "picture": ""}
+    session = {"oauth_info": {"userinfo": user, "access_token": "unused", "scope": "openid", "expires_at": 2**40}}
+    key = hashlib.sha256(f"{space_variables()['OAUTH_CLIENT_SECRET']}-v4".encode()).hexdigest()
+    return TimestampSigner(key).sign(base64.b64encode(json.dumps(session).encode())).decode()
+
+
+class Visitor:
+    def __init__(self, browser, app, query, width=1440, theme="light", account=None, on_space=False):
+        self.problems = []
+        context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=theme)
+        context.set_default_timeout(PATIENCE_MS)
+        if account:
+            context.add_cookies([{"name": "session", "value": session_cookie(account), "url": app.url}])
+
+        def keep_from_leaving(route):
+            if not on_space:  # on a Space, Gradio itself loads helpers from the Hub
+                self.problems.append(f"request to {route.request.url}")
+            route.fulfill(json={"id": "owner/tinyboard", "author": "owner", "likes": 0})
+
+        context.route(lambda url: not url.startswith(app.url), keep_from_leaving)
+        self.page = context.new_page()
+        self.page.on(
+            "console", lambda entry: entry.type == "error" and self.problems.append(f"{entry.text} {entry.location}")
+        )
+        self.page.on("pageerror", lambda error: self.problems.append(error.stack))
+        self.page.on("dialog", lambda dialog: (self.problems.append("a script ran"), dialog.dismiss()))
+        self.page.goto(f"{app.url}/?{query}")
+        self.page.wait_for_selector("#status [data-loaded]", state="attached")
+
+    def __getitem__(self, selector):
+        return self.page.locator(selector)
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True).locator("visible=true")
+
+    def open_tab(self, title):
+        self.page.get_by_role("tab", name=title, exact=True).click()
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name).locator("visible=true").last.click()
+
+    def follow(self, text):
+        self.page.get_by_role("link", name=text).first.click()
+
+    def choose(self, label, option):
+        self.field(label).click()
+        self.page.get_by_role("option", name=option).first.click()
+
+    def drop(self, *paths):
+        self["#score-tab input[type=file]"].first.set_input_files(paths)
+
+    def paste(self, scores, benchmark=None):
+        self.field("Or paste 100 scores").fill(json.dumps(scores))
+        if benchmark:
+            self.choose("Benchmark", benchmark)
+        self.press("Score the pasted text")
+
+    def submit(self):
+        self.page.get_by_role("button", name="Submit", exact=True).click()
+
+    def sees(self, selector, text):
+        expect(self[selector]).to_contain_text(text)
+
+    def sees_plots(self, count):
+        expect(self[".js-plotly-plot:visible:has(.main-svg)"]).to_have_count(count)

@@ -1,0 +1,48 @@
+"""The parts of the plug-in that need no harness. docs/usage.md tells how it was tried with the real one."""
+
+import json
+import math
+import pickle
+import random
+import sys
+
+import pytest
+
+import estimator
+from estimator import BENCHMARKS, TinyboardError
+from estimator.harness import TASKS
+from estimator.harness.aggregation import aggregate, tag
+from estimator.harness.definitions import harness_definition
+from tests.support.logs import log_path, rows_of
+from tests.support.processes import tinyboard
+
+
+def test_tasks_prints_a_folder_with_the_six_tasks():
+    assert tinyboard("tasks").stdout.strip() == str(TASKS)
+    assert {path.stem for path in TASKS.glob("*.yaml")} == {facts.task for facts in BENCHMARKS.values()}
+
+
+@pytest.mark.parametrize("benchmark", BENCHMARKS)
+def test_scores_from_several_processes_aggregate_to_the_estimate(smollm, benchmark):
+    path = log_path(smollm, benchmark)
+    scores = [tag(row[BENCHMARKS[benchmark].metric], row["doc"]) for row in rows_of(path)[:100]]
+    assert json.loads(json.dumps(scores)) == scores
+    random.Random(0).shuffle(scores)
+    gathered = pickle.loads(pickle.dumps(scores))
+    assert aggregate(benchmark, gathered) == pytest.approx(estimator.read(path)[0].estimates()[benchmark].value)
+    assert math.isnan(aggregate(benchmark, gathered[:50]))
+
+
+def test_a_definition_comes_from_the_installed_harness_without_the_authors_package(tmp_path, monkeypatch, request):
+    folder = tmp_path / "lm_eval" / "tasks" / "tinyBenchmarks"
+    folder.mkdir(parents=True)
+    (folder / "agg_functions.py").write_text("import tinyBenchmarks")
+    (folder / "helpers.py").write_text("def prompt(doc): return 'made up'")
+    (folder / "base.yaml").write_text("num_fewshot: 3\ndoc_to_text: !function helpers.prompt")
+    (folder / "tinyArc.yaml").write_text("include: base.yaml\ntask: tinyArc\naggregation: !function agg_functions.arc")
+    monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(lambda: [sys.modules.pop(name) for name in list(sys.modules) if name.startswith("lm_eval")])
+    definition = harness_definition("tinyArc")
+    assert (definition["num_fewshot"], definition["doc_to_text"]({})) == (3, "made up")
+    with pytest.raises(TinyboardError, match="has no task tinyMMLU"):
+        harness_definition("tinyMMLU")

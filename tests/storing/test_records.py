@@ -1,0 +1,66 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from estimator import Answers, Details, InputError, Run
+from leaderboard.errors import StoreError
+from leaderboard.records import Submission, decode, encode
+from leaderboard.stores import LocalStore
+from tests.support.runs import make_run, make_submission
+
+FORMAT_1 = Path(__file__).with_name("format-1.jsonl")
+
+
+def test_records_of_format_1_open_whole():
+    """The file is frozen: it stands for what users have stored."""
+    lines = FORMAT_1.read_bytes().splitlines(keepends=True)
+    submission, withdrawal = (decode(line, FORMAT_1.name) for line in lines)
+    assert [encode(submission), encode(withdrawal)] == lines
+    assert (submission.model, submission.account, withdrawal.submission) == ("lab/modèle", "alice", submission.id)
+    assert submission.run.details == Details("main", "4-bit", 7_000_000_000, "0.4.13")
+    assert np.isnan(submission.run.benchmarks["gsm8k"].scores[3])
+    assert submission.run.benchmarks["truthfulqa"].scores[0] == 1e-7
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"scores": np.zeros(100)},
+        {"evidence": "logs"},
+        {"full": 0.5, "full_source": "typed"},
+        {"flexible": np.zeros(100)},
+        {"shots": 0},
+        {"chat_template": True},
+        {"other_prompt": True},
+        {"harness_score": 0.5},
+        {"zero_shot_items": ()},
+    ],
+)
+def test_every_measured_fact_is_stored_and_part_of_the_id(change):
+    answers = Answers("arc", np.ones(100))
+    plain, changed = (Submission.of(Run(None, {"arc": entry}), "m") for entry in (answers, replace(answers, **change)))
+    assert plain.id != changed.id
+    for name, value in change.items():
+        assert np.array_equal(getattr(decode(encode(changed), "record").run.benchmarks["arc"], name), value)
+
+
+@pytest.mark.parametrize(
+    "name", ["", "  ", None, 5, "x" * 121, "a\x1b[2Jb", "/home/me/model", "C:\\model", "hf_" + "a" * 34]
+)
+def test_a_name_that_is_unusable_or_private_is_refused(name):
+    with pytest.raises(InputError, match="name"):
+        Submission.of(make_run(), name)
+
+
+def test_a_half_written_file_is_not_a_record(tmp_path):
+    (tmp_path / "submissions" / "ab").mkdir(parents=True)
+    (tmp_path / "submissions" / "ab" / ".draft.tmp").write_bytes(b'{"format"')
+    assert LocalStore(tmp_path).refresh().skipped == ()
+
+
+def test_a_folder_that_cannot_be_used_is_explained(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match="TINYBOARD_HOME"):
+        LocalStore(tmp_path / "file").add([make_submission()])

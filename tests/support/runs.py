@@ -1,0 +1,32 @@
+"""Runs drawn from the embedded item curves."""
+
+import numpy as np
+
+from estimator import BENCHMARKS, Answers, Details, Run
+from estimator.calibration import embedded
+from leaderboard.records import Submission
+
+
+def plausible_scores(benchmark, seed=0, ability=0.0):
+    rng = np.random.default_rng([seed, list(BENCHMARKS).index(benchmark)])
+    chances = embedded().benchmarks[benchmark].predictor.items.probabilities(np.array([ability]))[0]
+    scores = (rng.random(100) < chances).astype(float)
+    return 0.9 * scores + 0.1 * rng.random(100) if BENCHMARKS[benchmark].fractional else scores
+
+
+def make_run(seed=0, ability=0.0, benchmarks=BENCHMARKS, parameters=None, **facts):
+    answers = {key: Answers(key, plausible_scores(key, seed, ability), **facts) for key in benchmarks}
+    return Run(f"lab/model-{seed}", answers, Details(parameters=parameters))
+
+
+def make_submission(seed=0, model=None, account=None, **options):
+    run = make_run(seed, **options)
+    return Submission.of(run, model or run.model, account)
+
+
+def as_lists(run):
+    return {key: answers.scores.tolist() for key, answers in run.benchmarks.items()}
+
+
+def codes(warnings):
+    return [warning.code for warning in warnings]

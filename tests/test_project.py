@@ -1,0 +1,62 @@
+"""The files that describe the project agree with each other."""
+
+import re
+import subprocess
+import tomllib
+from importlib.metadata import version
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from estimator.identity import question_of
+from tests.support.logs import rows_of
+from tests.support.processes import ROOT
+
+
+def requirements(name):
+    return [Requirement(line) for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def test_requirements_are_the_projects_dependencies_at_their_locked_versions():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = {entry.name: entry for entry in map(Requirement, project["dependencies"])}
+    pinned, locked = requirements("requirements.txt"), requirements("requirements.lock")
+    assert {(e.name, e.specifier, e.marker) for e in pinned} == {
+        (e.name, e.specifier, e.marker) for e in locked if e.name in wanted
+    }
+    assert {(entry.name, *entry.extras) for entry in pinned} == {
+        (entry.name, *entry.extras) for entry in wanted.values()
+    }
+    assert all(next(iter(entry.specifier)).version in wanted[entry.name].specifier for entry in pinned)
+
+
+def test_the_readme_makes_a_space_of_what_is_tested():
+    start, header, _ = (ROOT / "README.md").read_text(encoding="utf-8").split("---\n", 2)
+    space = yaml.safe_load(header)
+    assert (start, space["sdk"], space["app_file"], space["hf_oauth"]) == ("", "gradio", "app.py", True)
+    assert (space["sdk_version"], space["python_version"]) == (version("gradio"), "3.11")
+    assert len(space["short_description"]) <= 60
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_in_the_docs_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_library_imports_nothing_of_the_app():
+    pattern = re.compile(r"^\s*(from|import) (gradio|plotly|huggingface_hub|datasets|leaderboard)\b", re.MULTILINE)
+    assert [
+        path for path in (ROOT / "estimator").rglob("*.py") if pattern.search(path.read_text(encoding="utf-8"))
+    ] == []
+
+
+def test_no_benchmark_question_is_committed(shared):
+    names = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
+    committed = b"".join((ROOT / name).read_bytes() for name in names)
+    questions = [question_of(item["doc"]) for path in (shared / "data" / "items").iterdir() for item in rows_of(path)]
+    assert len(questions) == 600
+    assert [question for question in questions if len(question) > 20 and question[:60].encode() in committed] == []
