@@ -24,7 +24,7 @@ VIEWS = [
     View(),
     View(search="model-12 lab"),
     View(source="all", sort="model", order="asc"),
-    View(source="all", estimator="gpirt", sort="created", page=300),
+    View(source="all", estimator="gpirt", sort="created", page_no=300),
     View(source="submitted", size="4-10b", evidence="vector", protocol="unknown", sort="mmlu"),
 ]
 

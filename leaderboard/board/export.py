@@ -24,7 +24,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def plain_rows(rows: pd.DataFrame) -> list[Row]:
     """Rows as mappings, with None for what is unknown."""
-    cells = rows.to_numpy(dtype=object, na_value=None)
+    cells = rows.to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells)] = None
     return [dict(zip(rows.columns, row, strict=True)) for row in cells.tolist()]
 
 

@@ -39,7 +39,7 @@ class View:
     protocol: str = ANY
     sort: str = "average"
     order: str = "desc"
-    page: int = 1
+    page_no: int = 1  # Gradio takes `page` in a link for itself
 
     @classmethod
     def parse(cls, query: Mapping[str, Any], estimators: Collection[str]) -> "View":
@@ -56,11 +56,11 @@ class View:
         for name, allowed in choices.items():
             if name in given and given[name] not in allowed:
                 raise InputError(f"`{name}` cannot be {excerpt(given[name])}. Choose one of: {', '.join(allowed)}.")
-        page = given.pop("page", "1")
+        page = given.pop("page_no", "1")
         if not (page.isascii() and page.isdigit() and len(page) < 9):
-            raise InputError(f"`page` cannot be {excerpt(page)}. Give a number from 1 up.")
+            raise InputError(f"`page_no` cannot be {excerpt(page)}. Give a number from 1 up.")
         given["search"] = given.get("search", "")[:MAX_SEARCH]
-        return cls(**given, page=max(int(page), 1))
+        return cls(**given, page_no=max(int(page), 1))
 
     def query(self) -> str:
         defaults = asdict(View())

@@ -181,7 +181,7 @@ class HubStore:
                 if not any(packing.due_for_merging(folder, self._files) for folder in layout.FOLDERS):
                     return
                 single_try.call(self._merge_once)
-        except HubError as error:
+        except (HubError, RuntimeError) as error:  # a process that is ending can start no download threads
             logger.info("Merging files is put off: %s.", error)
 
     def _merge_once(self) -> None:

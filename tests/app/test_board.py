@@ -120,7 +120,7 @@ def test_search_filters_and_sorting():
 def test_a_view_survives_its_link_and_a_faulty_link_is_explained():
     view = View("a&b=c", "gpirt", "all", "1-4b", "logs", "standard", "mmlu", "asc", 3)
     assert View.parse(dict(parse_qsl(view.query())), ESTIMATORS) == view
-    for query in ({"sort": "secret"}, {"page": "-1"}, {"estimator": "official"}):
+    for query in ({"sort": "secret"}, {"page_no": "-1"}, {"estimator": "official"}):
         with pytest.raises(InputError, match=next(iter(query))):
             View.parse(query, ESTIMATORS)
 
@@ -138,7 +138,7 @@ def test_a_change_scores_only_what_is_new(monkeypatch):
 
 def test_the_page_holds_only_the_rows_that_it_shows():
     board = board_of(*map(make_submission, range(PAGE_ROWS + 3)))
-    pages = [board_table(board, View(source="submitted", page=page)) for page in (1, 2, 99)]
+    pages = [board_table(board, View(source="submitted", page_no=page)) for page in (1, 2, 99)]
     assert [page.count('<tr class="submitted"') for page in pages] == [PAGE_ROWS, 3, 3]
 
 

@@ -43,6 +43,7 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     user.sees("#board", "Rows 1–25 of 6,9")
     user.follow("Next ›")
     user.sees("#board", "Rows 26–50")
+    visit(app, user.page.url.partition("?")[2]).sees("#board", "Rows 26–50")
     user.page.go_back()
     user.sees("#board", "Rows 1–25")
     user.field("Search").fill("no such model anywhere")
@@ -93,6 +94,8 @@ def test_items_are_complete_without_text_and_show_an_uploads_own(visit, app, smo
     user.sees("#slices", "WikiHow (58 items)")
     user["#items tr[data-position='35']"].click()
     user.sees("#item", "no curve")
+    user.choose("Item", "42")
+    user.sees("#item h3", "Item 42")
     user.press("Load question text")
     user.sees("#items-tab .error", "could not be loaded")
 

@@ -1,4 +1,4 @@
-"""The parts of the plug-in that need no harness. docs/usage.md tells how it was tried with the real one."""
+"""The parts of the plug-in that need no harness. docs/usage.md says how it was tried with the real one."""
 
 import json
 import math

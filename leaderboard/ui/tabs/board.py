@@ -19,8 +19,8 @@ from leaderboard.ui.widgets import Query, Updates, html, on
 def board_table(board: Snapshot, view: View) -> str:
     rows = board.select(view)
     pages = max(math.ceil(len(rows) / PAGE_ROWS), 1)
-    view = replace(view, page=min(view.page, pages))
-    start = (view.page - 1) * PAGE_ROWS
+    view = replace(view, page_no=min(view.page_no, pages))
+    start = (view.page_no - 1) * PAGE_ROWS
 
     def link(**changes: Any) -> str:
         return f"?{replace(view, **changes).query()}"
@@ -83,5 +83,5 @@ class BoardTab:
     def _change(self, before: View | None, *values: str) -> tuple[str, View]:
         board = self._context.board()
         view = View.parse(asdict(before or View()) | dict(zip(self._controls, values, strict=True)), board.measures)
-        view = view if view == before else replace(view, page=1)
+        view = view if view == before else replace(view, page_no=1)
         return board_table(board, view), view

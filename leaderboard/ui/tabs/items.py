@@ -34,7 +34,7 @@ class ItemsTab:
         self._slices = html(elem_id="slices")
         with gr.Row():
             with gr.Column(min_width=300):
-                self._position = gr.Slider(0, ITEMS - 1, value=0, step=1, label="Item", precision=0)
+                self._position = gr.Dropdown(list(range(ITEMS)), value=0, label="Item", filterable=False)
                 self._item = html(elem_id="item")
             self._curve = plot(min_width=300)
         with gr.Row(elem_classes="centred"):
@@ -82,10 +82,10 @@ class ItemsTab:
         self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
     ) -> Updates:
         answers, questions = self._known(benchmark, key, fetched, uploads)
-        item = plain_rows(item_table(benchmark))[int(position)]
+        item = plain_rows(item_table(benchmark))[position]
         return {
-            self._item: render("item", item=item, answers=answers, question=questions.get(int(position))),
-            self._curve: shown(response_curve(benchmark, int(position), answers)),
+            self._item: render("item", item=item, answers=answers, question=questions.get(position)),
+            self._curve: shown(response_curve(benchmark, position, answers)),
         }
 
     def _results(
