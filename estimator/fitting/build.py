@@ -23,6 +23,8 @@ from estimator.scores import has_fractions
 
 # ARC alone has real runs on both sides of this score, so it is where extrapolation can be tested.
 EXTRAPOLATION_TEST = ("arc", 0.5)
+# These models' real logs check the finished calibration, so the final fit sees none of their runs.
+CHECK_MODELS = ("gpt2", "openai-community/gpt2", "distilgpt2", "distilbert/distilgpt2")
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -37,7 +39,7 @@ def _fit_benchmark(responses: Responses, mc2_margin: float, bar: "tqdm[Any]") ->
     fractional_margin = mc2_margin if responses.benchmark.fractional else 0.0
     if has_fractions(responses.scores).all():
         fractional_margin = 0.0  # these runs are mc2 themselves, so their errors already count it
-    everything = np.ones(len(responses), dtype=bool)
+    fitted = ~np.isin(responses.models, CHECK_MODELS)
     held = hold_out(responses, bar.update)
     scored = intervals.held_out_intervals(held, fractional_margin)
     misfits = [
@@ -45,11 +47,11 @@ def _fit_benchmark(responses: Responses, mc2_margin: float, bar: "tqdm[Any]") ->
         for fold, predictor in held.predictors.items()
     ]
     model = BenchmarkModel(
-        predictor=fit_predictor(responses),
-        uncertainty=intervals.fit_uncertainty(held, everything, fractional_margin),
+        predictor=fit_predictor(responses.select(fitted)),
+        uncertainty=intervals.fit_uncertainty(held, fitted, fractional_margin),
         pairing=intervals.fit_pairing(intervals.draw_pairs(held, scored)),
         misfit_limit=min(float(np.quantile(np.concatenate(misfits), 0.01)), -personfit.SHUFFLED_BELOW),
-        runs=len(responses),
+        runs=int(fitted.sum()),
     )
     bar.update()
     return model, held, scored

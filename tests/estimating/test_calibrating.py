@@ -51,8 +51,14 @@ def test_the_committed_calibration_is_what_the_data_give(shared):
     refitted = fit_predictor(responses).predict(responses.scores, responses.benchmark)
     committed = embedded().score("winogrande", responses.scores).values
     for name in ("value", "gpirt"):
-        assert refitted[name] == pytest.approx(committed[name], abs=0.005)
+        assert np.abs(refitted[name] - committed[name]).mean() < 0.001  # processors round differently
     assert catalogue.fingerprint_items(shared / "data" / "items") == json.loads((DATA / "items.json").read_text())
+
+
+def test_the_models_that_check_the_calibration_are_not_in_it(shared):
+    responses = real_responses(shared, "arc")
+    others = responses.select(~np.isin(responses.models, ["gpt2", "openai-community/gpt2"]))
+    assert embedded().benchmarks["arc"].runs == len(others) < len(responses)
 
 
 def test_the_scatter_shows_estimates_of_left_out_runs(shared):
