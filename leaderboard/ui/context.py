@@ -40,11 +40,19 @@ class Context:
         return _entry(key or "", uploads, self.board())
 
     def choices(self, uploads: Uploads, search: str = "", chosen: list[str] | None = None) -> Choices:
-        """For a picker: what is chosen, the visitor's uploads, and the newest rows that match."""
+        """For a picker: what is chosen, the rows that match, the visitor's uploads, and the newest rows.
+
+        A search reorders the list but never shortens it, because Gradio's dropdown breaks if it shrinks while open.
+        """
         board = self.board()
-        rows = board.select(View(search=search, source="submitted", sort="created"))
-        keys = dict.fromkeys([*(chosen or []), *reversed(list(uploads)), *rows.id[:OFFERED_ROWS]])
-        return [(label(key, entry), key) for key in keys if (entry := _entry(key, uploads, board))]
+
+        def newest(words: str) -> list[str]:
+            return list(board.select(View(search=words, source="submitted", sort="created")).id[:OFFERED_ROWS])
+
+        matching = newest(search) if search.strip() else []
+        keys = dict.fromkeys([*(chosen or []), *matching, *reversed(list(uploads)), *newest("")])
+        offered = [(label(key, entry), key) for key in keys if (entry := _entry(key, uploads, board))]
+        return offered[: OFFERED_ROWS + len(uploads)]
 
 
 def _entry(key: str, uploads: Uploads, board: Snapshot) -> Entry | None:

@@ -65,14 +65,26 @@ class RunPicker:
                 scale=3,
                 min_width=260,
             )
-            search = gr.Textbox(label="Narrow the list", placeholder="Part of a name", max_lines=1, scale=1)
-        on([search.change], self._narrow, [search, self.chosen, uploads], [self.chosen])
+            search = gr.Textbox(
+                label="Find a row", placeholder="Matches go to the top", min_width=200, max_lines=1, scale=1
+            )
+        self.offered = gr.State(None)
+        self.outputs: list[Any] = [self.chosen, self.offered]
+        on([search.change], self._find, [search, self.chosen, uploads], [self.chosen])
 
-    def _narrow(self, search: str, chosen: str | list[str] | None, uploads: Uploads) -> Any:
+    def _find(self, search: str, chosen: str | list[str] | None, uploads: Uploads) -> Any:
         return gr.update(choices=self._context.choices(uploads, search or "", _as_list(chosen)))
 
-    def showing(self, chosen: str | list[str] | None, uploads: Uploads) -> Any:
-        return gr.update(value=chosen, choices=self._context.choices(uploads, chosen=_as_list(chosen)))
+    def showing(self, chosen: str | list[str] | None, uploads: Uploads) -> Updates:
+        choices = self._context.choices(uploads, chosen=_as_list(chosen))
+        return {self.chosen: gr.update(value=chosen, choices=choices), self.offered: self._state(chosen, uploads)}
+
+    def is_current(self, offered: object, chosen: str | list[str] | None, uploads: Uploads) -> bool:
+        """Following a link also selects its tab, and drawing that again could undo what the visitor does meanwhile."""
+        return offered == self._state(chosen, uploads)
+
+    def _state(self, chosen: str | list[str] | None, uploads: Uploads) -> object:
+        return _as_list(chosen), list(uploads.values()), len(self._context.board().submissions)
 
 
 def _as_list(chosen: str | list[str] | None) -> list[str]:

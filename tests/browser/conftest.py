@@ -46,7 +46,6 @@ def visit(browser):
         return visitors[-1]
 
     yield open_page
-    problems = [problem for visitor in visitors for problem in visitor.problems]
     for visitor in visitors:
-        visitor.page.context.close()
-    assert problems == []
+        visitor.leave()
+    assert [problem for visitor in visitors for problem in visitor.problems] == []

@@ -32,11 +32,11 @@ def test_from_real_logs_to_a_row_that_survives_a_restart(visit, smollm, tmp_path
         user.sees("#outcome", "Submitted")
         user.follow("Find its row")
         user.sees("#board tr.submitted", average)
-        user.page.goto("about:blank")
+        user.leave()
     with App(tmp_path) as app:
         user = visit(app)
         user.sees("#board tr.submitted", "HuggingFaceTB/SmolLM2-360M")
-        user.page.goto("about:blank")
+        user.leave()
 
 
 def test_pasted_vectors_add_up_to_a_run_with_typed_facts(visit, app):

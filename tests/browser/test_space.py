@@ -38,7 +38,7 @@ def test_signing_in_submitting_and_withdrawing(visit, hub, tmp_path):
             "withdrawals",
         ]
         for visitor in (guest, alice, bob):
-            visitor.page.goto("about:blank")
+            visitor.leave()
 
 
 def test_while_the_hub_is_down_the_page_says_so_and_still_scores(visit, hub, tmp_path):
@@ -48,11 +48,11 @@ def test_while_the_hub_is_down_the_page_says_so_and_still_scores(visit, hub, tmp
         user.sees("#status", "The Hub is unavailable")
         user.press("Load an example")
         user.sees("#result", "Average")
-        user.page.goto("about:blank")
+        user.leave()
 
 
 def test_a_space_without_a_dataset_says_that_nothing_persists(visit, tmp_path):
     with App(tmp_path, **space_variables(repo="")) as space:
         user = visit(space, on_space=True)
         user.sees("#status .loud", "Nothing will persist")
-        user.page.goto("about:blank")
+        user.leave()

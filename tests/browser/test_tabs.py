@@ -43,6 +43,7 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     user.sees("#board", "Rows 1–25 of 6,9")
     user.follow("Next ›")
     user.sees("#board", "Rows 26–50")
+    expect(user.page).to_have_url(re.compile("page_no=2"))
     visit(app, user.page.url.partition("?")[2]).sees("#board", "Rows 26–50")
     user.page.go_back()
     user.sees("#board", "Rows 1–25")
@@ -59,10 +60,13 @@ def test_a_models_page_has_its_own_link(visit, app):
     user.sees("#neighbours", "Next above")
     expect(user["#model-tab textarea:disabled"]).to_have_value(re.compile(r"\| Average \|"))
     expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
-    user.page.reload()
+    user = visit(app, user.page.url.partition("?")[2])
     user.sees("#model-summary", "outside the range")
-    user.field("Narrow the list").fill("partial")
-    user.choose("Model", "lab/partial")
+    user.field("Find a row").fill("partial")
+    user.field("Model").click()
+    match = user.page.get_by_role("option").nth(1)
+    expect(match).to_contain_text("lab/partial")
+    match.click()
     user.sees("#model-summary", "need all six")
 
 
@@ -145,3 +149,4 @@ def test_no_tab_is_wider_than_the_window(visit, app, width, theme):
         user.sees_plots(plots)
         assert user.page.evaluate("document.documentElement.scrollWidth") <= width, query
         assert user.page.evaluate("document.body.classList.contains('dark')") == (theme == "dark")
+        user.leave()

@@ -43,6 +43,12 @@ class Visitor:
         self.page.goto(f"{app.url}/?{query}")
         self.page.wait_for_selector("#status [data-loaded]", state="attached")
 
+    def leave(self):
+        """Close the page before its app stops. Closing aborts Gradio's streams, which it reports as errors."""
+        seen = list(self.problems)
+        self.page.context.close()
+        self.problems = seen
+
     def __getitem__(self, selector):
         return self.page.locator(selector)
 

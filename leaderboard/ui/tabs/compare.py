@@ -23,18 +23,20 @@ class CompareTab:
             self._bars, self._radar = (plot(visible=False, min_width=320, scale=scale) for scale in (3, 2))
         self._differences = html(elem_id="differences")
         results = [self._note, self._bars, self._radar, self._differences]
-        self.outputs: list[Any] = [self._picker.chosen, *results]
+        self.outputs: list[Any] = [*self._picker.outputs, *results]
         inputs = [self._picker.chosen, uploads]
-        on([frame.select], self._reopen, inputs, self.outputs)
+        on([frame.select], self._reopen, [self._picker.offered, *inputs], self.outputs)
         on([self._picker.chosen.input], self._results, inputs, results)
 
-    def _reopen(self, keys: list[str] | None, uploads: Uploads) -> Updates:
+    def _reopen(self, offered: object, keys: list[str] | None, uploads: Uploads) -> Any:
+        if self._picker.is_current(offered, keys, uploads):
+            return gr.skip()
         return self.open({"compare": ",".join(keys or [])}, uploads, None)
 
     def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
         asked = list(dict.fromkeys(filter(None, query.get("compare", "").split(","))))[: len(LETTERS)]
         keys = [key for key in asked if self._context.entry(key, uploads)]
-        return self._results(asked, uploads) | {self._picker.chosen: self._picker.showing(keys, uploads)}
+        return self._results(asked, uploads) | self._picker.showing(keys, uploads)
 
     def _results(self, asked: list[str] | None, uploads: Uploads) -> Updates:
         found = {key: entry for key in asked or [] if (entry := self._context.entry(key, uploads))}

@@ -46,9 +46,9 @@ class ItemsTab:
 
         run, detail = self._picker.chosen, [self._item, self._curve]
         results = [self._slices, self._table, self._note, *detail]
-        self.outputs: list[Any] = [self._benchmark, run, self._position, self._sort, *results]
+        self.outputs: list[Any] = [self._benchmark, *self._picker.outputs, self._position, self._sort, *results]
         inputs = [self._benchmark, run, self._position, self._sort, self._fetched, uploads]
-        on([frame.select], self._reopen, inputs, [run, *results])
+        on([frame.select], self._select, [self._picker.offered, *inputs], [*self._picker.outputs, *results])
         on([self._benchmark.input, run.input, self._sort.input], self._results, inputs, results)
         on([self._position.input], self._detail, inputs, detail)
         on([self._table.click], self._pick, inputs, [self._position, *detail])
@@ -61,12 +61,16 @@ class ItemsTab:
         updates = self._reopen(benchmark, query.get("run"), 0, "position", {}, uploads)
         return updates | {self._benchmark: benchmark, self._position: 0, self._sort: "position"}
 
+    def _select(self, offered: object, benchmark: str, key: str | None, *rest: Any) -> Any:
+        *_, uploads = rest
+        return gr.skip() if self._picker.is_current(offered, key, uploads) else self._reopen(benchmark, key, *rest)
+
     def _reopen(
         self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
     ) -> Updates:
         key = key if self._context.entry(key, uploads) else next(reversed(list(uploads)), None)
         results = self._results(benchmark, key, position, sort, fetched, uploads)
-        return results | {self._picker.chosen: self._picker.showing(key, uploads)}
+        return results | self._picker.showing(key, uploads)
 
     def _known(
         self, benchmark: str, key: str | None, fetched: Questions, uploads: Uploads

@@ -53,13 +53,15 @@ class ModelTab:
                 html("<p>The row leaves the board. Its record stays in the store’s history.</p>")
                 withdraw = gr.Button("Withdraw", variant="stop")
                 self._refusal = html()
-        self.outputs: list[Any] = [self._picker.chosen, self._summary, self._body, self._against_full, self._answers]
+        self.outputs: list[Any] = [*self._picker.outputs, self._summary, self._body, self._against_full, self._answers]
         self.outputs += [self._distributions, self._neighbours, self._snippet, self._withdrawing, self._refusal]
         inputs = [self._picker.chosen, uploads]
-        on([frame.select, self._picker.chosen.input], self._choose, inputs, self.outputs)
+        on([frame.select, self._picker.chosen.input], self._choose, [self._picker.offered, *inputs], self.outputs)
         on([withdraw.click], self._withdraw, inputs, self.outputs, trigger_mode="once")
 
-    def _choose(self, key: str | None, uploads: Uploads, profile: gr.OAuthProfile | None) -> Updates:
+    def _choose(self, offered: object, key: str | None, uploads: Uploads, profile: gr.OAuthProfile | None) -> Any:
+        if self._picker.is_current(offered, key, uploads):
+            return gr.skip()
         return self.open({"model": key or next(reversed(list(uploads)), "")}, uploads, account_of(profile))
 
     def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
@@ -73,7 +75,7 @@ class ModelTab:
         service, stored = self._context.service, entry.submission
         link = f"https://{service.settings.space_host}/?model={key}" if stored and service.settings.space_host else None
         return {
-            self._picker.chosen: self._picker.showing(key, uploads),
+            **self._picker.showing(key, uploads),
             self._summary: render("model", entry=entry, key=key),
             self._body: gr.update(visible=True),
             self._against_full: figures.against_full_scores(entry),
@@ -87,7 +89,7 @@ class ModelTab:
 
     def _empty(self, uploads: Uploads, note: str) -> Updates:
         return {
-            self._picker.chosen: self._picker.showing(None, uploads),
+            **self._picker.showing(None, uploads),
             self._summary: note,
             self._body: gr.update(visible=False),
         }

@@ -43,6 +43,7 @@ def _interleaves(entry: Entry) -> dict[str, int]:
 class ScoreTab:
     def __init__(self, context: Context, uploads: gr.State) -> None:
         self._context, self._uploads = context, uploads
+        self._shown = gr.State(None)  # kept on the server, so that Submit takes the very run that was rendered
         html(render("score_intro"))
         with gr.Row(equal_height=True):
             self._files = gr.File(label="Logs, archives or score files", file_count="multiple", height=190)
@@ -62,19 +63,24 @@ class ScoreTab:
             self._table = html(elem_id="result")
             self._reorder = gr.Button(visible=False)
             self._figure = plot()
-            self._form = SubmitForm(context, uploads, self._chosen)
+            self._form = SubmitForm(context, uploads, self._shown)
 
-        outputs = [uploads, self._note, self._choosing, self._chosen, self._result, self._table, self._reorder]
+        state = [uploads, self._shown]
+        outputs = [*state, self._note, self._choosing, self._chosen, self._result, self._table, self._reorder]
         outputs += [self._figure, *self._form.outputs]
-        state = [uploads, self._chosen]
-        for source in (self._files, self._folder):
-            reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
-            inputs = [source, benchmark, adding, *state]
-            on([source.upload], self._read_files, inputs, [*outputs, self._files, self._folder], **reading)
-        on([score.click], self._read_text, [text, benchmark, adding, *state], outputs)
-        on([example.click], self._load_example, [uploads], outputs)
-        on([self._chosen.input], self._show, state, outputs)
-        on([self._reorder.click], self._undo_interleave, state, outputs)
+        reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
+        sources = (self._files, self._folder)
+        for event in (
+            *(
+                on([box.upload], self._read_files, [box, benchmark, adding, *state], [*outputs, *sources], **reading)
+                for box in sources
+            ),
+            on([score.click], self._read_text, [text, benchmark, adding, *state], outputs),
+            on([example.click], self._load_example, [uploads], outputs),
+            on([self._chosen.input], self._show, [uploads, self._chosen], outputs),
+            on([self._reorder.click], self._undo_interleave, state, outputs),
+        ):
+            self._form.preview_after(event)
 
     def _read_files(
         self,
@@ -136,6 +142,7 @@ class ScoreTab:
         choices = [(label(name, Entry(run)), name) for name, run in uploads.items()]
         updates: dict[Any, Any] = {
             self._uploads: uploads,
+            self._shown: key if entry else None,
             self._note: "",
             self._choosing: gr.update(visible=bool(uploads)),
             self._chosen: gr.update(choices=choices, value=key if entry else None),

@@ -23,7 +23,7 @@ def _draft(uploads: Uploads, key: str, billions: str | None, full_percents: tupl
 
 
 class SubmitForm:
-    def __init__(self, context: Context, uploads: gr.State, chosen: gr.Dropdown) -> None:
+    def __init__(self, context: Context, uploads: gr.State, shown: gr.State) -> None:
         self._service = context.service
         html("<h2>Submit it, if you like</h2>")
         self._name = gr.Textbox(label="Model name", placeholder="OWNER/NAME links the row to the Hub", max_lines=1)
@@ -35,43 +35,33 @@ class SubmitForm:
         self._outcome = html(elem_id="outcome")
         self.outputs: list[Any] = [self._name, *self._typed, self._preview, self._outcome]
 
-        inputs = [uploads, chosen, self._name, *self._typed]
-        edits = [chosen.change, *(box.change for box in (self._name, *self._typed))]
-        on(edits, self._preview_of, inputs, [self._preview])
+        self._inputs = [uploads, shown, self._name, *self._typed]
+        on([box.change for box in (self._name, *self._typed)], self._preview_of, self._inputs, [self._preview])
         on(
             [button.click],
             self._submit,
-            inputs,
+            self._inputs,
             [self._outcome],
             trigger_mode="once",
             concurrency_limit=SUBMISSIONS_AT_ONCE,
         )
 
     def for_run(self, run: Run) -> Updates:
-        updates: Updates = {
-            self._name: run.model or "",
-            self._outcome: "",
-            self._preview: self._public(run, run.model, None),
-        }
-        return updates | dict.fromkeys(self._typed, "")
+        return {self._name: run.model or ""} | dict.fromkeys([*self._typed, self._preview, self._outcome], "")
 
-    def _public(self, run: Run, name: str | None, account: str | None) -> str:
-        if not (name or "").strip():
-            return message("hint", "Give the model a name, to see what would become public.")
-        try:
-            submission = Submission.of(run, name, account)
-        except InputError as error:
-            return message("error", error)
-        record = encode(submission)
-        return render("preview", record=orjson.loads(record), text=record.decode(), settings=self._service.settings)
+    def preview_after(self, event: Any) -> None:
+        event.then(self._preview_of, self._inputs, self._preview, show_progress="hidden", api_visibility="private")
 
     def _preview_of(
         self, profile: gr.OAuthProfile | None, uploads: Uploads, key: str, name: str, billions: str, *full: str
     ) -> str:
+        if not (name or "").strip():
+            return message("hint", "Give the model a name, to see what would become public.")
         try:
-            return self._public(_draft(uploads, key, billions, full), name, account_of(profile))
+            record = encode(Submission.of(_draft(uploads, key, billions, full), name, account_of(profile)))
         except InputError as error:
-            return message("error", error) if key else ""
+            return message("error", error)
+        return render("preview", record=orjson.loads(record), text=record.decode(), settings=self._service.settings)
 
     def _submit(
         self, profile: gr.OAuthProfile | None, uploads: Uploads, key: str, name: str, billions: str, *full: str
