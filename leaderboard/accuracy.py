@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from estimator import BENCHMARKS, InputError
+from estimator.fitting.responses import THIN
 from estimator.model import ESTIMATORS
 from estimator.resources import DATA
 from leaderboard.display import percent, signed
 
 Figures = dict[str, Any]
-THIN = 100
 
 _INTRODUCTION = """\
 Figures of the calibration `{name}`, in points. Each run is estimated by a fit that left its organisation out

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from estimator import BENCHMARKS, Difference, Estimate, Interval, Notice
 
 AVERAGE = "average"
+UNNAMED = "Unnamed model"
 COLUMNS = {AVERAGE: "Average"} | {key: benchmark.title for key, benchmark in BENCHMARKS.items()}
 EVIDENCE = {"logs": "logs", "logs-without-text": "logs without text", "vector": "bare vector"}
 PROTOCOLS = {"standard": "standard protocol", "non-standard": "non-standard protocol", "unknown": "protocol unknown"}
@@ -20,10 +21,6 @@ def percent(fraction: float) -> str:
 
 def signed(fraction: float) -> str:
     return f"{100 * fraction:+z.1f}"
-
-
-def with_margin(interval: Interval) -> str:
-    return f"{percent(interval.value)} ± {percent(interval.margin)}"
 
 
 def bounds(interval: Interval | Difference) -> str:

@@ -6,10 +6,8 @@ from functools import cached_property
 import estimator
 from estimator import BENCHMARKS, Estimate, Interval, Run
 from leaderboard.board.published import full_scores
-from leaderboard.display import AVERAGE
+from leaderboard.display import AVERAGE, UNNAMED
 from leaderboard.records import Submission
-
-UNNAMED = "Unnamed model"
 
 
 @dataclass(frozen=True, eq=False)

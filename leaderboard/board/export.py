@@ -16,7 +16,6 @@ from leaderboard.board.snapshot import Snapshot
 from leaderboard.display import AVERAGE, COLUMNS
 
 Row = Mapping[Hashable, Any]
-FORMATS = ("json", "csv")
 _FACTS = ("model", "source", "id", "account", "created", "parameters", "evidence", "protocol")
 _LABELS = ("estimator", "calibration", "rank_best", "rank_worst")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -8,7 +8,7 @@ from estimator import BENCHMARKS, AnyCalibration, InputError, Run
 from estimator.benchmarks import get_benchmark
 from estimator.harness import TASKS
 from leaderboard.cli.terminal import complain, reading_progress, say, table, write_json
-from leaderboard.display import AVERAGE, COLUMNS, VERDICTS, bounds, percent, signed, titles_by_warning
+from leaderboard.display import AVERAGE, COLUMNS, UNNAMED, VERDICTS, bounds, percent, signed, titles_by_warning
 from leaderboard.reports import flexible_estimate, score_report
 
 REGRESSION = 1
@@ -64,7 +64,7 @@ def score(arguments: Namespace) -> None:
         write_json(score_report(runs, calibration))
         return
     for run in runs:
-        say(f"{run.model or 'Unnamed model'}\n\n{score_table(run, calibration)}\n")
+        say(f"{run.model or UNNAMED}\n\n{score_table(run, calibration)}\n")
     say(f"Scores in percent. Calibration: {calibration.name}")
 
 

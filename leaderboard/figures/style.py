@@ -9,7 +9,8 @@ import plotly.graph_objects as go
 from estimator import Interval
 
 # Okabe and Ito's palette, which is safe for colour-blind readers, in tones that work on light and dark.
-BLUE, ORANGE, GREEN, PURPLE, VERMILION = SERIES = ("#2A8BCB", "#E69F00", "#009E73", "#CC79A7", "#D55E00")
+SERIES = ("#2A8BCB", "#E69F00", "#009E73", "#CC79A7", "#D55E00")
+BLUE, ORANGE = SERIES[:2]
 GREY, FAINT, GRID = "#8A8F98", "rgba(138,143,152,0.35)", "rgba(138,143,152,0.2)"
 CLEAR = "rgba(0,0,0,0)"
 

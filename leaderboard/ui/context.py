@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from estimator import Run, open_calibration
-from leaderboard.board.entry import UNNAMED, Entry
+from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard, measures_for
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import View
@@ -65,4 +65,4 @@ def _entry(key: str, uploads: Uploads, board: Snapshot) -> Entry | None:
 def label(key: str, entry: Entry) -> str:
     if entry.submission:
         return f"{entry.name} · {entry.submission.created:%Y-%m-%d} · {key[:6]}"
-    return f"{entry.run.model or UNNAMED} · your upload {key.removeprefix(UPLOAD)}"
+    return f"{entry.name} · your upload {key.removeprefix(UPLOAD)}"

@@ -52,8 +52,8 @@ class ScoreTab:
                 choices = [("Detect from the input", DETECT), *BENCHMARK_CHOICES]
                 benchmark = gr.Dropdown(choices, value=DETECT, label="Benchmark", filterable=False)
         with gr.Row():
-            self._folder = gr.UploadButton("Choose a folder", file_count="directory", min_width=170)
-            example = gr.Button("Load an example", min_width=170)
+            self._folder = gr.UploadButton("Choose a folder", file_count="directory", min_width=200)
+            example = gr.Button("Load an example", min_width=200)
             score = gr.Button("Score the pasted text", variant="primary")
         self._note = html(elem_id="score-note")
         with gr.Column(visible=False) as self._choosing:
