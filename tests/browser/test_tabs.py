@@ -49,7 +49,7 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     user.sees("#board", "Rows 1–25")
     user.field("Search").fill("no such model anywhere")
     user.sees("#board", "No row matches")
-    visit(app, "sort=nothing").sees("#board .error", "This link is faulty")
+    visit(app, "sort=nothing").sees("#board-note", "This link is faulty")
 
 
 def test_a_models_page_has_its_own_link(visit, app):

@@ -60,11 +60,12 @@ class BoardTab:
                 "evidence": _filter("Evidence", EVIDENCE),
                 "protocol": _filter("Protocol", PROTOCOLS),
             }
+        self._note = html(elem_id="board-note")
         self._table = html(elem_id="board")
         self._view = gr.State(None)
-        self.outputs: list[Any] = [self._table, self._view, *self._controls.values()]
+        self.outputs: list[Any] = [self._note, self._table, self._view, *self._controls.values()]
         edits = [search.change, *(box.input for box in self._controls.values() if box is not search)]  # type: ignore[attr-defined]
-        on(edits, self._change, [self._view, *self._controls.values()], [self._table, self._view])
+        on(edits, self._change, [self._view, *self._controls.values()], [self._table, self._view, self._note])
         on([frame.select], self._refresh, [self._view], [self._table])
 
     def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
@@ -74,14 +75,14 @@ class BoardTab:
         except InputError as error:
             view, note = View(), message("error", f"This link is faulty, so the default view is shown. {error}")
         controls = {control: getattr(view, name) for name, control in self._controls.items()}
-        return controls | {self._table: note + board_table(board, view), self._view: view}
+        return controls | {self._note: note, self._table: board_table(board, view), self._view: view}
 
     def _refresh(self, view: View | None) -> Any:
         """The tab is also selected while the page loads, when the link's view may not be known yet."""
         return board_table(self._context.board(), view) if view else gr.skip()
 
-    def _change(self, before: View | None, *values: str) -> tuple[str, View]:
+    def _change(self, before: View | None, *values: str) -> tuple[str, View, str]:
         board = self._context.board()
         view = View.parse(asdict(before or View()) | dict(zip(self._controls, values, strict=True)), board.measures)
         view = view if view == before else replace(view, page_no=1)
-        return board_table(board, view), view
+        return board_table(board, view), view, ""
