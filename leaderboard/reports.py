@@ -1,14 +1,23 @@
 """Scored runs as plain JSON: what `score --json` prints and `/score` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import estimator
-from estimator import BENCHMARKS, Answers, AnyCalibration, Estimate, Run
+from estimator import BENCHMARKS, Answers, AnyCalibration, Estimate, Interval, Run
 from estimator.calibration import embedded
 from estimator.model import ESTIMATORS
 from estimator.scores import plain_scores
+from leaderboard.display import AVERAGE
+
+
+def with_average(estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None) -> dict[str, Interval]:
+    """The estimates, and after them the average if there are six."""
+    intervals: dict[str, Interval] = dict(estimates)
+    if len(estimates) == len(BENCHMARKS):
+        intervals[AVERAGE] = estimator.average(estimates, calibration)
+    return intervals
 
 
 def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate | None:
@@ -37,12 +46,12 @@ def _benchmark_report(answers: Answers, estimate: Estimate, calibration: AnyCali
 
 def _run_report(run: Run, calibration: AnyCalibration) -> dict[str, Any]:
     estimates = run.estimates(calibration)
-    complete = len(estimates) == len(BENCHMARKS)
+    average = with_average(estimates, calibration).get(AVERAGE)
     return {
         "model": run.model,
         **asdict(run.details),
         "warnings": [warning.to_dict() for warning in run.warnings],
-        "average": estimator.average(estimates, calibration).to_dict() if complete else None,
+        "average": average.to_dict() if average else None,
         "benchmarks": {key: _benchmark_report(run.benchmarks[key], estimates[key], calibration) for key in estimates},
     }
 

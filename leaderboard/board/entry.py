@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import estimator
-from estimator import BENCHMARKS, Estimate, Interval, Run
+from estimator import Estimate, Interval, Run
 from leaderboard.board.published import full_scores
-from leaderboard.display import AVERAGE, UNNAMED
+from leaderboard.display import UNNAMED
 from leaderboard.records import Submission
+from leaderboard.reports import with_average
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,7 @@ class Entry:
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """The estimates, and after them the average if there are six."""
-        complete = len(self.estimates) == len(BENCHMARKS)
-        return {**self.estimates, **({AVERAGE: estimator.average(self.estimates)} if complete else {})}
+        return with_average(self.estimates)
 
     @cached_property
     def full(self) -> dict[str, tuple[float, str]]:

@@ -4,12 +4,12 @@ import sys
 from argparse import Namespace
 
 import estimator
-from estimator import BENCHMARKS, AnyCalibration, InputError, Run
+from estimator import BENCHMARKS, AnyCalibration, Estimate, InputError, Run
 from estimator.benchmarks import get_benchmark
 from estimator.harness import TASKS
 from leaderboard.cli.terminal import complain, reading_progress, say, table, write_json
 from leaderboard.display import AVERAGE, COLUMNS, UNNAMED, VERDICTS, bounds, percent, signed, titles_by_warning
-from leaderboard.reports import flexible_estimate, score_report
+from leaderboard.reports import flexible_estimate, score_report, with_average
 
 REGRESSION = 1
 
@@ -31,8 +31,8 @@ def only_run(runs: list[Run], where: str, advice: str) -> Run:
     return runs[0]
 
 
-def warning_lines(run: Run, calibration: AnyCalibration | None = None) -> list[str]:
-    titles = titles_by_warning(run.estimates(calibration))
+def warning_lines(run: Run, estimates: dict[str, Estimate]) -> list[str]:
+    titles = titles_by_warning(estimates)
     lines = [f"[{warning.code}] {where}: {warning.message}" for warning, where in titles.items()]
     return lines + [f"[{warning.code}] {warning.message}" for warning in run.warnings]
 
@@ -51,10 +51,9 @@ def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
         if flexible := flexible_estimate(answers, calibration):
             others = map(_optional, (flexible.raw, flexible.gpirt, None, None))
             rows.append(["  flexible, not ranked", percent(flexible.value), bounds(flexible), *others])
-    if len(estimates) == len(BENCHMARKS):
-        average = estimator.average(estimates, calibration)
+    if average := with_average(estimates, calibration).get(AVERAGE):
         rows.append([COLUMNS[AVERAGE], percent(average.value), bounds(average), "", "", "", ""])
-    return "\n\n".join(filter(None, [table(rows), "\n".join(warning_lines(run, calibration))]))
+    return "\n\n".join(filter(None, [table(rows), "\n".join(warning_lines(run, estimates))]))
 
 
 def score(arguments: Namespace) -> None:
@@ -75,12 +74,13 @@ def compare(arguments: Namespace) -> int:
         side: only_run(read_runs([path], arguments.benchmark), path, "Give the files of one.")
         for side, path in paths.items()
     }
-    first, second = (run.estimates(calibration) for run in runs.values())
+    estimates = {side: run.estimates(calibration) for side, run in runs.items()}
+    first, second = estimates.values()
     differences = estimator.compare(first, second, calibration)
     if not differences:
         raise InputError(f"{arguments.first} and {arguments.second} have no benchmark in common. Run the same tasks.")
     for side, run in runs.items():
-        for line in warning_lines(run, calibration):
+        for line in warning_lines(run, estimates[side]):
             complain(f"{side}: {line}")
     if lone := [COLUMNS[key] for key in BENCHMARKS if (key in first) != (key in second)]:
         complain(f"Not compared, since only one run has them: {', '.join(lone)}.")
@@ -90,10 +90,10 @@ def compare(arguments: Namespace) -> int:
         write_json({"calibration": calibration.name, "a": runs["A"].model, "b": runs["B"].model, "differences": plain})
     else:
         rows = [["Benchmark", "A", "B", "B - A", "95% interval", "Gained", "Lost", "Verdict on B"]]
+        sides = with_average(first, calibration), with_average(second, calibration)
         for key, difference in differences.items():
-            pair = [estimator.average(side, calibration) if key == AVERAGE else side[key] for side in (first, second)]
             flips = ["", ""] if key == AVERAGE else [str(len(difference.gained)), str(len(difference.lost))]
-            figures = [*(percent(side.value) for side in pair), signed(difference.value), bounds(difference)]
+            figures = [*(percent(side[key].value) for side in sides), signed(difference.value), bounds(difference)]
             rows.append([COLUMNS[key], *figures, *flips, VERDICTS[difference.verdict]])
         names = "\n".join(f"{side}: {run.model or paths[side]}" for side, run in runs.items())
         say(f"{names}\n\n{table(rows)}\n\nScores in percent. Calibration: {calibration.name}")

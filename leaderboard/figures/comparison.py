@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from estimator import BENCHMARKS
 from leaderboard.board.entry import Entry
-from leaderboard.display import COLUMNS
+from leaderboard.display import AVERAGE, COLUMNS
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, points, score_axis
 
@@ -35,9 +35,9 @@ def grouped_bars(entries: Mapping[str, Entry]) -> go.Figure:
         )
         for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
     ]
-    keys = [key for key in (*BENCHMARKS, *COLUMNS) if any(key in entry.intervals for entry in entries.values())]
-    rows = {"categoryarray": [f"{COLUMNS[key]} " for key in dict.fromkeys(keys)], "autorange": "reversed"}
-    height = 130 + len(set(keys)) * (14 + 17 * len(entries))
+    keys = [key for key in (*BENCHMARKS, AVERAGE) if any(key in entry.intervals for entry in entries.values())]
+    rows = {"categoryarray": [f"{COLUMNS[key]} " for key in keys], "autorange": "reversed"}
+    height = 130 + len(keys) * (14 + 17 * len(entries))
     return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
 
 
