@@ -18,7 +18,7 @@ assert estimator.__file__.startswith(sys.prefix), estimator.__file__
 assert estimator.estimate([1] * 100, "arc").value > 0.9
 for package in ("estimator", "leaderboard"):
     assert importlib.resources.files(package).joinpath("py.typed").is_file(), package
-from leaderboard.deploy import app_files
+from leaderboard.hosting.deploy import app_files
 assert all(file.is_file() for file in app_files().values()) and "data/calibration.json" in app_files()
 """
 

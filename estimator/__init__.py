@@ -1,17 +1,24 @@
-"""Estimate full benchmark scores from the 100 tinyBenchmarks items of each, with 95% intervals."""
+"""Estimate full benchmark scores from a few items of each, with 95% intervals. docs/library.md lists every name."""
 
-from estimator.benchmarks import BENCHMARKS, Benchmark
-from estimator.calibration import AnyCalibration, Calibration, load_calibration
-from estimator.compat import evaluate, open_calibration
-from estimator.differences import Difference, compare, difference
+from types import ModuleType
+
+from estimator import moved
+from estimator.benchmarks import BENCHMARKS, AnyCalibration, Benchmark, Suite, load_benchmark, load_suite
+from estimator.benchmarks.calibration import Calibration, load_calibration
 from estimator.errors import CalibrationError, InputError, TinyboardError
-from estimator.estimates import Estimate, Interval, average, estimate, estimate_many
 from estimator.notices import Notice
 from estimator.official import OfficialCalibration, load_official
-from estimator.personfit import undo_interleave
 from estimator.readers import read, read_data, read_text
-from estimator.runs import Answers, Details, Run
+from estimator.runs import Answers, Details, Identity, Run
+from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.scorecard import Scorecard
+from estimator.runs.together import seen_together
+from estimator.scoring.calibrations import evaluate, open_calibration
+from estimator.scoring.differences import Difference, compare, difference
+from estimator.scoring.estimates import Estimate, Interval, average, estimate, estimate_many
+from estimator.scoring.personfit import undo_interleave
 
+__version__ = "2.0.0"
 __all__ = [
     "BENCHMARKS",
     "Answers",
@@ -20,13 +27,17 @@ __all__ = [
     "Calibration",
     "CalibrationError",
     "Details",
+    "Diagnosis",
     "Difference",
     "Estimate",
+    "Identity",
     "InputError",
     "Interval",
     "Notice",
     "OfficialCalibration",
     "Run",
+    "Scorecard",
+    "Suite",
     "TinyboardError",
     "average",
     "compare",
@@ -34,11 +45,39 @@ __all__ = [
     "estimate",
     "estimate_many",
     "evaluate",
+    "load_benchmark",
     "load_calibration",
     "load_official",
+    "load_suite",
     "open_calibration",
     "read",
     "read_data",
     "read_text",
+    "seen_together",
     "undo_interleave",
 ]
+
+_MOVED = {
+    "calibration": "benchmarks.calibration",
+    "compat": "scoring.calibrations",
+    "curves": "parameters.curves",
+    "differences": "scoring.differences",
+    "estimates": "released scoring.estimates",
+    "identity": "released benchmarks.items",
+    "mmlu": "released",
+    "model": "parameters.model",
+    "personfit": "scoring.personfit",
+    "scores": "released parameters.curves benchmarks.scores",
+    "readers.canonical": "readers.assembly.canonical",
+    "readers.grouping": "readers.assembly.parts readers.assembly.grouping",
+    "readers.results": "readers.logs.results",
+    "readers.tables": "readers.vectors.tables",
+    "readers.upload": "readers.assembly.upload",
+    **{f"readers.{name}": f"readers.files.{name}" for name in ("filenames", "jsonstream", "limits", "sources", "streams")},
+    **{f"readers.{name}": f"readers.vectors.{name}" for name in ("cells", "grids", "literals", "structures")},
+}
+moved.keep_paths(__name__, _MOVED)
+
+
+def __getattr__(name: str) -> ModuleType:
+    return moved.moved_module(__name__, name, _MOVED)

@@ -30,3 +30,16 @@ def excerpt(value: object, length: int = 40) -> str:
     """Quote a piece of the user's input in a message, short and without control characters."""
     text = value if isinstance(value, str) else str(value)
     return repr(text if len(text) <= length else text[:length] + "…")
+
+
+def one_line(text: str, length: int = 120) -> str:
+    """A name from a user's file, as one line that cannot steer a terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[: 10 * length]).split())[:length]
+
+
+# How messages name the library's controls. The page, the API and the command line each put in their own.
+BENCHMARK_CONTROL = "the argument `benchmark`"
+SUITE_CONTROL = "the argument `suite`"
+ONLY_CONTROL = "the argument `only`"
+FLEXIBLE_CONTROL = "the argument `flexible`"
+UNDO_CONTROL = "`undo_interleave(scores, {0})`, or --undo-interleave {0}"

@@ -2,12 +2,18 @@
 
 import os
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries data/ inside the package; a checkout or a Space has it beside the package.
 DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "data"
+
+
+# No write takes this long, so a draft of this age is a killed process's.
+DRAFT_SECONDS = 600
 
 
 def home() -> Path:
@@ -17,6 +23,13 @@ def home() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("tinyboard", appauthor=False)
+
+
+def sweep_draft(path: Path) -> None:
+    """Delete the file if `write_atomically` left it behind."""
+    with suppress(OSError):
+        if path.match(".*.tmp") and path.stat().st_mtime < time.time() - DRAFT_SECONDS:
+            path.unlink()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from estimator.identity import question_of
+from estimator.benchmarks.items import question_of
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT
 

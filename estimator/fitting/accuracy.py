@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator import personfit
-from estimator.curves import Array
-from estimator.estimates import mean_margin
+from estimator.scoring import personfit
+from estimator.parameters.curves import Array
+from estimator.scoring.estimates import mean_margin
 from estimator.fitting import intervals
 from estimator.fitting.predictor import HeldOut, fit_predictor, hold_out
 from estimator.fitting.responses import THIN
-from estimator.model import ESTIMATORS, Scored
+from estimator.parameters.model import ESTIMATORS, Scored
 
 BANDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 1.0)
 Figures = dict[str, Any]

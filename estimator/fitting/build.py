@@ -10,16 +10,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from estimator import personfit
+from estimator.scoring import personfit
 from estimator.benchmarks import BENCHMARKS
-from estimator.calibration import dump_calibration, embedded
-from estimator.curves import Array
+from estimator.benchmarks.calibration import dump_calibration, embedded
+from estimator.parameters.curves import Array
 from estimator.fitting import accuracy, catalogue, intervals
 from estimator.fitting.predictor import HeldOut, fit_predictor, hold_out
 from estimator.fitting.responses import Responses, read_responses, read_table
-from estimator.model import ESTIMATORS, BenchmarkModel, Scored
+from estimator.parameters.model import ESTIMATORS, BenchmarkModel, Scored
 from estimator.resources import write_atomically
-from estimator.scores import has_fractions
+from estimator.benchmarks.scores import has_fractions
 
 # ARC alone has real runs on both sides of this score, so it is where extrapolation can be tested.
 EXTRAPOLATION_TEST = ("arc", 0.5)

@@ -1,61 +1,59 @@
-"""Derive the item fingerprints and the tables of reference figures."""
+"""Describe the built-in benchmarks: their facts, their items' fingerprints, and the published scores."""
 
 import json
-from collections.abc import Mapping
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from estimator import identity, mmlu
-from estimator.benchmarks import BENCHMARKS, ITEMS
+from estimator.benchmarks import Benchmark
+from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, gist_of, text_of
 from estimator.errors import InputError
-from estimator.fitting.predictor import HeldOut
-
-REFERENCE_POINTS = 500
-
-
-def _describe(benchmark: str, row: dict[str, Any]) -> dict[str, Any]:
-    doc, full_id, topic = row["doc"], row["parent_row"], None
-    if benchmark == "mmlu":
-        topic = doc["subject"]
-        full_id -= mmlu.first_row(topic)
-    elif benchmark == "hellaswag":
-        topic = "WikiHow" if doc["ctx"].startswith("[header]") else "ActivityNet"
-    question = identity.fingerprint(identity.question_of(doc) or "")
-    return {"question": question, "choices": identity.choices_of(doc), "full_id": full_id, "topic": topic}
+from estimator.plain import from_plain
+from estimator.resources import DATA
 
 
-def fingerprint_items(folder: Path) -> dict[str, list[dict[str, Any]]]:
-    catalogue = {}
-    for benchmark in BENCHMARKS:
-        path = folder / f"{benchmark}.jsonl"
-        try:
-            rows = sorted(map(json.loads, path.read_bytes().splitlines()), key=lambda row: row["position"])
-            catalogue[benchmark] = [_describe(benchmark, row) for row in rows]
-        except (OSError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
-        if len(rows) != ITEMS:
-            raise InputError(f"{path}: found {len(rows)} items, expected {ITEMS}.")
-    return catalogue
+def facts_of(name: str) -> Benchmark:
+    """A built-in benchmark without its items and parameters."""
+    facts = tomllib.loads((DATA / "facts.toml").read_text(encoding="utf-8"))[name]
+    facts["dataset"] = [part or None for part in facts["dataset"]]
+    topics: dict[str, dict[str, int]] = facts.pop("topics", {})
+    benchmark: Benchmark = from_plain(Benchmark, facts)
+    parts = {benchmark.part_of(topic): size for group in topics.values() for topic, size in group.items()}
+    return replace(benchmark, parts=dict(sorted(parts.items())), groups={g: tuple(own) for g, own in topics.items()})
 
 
-def published_table(full_scores: pd.DataFrame) -> pd.DataFrame:
+def item_of(benchmark: Benchmark, position: int, doc: Doc, task: str, full_id: int | None, name: str) -> Item:
+    topic = doc.get(benchmark.topic_field or "")
+    question = fingerprint(text_of(doc, benchmark.text_fields) or "")
+    return Item(position, question, choices_of(doc), full_id, topic, name, task, gist_of(doc))
+
+
+def _tiny_item(benchmark: Benchmark, row: dict[str, Any]) -> Item:
+    doc, full_id, task = row["doc"], row["parent_row"], benchmark.full_task
+    if benchmark.topic_field:  # `parent_row` counts through the parts in alphabetical order
+        task = benchmark.part_of(doc[benchmark.topic_field])
+        full_id -= sum(size for part, size in benchmark.parts.items() if part < task)
+    item = item_of(benchmark, row["position"], doc, task, full_id, f"q{row['position']:02d}")
+    if "ctx" in doc:
+        return replace(item, topic="WikiHow" if doc["ctx"].startswith("[header]") else "ActivityNet")
+    return item
+
+
+def with_tiny_items(benchmark: Benchmark, folder: Path) -> Benchmark:
+    path = folder / f"{benchmark.key}.jsonl"
+    try:
+        rows = sorted(map(json.loads, path.read_bytes().splitlines()), key=lambda row: row["position"])
+        return replace(benchmark, items=tuple(_tiny_item(benchmark, row) for row in rows))
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
+
+
+def published_table(full_scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Published scores and sizes, with the source's marks for "unknown" (a size of 0 or -1, an mc2 of 0) blanked."""
-    table = full_scores[["model", *BENCHMARKS]].round(4)
+    table = full_scores[["model", *keys]].round(4)
     table["truthfulqa"] = table.truthfulqa.where(table.truthfulqa > 0)
     table["parameters_b"] = full_scores.parameters_b.where(full_scores.parameters_b > 0).round(3)
-    return table.dropna(subset=list(BENCHMARKS), how="all").sort_values("model")
-
-
-def reference_table(held: Mapping[str, HeldOut]) -> pd.DataFrame:
-    """Held-out estimates beside true scores, for runs evenly spaced by their rank."""
-    parts = []
-    for key, result in held.items():
-        responses = result.responses
-        ranks = np.unique(np.linspace(0, len(responses) - 1, REFERENCE_POINTS).round().astype(int))
-        rows = np.argsort(responses.full, kind="stable")[ranks]
-        columns = {"model": responses.models, "full": responses.full, "estimate": result.values["value"]}
-        parts.append(pd.DataFrame({"benchmark": key} | {name: column[rows] for name, column in columns.items()}))
-    return pd.concat(parts).round(4)
+    return table.dropna(subset=keys, how="all").sort_values("model")

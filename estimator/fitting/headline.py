@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from estimator.curves import Array, ScoreCurve, sigmoid
+from estimator.parameters.curves import Array, ScoreCurve, sigmoid
 from estimator.fitting.simulation import Sample
 
 STEPS = 8

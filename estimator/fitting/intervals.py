@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from estimator.benchmarks import BENCHMARKS
-from estimator.curves import Array, Polyline
-from estimator.differences import disagreement
+from estimator.parameters.curves import Array, Polyline
+from estimator.scoring.differences import disagreement
 from estimator.fitting.predictor import HeldOut
 from estimator.fitting.responses import THIN
-from estimator.model import ESTIMATORS, Scored, Uncertainty
+from estimator.parameters.model import ESTIMATORS, Scored, Uncertainty
 
 LEVEL = 0.95
 KNOTS = 25

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 from scipy.special import softmax
 
-from estimator.curves import Array, ItemCurves, Polyline, sigmoid
+from estimator.parameters.curves import Array, ItemCurves, Polyline, sigmoid
 from estimator.fitting.simulation import Sample
 
 ROUNDS = 60

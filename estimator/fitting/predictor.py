@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.benchmarks import ITEMS
-from estimator.curves import Array, ItemCurves
+from estimator.parameters.curves import Array, ItemCurves
 from estimator.fitting import irt
 from estimator.fitting.headline import fit_headline
 from estimator.fitting.responses import Responses
 from estimator.fitting.simulation import augment
-from estimator.identity import items
-from estimator.model import ESTIMATORS, Predictor
+from estimator.benchmarks.items import items
+from estimator.parameters.model import ESTIMATORS, Predictor
 
 
 def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:

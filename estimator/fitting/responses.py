@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from estimator.benchmarks import ITEMS, Benchmark
-from estimator.curves import Array
+from estimator.parameters.curves import Array
 from estimator.errors import InputError
 from estimator.notices import excerpt
-from estimator.scores import check_scores
+from estimator.benchmarks.scores import check_scores
 
 COLUMNS = [f"q{position:02d}" for position in range(ITEMS)]
 FOLDS = 10

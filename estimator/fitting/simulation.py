@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimator.benchmarks import Benchmark
-from estimator.curves import Array
+from estimator.parameters.curves import Array
 
 # Each kind's total weight in the fit, as a share of the real runs'.
 EXTREME_WEIGHT = 0.05

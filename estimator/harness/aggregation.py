@@ -12,7 +12,7 @@ import numpy as np
 from estimator import identity
 from estimator.benchmarks import ITEMS
 from estimator.errors import InputError
-from estimator.estimates import estimate
+from estimator.scoring.estimates import estimate
 
 logger = logging.getLogger(__name__)
 

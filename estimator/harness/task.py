@@ -7,7 +7,7 @@ from typing import Any
 from lm_eval.api.task import ConfigurableTask
 
 from estimator.benchmarks import get_benchmark
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
 

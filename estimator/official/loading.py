@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from estimator.benchmarks import ITEMS
-from estimator.curves import Array
+from estimator.parameters.curves import Array
 from estimator.errors import CalibrationError
-from estimator.official.scoring import Group, Indices, Items, OfficialCalibration, Scenario
+from estimator.official.scoring import ITEMS, Group, Indices, Items, OfficialCalibration, Scenario
 from estimator.resources import home, write_atomically
 
 URL = (

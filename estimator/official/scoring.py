@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.benchmarks import BENCHMARKS, ITEMS
-from estimator.curves import Array, sigmoid
+from estimator.benchmarks import BENCHMARKS
+from estimator.parameters.curves import Array, sigmoid
 from estimator.errors import CalibrationError
-from estimator.model import WIDENING_PER_MISSING, Z_95, Scored
+from estimator.parameters.model import Z_95, Scored
 
 Indices = NDArray[np.intp]
+ITEMS = 100
+WIDENING_PER_MISSING = 0.03
 CLIP = 30.0
 MAX_STEPS = 60
 # A normal error's standard deviation, per unit of mean absolute error.
@@ -102,6 +104,8 @@ class Group:
 
 @dataclass(frozen=True)
 class OfficialCalibration:
+    """The tinyBenchmarks authors' own parameters, as `load_official` returns them."""
+
     name: str
     groups: dict[str, Group]
 
@@ -119,6 +123,6 @@ class OfficialCalibration:
         rows = [group.evaluate(row, names)[names[0]] for row in scores]
         values = {name: np.clip([row[name] for row in rows], 0, 1) for name in ("irt", "pirt", "gpirt")}
         values |= {"value": values["gpirt"], "raw": np.nanmean(scores, axis=1)}
-        margin = Z_95 * SPREAD_PER_ERROR * BENCHMARKS[benchmark].paper_error
+        margin = Z_95 * SPREAD_PER_ERROR * (BENCHMARKS[benchmark].paper_error or np.nan)
         margins = margin * (1 + WIDENING_PER_MISSING * np.isnan(scores).sum(axis=1))
         return Scored(values, {"value": margins}, np.zeros(len(scores), dtype=bool))

@@ -4,52 +4,75 @@ import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
-from estimator.benchmarks import get_benchmark
+from estimator.benchmarks import Benchmark, Suite, builtin_suites, get_benchmark, load_suite
+from estimator.benchmarks.builtin import SuiteChoice
 from estimator.errors import InputError
-from estimator.readers.results import is_results
-from estimator.readers.sources import Origin, Progress, Source, Walker
-from estimator.readers.streams import buffered
-from estimator.readers.structures import vectors_of
-from estimator.readers.upload import Upload
+from estimator.readers.assembly.upload import Upload
+from estimator.readers.files.sources import Origin, Progress, Source, Walker
+from estimator.readers.files.streams import buffered
+from estimator.readers.logs.results import is_results
+from estimator.readers.vectors import own
+from estimator.readers.vectors.structures import vectors_of
 from estimator.runs import Run
 
-__all__ = ["read", "read_data", "read_text"]
+__all__ = ["read", "read_data", "read_stream", "read_text"]
 
 PathLike = str | os.PathLike[str]
+Suites = SuiteChoice | Sequence[Suite] | None
+"""One suite, or a list of suites to choose among; by default the built-in ones."""
 
 
-def _upload(benchmark: str | None) -> Upload:
-    return Upload(get_benchmark(benchmark) if benchmark else None)
+def _upload(benchmark: str | Benchmark | None, suite: Suites) -> Upload:
+    offered = [entry for entry in suite if isinstance(entry, Suite)] if isinstance(suite, list | tuple) else []
+    suites = offered or (list(builtin_suites()) if suite is None else [load_suite(suite)])  # type: ignore[arg-type]
+    chosen = get_benchmark(benchmark, suites) if benchmark else None
+    if chosen:
+        holding = [entry for entry in suites if entry.benchmarks.get(chosen.key) == chosen] or [Suite([chosen])]
+        suites, chosen = list(dict.fromkeys([*holding, *suites])), holding[0].benchmarks[chosen.key]
+    return Upload(suites, chosen)
 
 
 def read(
     paths: PathLike | Iterable[PathLike],
-    benchmark: str | None = None,
+    benchmark: str | Benchmark | None = None,
     *,
     names: Sequence[str] | None = None,
     progress: Progress | None = None,
+    suite: Suites = None,
 ) -> list[Run]:
-    """Read files, folders and archives into one run per model.
+    """Read files, folders and archives into one run per model and set of settings.
 
-    `benchmark` is for scores that do not name theirs. `names` stand in for the paths of uploaded files, in messages
-    and in telling which files lie together. `progress` is called with the share done and the current file's name.
+    `benchmark` is for scores that do not name theirs. Without `suite`, each run finds its own among the built-in
+    ones. `names` stand in for the paths of uploaded files, in messages and in telling which files lie together.
+    `progress` is called with the share done and the current file's name.
     """
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     if not files:
         raise InputError("No file was given. Give lm-eval logs or a score vector.")
     origins = [Origin(PurePosixPath(name)) for name in names or [file.as_posix() for file in files]]
-    upload = _upload(benchmark)
-    walker = Walker(upload.budget, progress)
+    upload = _upload(benchmark, suite)
+    walker = Walker(upload.budget, progress, is_upload=names is not None)
     for source in walker.walk(list(zip(files, origins, strict=True))):
         upload.add(source)
     return upload.runs(str(origins[0]), walker.litter)
 
 
-def read_text(text: str, benchmark: str | None = None, *, name: str = "Pasted text") -> list[Run]:
+def read_stream(stream: IO[bytes], benchmark: str | Benchmark | None, name: str, suite: Suites = None) -> list[Run]:
+    """Read what a file could hold, such as from standard input."""
+    upload = _upload(benchmark, suite)
+    walker = Walker(upload.budget)
+    for source in walker.unpack(Origin(PurePosixPath(name)), stream):
+        upload.add(source)
+    return upload.runs(name, walker.litter)
+
+
+def read_text(
+    text: str, benchmark: str | Benchmark | None = None, *, name: str = "Pasted text", suite: Suites = None
+) -> list[Run]:
     """Read pasted scores, or a pasted log."""
-    upload = _upload(benchmark)
+    upload = _upload(benchmark, suite)
     upload.add(Source(Origin(PurePosixPath(name)), buffered(io.BytesIO(text.encode("utf-8", "replace")))))
     return upload.runs(name)
 
@@ -58,14 +81,18 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def read_data(data: Any, benchmark: str | None = None, *, name: str = "scores") -> list[Run]:
+def read_data(
+    data: Any, benchmark: str | Benchmark | None = None, *, name: str = "scores", suite: Suites = None
+) -> list[Run]:
     """Read what `lm_eval.simple_evaluate` returns, a list of scores, or a mapping from benchmark to scores."""
     if isinstance(data, str):
-        return read_text(data, benchmark, name=name)
-    upload, origin = _upload(benchmark), Origin(PurePosixPath(name))
+        return read_text(data, benchmark, name=name, suite=suite)
+    upload, origin = _upload(benchmark, suite), Origin(PurePosixPath(name))
     if is_results(data):
         upload.add_evaluation(data, origin)
+    elif entries := own.entries_of(data):
+        upload.add_own(entries, origin)
     else:
         plain = {key: _plain(value) for key, value in data.items()} if isinstance(data, Mapping) else _plain(data)
-        upload.add_vectors(vectors_of(plain, name), origin)
+        upload.add_vectors(vectors_of(plain, name, upload.labels), origin)
     return upload.runs(name)

@@ -3,30 +3,34 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from estimator import Estimate, Interval, Run
+from estimator import AnyCalibration, Run, Scorecard
 from leaderboard.board.published import full_scores
-from leaderboard.display import UNNAMED
+from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
-from leaderboard.reports import with_average
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    run: Run
+@dataclass(frozen=True, eq=False, init=False)
+class Entry(Scorecard):
     submission: Submission | None = None
+
+    def __init__(self, run: Run, submission: Submission | None = None, calibration: AnyCalibration | None = None) -> None:
+        vars(self).update(run=run, submission=submission, calibration=calibration)
 
     @property
     def name(self) -> str:
-        return self.run.model or UNNAMED
-
-    @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        return self.run.estimates()
-
-    @cached_property
-    def intervals(self) -> dict[str, Interval]:
-        return with_average(self.estimates)
+        return self.run.title
 
     @cached_property
     def full(self) -> dict[str, tuple[float, str]]:
-        return full_scores(self.run)
+        """With the average, where every full score is known."""
+        full = full_scores(self.run)
+        if len(full) == len(self.suite):
+            sources = {source for _, source in full.values()}
+            mean = sum(score for score, _ in full.values()) / len(full)
+            full[AVERAGE] = mean, sources.pop() if len(sources) == 1 else "mixed"
+        return full
+
+    @property
+    def is_complete(self) -> bool:
+        codes = (warning.code for estimate in self.estimates.values() for warning in estimate.warnings)
+        return self.average is not None and "missing" not in codes

@@ -2,85 +2,121 @@
 
 import csv
 import io
-from collections.abc import Hashable, Mapping
-from dataclasses import asdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
 import pandas as pd
 
-from estimator import BENCHMARKS, Interval
-from estimator.scores import plain_scores
-from leaderboard.board.scoring import margin_of
-from leaderboard.board.snapshot import Snapshot
-from leaderboard.display import AVERAGE, COLUMNS
+from estimator import Interval, Suite
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.benchmarks.scores import plain_scores
+from estimator.readers.files.limits import MAX_RUNS
+from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell
+from leaderboard.board.scoring import margin_of, shift_of
+from leaderboard.board.snapshot import Positions, Snapshot
+from leaderboard.board.view import View
+from leaderboard.common.display import AVERAGE, as_cell, columns
 
 Row = Mapping[Hashable, Any]
 _FACTS = ("model", "source", "id", "account", "created", "parameters", "evidence", "protocol")
 _LABELS = ("estimator", "calibration", "rank_best", "rank_worst")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# These came later, so they follow the columns that programs already count on.
+_MORE_FACTS = ("label", "step", "note", "author")
+_DETAILS = ("revision", "precision", "harness_version")
+WRITTEN_AT_ONCE = 500
 
 
 def plain_rows(rows: pd.DataFrame) -> list[Row]:
     """Rows as mappings, with None for what is unknown."""
-    cells = rows.to_numpy(dtype=object, copy=True)
+    cells, names = rows.to_numpy(dtype=object, copy=True), list(rows.columns)
     cells[pd.isna(cells)] = None
-    return [dict(zip(rows.columns, row, strict=True)) for row in cells.tolist()]
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
 
 
 def interval_in(row: Row, column: str) -> Interval | None:
-    return None if row[column] is None else Interval(row[column], row[margin_of(column)])
+    if row[column] is None:
+        return None
+    return Interval(row[column], row[margin_of(column)], shift=row.get(shift_of(column)) or 0.0)
+
+
+def warnings_in(row: Row) -> list[tuple[str, ...]]:
+    """Pairs of a benchmark and a code."""
+    return [tuple(warning.split(":")) for warning in (row["warnings"] or "").split()]
 
 
 def _whole(number: float | None) -> int | None:
     return None if number is None else int(number)
 
 
-def _benchmark(row: Row, key: str, interval: Interval) -> dict[str, Any]:
-    submitted = row["source"] == "submitted"
-    full, source = row["full"].get(key, (None, None)) if submitted else (interval.value, "published")
-    warnings = row["warnings"][key] if submitted else []
-    return interval.to_dict() | {"full": full, "full_source": source, "warnings": warnings}
+def _benchmark(row: Row, key: str, interval: Interval, warnings: list[tuple[str, ...]]) -> dict[str, Any]:
+    full, source = (row[f"{key}_full"], row[f"{key}_source"]) if row["id"] else (interval.value, "published")
+    return interval.to_dict() | {"full": full, "full_source": source, "warnings": [c for k, c in warnings if k == key]}
 
 
 def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores: bool = False) -> list[dict[str, Any]]:
-    objects = []
+    objects, calibration = [], board.calibration_name(estimator)
     for row in plain_rows(rows):
-        submission, average = board.submissions.get(row["id"]), interval_in(row, AVERAGE)
-        benchmarks = {key: _benchmark(row, key, found) for key in BENCHMARKS if (found := interval_in(row, key))}
-        entry = {name: row[name] for name in _FACTS} | (asdict(submission.run.details) if submission else {})
-        entry |= {name: _whole(row[name]) for name in ("parameters", "rank_best", "rank_worst")}
-        entry["estimator"] = estimator if submission else None
-        entry["calibration"] = board.measures[estimator].calibration.name if submission else None
-        if submission and with_scores:
-            for key, answers in submission.run.benchmarks.items():
-                benchmarks[key]["scores"] = plain_scores(answers.scores)
+        average, warnings, is_submitted = interval_in(row, AVERAGE), warnings_in(row), bool(row["id"])
+        intervals = ((key, interval_in(row, key)) for key in board.suite.benchmarks)
+        benchmarks = {key: _benchmark(row, key, interval, warnings) for key, interval in intervals if interval}
+        entry = {name: row[name] for name in (*_FACTS, *_MORE_FACTS, *_DETAILS * is_submitted)}
+        entry |= {name: _whole(row[name]) for name in ("parameters", "step", "rank_best", "rank_worst")}
+        entry |= {"estimator": estimator if is_submitted else None, "calibration": calibration if is_submitted else None}
+        if is_submitted and with_scores:
+            run = board.submissions[row["id"]].run
+            entry = run.facts() | entry
+            for key in benchmarks:
+                answers = run.benchmarks[key]
+                benchmarks[key] = answers.to_dict() | benchmarks[key] | {"scores": plain_scores(answers.scores)}
         objects.append(entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks})
     return objects
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula; an apostrophe keeps it text."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+def objects_of(
+    board: Snapshot, view: View, positions: Positions, with_scores: bool | None = None
+) -> Iterator[dict[str, Any]]:
+    """A few rows at a time. By default they have item scores if they are few enough to be read back as one upload."""
+    if with_scores is None:
+        with_scores = board.table(view.estimator).id.notna().to_numpy()[positions].sum() <= MAX_RUNS
+    for start in range(0, len(positions), WRITTEN_AT_ONCE):
+        rows = board.rows_at(view, positions[start : start + WRITTEN_AT_ONCE])
+        yield from as_objects(board, rows, view.estimator, bool(with_scores))
 
 
 def _flat(entry: dict[str, Any]) -> dict[str, Any]:
-    cells = {name: entry[name] for name in (*_FACTS, *_LABELS)}
+    cells = {name: as_cell(entry[name]) for name in (*_FACTS, *_LABELS, *_MORE_FACTS)}
     for column, figures in ({AVERAGE: entry[AVERAGE] or {}} | entry["benchmarks"]).items():
         cells[column] = figures.get("value")
         cells |= {f"{column}_{part}": figures[part] for part in ("low", "high", "full") if part in figures}
+        if "scores" in figures:
+            cells[column + SCORES_SUFFIX] = scores_cell(figures)
     codes = (f"{key}:{code}" for key, figures in entry["benchmarks"].items() for code in figures["warnings"])
-    return {name: _as_text(value) for name, value in (cells | {"warnings": " ".join(codes)}).items()}
+    return cells | {"warnings": " ".join(codes)}
 
 
-def as_file(objects: list[dict[str, Any]], file_format: str) -> bytes:
-    if file_format == "json":
-        return b"[" + b",\n".join(map(orjson.dumps, objects)) + b"]\n"
-    figures = [f"{column}{part}" for column in COLUMNS for part in ("", "_low", "_high", "_full")]
-    figures.remove(f"{AVERAGE}_full")
+def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite = DEFAULT_SUITE) -> Iterator[bytes]:
     text = io.StringIO()
+    figures = [f"{column}{part}" for column in columns(suite) for part in ("", "_low", "_high", "_full")]
+    figures.remove(f"{AVERAGE}_full")
+    names = [*_FACTS, *_LABELS, *figures, "warnings", *_MORE_FACTS, *(key + SCORES_SUFFIX for key in suite.benchmarks)]
     # Quoted, because a spreadsheet that splits at semicolons would otherwise find a formula inside a name.
-    writer = csv.DictWriter(text, [*_FACTS, *_LABELS, *figures, "warnings"], quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    writer.writerows(map(_flat, objects))
-    return text.getvalue().encode()
+    writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
+    if file_format == "json":
+        text.write("[")
+    else:
+        writer.writeheader()
+    for number, entry in enumerate(objects, 1):
+        if file_format == "json":
+            text.write(",\n" * (number > 1) + orjson.dumps(entry).decode())
+        else:
+            writer.writerow(_flat(entry))
+        if number % WRITTEN_AT_ONCE == 0:
+            yield text.getvalue().encode()
+            text.seek(0)
+            text.truncate()
+    yield (text.getvalue() + "]\n" * (file_format == "json")).encode()
+
+
+def as_file(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite = DEFAULT_SUITE) -> bytes:
+    return b"".join(file_parts(objects, file_format, suite))

@@ -1,28 +1,40 @@
 """Keep a snapshot in step with a store, scoring each submission once."""
 
 import threading
+from pathlib import Path
 
 import pandas as pd
 
-from estimator import AnyCalibration
-from estimator.calibration import embedded
-from estimator.model import ESTIMATORS
-from leaderboard.board.scoring import Measure, score_rows
+from estimator import AnyCalibration, Suite
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.parameters.model import ESTIMATORS
+from leaderboard.board.cache import WORTH_KEEPING, Part, RowCache
+from leaderboard.board.scoring import FACTS, Measure, score_rows
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.stores import Contents
+from leaderboard.stores.base import Selection
+
+SCORED_AT_ONCE = 2_000
 
 
-def measures_for(official: AnyCalibration | None = None) -> dict[str, Measure]:
-    measures = {name: Measure(label, embedded(), name) for name, label in ESTIMATORS.items()}
-    return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if official else {})
+def measures_for(official: AnyCalibration | None = None, suite: Suite = DEFAULT_SUITE) -> dict[str, Measure]:
+    measures = {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
+    has_official = official and suite is DEFAULT_SUITE
+    return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if has_official else {})
 
 
 class LiveBoard:
-    def __init__(self, measures: dict[str, Measure] | None = None) -> None:
-        self.measures = measures or measures_for()
+    def __init__(
+        self, measures: dict[str, Measure] | None = None, suite: Suite = DEFAULT_SUITE, cache: Path | None = None
+    ) -> None:
+        self.measures, self.suite = measures or measures_for(suite=suite), suite
         self._lock = threading.Lock()
+        self._cache = cache and RowCache(cache, suite, self.measures)
+        self._parts: list[Part] = self._cache.load() if self._cache else []
+        self._scored = {key for part in self._parts for key in part[FACTS].id}
+        self._unkept = 0
         self._contents: Contents | None = None
-        self._snapshot = Snapshot({}, self.measures, {})
+        self._snapshot = Snapshot({}, self.measures, [], suite)
 
     def of(self, contents: Contents) -> Snapshot:
         with self._lock:
@@ -31,12 +43,24 @@ class LiveBoard:
             return self._snapshot
 
     def _updated(self, contents: Contents) -> Snapshot:
-        before, standing = self._snapshot, contents.standing
-        new = [submission for key, submission in standing.items() if key not in before.submissions]
-        gone = [key for key in before.submissions if key not in standing]
-        if not new and not gone:
-            return before
-        parts = [{name: rows[~rows.id.isin(gone)] for name, rows in before.scored.items()}]
-        parts.append(score_rows(new, self.measures) if new else {})
-        scored = {name: pd.concat([part[name] for part in parts if part], ignore_index=True) for name in self.measures}
-        return Snapshot(standing, self.measures, scored)
+        heads, digests = contents.heads, {benchmark.digest for benchmark in self.suite}
+        ours = {own for own in {head.digests for head in heads.values()} if digests.intersection(own.split())}
+        ids = {key: key for key in contents.standing if heads[key].digests in ours}
+        new = [key for key in ids if key not in self._scored]
+        for start in range(0, len(new), SCORED_AT_ONCE):
+            chunk = new[start : start + SCORED_AT_ONCE]
+            self._add(score_rows([contents.standing[key] for key in chunk], self.measures, self.suite))
+            self._scored.update(chunk)
+        self._unkept += len(new)
+        if self._cache and self._unkept >= WORTH_KEEPING:
+            self._cache.keep(self._parts)
+            self._unkept = 0
+        gone = self._scored.difference(ids) if len(self._scored) > len(ids) else set()
+        return Snapshot(Selection(contents.records, ids), self.measures, list(self._parts), self.suite, gone)
+
+    def _add(self, part: Part) -> None:
+        """Small parts are joined, so that there stay few. A large one is never copied."""
+        if self._parts and len(self._parts[-1][FACTS]) < SCORED_AT_ONCE:
+            last = self._parts.pop()
+            part = {name: pd.concat([last[name], frame], ignore_index=True) for name, frame in part.items()}
+        self._parts.append(part)

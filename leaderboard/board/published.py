@@ -1,14 +1,15 @@
-"""Published full-benchmark scores of the Open LLM Leaderboard v1."""
+"""Published full-benchmark scores, which a suite's board shows beside its submissions."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
-from estimator import BENCHMARKS, Run
-from estimator.curves import Array
+from estimator import Benchmark, Run, Suite
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.parameters.curves import Array
 from estimator.resources import DATA
-from leaderboard.display import AVERAGE
+from leaderboard.common.display import AVERAGE
 
 # Landmarks across the range of sizes and scores, shown beside submissions by default.
 WELL_KNOWN = (
@@ -18,22 +19,47 @@ WELL_KNOWN = (
     "meta-llama/Llama-2-7b-hf", "google/gemma-2b", "tiiuae/falcon-7b", "EleutherAI/gpt-j-6b", "Qwen/Qwen1.5-0.5B",
     "TinyLlama/TinyLlama-1.1B-Chat-v1.0", "EleutherAI/pythia-410m", "openai-community/gpt2",
 )  # fmt: skip
+_per_suite = lru_cache(64)
 
 
-@cache
-def published() -> pd.DataFrame:
-    """By model name: the six scores, their average where all are known, and the number of parameters."""
-    table = pd.read_csv(DATA / "published.csv", index_col="model")
-    table[AVERAGE] = table[list(BENCHMARKS)].mean(axis=1, skipna=False)
-    table["parameters"] = (table.pop("parameters_b") * 1e9).round()
-    return table
+@lru_cache
+def _table(name: str) -> pd.DataFrame:
+    return pd.read_csv(DATA / name, index_col="model")
 
 
-@cache
-def _scores_by_name() -> dict[str, dict[str, float]]:
-    table = published()
-    rows = zip(table.index, table[list(BENCHMARKS)].to_numpy().tolist(), strict=True)
-    exact = {name: {key: x for key, x in zip(BENCHMARKS, row, strict=True) if x == x} for name, row in rows}
+def _reference(benchmark: Benchmark) -> "pd.Series[float]":
+    scores = pd.Series(benchmark.reference.get("full", []), pd.Index(benchmark.reference.get("model", []), dtype=str), float)
+    return scores[~scores.index.duplicated()]
+
+
+@_per_suite
+def published(suite: Suite = DEFAULT_SUITE) -> pd.DataFrame:
+    """By model name: the scores, their average where all are known, and the number of parameters."""
+    known = _table(str(DEFAULT_SUITE.published))
+    borrowed = [b.key for b in suite if b.key in DEFAULT_SUITE.benchmarks and b.items == DEFAULT_SUITE.benchmarks[b.key].items]
+    own = pd.DataFrame({benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed})
+    table = (own.join(known[borrowed]) if len(own.columns) else known[borrowed])[list(suite.benchmarks)]
+    sizes = (known.parameters_b.reindex(table.index) * 1e9).round()
+    return table.assign(**{AVERAGE: table.mean(axis=1, skipna=False)}, parameters=sizes).rename_axis("model")
+
+
+@_per_suite
+def landmarks(suite: Suite) -> tuple[str, ...]:
+    """Models across the range of scores, among those with the most benchmarks."""
+    if suite.published:
+        return WELL_KNOWN
+    scores = published(suite)[list(suite.benchmarks)]
+    counts = scores.count(axis=1)
+    fullest = scores[counts == counts.max()].mean(axis=1).sort_values(kind="stable").index
+    ranks = np.linspace(0, len(fullest) - 1, min(len(fullest), len(WELL_KNOWN))).round().astype(int)
+    return tuple(fullest[ranks])
+
+
+@_per_suite
+def _scores_by_name(suite: Suite) -> dict[str, dict[str, float]]:
+    table, keys = published(suite), list(suite.benchmarks)
+    rows = zip(table.index, table[keys].to_numpy().tolist(), strict=True)
+    exact = {name: {key: x for key, x in zip(keys, row, strict=True) if x == x} for name, row in rows}
     # The Hub ignores case. Where two spellings were published, only the exact one matches.
     unique = table.index[~table.index.str.lower().duplicated(keep=False)]
     return {name.lower(): exact[name] for name in unique} | exact
@@ -41,8 +67,9 @@ def _scores_by_name() -> dict[str, dict[str, float]]:
 
 def full_scores(run: Run) -> dict[str, tuple[float, str]]:
     """A run's true scores and their sources: its own where it has them, else those published under its name."""
-    name = run.model or ""
-    scores = _scores_by_name().get(name) or _scores_by_name().get(name.lower(), {})
+    name, by_name = run.model or "", _scores_by_name(run.suite)
+    # A checkpoint or a quantisation is not the model whose scores were published.
+    scores = {} if run.identity.is_variant else by_name.get(name) or by_name.get(name.lower(), {})
     found = {key: (scores[key], "published") for key in run.benchmarks if key in scores}
     for key, answers in run.benchmarks.items():
         if answers.full is not None:
@@ -50,11 +77,11 @@ def full_scores(run: Run) -> dict[str, tuple[float, str]]:
     return found
 
 
-@cache
-def distribution(column: str) -> Array:
-    return np.sort(published()[column].dropna().to_numpy())
+@lru_cache(256)
+def distribution(column: str, suite: Suite = DEFAULT_SUITE) -> Array:
+    return np.sort(published(suite)[column].dropna().to_numpy())
 
 
-def share_below(column: str, score: float) -> float:
-    scores = distribution(column)
-    return float(np.searchsorted(scores, score) / len(scores))
+def share_below(column: str, score: float, suite: Suite = DEFAULT_SUITE) -> float:
+    scores = distribution(column, suite)
+    return float(np.searchsorted(scores, score) / max(len(scores), 1))

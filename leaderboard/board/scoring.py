@@ -1,33 +1,40 @@
 """Score many submissions at once into rows of the board."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from estimator import BENCHMARKS, AnyCalibration, personfit
-from estimator.calibration import embedded
-from estimator.curves import Array
-from estimator.estimates import error_correlation, mean_margin
-from estimator.runs import Answers, Evidence
+from estimator import AnyCalibration, Details, Run, Suite
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.benchmarks.calibration import calibrated
+from estimator.parameters.curves import Array
+from estimator.parameters.model import Scored
+from estimator.runs import Evidence
+from estimator.scoring.estimates import assess
 from leaderboard.board.published import full_scores
-from leaderboard.display import AVERAGE
+from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission, timestamp
 
-KEYS = list(BENCHMARKS)
 # From best to worst. A row shows the worst among its benchmarks.
 _EVIDENCE = get_args(Evidence)
 _PROTOCOLS = ("standard", "unknown", "non-standard")
+FACTS = "facts"
+TEXTS = (
+    *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
+    *("revision", "precision", "harness_version", "warnings", "words"),
+)
+NUMBERS = ("parameters", "step", "time")
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One way to score the whole board."""
+    """One way to score the whole board. Without a calibration, it is the suite's own."""
 
     label: str
-    calibration: AnyCalibration
+    calibration: AnyCalibration | None
     estimator: str
 
 
@@ -35,68 +42,81 @@ def margin_of(column: str) -> str:
     return f"{column}_margin"
 
 
-def _warning_codes(
-    key: str, answers: Sequence[Answers], scores: Array, extrapolated: personfit.Flags
-) -> list[list[str]]:
-    model = embedded().benchmarks[key]
-    order_known = np.array([entry.evidence == "logs" for entry in answers])
-    flagged = personfit.assess(scores, model.predictor, BENCHMARKS[key]).warnings(model.misfit_limit, order_known)
-    flagged |= {"extrapolated": extrapolated, "missing": np.isnan(scores).sum(axis=1) > 0}
-    codes = [[warning.code for warning in entry.warnings] for entry in answers]
-    for code, flags in flagged.items():
-        for row in np.flatnonzero(flags):
-            codes[row].append(code)
-    return codes
+def shift_of(column: str) -> str:
+    return f"{column}_shift"
 
 
-def _facts(submission: Submission, warnings: dict[str, list[str]]) -> dict[str, Any]:
-    answers = submission.run.benchmarks.values()
+def fact_types(suite: Suite) -> dict[str, Any]:
+    texts, numbers = (f"{key}_source" for key in suite.benchmarks), (f"{key}_full" for key in suite.benchmarks)
+    return dict.fromkeys((*TEXTS, *texts), "str") | dict.fromkeys((*NUMBERS, *numbers), float) | {"ranked": bool}
+
+
+def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, Any]:
+    answers, full = run.benchmarks.values(), full_scores(run)
+    names = (submission.model, run.label, submission.account, submission.author)
     return {
-        "id": submission.id,
-        "model": submission.model,
-        "source": "submitted",
-        "account": submission.account,
-        "created": timestamp(submission.created),
-        "parameters": submission.run.details.parameters or np.nan,
+        **{name: getattr(run.details, name) for name in asdict(Details())},
+        **{"id": submission.id, "model": submission.model, "label": run.label, "step": run.step, "note": run.note},
+        **{"source": "submitted", "account": submission.account, "author": submission.author},
+        **{"created": timestamp(submission.created), "time": submission.created.timestamp()},
+        **{f"{key}_{part}": own for key, pair in full.items() for part, own in zip(("full", "source"), pair, strict=True)},
         "evidence": max((entry.evidence for entry in answers), key=_EVIDENCE.index),
         "protocol": max((entry.protocol for entry in answers), key=_PROTOCOLS.index),
-        "full": full_scores(submission.run),
-        "warnings": warnings,
+        "warnings": " ".join(warnings + [f"{key}:{cause.code}" for key, cause in run.left_out.items()]),
+        "words": " ".join(filter(None, names)).lower(),
+        "ranked": len(answers) == len(run.suite) and not any(code.endswith(":missing") for code in warnings),
     }
 
 
-def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure]) -> dict[str, pd.DataFrame]:
-    """By measure, a row per submission. Only a run with all 600 items gets an average."""
-    shape = (len(submissions), len(KEYS))
-    values, margins = ({name: np.full(shape, np.nan) for name in measures} for _ in range(2))
-    beyond = {name: np.zeros(shape, dtype=bool) for name in measures}
-    whole = np.zeros(shape, dtype=bool)
-    warnings: list[dict[str, list[str]]] = [{} for _ in submissions]
-    calibrations = {entry.name: entry for entry in (embedded(), *(m.calibration for m in measures.values()))}
-    for column, key in enumerate(KEYS):
-        rows = [row for row, submission in enumerate(submissions) if key in submission.run.benchmarks]
+class _Figures:
+    """One measure's estimates: a run to a row and a benchmark to a column."""
+
+    def __init__(self, runs: int, suite: Suite) -> None:
+        self.values, self.margins = np.full((2, runs, len(suite)), np.nan)
+        self.shifts, self.beyond = np.zeros((runs, len(suite))), np.zeros((runs, len(suite)), dtype=bool)
+
+    def put(self, rows: list[int], column: int, scored: Scored, estimator: str) -> None:
+        self.values[rows, column], self.margins[rows, column] = scored.values[estimator], scored.margins[estimator]
+        self.shifts[rows, column], self.beyond[rows, column] = scored.shift(estimator), scored.extrapolated
+
+    def frame(self, suite: Suite, estimator: str) -> pd.DataFrame:
+        keys = list(suite.benchmarks)
+        margin, shift = suite.mean_interval(keys, self.margins, self.shifts, self.beyond, estimator)
+        columns: dict[str, Array] = {AVERAGE: self.values.mean(axis=1), margin_of(AVERAGE): margin}
+        columns |= dict(zip([*keys, *map(margin_of, keys)], [*self.values.T, *self.margins.T], strict=True))
+        if self.shifts.any():
+            columns |= dict(zip(map(shift_of, [*keys, AVERAGE]), [*self.shifts.T, shift], strict=True))
+        return pd.DataFrame(columns)
+
+
+def score_rows(
+    submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite = DEFAULT_SUITE
+) -> dict[str, pd.DataFrame]:
+    """A row per submission: under FACTS what is known of it, and under each measure its figures."""
+    runs = [submission.run.within(suite) for submission in submissions]
+    figures = {name: _Figures(len(runs), suite) for name in measures}
+    warnings: list[list[str]] = [[] for _ in runs]
+    for column, benchmark in enumerate(suite):
+        rows = [row for row, run in enumerate(runs) if benchmark.key in run.benchmarks]
         if not rows:
             continue
-        answers = [submissions[row].run.benchmarks[key] for row in rows]
+        answers = [runs[row].benchmarks[benchmark.key] for row in rows]
         scores = np.array([entry.scores for entry in answers])
-        whole[rows, column] = ~np.isnan(scores).any(axis=1)
-        scored = {name: calibration.score(key, scores) for name, calibration in calibrations.items()}
+        found = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
         for name, measure in measures.items():
-            own = scored[measure.calibration.name]
-            values[name][rows, column] = own.values[measure.estimator]
-            margins[name][rows, column] = own.margins[measure.estimator]
-            beyond[name][rows, column] = own.extrapolated
-        codes = _warning_codes(key, answers, scores, scored[embedded().name].extrapolated)
-        for row, own_codes in zip(rows, codes, strict=True):
-            warnings[row][key] = own_codes
+            scored = found.scored
+            if measure.calibration:
+                own = np.array([entry.scores_under(measure.calibration) for entry in answers])
+                scored = calibrated(benchmark, measure.calibration).score(own)
+            figures[name].put(rows, column, scored, measure.estimator)
+        for row, entry in zip(rows, answers, strict=True):
+            warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in entry.warnings]
+        for code, flags in found.warned.items():
+            for at in np.flatnonzero(flags):
+                warnings[rows[at]].append(f"{benchmark.key}:{code}")
 
-    facts = pd.DataFrame(list(map(_facts, submissions, warnings)))
-    complete = np.where(whole.all(axis=1), 1.0, np.nan)
-    frames = {}
-    for name, measure in measures.items():
-        correlation = error_correlation(measure.calibration, measure.estimator)
-        columns = dict(zip([*KEYS, *map(margin_of, KEYS)], [*values[name].T, *margins[name].T], strict=True))
-        columns[AVERAGE] = values[name].mean(axis=1) * complete
-        columns[margin_of(AVERAGE)] = mean_margin(KEYS, margins[name], beyond[name], correlation) * complete
-        frames[name] = facts.assign(**columns)
-    return frames
+    types = fact_types(suite)
+    kept = [bool(run.benchmarks) for run in runs]
+    facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, strict=True) if entry[1].benchmarks]
+    frames = {name: figures[name].frame(suite, own.estimator)[kept].reset_index(drop=True) for name, own in measures.items()}
+    return {FACTS: pd.DataFrame(facts, columns=list(types)).astype(types), **frames}

@@ -1,77 +1,176 @@
 """The board at one moment: ranking, searching, filtering and sorting."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from leaderboard.board.published import WELL_KNOWN, published
-from leaderboard.board.scoring import Measure, margin_of
+from estimator import Interval, Suite
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.parameters.curves import Array
+from leaderboard.board.cache import Part
+from leaderboard.board.published import landmarks, published
+from leaderboard.board.scoring import FACTS, Measure, fact_types, margin_of, shift_of
 from leaderboard.board.view import ANY, SIZES, View
-from leaderboard.display import AVERAGE, COLUMNS
+from leaderboard.common.display import AVERAGE, columns
 from leaderboard.records import Submission
 
+T = TypeVar("T")
+Positions = NDArray[np.intp]
+# Visitors choose estimators and orders freely, so only so many results are remembered.
+REMEMBERED = 48
 
-@cache
-def _published_rows() -> pd.DataFrame:
-    unknown = dict.fromkeys(("id", "account", "created", "evidence", "protocol", "full", "warnings"))
-    return (
-        published().reset_index().assign(source="published", **unknown, **dict.fromkeys(map(margin_of, COLUMNS), 0.0))
-    )
+
+@lru_cache(64)
+def _published_rows(suite: Suite) -> pd.DataFrame:
+    rows, types = published(suite).reset_index(), fact_types(suite)
+    rows = rows.assign(source="published", words=rows.model.str.lower(), ranked=True)
+    exact = {name(column): 0.0 for column in columns(suite) for name in (margin_of, shift_of)}
+    return rows.reindex(columns=[*types, *columns(suite)]).astype(types).assign(**exact)
+
+
+def _bounds(rows: pd.DataFrame) -> tuple[Array, Array]:
+    """Of the average; NaN for a row that is not ranked."""
+    middle = rows[AVERAGE].to_numpy(float) + np.nan_to_num(rows.get(shift_of(AVERAGE), 0.0))
+    middle, margin = np.where(rows.get("ranked", True), middle, np.nan), rows[margin_of(AVERAGE)].to_numpy(float)
+    return middle - margin, middle + margin
+
+
+def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tuple[Array, Array]:
+    """A rank runs from just below the rows clearly above, to just above those clearly below. The last two are sorted."""
+    best = 1 + len(all_lows) - np.searchsorted(all_lows, highs, side="right")
+    worst = len(all_highs) - np.searchsorted(all_highs, lows, side="left")
+    return best + 0 * lows, worst + 0 * lows
 
 
 def with_ranks(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row's rank runs from just below those clearly above it, to just above those clearly below it."""
-    value, margin = rows[AVERAGE].to_numpy(float), rows[margin_of(AVERAGE)].to_numpy(float)
-    ranked = ~np.isnan(value)
-    lows, highs = np.sort((value - margin)[ranked]), np.sort((value + margin)[ranked])
-    best = 1 + len(lows) - np.searchsorted(lows, value + margin, side="right")
-    worst = len(highs) - np.searchsorted(highs, value - margin, side="left")
-    return rows.assign(rank_best=np.where(ranked, best, np.nan), rank_worst=np.where(ranked, worst, np.nan))
+    lows, highs = _bounds(rows)
+    best, worst = _ranks(lows, highs, np.sort(lows[lows == lows]), np.sort(highs[highs == highs]))
+    return rows.assign(rank_best=best, rank_worst=worst)
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     submissions: Mapping[str, Submission]
     measures: Mapping[str, Measure]
-    scored: Mapping[str, pd.DataFrame]
-    """By measure, the submitted rows; empty while there are none."""
-    _ranked: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+    parts: Sequence[Part]
+    suite: Suite = DEFAULT_SUITE
+    gone: Collection[str] = ()
+    """Ids that were scored, and have been withdrawn or replaced since."""
+    _results: dict[Any, Any] = field(default_factory=dict)
+    _lock: threading.RLock = field(default_factory=threading.RLock)
 
-    def ranked(self, estimator: str, source: str) -> pd.DataFrame:
+    def remembered(self, key: Any, make: Callable[[], T]) -> T:
+        with self._lock:
+            result: T = self._results.pop(key) if key in self._results else make()
+            self._results[key] = result
+            if len(self._results) > REMEMBERED:
+                del self._results[next(iter(self._results))]
+            return result
+
+    def calibration_name(self, estimator: str) -> str:
+        calibration = self.measures[estimator].calibration
+        return calibration.name if calibration else self.suite.calibration_name
+
+    def _joined(self, name: str) -> pd.DataFrame:
+        reference = _published_rows(self.suite)
+        is_fact = reference.columns.isin(list(fact_types(self.suite)))
+        own = reference.loc[:, is_fact if name == FACTS else ~is_fact]
+        return pd.concat([*(part[name] for part in self.parts), own], ignore_index=True)
+
+    def table(self, estimator: str) -> pd.DataFrame:
+        """Every row, published ones and those that are gone too. Only the positions of a view select from it."""
+
+        def join() -> pd.DataFrame:
+            facts = self.remembered(FACTS, lambda: self._joined(FACTS))
+            return pd.concat([facts, self._joined(estimator)], axis=1)
+
+        return self.remembered(("table", estimator), join)
+
+    def _of_source(self, source: str) -> NDArray[np.bool_]:
+        def choose() -> NDArray[np.bool_]:
+            rows = self.table("value")
+            submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
+            chosen = np.where(submitted, source != "published", source in ("published", "all"))
+            if source == "featured":
+                chosen[~submitted] = published(self.suite).index.isin(landmarks(self.suite))
+            return chosen & ~rows.id.isin(self.gone).to_numpy() if self.gone else chosen
+
+        return self.remembered(("source", source), choose)
+
+    def _field(self, estimator: str, source: str) -> tuple[Array, Array]:
         """Ranks count every row of the chosen source, so that a search or a filter does not change them."""
-        if (estimator, source) not in self._ranked:
-            reference = _published_rows()
-            if source in ("featured", "submitted"):
-                reference = reference[reference.model.isin(WELL_KNOWN if source == "featured" else ())]
-            submitted = [self.scored[estimator]] if self.scored and source != "published" else []
-            rows = pd.concat([*submitted, reference], ignore_index=True)
-            words = (rows.model + " " + rows.account.fillna("").astype(str)).str.lower()
-            self._ranked[estimator, source] = with_ranks(rows.assign(words=words))
-        return self._ranked[estimator, source]
 
-    def select(self, view: View) -> pd.DataFrame:
-        """Every row of a view, on all its pages."""
-        rows = self.ranked(view.estimator, view.source)
-        keep = pd.Series(True, rows.index)
+        def gather() -> tuple[Array, Array]:
+            lows, highs = _bounds(self.table(estimator))
+            counted = self._of_source(source) & (lows == lows)
+            return np.sort(lows[counted]), np.sort(highs[counted])
+
+        return self.remembered(("field", estimator, source), gather)
+
+    def _order(self, view: View) -> Positions:
+        def sort() -> Positions:
+            rows = self.table(view.estimator)
+            averages = rows[AVERAGE].to_numpy(float)
+            ties = np.lexsort((-rows.time.to_numpy(float), -averages, ~rows.ranked.to_numpy(bool) | np.isnan(averages)))
+            if (view.sort, view.order) == (AVERAGE, "desc"):
+                return ties
+            # The words start with the model's name, in lower case.
+            column = rows[{"model": "words", "created": "time"}.get(view.sort, view.sort)].iloc[ties]
+            return column.sort_values(ascending=view.order == "asc", kind="stable").index.to_numpy()
+
+        return self.remembered(("order", view.estimator, view.sort, view.order), sort)
+
+    def matching(self, view: View) -> NDArray[np.bool_]:
+        rows, keep = self.table(view.estimator), self._of_source(view.source).copy()
         for word in set(view.search.lower().split()):
-            keep &= rows.words.str.contains(word, regex=False)
+            keep &= rows.words.str.contains(word, regex=False).to_numpy(bool)
         if view.size != ANY:
-            keep &= rows.parameters.between(*SIZES[view.size][1:], inclusive="left")
+            keep &= rows.parameters.between(*SIZES[view.size][1:], inclusive="left").to_numpy()
         for name, wanted in (("evidence", view.evidence), ("protocol", view.protocol)):
             if wanted != ANY:
-                keep &= rows[name] == wanted
-        # The words start with the model's name, in lower case.
-        first = "words" if view.sort == "model" else view.sort
-        ties = [column for column in (AVERAGE, "created", "id") if column != first]
-        ascending = [view.order == "asc", *(column == "id" for column in ties)]
-        return rows[keep].sort_values([first, *ties], ascending=ascending, na_position="last")
+                keep &= (rows[name] == wanted).to_numpy(bool)
+        return keep
+
+    def positions(self, view: View) -> Positions:
+        """In the table, of every row of a view, on all its pages."""
+        order = self._order(view)
+        return order[self.matching(view)[order]]
+
+    def rows_at(self, view: View, positions: Positions) -> pd.DataFrame:
+        rows = self.table(view.estimator).take(positions)
+        best, worst = _ranks(*_bounds(rows), *self._field(view.estimator, view.source))
+        return pd.concat([rows, pd.DataFrame({"rank_best": best, "rank_worst": worst}, rows.index)], axis=1)
+
+    def select(self, view: View) -> pd.DataFrame:
+        return self.rows_at(view, self.positions(view))
+
+    def count(self, source: str) -> int:
+        return int(self._of_source(source).sum())
+
+    def rank_of(self, average: Interval, is_on_board: bool, source: str = "featured") -> tuple[int, int, int]:
+        """The best and the worst rank of an average, and the number of ranked rows, its own among them."""
+        lows, highs = self._field("value", source)
+        middle = np.array([average.value + average.shift])
+        best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
+        return int(best[0]), int(worst[0]) + (not is_on_board), len(lows) + (not is_on_board)
+
+    def runs_of(self, model: str, account: str | None) -> pd.DataFrame:
+        """The submitted rows of one account under one name, by step or else by time."""
+        rows = self.table("value")
+        own = rows.take(np.flatnonzero((rows.model == model).to_numpy(bool) & self._of_source("submitted")))
+        return own[own.account.fillna("") == (account or "")].sort_values(["step", "time"])
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> pd.DataFrame:
         """The other submitted and well-known models nearest above and below a score, best first."""
-        rows = self.ranked("value", "featured")
-        scores = rows[column][rows.model != model]
-        above, below = scores[scores > score].nsmallest(each_side), scores[scores <= score].nlargest(each_side)
-        return rows.loc[[*above.index[::-1], *below.index]]
+        rows = self.table("value")
+        others = self.remembered(("others", model), lambda: self._of_source("featured") & (rows.model != model).to_numpy(bool))
+        gaps = np.where(others, rows[column].to_numpy(float) - score, np.nan)
+        sides = (np.flatnonzero(side) for side in (gaps > 0, gaps <= 0))
+        nearest = np.concatenate([side[np.argsort(np.abs(gaps[side]))[:each_side]] for side in sides])
+        return rows[["id", "model", "label", column]].take(nearest[np.argsort(-gaps[nearest], kind="stable")])

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 from urllib.parse import urlencode
 
-from estimator import InputError
+from estimator import InputError, Suite
+from estimator.benchmarks import DEFAULT_SUITE
 from estimator.notices import excerpt
-from leaderboard.display import COLUMNS, EVIDENCE, PROTOCOLS
+from leaderboard.common.display import AVERAGE, EVIDENCE, PROTOCOLS, columns
 
 ANY = "any"
 SOURCES = {
@@ -24,7 +25,7 @@ SIZES = {
     "10-35b": ("10B to 35B", 1e10, 3.5e10),
     "35b-up": ("35B and up", 3.5e10, math.inf),
 }
-SORTS = (*COLUMNS, "model", "parameters", "evidence", "created")
+SORTS = ("model", "parameters", "evidence", "created")
 PAGE_ROWS = 25
 MAX_SEARCH = 200
 
@@ -40,9 +41,13 @@ class View:
     sort: str = "average"
     order: str = "desc"
     page_no: int = 1  # Gradio takes `page` in a link for itself
+    plot: str = AVERAGE
+    """The column that the figures show."""
+    suite: str = ""
+    """Empty for the one that the board opens on."""
 
     @classmethod
-    def parse(cls, query: Mapping[str, Any], estimators: Collection[str]) -> "View":
+    def parse(cls, query: Mapping[str, Any], estimators: Collection[str], suite: Suite = DEFAULT_SUITE) -> "View":
         given = {field.name: str(query[field.name]) for field in fields(cls) if query.get(field.name) not in (None, "")}
         choices: dict[str, Collection[str]] = {
             "estimator": estimators,
@@ -50,7 +55,8 @@ class View:
             "size": (ANY, *SIZES),
             "evidence": (ANY, *EVIDENCE),
             "protocol": (ANY, *PROTOCOLS),
-            "sort": SORTS,
+            "sort": (*columns(suite), *SORTS),
+            "plot": columns(suite),
             "order": ("desc", "asc"),
         }
         for name, allowed in choices.items():
@@ -61,6 +67,21 @@ class View:
             raise InputError(f"`page_no` cannot be {excerpt(page)}. Give a number from 1 up.")
         given["search"] = given.get("search", "")[:MAX_SEARCH]
         return cls(**given, page_no=max(int(page), 1))
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """By field, each choice that hides rows, in words."""
+        words = {
+            "search": self.search.strip() and f"search “{self.search}”",
+            "size": self.size != ANY and f"size {SIZES[self.size][0].lower().replace('b', 'B')}",
+            "evidence": EVIDENCE.get(self.evidence),
+            "protocol": PROTOCOLS.get(self.protocol),
+            "source": self.source in ("submitted", "published") and SOURCES[self.source].lower(),
+        }
+        return {name: text for name, text in words.items() if text}
+
+    def without(self, *names: str) -> "View":
+        return replace(self, page_no=1, **{name: getattr(View(), name) for name in names})
 
     def query(self) -> str:
         defaults = asdict(View())

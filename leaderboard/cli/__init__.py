@@ -8,20 +8,27 @@ from importlib import import_module
 from estimator import TinyboardError
 from leaderboard.cli.arguments import parser
 from leaderboard.cli.terminal import complain
-from leaderboard.errors import StoreError
+from leaderboard.common.errors import StoreError
 
 REFUSED, UNAVAILABLE, INTERRUPTED = 2, 3, 130
+_OWN_PACKAGES = ("estimator", "leaderboard")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    command = getattr(import_module(f"leaderboard.cli.{arguments.module}"), arguments.command)
     try:
+        command = getattr(import_module(f"leaderboard.cli.{arguments.module}"), arguments.command)
         status = command(arguments) or 0
         sys.stdout.flush()
     except TinyboardError as error:
         complain(f"error: {error}")
         return UNAVAILABLE if isinstance(error, StoreError) else REFUSED
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package in _OWN_PACKAGES:
+            raise
+        complain(f"error: `{arguments.command}` needs {package} and more. In tinyboard's folder, run: pip install .")
+        return REFUSED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

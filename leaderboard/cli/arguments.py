@@ -4,14 +4,16 @@ from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormat
 from pathlib import Path
 from typing import Any
 
-from estimator import BENCHMARKS
-from estimator.benchmarks import ITEMS
-from estimator.model import ESTIMATORS
+from estimator import BENCHMARKS, __version__
+from estimator.benchmarks.builtin import SUITES
+from estimator.parameters.model import ESTIMATORS
+
+MOST_PROCESSES = 99
 
 
 def _processes(text: str) -> int:
-    if not (text.isdecimal() and 2 <= int(text) < ITEMS):
-        raise ArgumentTypeError(f"give a number of processes from 2 to {ITEMS - 1}")
+    if not (text.isdecimal() and 2 <= int(text) <= MOST_PROCESSES):
+        raise ArgumentTypeError(f"give a number of processes from 2 to {MOST_PROCESSES}")
     return int(text)
 
 
@@ -26,17 +28,32 @@ def _command(commands: Any, name: str, module: str, summary: str, *examples: str
 
 def _add_input(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or an archive; - for pasted text")
-    _add_benchmark(command)
+    command.add_argument("--benchmark", metavar="NAME", help=f"for scores that name none: {', '.join(BENCHMARKS)}")
     command.add_argument(
         "--undo-interleave",
         type=_processes,
         metavar="N",
         help="restore the order of vectors that N processes wrote rank by rank; --benchmark limits it to one",
     )
+    command.add_argument("--run", metavar="LABEL", help="of several runs, take the one with this label")
+    _add_label(command)
+    _add_suite(command)
 
 
-def _add_benchmark(command: ArgumentParser) -> None:
-    command.add_argument("--benchmark", metavar="NAME", help=f"for scores that name none: {', '.join(BENCHMARKS)}")
+def _add_label(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--label", action="append", default=[], metavar="TEXT", help="in place of a run's own; one for each run"
+    )
+
+
+def _add_suite(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--suite",
+        nargs="+",
+        action="extend",
+        metavar="NAME_OR_FILE",
+        help=f"{' or '.join(SUITES)}, or benchmarks by name or as the files that `shrink` wrote",
+    )
 
 
 def _add_calibration(command: ArgumentParser) -> None:
@@ -60,8 +77,16 @@ def _add_scoring(commands: Any) -> None:
     _add_calibration(score)
     _add_json(score)
 
+    tasks = _command(
+        commands, "tasks", "scoring", "Print the folder of the harness plug-in.",
+        'lm_eval --include_path "$(tinyboard tasks)" --tasks tinyBenchmarks --model hf --model_args pretrained=gpt2',
+    )  # fmt: skip
+    _add_suite(tasks)
+
+
+def _add_deciding(commands: Any) -> None:
     compare = _command(
-        commands, "compare", "scoring", "Show B minus A, with intervals and a verdict.",
+        commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
         "tinyboard compare out/step-1000 out/step-2000 --fail-on-regression",
     )  # fmt: skip
     compare.add_argument("first", metavar="A", help="the baseline: a file, a folder or an archive with one run")
@@ -71,39 +96,50 @@ def _add_scoring(commands: Any) -> None:
         action="store_true",
         help="exit with 1 if B is clearly worse on any benchmark or on the average",
     )
-    _add_benchmark(compare)
+    compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none")
+    _add_suite(compare)
     _add_calibration(compare)
     _add_json(compare)
-
-    _command(
-        commands, "tasks", "scoring", "Print the folder of the harness plug-in.",
-        'lm_eval --include_path "$(tinyboard tasks)" --tasks tinyBenchmarks --model hf --model_args pretrained=gpt2',
-    )  # fmt: skip
 
 
 def _add_board(commands: Any) -> None:
     submit = _command(
         commands, "submit", "storing", "Add a run to the board: item scores and metadata, never the logs.",
-        "tinyboard submit out/ --model my-org/my-model", "tinyboard submit out/ --to my-org/tinyboard",
+        "tinyboard submit out/ --model my-org/my-model", "tinyboard submit checkpoints/ --all --to my-org/tinyboard",
     )  # fmt: skip
     _add_input(submit)
+    submit.add_argument("--all", action="store_true", help="submit every run in the input")
     submit.add_argument("--model", metavar="NAME", help="the name on the board; by default the one in the logs")
     submit.add_argument("--to", metavar="URL", help="a hosted board's address, or a Space's OWNER/NAME")
     submit.add_argument("--send-token", action="store_true", help="send your Hub token to an address that is no Space")
     submit.add_argument("--dry-run", action="store_true", help="print what would become public, and store nothing")
 
+    amend = _command(
+        commands, "amend", "storing", "Change a row's name, label or note, or add full scores. Its link keeps working.",
+        "tinyboard amend 3f2a9c0e51b7d8a46c1e90fb --label Q4_K_M --full arc=61.5",
+    )  # fmt: skip
+    amend.add_argument("--model", metavar="NAME", help="the name on the board")
+    amend.add_argument("--label", metavar="TEXT", help="an empty text removes it")
+    amend.add_argument("--full", action="append", default=[], metavar="BENCHMARK=PERCENT", help="may be repeated")
+    _add_suite(amend)
+    for command in (submit, amend):
+        command.add_argument("--note", metavar="TEXT", help="shown on the row's page")
+        command.add_argument("--author", metavar="NAME", help="who ran it, on a board without sign-in")
+
     export = _command(
-        commands, "export", "storing", "Print the submissions with their estimates.",
+        commands, "export", "storing", "Print the submissions with their estimates and item scores.",
         "tinyboard export --format csv > board.csv",
     )  # fmt: skip
-    export.add_argument("--format", choices=("json", "csv"), default="json", help="JSON, the default, has item scores")
+    export.add_argument("--format", choices=("json", "csv"), default="json", help="by default JSON")
     export.add_argument("--estimator", choices=ESTIMATORS, default="value", help="by default the headline estimate")
+    _add_suite(export)
 
     withdraw = _command(
         commands, "withdraw", "storing", "Take a row off the board that this machine's settings name.",
         "tinyboard withdraw 3f2a9c0e51b7d8a46c1e90fb",
     )  # fmt: skip
-    withdraw.add_argument("id", metavar="ID", help="the row's id, as `submit` and `export` print it")
+    for command in (amend, withdraw):
+        command.add_argument("id", metavar="ID", help="the row's id, as `submit` and `export` print it")
 
     copy = _command(
         commands, "copy", "storing", "Copy the records that one board lacks from another.",
@@ -114,9 +150,9 @@ def _add_board(commands: Any) -> None:
 
 
 def _add_hosting(commands: Any) -> None:
-    _command(commands, "serve", "hosting", "Start the app.", "GRADIO_SERVER_PORT=8000 tinyboard serve")
+    _add_suite(_command(commands, "serve", "hosting", "Start the app.", "GRADIO_SERVER_PORT=8000 tinyboard serve"))
     deploy = _command(
-        commands, "deploy", "hosting", "Create or update a Space and its dataset.",
+        commands, "deploy", "hosting", "Create or update a Space and its dataset. It needs a paid Hub plan.",
         "tinyboard deploy my-org/tinyboard --admin my-name --dry-run",
     )  # fmt: skip
     deploy.add_argument("space", metavar="OWNER/NAME", help="the Space")
@@ -144,13 +180,15 @@ def _add_calibrating(commands: Any) -> None:
 
 
 def parser() -> ArgumentParser:
+    statuses = "exit status: 1 worse, 2 refused, 3 the store or Hub failed, 4 undecided"
     top = ArgumentParser(
         prog="tinyboard",
-        description="Estimate six full benchmark scores from the tinyBenchmarks items, and keep a leaderboard.",
-        epilog="example:\n  tinyboard score out/\n\nexit status: 1 regression, 2 refused, 3 the store or Hub failed",
+        description="Estimate full benchmark scores from a few items of each, decide between models, and keep a board.",
+        epilog=f"example:\n  tinyboard score out/\n\n{statuses}",
         formatter_class=RawDescriptionHelpFormatter,
     )
+    top.add_argument("--version", action="version", version=f"tinyboard {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_add_scoring, _add_board, _add_hosting, _add_calibrating):
+    for add in (_add_scoring, _add_deciding, _add_board, _add_hosting, _add_calibrating):
         add(commands)
     return top

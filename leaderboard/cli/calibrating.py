@@ -6,7 +6,7 @@ from pathlib import Path
 from estimator import InputError
 from estimator.benchmarks import get_benchmark
 from estimator.resources import DATA
-from leaderboard.accuracy import measured, page
+from leaderboard.reports.accuracy import measured, page
 from leaderboard.cli.terminal import say, write_bytes
 
 

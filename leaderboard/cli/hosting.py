@@ -2,22 +2,24 @@
 
 import os
 from argparse import Namespace
+from dataclasses import replace
 
 from estimator import InputError
 from leaderboard.cli.terminal import say
-from leaderboard.settings import Settings, check_repo
+from leaderboard.common.settings import Settings, check_repo
 
 
 def serve(arguments: Namespace) -> None:
     from leaderboard.ui.server import launch
 
-    launch(Settings.from_environment())
+    settings = Settings.from_environment()
+    launch(replace(settings, suite=tuple(arguments.suite or settings.suite)))
 
 
 def deploy(arguments: Namespace) -> None:
     from huggingface_hub import get_token
 
-    from leaderboard.deploy import Deployment, app_files
+    from leaderboard.hosting.deploy import Deployment, app_files
 
     space = check_repo(arguments.space, repr(arguments.space))
     dataset = check_repo(arguments.dataset or f"{space}-data", "--dataset")

@@ -1,17 +1,22 @@
-"""The commands that read or write a board: submit, export, withdraw and copy."""
+"""The commands that read or write a board: submit, amend, export, withdraw and copy."""
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from estimator import InputError, Run
-from estimator.calibration import embedded
-from leaderboard.cli.scoring import only_run, read_runs, score_table
+from estimator import InputError, Run, Scorecard
+from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
+from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
+from leaderboard.cli.scoring import score_table
 from leaderboard.cli.terminal import complain, say, write_bytes, write_json
-from leaderboard.display import counted
-from leaderboard.public_run import encode_run
+from leaderboard.common.display import counted
+from leaderboard.common.settings import Settings, check_repo
+from leaderboard.hosting.service import Service
 from leaderboard.records import Submission
-from leaderboard.service import Service
-from leaderboard.settings import Settings, check_repo
+from leaderboard.records.drafts import amended
+from leaderboard.records.public import encode_run
+from leaderboard.reports.scores import calibration_of
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
 
 
@@ -27,42 +32,83 @@ def _read_reporting(store: Store) -> Contents:
     return contents
 
 
-def _chosen_run(arguments: Namespace) -> Run:
-    runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave)
-    named = [run for run in runs if run.model and run.model == arguments.model]
-    run = only_run(named or runs, arguments.paths[0], "Give the files of one, or its name as --model.")
-    if not (arguments.model or run.model):
+def _chosen_runs(arguments: Namespace) -> list[Run]:
+    runs, labels = runs_in(arguments), arguments.label
+    if not arguments.all:
+        # Of several runs, a label or a name that one of them has picks it.
+        wanted = [*labels, arguments.model]
+        named = next((own for text in wanted if text and (own := [r for r in runs if text in (r.label, r.model)])), runs)
+        runs = [only_run(named, arguments.paths[0], "Pick one with --run LABEL, or submit them all with --all.")]
+    if not all(arguments.model or run.model for run in runs):
         raise InputError(f"{arguments.paths[0]}: nothing in it names the model. Add --model NAME.")
-    return run
+    return [
+        replace(run, model=arguments.model or run.model, note=arguments.note or run.note)
+        for run in with_labels(runs, labels)
+    ]
+
+
+def _receipts(arguments: Namespace, runs: list[Run]) -> list[dict[str, Any]]:
+    if not arguments.to:
+        return [receipt.to_dict() for receipt in _own_service().submit_all(runs, author=arguments.author)]
+    from huggingface_hub import get_token
+
+    from leaderboard.hosting.remote import submit_to
+
+    return [submit_to(arguments.to, run, get_token(), any_host=arguments.send_token) for run in runs]
 
 
 def submit(arguments: Namespace) -> None:
-    run = _chosen_run(arguments)
-    public = Submission.of(run, arguments.model or run.model).run
+    runs = _chosen_runs(arguments)
+    public = [Submission.of(run, run.model).run for run in runs]
     if arguments.dry_run:
-        write_json(encode_run(public))
+        for run in public:
+            write_json(encode_run(run))
         return
-    say(f"{score_table(run)}\n\nScores in percent. Calibration: {embedded().name}\n")
-    if arguments.to:
-        from huggingface_hub import get_token
+    for run in runs:
+        say(f"{run.title}\n\n" * (len(runs) > 1) + f"{score_table(run)}\n")
+    say(f"Scores in percent. Calibration: {calibration_of(list(map(Scorecard, runs)))}\n")
+    for receipt in _receipts(arguments, public):
+        label = f" ({receipt['label']})" if receipt.get("label") else ""
+        say(f"{'Submitted' if receipt['new'] else 'Already on the board:'} {receipt['model']}{label}, id {receipt['id']}")
 
-        from leaderboard.remote import submit_to
 
-        receipt = submit_to(arguments.to, public, get_token(), any_host=arguments.send_token)
-    else:
-        receipt = _own_service().submit(public, public.model).to_dict()
-    say(f"{'Submitted' if receipt['new'] else 'Already on the board:'} {receipt['model']}, id {receipt['id']}")
+def stored_run(key: str, arguments: Namespace) -> Run:
+    """A row of the board that this machine's settings name, in the suite that holds most of it."""
+    service = _own_service()
+    service.store.refresh()
+    run, chosen = service.standing(key).run, suite_in(arguments)
+    fitted = max(map(run.within, [chosen] if chosen else builtin_suites()), key=lambda own: len(own.benchmarks))
+    if len(fitted.benchmarks) < (1 if chosen else len(run.benchmarks)):
+        raise InputError(f"The row {key} was made with other benchmarks. Give their files with --suite.")
+    return replace(fitted, place=Path(key).parts)
+
+
+def amend(arguments: Namespace) -> None:
+    service = _own_service()
+    service.store.refresh()
+    old, pairs = service.standing(arguments.id), [pair.partition("=") for pair in arguments.full]
+    if not all(sign for _, sign, _ in pairs):
+        raise InputError("--full takes a benchmark and its score in percent, as in --full arc=61.5.")
+    texts = {name: text for name in ("model", "label", "note") if (text := getattr(arguments, name)) is not None}
+    run = amended(old.run, stored_run(old.id, arguments).suite, texts, "", {key: text for key, _, text in pairs})
+    receipt = service.amend(old.id, run, author=old.author if arguments.author is None else arguments.author)
+    say(f"{'Amended' if receipt.is_new else 'Nothing changed:'} {receipt.submission.model}, id {receipt.submission.id}")
 
 
 def export(arguments: Namespace) -> None:
-    from leaderboard.board.export import as_file, as_objects
+    from leaderboard.board.export import file_parts, objects_of
     from leaderboard.board.live import LiveBoard
     from leaderboard.board.view import View
 
-    board = LiveBoard().of(_read_reporting(_own_service().store))
-    rows = board.select(View(source="submitted", estimator=arguments.estimator))
-    objects = as_objects(board, rows, arguments.estimator, with_scores=arguments.format == "json")
-    write_bytes(as_file(objects, arguments.format))
+    service, suite = _own_service(), suite_in(arguments) or DEFAULT_SUITE
+    contents, live = _read_reporting(service.store), LiveBoard(suite=suite)
+    if arguments.estimator not in live.measures:
+        raise InputError(f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}.")
+    board, view = live.of(contents), View(source="submitted", estimator=arguments.estimator)
+    if others := len(contents.standing) - len(board.submissions):
+        complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")
+    for part in file_parts(objects_of(board, view, board.positions(view), True), arguments.format, suite):
+        write_bytes(part)
 
 
 def withdraw(arguments: Namespace) -> None:

@@ -4,11 +4,13 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, TextIO
 
 import orjson
 
-from estimator.readers.sources import Progress
+from estimator.readers.files.sources import Progress
+from leaderboard.common.display import with_worded_messages, worded
 
 QUIET_SECONDS = 1.0
 # A log file gets a line now and then; a terminal's line is redrawn.
@@ -18,7 +20,7 @@ LOGGED_EVERY, DRAWN_EVERY = 5.0, 0.1
 def say(text: str = "", stream: TextIO | None = None) -> None:
     """Users' text may hold escape codes, or letters that the terminal's encoding lacks."""
     stream = stream or sys.stdout
-    printable = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
+    printable = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, "terminal"))
     encoding = stream.encoding or "utf-8"
     print(printable.encode(encoding, "replace").decode(encoding), file=stream)
 
@@ -33,12 +35,12 @@ def write_bytes(content: bytes) -> None:
 
 
 def write_json(content: Any) -> None:
-    write_bytes(orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
+    write_bytes(orjson.dumps(with_worded_messages(content, "terminal"), option=orjson.OPT_APPEND_NEWLINE))
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the heading. Columns that are empty below it are left out."""
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    columns = [column for column in zip_longest(*rows, fillvalue="") if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     lines = []
     for label, *cells in zip(*columns, strict=True):
@@ -48,8 +50,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 @contextmanager
-def reading_progress() -> Iterator[Progress]:
-    """Progress on standard error, once a read has taken a moment."""
+def reading_progress(doing: str = "Reading") -> Iterator[Progress]:
+    """Progress on standard error, once the work has taken a moment."""
     is_terminal = sys.stderr.isatty()
     due, shown = time.monotonic() + QUIET_SECONDS, False
 
@@ -57,10 +59,10 @@ def reading_progress() -> Iterator[Progress]:
         nonlocal due, shown
         if time.monotonic() >= due:
             due, shown = time.monotonic() + (DRAWN_EVERY if is_terminal else LOGGED_EVERY), True
-            print(f"Reading {share:4.0%}", end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
+            print(f"{doing} {share:4.0%}", end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
 
     try:
         yield report
     finally:
         if shown and is_terminal:
-            print(" " * len("Reading 100%"), end="\r", file=sys.stderr)
+            print(" " * len(f"{doing} 100%"), end="\r", file=sys.stderr)

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from estimator import Answers
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from estimator.resources import DATA
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, points, score_axis

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from estimator import BENCHMARKS
 from leaderboard.board.entry import Entry
-from leaderboard.display import AVERAGE, COLUMNS
+from leaderboard.common.display import AVERAGE, COLUMNS
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, points, score_axis
 

@@ -7,7 +7,7 @@ from estimator.benchmarks import ITEMS
 from leaderboard.board.entry import Entry
 from leaderboard.board.items import item_table
 from leaderboard.board.published import WELL_KNOWN, distribution, published
-from leaderboard.display import COLUMNS, FULL_SOURCES, bounds, percent
+from leaderboard.common.display import COLUMNS, FULL_SOURCES, bounds, percent
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, named_rows, points, score_axis
 

@@ -1,14 +1,17 @@
 """Where records are kept: a local folder or a Hub dataset, with one layout and one interface."""
 
-from leaderboard.settings import Settings
+from leaderboard.common.settings import Settings
 from leaderboard.stores.base import Contents, Store
+from leaderboard.stores.commits import CommitBudget
 from leaderboard.stores.local import LocalStore
 
 __all__ = ["Contents", "LocalStore", "Store", "copy_records", "local_store", "open_store"]
 
+COPIED_AT_ONCE = 5_000
+
 
 def local_store(settings: Settings) -> LocalStore:
-    return LocalStore(settings.home / "board")
+    return LocalStore(settings.home / "board", settings.home / "cache" / "board-index.jsonl")
 
 
 def open_store(settings: Settings) -> Store:
@@ -16,12 +19,13 @@ def open_store(settings: Settings) -> Store:
         return local_store(settings)
     from leaderboard.stores.hub import HubStore  # the Hub client is slow to import
 
-    return HubStore(settings.repo, settings.token, settings.home / "mirror")
+    return HubStore(settings.repo, settings.token, settings.home / "mirror", budget=CommitBudget(settings.commits_per_hour))
 
 
 def copy_records(source: Contents, target: Store) -> int:
     """Add to `target` the submissions and withdrawals that it lacks, and return their number."""
     present = target.refresh().records
-    missing = [record for record in source.records.values() if record.id not in present]
-    target.add(missing)
+    missing = [key for key in source.records if key not in present]
+    for start in range(0, len(missing), COPIED_AT_ONCE):
+        target.add([source.records[key] for key in missing[start : start + COPIED_AT_ONCE]])
     return len(missing)

@@ -1,26 +1,20 @@
 """The dataset card. Its header tells `datasets.load_dataset` the files and the columns."""
 
+import re
 from typing import Any
 
 import yaml
 
-_RECORD = {
-    "format": "int64", "kind": "string", "id": "string", "created": "timestamp[s]", "account": "string",
-    "attempt": "int64", "model": "string", "revision": "string", "precision": "string", "parameters": "int64",
-    "harness_version": "string",
-}  # fmt: skip
-_BENCHMARK = {
-    "benchmark": "string", "evidence": "string", "shots": "int64", "chat_template": "bool", "other_prompt": "bool",
-    "full": "float64", "full_source": "string", "harness_score": "float64",
-}  # fmt: skip
-_BENCHMARK_LISTS = {"scores": "float64", "flexible": "float64", "zero_shot_items": "int64"}
+from leaderboard.records.format2 import StoredSubmission
 
+_TYPES = {"integer": "int64", "number": "float64", "string": "string", "boolean": "bool"}
+_HEADER = re.compile(rb"---\r?\n(.*?\n)---\r?\n", re.DOTALL)
 _TEXT = """
 # Submissions to a tinyboard leaderboard
 
-Each row is one model's scores on the 100 [tinyBenchmarks](https://arxiv.org/abs/2402.14992) items of ARC, GSM8K,
-HellaSwag, MMLU, TruthfulQA and Winogrande, in the items' canonical order. Results are self-reported. Estimates of the
-full scores are not stored: the app derives them.
+Each row is one model's scores on the few items of each benchmark in a suite, such as
+[tinyBenchmarks](https://arxiv.org/abs/2402.14992), in the items' canonical order. Results are self-reported. Estimates
+of the full scores are not stored: the app derives them.
 
 ```python
 from datasets import load_dataset
@@ -28,21 +22,52 @@ from datasets import load_dataset
 submissions = load_dataset("{repo}", split="train")
 ```
 
-The table includes withdrawn submissions; each record under `withdrawals/` names one by its `id`.
+The table includes withdrawn submissions, which the records under `withdrawals/` name by `id`, and amended ones, which
+a later row names under `replaces`. A row of format 1 has no value in the columns that came with format 2.
 The app writes these files and merges small ones. It skips a record that was edited.
 """
 
 
-def _features(columns: dict[str, str], key: str = "dtype") -> list[dict[str, Any]]:
-    return [{"name": name, key: kind} for name, kind in columns.items()]
+def _feature(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+    """A type's name, or an object's fields."""
+    schema = next((own for own in schema.get("anyOf", [schema]) if own.get("type") != "null"), schema)
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    if "properties" in schema:
+        fields = ((name, _feature(own, definitions)) for name, own in schema["properties"].items())
+        return [{"name": name, **(kind if isinstance(kind, dict) else {"dtype": kind})} for name, kind in fields]
+    if schema["type"] == "array":
+        return {"list": _feature(schema["items"], definitions)}
+    return "timestamp[s]" if schema.get("format") == "date-time" else _TYPES[schema["type"]]
+
+
+def _features() -> list[dict[str, Any]]:
+    schema = StoredSubmission.model_json_schema()
+    return _feature(schema, schema["$defs"])
+
+
+def _card(header: dict[str, Any], text: bytes) -> bytes:
+    return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n".encode() + text
 
 
 def dataset_card(repo: str) -> bytes:
-    benchmarks = {"name": "benchmarks", "list": _features(_BENCHMARK) + _features(_BENCHMARK_LISTS, "list")}
     header = {
         "pretty_name": "tinyboard submissions",
         "tags": ["leaderboard", "tinybenchmarks"],
         "configs": [{"config_name": "default", "data_files": [{"split": "train", "path": "submissions/*/*.json*"}]}],
-        "dataset_info": {"features": [*_features(_RECORD), benchmarks]},
+        "dataset_info": {"features": _features()},
     }
-    return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n{_TEXT.format(repo=repo)}".encode()
+    return _card(header, _TEXT.format(repo=repo).encode())
+
+
+def updated_card(card: bytes) -> bytes | None:
+    """The card with today's columns, and all else as its owner left it. None if it lacks none, or is not ours."""
+    try:
+        match = _HEADER.match(card)
+        header = yaml.safe_load(match[1]) if match else {}
+        named = {feature["name"] for feature in header["dataset_info"]["features"]}
+    except (yaml.YAMLError, LookupError, TypeError):
+        return None
+    if not match or named >= {feature["name"] for feature in _features()}:
+        return None
+    header["dataset_info"]["features"] = _features()
+    return _card(header, card[match.end() :])

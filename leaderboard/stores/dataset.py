@@ -8,7 +8,7 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from leaderboard.hub_calls import PassingError, Patience
+from leaderboard.stores.hub_calls import PassingError, Patience
 
 
 def blob_id(content: bytes) -> str:
@@ -38,7 +38,7 @@ class Dataset:
         return self._patience.call(ask)
 
     def create(self) -> None:
-        self._patience.call(lambda: self._api.create_repo(self.repo, repo_type="dataset", exist_ok=True))
+        self._patience.call(lambda: self._api.create_repo(self.repo, repo_type="dataset", private=False, exist_ok=True))
 
     def listing(self, commit: str) -> dict[str, str]:
         """The blob of each path."""

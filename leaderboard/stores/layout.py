@@ -7,13 +7,15 @@ withdrawals/…                  likewise
 
 import hashlib
 import re
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import count
 
+from typing import NamedTuple
+
 from estimator.errors import InputError
+from leaderboard.common.errors import StoreError
 from leaderboard.records import Record, Submission, decode
-from leaderboard.stores.base import Contents
+from leaderboard.stores.base import Contents, Head
 
 FOLDERS = ("submissions", "withdrawals")
 _RECORD_PATH = re.compile(rf"({'|'.join(FOLDERS)})/[^/.][^/]*/[^/.][^/]*\.jsonl?")
@@ -49,33 +51,55 @@ def lines_of(path: str, content: bytes) -> list[bytes]:
     return content.removesuffix(b"\n").split(b"\n") if is_pack(path) else [content]
 
 
-@dataclass(frozen=True)
-class RecordFile:
-    version: object
+class RecordFile(NamedTuple):
+    version: str
     """Changes whenever the content does."""
     size: int
-    records: tuple[Record, ...]
+    heads: tuple[Head, ...]
     skipped: tuple[str, ...]
 
 
-def parse_file(path: str, version: object, content: bytes) -> RecordFile:
-    records, skipped = [], []
+def parse_file(path: str, version: str, content: bytes) -> RecordFile:
+    heads, skipped, offset = [], [], 0
     for number, line in enumerate(lines_of(path, content), 1):
         try:
-            records.append(decode(line, f"{path}, line {number}" if is_pack(path) else path))
+            record = decode(line, f"{path}, line {number}" if is_pack(path) else path)
+            heads.append(Head.of(record, path, offset, len(line)))
         except InputError as error:
             skipped.append(str(error))
-    return RecordFile(version, len(content), tuple(records), tuple(skipped))
+        offset += len(line) + 1
+    return RecordFile(version, len(content), tuple(heads), tuple(skipped))
 
 
-def contents_of(files: Mapping[str, RecordFile]) -> Contents:
+class _OnDemand(Mapping[str, Record]):
+    def __init__(self, heads: dict[str, Head], read: Callable[[Head], bytes]) -> None:
+        self.heads, self._read = heads, read
+
+    def __getitem__(self, key: str) -> Record:
+        head = self.heads[key]
+        try:
+            return decode(self._read(head), head.path)
+        except (OSError, InputError) as error:
+            raise StoreError(f"{head.path} has changed since the board was read. Restart the app, or try again.") from error
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.heads
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.heads)
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+
+def contents_of(files: Mapping[str, RecordFile], read: Callable[[Head], bytes]) -> Contents:
     """Where two files hold one record, the earlier submission of it counts."""
-    records: dict[str, Record] = {}
-    for file in files.values():
-        for record in file.records:
-            if record.id not in records or record.created < records[record.id].created:
-                records[record.id] = record
-    return Contents(records, tuple(sorted(reason for file in files.values() for reason in file.skipped)))
+    every = [head for file in files.values() for head in file.heads]
+    heads = {head.id: head for head in every}
+    if len(heads) < len(every):
+        heads |= {head.id: head for head in sorted(every, key=lambda head: -head.created)}
+    skipped = sorted(reason for file in files.values() if file.skipped for reason in file.skipped)
+    return Contents(_OnDemand(heads, read), tuple(skipped))
 
 
 def absent(records: Iterable[Record], contents: Contents) -> list[Record]:

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from estimator.resources import write_atomically
-from leaderboard.errors import StoreError
+from estimator.resources import sweep_draft, write_atomically
+from leaderboard.common.errors import StoreError
 from leaderboard.records import Record, encode
 from leaderboard.stores import layout
-from leaderboard.stores.base import Contents
+from leaderboard.stores.base import Contents, Head
+from leaderboard.stores.index import Index
 from leaderboard.stores.layout import RecordFile
 
 # File systems keep coarse times, so a folder that changed this recently may change again under the same time.
@@ -21,12 +22,13 @@ SETTLING_NS = 2 * 10**9
 class LocalStore:
     outage = None
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, index: Path | None = None) -> None:
         self.folder = folder
         self._lock = threading.RLock()
         self._listings: dict[str, tuple[int | None, dict[str, RecordFile]]] = {}
-        self._files: dict[str, RecordFile] = {}
-        self._contents = Contents()
+        self._index = Index(index)
+        self._files = self._index.load()
+        self._contents: Contents | None = None
 
     def add(self, records: Sequence[Record]) -> None:
         with self._lock:
@@ -56,12 +58,18 @@ class LocalStore:
                 listings = {name: self._list(name, shard, thorough) for name, shard in self._shards().items()}
             except OSError as error:
                 raise StoreError(f"{self.folder} cannot be read ({error.strerror}). Check TINYBOARD_HOME.") from error
-            if listings != self._listings:
-                self._listings = listings
-                files = {path: file for _, listing in listings.values() for path, file in listing.items()}
-                if files != self._files:
-                    self._files, self._contents = files, layout.contents_of(files)
+            changed = {name: own for name, (_, own) in listings.items() if own is not self._listings.get(name, (0, 0))[1]}
+            if changed or len(listings) != len(self._listings) or self._contents is None:
+                self._files = {path: file for _, listing in listings.values() for path, file in listing.items()}
+                self._contents = layout.contents_of(self._files, self._line)
+                self._index.keep(self._files, len(self._contents.records))
+            self._listings = listings
             return self._contents
+
+    def _line(self, head: Head) -> bytes:
+        with (self.folder / head.path).open("rb") as file:
+            file.seek(head.offset)
+            return file.read(head.length)
 
     def _shards(self) -> dict[str, os.DirEntry[str]]:
         shards: dict[str, os.DirEntry[str]] = {}
@@ -77,13 +85,16 @@ class LocalStore:
         settled = time.time_ns() - changed > SETTLING_NS
         entries = {f"{name}/{entry.name}": entry for entry in os.scandir(shard)}
         files = {path: self._read(path, entry) for path, entry in entries.items() if layout.is_record_path(path)}
-        return changed if settled else None, files
+        for path in entries.keys() - files.keys():
+            sweep_draft(Path(entries[path]))
+        before = self._listings.get(name, (None, None))[1]
+        return changed if settled else None, before if before is not None and before == files else files
 
     def _read(self, path: str, entry: os.DirEntry[str]) -> RecordFile:
         try:
-            version = (entry.stat().st_mtime_ns, entry.stat().st_size)
+            version = f"{entry.stat().st_mtime_ns}-{entry.stat().st_size}"
             if path in self._files and self._files[path].version == version:
                 return self._files[path]
             return layout.parse_file(path, version, Path(entry).read_bytes())
         except OSError as error:
-            return RecordFile(None, 0, (), (f"{path}: cannot be read ({error.strerror}). Check its permissions.",))
+            return RecordFile("", 0, (), (f"{path}: cannot be read ({error.strerror}). Check its permissions.",))

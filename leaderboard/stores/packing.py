@@ -61,9 +61,9 @@ def due_for_merging(folder: str, files: Mapping[str, RecordFile]) -> list[str]:
 def merged(sources: Mapping[str, tuple[RecordFile, bytes]]) -> bytes:
     """The records' own lines, oldest first and each once."""
     lines = sorted(
-        (record.created, record.id, line)
-        for path, (file, content) in sources.items()
-        for record, line in zip(file.records, layout.lines_of(path, content), strict=True)
+        (head.created, head.id, content[head.offset : head.offset + head.length])
+        for file, content in sources.values()
+        for head in file.heads
     )
     unique: dict[str, bytes] = {}
     for _, key, line in lines:

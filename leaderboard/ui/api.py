@@ -9,7 +9,7 @@ from gradio.events import api
 
 import estimator
 from estimator import InputError, Run, TinyboardError
-from leaderboard.accounts import Accounts
+from leaderboard.hosting.accounts import Accounts
 from leaderboard.board.export import as_objects
 from leaderboard.board.view import View
 from leaderboard.public_run import decode_run, is_encoded_run

@@ -8,8 +8,8 @@ from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard, measures_for
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import View
-from leaderboard.service import Service
-from leaderboard.settings import Settings
+from leaderboard.hosting.service import Service
+from leaderboard.common.settings import Settings
 from leaderboard.ui.uploads import UploadedFiles
 
 Uploads = Mapping[str, Run]

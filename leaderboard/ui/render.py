@@ -6,10 +6,10 @@ from typing import Any
 import jinja2
 
 from estimator import BENCHMARKS
-from leaderboard import display
+from leaderboard.common import display
 from leaderboard.board.export import interval_in
 from leaderboard.reports import flexible_estimate
-from leaderboard.settings import REPO_NAME
+from leaderboard.common.settings import REPO_NAME
 
 
 def hub_page(model: str) -> str | None:

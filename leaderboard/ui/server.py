@@ -7,8 +7,8 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from estimator import InputError
-from estimator.readers.limits import MAX_BYTES
-from leaderboard.settings import Settings
+from estimator.readers.files.limits import MAX_BYTES
+from leaderboard.common.settings import Settings
 from leaderboard.ui.context import Context
 from leaderboard.ui.downloads import download_route
 from leaderboard.ui.page import build_page

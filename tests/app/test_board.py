@@ -11,15 +11,15 @@ from scipy.stats import binomtest
 
 import estimator
 from estimator import BENCHMARKS, InputError
-from estimator.model import ESTIMATORS
+from estimator.parameters.model import ESTIMATORS
 from leaderboard.board import items, live
 from leaderboard.board.entry import Entry
 from leaderboard.board.export import as_file, as_objects
 from leaderboard.board.published import WELL_KNOWN, full_scores, published
 from leaderboard.board.snapshot import with_ranks
 from leaderboard.board.view import PAGE_ROWS, View
-from leaderboard.drafts import combined, with_typed_facts
-from leaderboard.errors import StoreError
+from leaderboard.records.drafts import combined, with_typed_facts
+from leaderboard.common.errors import StoreError
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.records import Submission, Withdrawal
 from leaderboard.stores import Contents

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from estimator import BENCHMARKS
-from estimator.personfit import written_order
+from estimator.scoring.personfit import written_order
 from estimator.resources import DATA
 from leaderboard.cli import main
 from leaderboard.cli.arguments import parser

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 import estimator
-from estimator.personfit import written_order
-from leaderboard.display import bounds, percent
+from estimator.scoring.personfit import written_order
+from leaderboard.common.display import bounds, percent
 from tests.support.processes import App, eventually
 from tests.support.runs import plausible_scores
 

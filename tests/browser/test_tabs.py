@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from estimator.resources import DATA
-from leaderboard.display import percent
+from leaderboard.common.display import percent
 from tests.browser.conftest import ROWS, TRICKY_NAMES
 from tests.support.logs import log_path, rows_of
 

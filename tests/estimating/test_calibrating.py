@@ -7,13 +7,13 @@ from scipy.optimize import approx_fprime
 
 import estimator
 from estimator import BENCHMARKS, CalibrationError, InputError
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from estimator.fitting import catalogue, headline
 from estimator.fitting.predictor import fit_predictor
 from estimator.fitting.responses import COLUMNS, read_responses
 from estimator.fitting.simulation import Sample
 from estimator.resources import DATA
-from leaderboard import accuracy
+from leaderboard.reports import accuracy
 from tests.support.processes import ROOT, tinyboard
 from tests.support.runs import plausible_scores
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import estimator
 from estimator import BENCHMARKS, InputError
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from tests.support.runs import codes, make_run, plausible_scores
 
 each_benchmark = pytest.mark.parametrize("benchmark", BENCHMARKS)

@@ -6,7 +6,7 @@ import pytest
 import estimator
 from estimator import BENCHMARKS, InputError
 from estimator.fitting.responses import read_responses
-from estimator.personfit import written_order
+from estimator.scoring.personfit import written_order
 from tests.support.runs import codes, make_run, plausible_scores
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import estimator
 from estimator import InputError
-from estimator.readers import limits
+from estimator.readers.files import limits
 from leaderboard.records import Submission, encode
 from tests.support.logs import LATER, STAMP, log_path, rows_of, write_results, write_rows
 from tests.support.runs import as_lists, codes

@@ -1,6 +1,6 @@
 import pytest
 
-from leaderboard.hub_calls import Patience
+from leaderboard.stores.hub_calls import Patience
 from leaderboard.stores.hub import HubStore
 from tests.support.standin_hub import OWNER_TOKEN
 

@@ -112,7 +112,7 @@ def test_damaged_and_newer_records_are_reported_and_never_touched(place):
 
 WRITER = """
 import sys
-from leaderboard.settings import Settings
+from leaderboard.common.settings import Settings
 from leaderboard.stores import open_store
 from tests.support.runs import make_submission
 store = open_store(Settings.from_environment())

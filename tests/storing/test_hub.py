@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from leaderboard.errors import StoreError
+from leaderboard.common.errors import StoreError
 from leaderboard.records import Withdrawal, encode
 from leaderboard.stores import LocalStore, packing
 from tests.storing.conftest import QUICK, REPO
@@ -77,7 +77,7 @@ def test_a_token_that_may_not_write_is_explained_and_never_shown(hub, replica, c
 WRITERS = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from leaderboard.settings import Settings
+from leaderboard.common.settings import Settings
 from leaderboard.stores import open_store
 from tests.support.runs import make_submission
 store, first = open_store(Settings.from_environment()), int(sys.argv[1])

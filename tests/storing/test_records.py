@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from estimator import Answers, Details, InputError, Run
-from leaderboard.errors import StoreError
+from leaderboard.common.errors import StoreError
 from leaderboard.records import Submission, decode, encode
 from leaderboard.stores import LocalStore
 from tests.support.runs import make_run, make_submission

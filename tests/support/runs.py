@@ -3,7 +3,7 @@
 import numpy as np
 
 from estimator import BENCHMARKS, Answers, Details, Run
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from leaderboard.records import Submission
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimator import BENCHMARKS
-from estimator.calibration import embedded
-from leaderboard.accuracy import main_rows
+from estimator.benchmarks.calibration import embedded
+from leaderboard.reports.accuracy import main_rows
 from leaderboard.board.published import distribution
 from leaderboard.ui.render import render
 from leaderboard.ui.widgets import html

@@ -10,7 +10,7 @@ from estimator import InputError
 from leaderboard.board.export import plain_rows
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import ANY, PAGE_ROWS, SIZES, SOURCES, View
-from leaderboard.display import EVIDENCE, PROTOCOLS
+from leaderboard.common.display import EVIDENCE, PROTOCOLS
 from leaderboard.ui.context import Context, Uploads
 from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Query, Updates, html, on

@@ -6,7 +6,7 @@ import gradio as gr
 
 from estimator import BENCHMARKS, Answers, TinyboardError
 from estimator.benchmarks import ITEMS
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from leaderboard.board.export import plain_rows
 from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices
 from leaderboard.figures.calibration import response_curve

@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from leaderboard import accuracy
+from leaderboard.reports import accuracy
 from leaderboard.figures.calibration import estimate_against_truth
 from leaderboard.ui.static import read_static
 from leaderboard.ui.widgets import BENCHMARK_CHOICES, on, plot

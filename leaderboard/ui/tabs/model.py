@@ -5,11 +5,11 @@ from typing import Any
 import gradio as gr
 
 from estimator import TinyboardError
-from estimator.calibration import embedded
+from estimator.benchmarks.calibration import embedded
 from leaderboard.board.entry import Entry
 from leaderboard.board.export import plain_rows
 from leaderboard.board.published import distribution, share_below
-from leaderboard.display import AVERAGE, COLUMNS, bounds, percent, titles_by_warning
+from leaderboard.common.display import AVERAGE, COLUMNS, bounds, percent, titles_by_warning
 from leaderboard.figures import model as figures
 from leaderboard.ui.context import Context, Uploads
 from leaderboard.ui.render import message, render

@@ -11,7 +11,7 @@ import estimator
 from estimator import Run, TinyboardError
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
-from leaderboard.drafts import combined
+from leaderboard.records.drafts import combined
 from leaderboard.figures.model import against_full_scores
 from leaderboard.public_run import decode_run
 from leaderboard.ui.context import UPLOAD, Context, Uploads, label

@@ -7,7 +7,7 @@ import orjson
 
 from estimator import BENCHMARKS, InputError, Run, TinyboardError
 from leaderboard.board.view import View
-from leaderboard.drafts import with_typed_facts
+from leaderboard.records.drafts import with_typed_facts
 from leaderboard.records import Submission, encode
 from leaderboard.ui.api import SUBMISSIONS_AT_ONCE
 from leaderboard.ui.context import Context, Uploads

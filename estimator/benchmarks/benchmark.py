@@ -1,0 +1,163 @@
+"""A benchmark: its facts, its items and its fitted parameters."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+from numpy.typing import ArrayLike
+
+from estimator.benchmarks.items import Item
+from estimator.benchmarks.scores import checked_scores
+from estimator.errors import CalibrationError
+from estimator.parameters.curves import Array
+from estimator.parameters.model import BenchmarkModel, Scored
+from estimator.plain import transient
+
+
+class AnyCalibration(Protocol):
+    """What estimating needs of a calibration: a `name`, and `score(benchmark's key, rows of item scores)`."""
+
+    @property
+    def name(self) -> str: ...
+
+    def score(self, benchmark: str, scores: Array) -> Scored: ...
+
+
+def squash(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower()).removeprefix("tiny")
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    """A few items that stand for a whole benchmark, and what turns their scores into its full score.
+
+    `load_benchmark` reads one from its file, and `tinyboard shrink` makes one. It can be passed wherever a
+    benchmark's name can.
+    """
+
+    key: str
+    title: str
+    task: str
+    """The harness task that asks just these items."""
+    metric: str
+    """What that task logs."""
+    shots: int | None
+    full_task: str
+    full_metric: str
+    """What is estimated."""
+    size: int
+    chance: float
+    paper_error: float | None = None
+    """Mean absolute error of gp-IRT that the paper reports on its own test models."""
+    dataset: tuple[str, str | None, str] | None = None
+    """Repository, configuration and split that hold the items on the Hub."""
+    spellings: tuple[str, ...] = ()
+    shots_in_prompt: int = 0
+    """Examples that the tiny dataset has written into each prompt, which the harness does not count."""
+    fractional: bool = False
+    """Whether an item's score is a probability instead of right or wrong."""
+    rescored: bool = False
+    """Whether `metric` measures something else, so that `full_metric` must be derived from the log-likelihoods."""
+    filters: tuple[str, ...] = ()
+    """Names of the harness filter whose rows count."""
+    aside_filter: str | None = None
+    """A filter that is shown, but not ranked."""
+    chat: bool | None = False
+    """Whether the standard protocol has a chat template; None where nothing is known."""
+    other_tasks: tuple[str, ...] = ()
+    """Further tasks that ask the items in the standard way."""
+    prompts: tuple[str, ...] = ()
+    """Fingerprints of the standard tasks' prompt settings."""
+    prompt_ends: tuple[str, ...] = ()
+    """How a standard prompt can end, with a document's fields in braces."""
+    text_fields: tuple[str, ...] = ("question",)
+    topic_field: str | None = None
+    """The field of a document that tells which of `parts` it is in."""
+    parts: dict[str, int] = field(default_factory=dict, repr=False)
+    """The harness tasks that make up the full benchmark, with their sizes, where those are several."""
+    mean_of_parts: bool = False
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    """Topics that are shown together."""
+    card: dict[str, str] = field(default_factory=dict, repr=False)
+    items: tuple[Item, ...] = field(default=(), repr=False)
+    fitted: BenchmarkModel | None = field(default=None, repr=False)
+    fit_name: str = ""
+    measured: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Accuracy on models that the fit had not seen."""
+    reference: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Columns `model`, `full` and `estimate` of such models."""
+    checksum: str = transient(default="")
+    """The digest of its file's content."""
+    calibration: AnyCalibration | None = transient(default=None)
+    """The user's own, which then scores in place of `fitted`."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Benchmark) and self._version == other._version
+
+    def __hash__(self) -> int:
+        return hash(self._version)
+
+    @property
+    def _version(self) -> tuple[str, ...]:
+        return self.key, self.checksum or self.digest, self.calibration_name
+
+    @cached_property
+    def digest(self) -> str:
+        """Names what is measured: the items and the metric. A better calibration leaves it as it is."""
+        items = [[item.question or item.id, item.choices] for item in self.items]
+        return hashlib.sha256(json.dumps([self.key, self.full_metric, self.filters[:1], items]).encode()).hexdigest()[:16]
+
+    @property
+    def count(self) -> int:
+        return len(self.items)
+
+    @property
+    def item_ids(self) -> list[str]:
+        return [item.id for item in self.items]
+
+    @property
+    def model(self) -> BenchmarkModel:
+        if self.fitted is None:
+            raise CalibrationError(f"{self.title} has no fitted parameters. Make it with `tinyboard shrink`.")
+        return self.fitted
+
+    @property
+    def calibration_name(self) -> str:
+        return self.calibration.name if self.calibration else self.fit_name
+
+    @cached_property
+    def full_tasks(self) -> dict[str, int]:
+        return self.parts or {self.full_task: self.size}
+
+    def tiny_task(self, full_task: str) -> str:
+        """The task that asks just this benchmark's items of one of `full_tasks`."""
+        return f"{self.task}_{full_task.removeprefix(f'{self.full_task}_')}" if self.parts else self.task
+
+    @cached_property
+    def _parts_by_task(self) -> dict[str, str]:
+        others = dict.fromkeys((self.full_task, self.task, *self.other_tasks), self.full_task)
+        own = {name: part for part in self.full_tasks for name in (part, self.tiny_task(part))}
+        return {name.lower(): part for name, part in (others | own).items()}
+
+    def full_task_of(self, task: str) -> str | None:
+        """The full task that a standard task is, or is cut from. None for any other task."""
+        return self._parts_by_task.get(task.lower())
+
+    def part_of(self, topic: str) -> str:
+        return f"{self.full_task}_{topic.replace(' ', '_')}"
+
+    @cached_property
+    def names(self) -> set[str]:
+        return set(map(squash, (self.key, self.title, self.task, self.full_task, *self.spellings))) - {""}
+
+    def check(self, scores: ArrayLike, where: str | None = None) -> Array:
+        return checked_scores(scores, where or self.title, self.count)
+
+    def score(self, scores: Array) -> Scored:
+        """Every estimator for many runs, one to a row."""
+        if self.calibration:
+            return self.calibration.score(self.key, scores)
+        return self.model.uncertainty.around(self.model.predictor, scores, self)

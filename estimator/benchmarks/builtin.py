@@ -1,0 +1,103 @@
+"""The suites that ship with tinyboard, and finding a benchmark or a suite by its name or its file."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from estimator.benchmarks.benchmark import Benchmark, squash
+from estimator.benchmarks.files import read_benchmark
+from estimator.benchmarks.suite import Suite
+from estimator.errors import InputError
+from estimator.notices import excerpt
+from estimator.parameters.curves import Array
+from estimator.parameters.population import Population
+from estimator.plain import from_plain
+from estimator.resources import DATA
+
+Name = str | os.PathLike[str]
+SuiteChoice = Suite | Benchmark | Name | Iterable[Benchmark | Name]
+DEFAULT = "classic"
+SUITES = (DEFAULT, *sorted(path.stem for path in (DATA / "suites").glob("*.json") if path.stem != DEFAULT))
+_SUFFIXES = re.compile(r"(\d+shot|accnorm|acc|exactmatch|scores?|correct)+$")
+
+
+@cache
+def _builtin(key: str) -> Suite:
+    content: dict[str, Any] = orjson.loads((DATA / "suites" / f"{key}.json").read_bytes())
+    return Suite(
+        [read_benchmark(DATA / "benchmarks" / f"{name}.json", trusted=True) for name in content["benchmarks"]],
+        key,
+        content["title"],
+        from_plain(dict[str, Array], content.get("correlations", {})),
+        from_plain(Population | None, content.get("population")),
+        content.get("measured", {}),
+        content.get("published"),
+    )
+
+
+def builtin_suites() -> Iterator[Suite]:
+    """The default first. Each is loaded when it is reached."""
+    return map(_builtin, SUITES)
+
+
+DEFAULT_SUITE = _builtin(DEFAULT)
+BENCHMARKS: dict[str, Benchmark] = DEFAULT_SUITE.benchmarks
+
+
+def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmark | None:
+    """Look a benchmark up under any usual spelling: "ARC-Challenge", "tinyArc", "arc (25-shot)"."""
+    whole = squash(name[:80])
+    bare = _SUFFIXES.sub("", whole)
+    for suite in suites or builtin_suites():
+        found = [suite.benchmarks[name]] if name in suite.benchmarks else []
+        found += [benchmark for spelling in (whole, bare) for benchmark in suite if spelling in benchmark.names]
+        if found:
+            return found[0]
+    return None
+
+
+def get_benchmark(name: str | Benchmark, suites: Iterable[Suite] | None = None) -> Benchmark:
+    suites = list(suites) if suites else None
+    benchmark = find_benchmark(name, suites) if isinstance(name, str) else name
+    if not isinstance(benchmark, Benchmark):
+        known = dict.fromkeys(key for suite in suites or builtin_suites() for key in suite.benchmarks)
+        raise InputError(f"Unknown benchmark {excerpt(name)}. Choose one of: {', '.join(known)}.")
+    return benchmark
+
+
+def load_benchmark(path_or_name: Name | Benchmark) -> Benchmark:
+    """A benchmark from the file that `tinyboard shrink` wrote, or a built-in one by its name.
+
+    >>> load_benchmark("ARC-Challenge").count
+    100
+    """
+    if isinstance(path_or_name, Benchmark):
+        return path_or_name
+    path = Path(path_or_name)
+    if path.is_file() or path.suffix == ".json" or len(path.parts) > 1 or not isinstance(path_or_name, str):
+        return read_benchmark(path)
+    return get_benchmark(path_or_name)
+
+
+def load_suite(choice: SuiteChoice) -> Suite:
+    """A built-in suite by its name, "classic" or "chat", or a suite of benchmarks, their files or their names."""
+    if isinstance(choice, Suite):
+        return choice
+    names = [choice] if isinstance(choice, str | os.PathLike | Benchmark) else list(choice)
+    suites = [_builtin(name.lower()) if isinstance(name, str) and name.lower() in SUITES else None for name in names]
+    if len(suites) == 1 and suites[0]:
+        return suites[0]
+    groups = (suite or [load_benchmark(name)] for name, suite in zip(names, suites, strict=True))
+    return Suite([benchmark for group in groups for benchmark in group])
+
+
+def home_suite(benchmarks: Iterable[Benchmark]) -> Suite:
+    """The built-in suite that holds them all, or else a suite of just these."""
+    members = list(benchmarks)
+    holding = (suite for suite in builtin_suites() if all(suite.holds(b.key, b.digest) for b in members))
+    return next(holding, None) or Suite(members)

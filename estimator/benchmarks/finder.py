@@ -1,0 +1,81 @@
+"""Find which items of which benchmarks a document is."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from estimator.benchmarks.benchmark import Benchmark
+from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, text_of
+
+Match = tuple[Benchmark, tuple[int, ...]]
+"""A benchmark and the item's positions in it: two for a question that it asks twice."""
+_Candidates = dict[str, list[tuple[Benchmark, Item]]]
+
+
+def _matches(candidates: Iterable[tuple[Benchmark, Item]]) -> list[Match]:
+    found: dict[Benchmark, tuple[int, ...]] = {}
+    for benchmark, item in candidates:
+        found[benchmark] = (*found.get(benchmark, ()), item.position)
+    return list(found.items())
+
+
+class Finder:
+    def __init__(self, benchmarks: Sequence[Benchmark]) -> None:
+        self.benchmarks = benchmarks
+        self._by_text: dict[tuple[str, ...], _Candidates] = {}
+        self._by_gist: _Candidates = {}
+        for benchmark in benchmarks:
+            for item in benchmark.items:
+                if item.question:
+                    index = self._by_text.setdefault(benchmark.text_fields, {})
+                    index.setdefault(item.question, []).append((benchmark, item))
+                if item.gist:
+                    self._by_gist.setdefault(item.gist, []).append((benchmark, item))
+        self._indexes = [(fields[0], fields, index) for fields, index in self._by_text.items()]
+        self._topic_fields = list(dict.fromkeys(b.topic_field for b in benchmarks if b.topic_field))
+
+    def topic_of(self, doc: Doc) -> str | None:
+        for field in self._topic_fields:
+            if isinstance(topic := doc.get(field), str):
+                return topic
+        return None
+
+    def by_text(self, doc: Doc) -> tuple[str | None, list[Match]]:
+        """The fingerprint of the document's question, if it has one where any benchmark does, and its matches."""
+        mark, found = None, []
+        for first, fields, index in self._indexes:
+            if first in doc and (text := text_of(doc, fields)):
+                mark = fingerprint(text)
+                if mark in index:
+                    found += self._fitting(index[mark], choices_of(doc), self.topic_of(doc))
+        return mark, found
+
+    def by_gist(self, gist: str, topic: str | None) -> list[Match]:
+        return self._fitting(self._by_gist.get(gist, []), None, topic)
+
+    def by_id(self, task: str | None) -> dict[int | None, list[Match]]:
+        """By `doc_id`, the items of a task that have no fingerprint."""
+        found: dict[int | None, list[Match]] = {}
+        for benchmark in self.benchmarks:
+            if task and (part := benchmark.full_task_of(task)):
+                for item in benchmark.items:
+                    if not item.question and item.task == part:
+                        found.setdefault(item.full_id, []).append((benchmark, (item.position,)))
+        return found
+
+    @staticmethod
+    def _fitting(candidates: list[tuple[Benchmark, Item]], choices: str | None, topic: str | None) -> list[Match]:
+        return _matches(
+            (benchmark, item)
+            for benchmark, item in candidates
+            if (choices is None or item.choices in (None, choices))
+            and (not topic or not benchmark.topic_field or item.topic == topic)
+        )
+
+
+@lru_cache(16)
+def finder_of(*benchmarks: Benchmark) -> Finder:
+    return Finder(benchmarks)
+
+
+def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
+    return next((positions for _, positions in finder_of(benchmark).by_text(doc)[1]), ())

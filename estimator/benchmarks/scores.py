@@ -1,0 +1,57 @@
+"""What counts as a valid vector of item scores."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from estimator.errors import InputError
+from estimator.notices import spans
+from estimator.parameters.curves import Array
+
+# An mc2 score is a sum of probabilities, which can pass 1 by rounding.
+ROUNDING = 1e-4
+
+
+def is_score(value: float) -> bool:
+    return -ROUNDING <= value <= 1 + ROUNDING
+
+
+def most_missing(count: int) -> int:
+    """A tenth of the items may be unanswered."""
+    return count // 10
+
+
+def as_vector(values: ArrayLike, where: str, length: int) -> Array:
+    try:
+        scores = np.array(values, dtype=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{where}: the scores must be a flat list of numbers ({error}).") from error
+    if scores.size != length or length not in scores.shape:
+        raise InputError(
+            f"{where}: found {scores.size} scores, expected {length} in one list. "
+            "Give one score per item in canonical order, with NaN for an unanswered item."
+        )
+    return scores.reshape(length)
+
+
+def checked_scores(values: ArrayLike, where: str, count: int) -> Array:
+    """Return `count` scores in 0..1, NaN for unanswered, or say what is wrong with them."""
+    scores = as_vector(values, where, count)
+    outside = np.flatnonzero((scores < -ROUNDING) | (scores > 1 + ROUNDING))
+    if len(outside):
+        raise InputError(
+            f"{where}: the score at position {outside[0]} is {scores[outside[0]]:g}. "
+            "Scores lie between 0 and 1: use 1 for right and 0 for wrong."
+        )
+    missing = np.flatnonzero(np.isnan(scores))
+    if len(missing) > most_missing(count):
+        raise InputError(
+            f"{where}: {len(missing)} of the {count} items are missing (positions {spans(missing.tolist())}), and at "
+            f"most {most_missing(count)} may be. Run the whole task, without --limit, and check that the file is not "
+            "cut off."
+        )
+    return scores.clip(0.0, 1.0)
+
+
+def plain_scores(scores: Array) -> list[float | None]:
+    """Scores for JSON, which has no NaN."""
+    return [None if score != score else score for score in scores.tolist()]

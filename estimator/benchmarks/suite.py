@@ -1,0 +1,78 @@
+"""A suite: ordered benchmarks, and how their errors go together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.benchmarks.benchmark import Benchmark
+from estimator.errors import InputError
+from estimator.parameters.curves import Array
+from estimator.parameters.population import Population
+
+# Where none was measured. It is above every one that was.
+ASSUMED_CORRELATION = 0.3
+# Extrapolated estimates rest on the same simulated runs, so their errors are taken to go together at least this much.
+EXTRAPOLATED_CORRELATION = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    """Benchmarks that are averaged and ranked together: `Suite([one, other])`, or `load_suite("chat")`."""
+
+    members: Sequence[Benchmark] = field(repr=False)
+    key: str = ""
+    title: str = ""
+    correlations: dict[str, Array] = field(default_factory=dict, repr=False)
+    """By estimator, between the members in their order."""
+    population: Population | None = field(default=None, repr=False)
+    """How published models' full scores go together, for the joint estimate."""
+    measured: dict[str, Any] = field(default_factory=dict, repr=False)
+    published: str | None = None
+    """The table of published scores in the data folder. Without one, the members' reference models stand in."""
+    benchmarks: dict[str, Benchmark] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        benchmarks = {benchmark.key: benchmark for benchmark in self.members}
+        if not benchmarks or len(benchmarks) < len(self.members):
+            found = ", ".join(benchmark.key for benchmark in self.members) or "none"
+            raise InputError(f"A suite needs benchmarks with different names; found {found}. Give each once.")
+        object.__setattr__(self, "benchmarks", benchmarks)
+        object.__setattr__(self, "key", self.key or "+".join(benchmarks))
+        object.__setattr__(self, "title", self.title or ", ".join(benchmark.title for benchmark in self.members))
+
+    def __iter__(self) -> Iterator[Benchmark]:
+        return iter(self.members)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def calibration_name(self) -> str:
+        return "+".join(dict.fromkeys(benchmark.calibration_name for benchmark in self))
+
+    def holds(self, key: str, digest: str) -> bool:
+        return key in self.benchmarks and self.benchmarks[key].digest == digest
+
+    def correlation(self, keys: Iterable[str], estimator: str = "value") -> Array:
+        chosen = [list(self.benchmarks).index(key) for key in keys]
+        if estimator not in self.correlations:
+            return np.maximum(np.eye(len(chosen)), ASSUMED_CORRELATION)
+        return self.correlations[estimator][np.ix_(chosen, chosen)]
+
+    def mean_interval(
+        self, keys: Sequence[str], margins: Array, shifts: Array, beyond: NDArray[np.bool_], estimator: str = "value"
+    ) -> tuple[Array, Array]:
+        """Margin and shift of the mean over `keys`. Runs are in rows; each side of the interval is combined alone."""
+        correlation = self.correlation(keys, estimator)
+        below, above = (combined_margin(side, beyond, correlation) for side in (margins - shifts, margins + shifts))
+        return (above + below) / 2, (above - below) / 2
+
+
+def combined_margin(margins: Array, extrapolated: NDArray[np.bool_], correlation: Array) -> Array:
+    """Margin of a mean, √(mᵀRm) / n."""
+    beyond, raised = margins * extrapolated, np.maximum(EXTRAPOLATED_CORRELATION - correlation, 0.0)
+    variance = (margins @ correlation * margins).sum(axis=1) + (beyond @ raised * beyond).sum(axis=1)
+    return np.sqrt(variance) / margins.shape[1]

@@ -1,0 +1,89 @@
+"""The kinds of fitted function. Each takes many runs at once, one to a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# Dense where real models lie, and wide enough for a run with no right answer.
+_ABILITIES = np.sinh(np.linspace(-4.4, 4.4, 353))
+
+
+def has_fractions(scores: Array) -> NDArray[np.bool_]:
+    """For each run, whether it gives partial credit, as mc2 does."""
+    return np.asarray(((scores > 0) & (scores < 1)).any(axis=-1))
+
+
+def sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+@dataclass(frozen=True)
+class Polyline:
+    """Straight lines between knots, flat beyond the first and the last."""
+
+    x: Array
+    y: Array
+
+    def __call__(self, x: Array) -> Array:
+        return np.interp(x, self.x, self.y)
+
+
+@dataclass(frozen=True)
+class ItemCurves:
+    """The two-parameter logistic model: P(right) = sigmoid(discrimination × (ability − difficulty))."""
+
+    discrimination: Array
+    difficulty: Array
+
+    def probabilities(self, ability: Array) -> Array:
+        return sigmoid(self.discrimination * (ability[:, None] - self.difficulty))
+
+    @cached_property
+    def _expected(self) -> Array:
+        return (self.probabilities(_ABILITIES) * self.discrimination).T
+
+    def ability(self, scores: Array) -> Array:
+        """Maximum-likelihood ability from the answered items: where Σ a·P(θ), which rises with θ, meets Σ a·y."""
+        answered = ~np.isnan(scores)
+        observed = np.where(answered, scores, 0.0) @ self.discrimination
+        ability = np.interp(observed, self._expected.sum(axis=0), _ABILITIES)
+        for row in np.flatnonzero(~answered.all(axis=1)):
+            ability[row] = np.interp(observed[row], answered[row] @ self._expected, _ABILITIES)
+        return ability
+
+
+@dataclass(frozen=True)
+class ScoreCurve:
+    """The headline estimate: a sum of rising logistic steps, each in its own weighted mean of the item scores.
+
+    Weights, slopes and heights are non-negative, so a better answer can never lower the result.
+    """
+
+    weights: Array
+    slopes: Array
+    centres: Array
+    heights: Array
+    line: Array | None = None
+    """Weights of a straight part, for a benchmark with too few models to learn steps from."""
+    offset: float = 0.0
+
+    def _steps(self, scores: Array) -> Array:
+        return sigmoid(self.slopes * (scores @ self.weights.T - self.centres))
+
+    def __call__(self, scores: Array) -> Array:
+        value = (self._steps(scores) - sigmoid(-self.slopes * self.centres)) @ self.heights + self.offset
+        return np.clip(value if self.line is None else value + scores @ self.line, 0.0, 1.0)
+
+    def influence(self, scores: Array) -> Array:
+        """How much each item moves the estimate, for these runs."""
+        steps = self._steps(scores)
+        influence = (steps * (1 - steps) * self.slopes * self.heights) @ self.weights
+        return influence if self.line is None else influence + self.line
+
+    @classmethod
+    def straight(cls, line: Array, offset: float) -> "ScoreCurve":
+        return cls(np.zeros((1, len(line))), np.ones(1), np.zeros(1), np.zeros(1), line, offset)

@@ -1,0 +1,63 @@
+"""Dataclasses to and from plain JSON values, by their annotations. Reading checks each type and runs no code."""
+
+import dataclasses
+import types
+import typing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ARRAY = NDArray[np.float64]
+DIGITS = 8
+
+
+def transient(**options: Any) -> Any:
+    """A field that is never written or read."""
+    return dataclasses.field(repr=False, compare=False, metadata={"transient": True}, **options)
+
+
+def _fields(kind: Any) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(kind) if not field.metadata.get("transient")]
+
+
+def to_plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: to_plain(getattr(value, field.name)) for field in _fields(value)}
+    if isinstance(value, dict):
+        return {key: to_plain(entry) for key, entry in value.items()}
+    if isinstance(value, np.ndarray | list | tuple):
+        return [to_plain(entry) for entry in value]
+    if isinstance(value, float):
+        return None if np.isnan(value) else round(float(value), DIGITS) + 0.0
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _expect(value: Any, *kinds: type) -> Any:
+    if type(value) not in kinds:
+        raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
+    return value
+
+
+def from_plain(kind: Any, value: Any) -> Any:
+    """Raises TypeError or ValueError where `value` does not fit `kind`."""
+    if kind is float:
+        return float(_expect(value, float, int))
+    if kind in (str, int, bool):
+        return _expect(value, kind)
+    if kind is Any:
+        return value
+    if kind == _ARRAY:
+        return np.array(_expect(value, list), dtype=float)
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        given = [field for field in _fields(kind) if field.name in _expect(value, dict)]
+        return kind(**{field.name: from_plain(field.type, value[field.name]) for field in given})
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (typing.Union, types.UnionType):
+        return None if value is None else from_plain(arguments[0], value)
+    if origin is typing.Literal:
+        return arguments[arguments.index(value)]
+    if origin is dict:
+        return {key: from_plain(arguments[1], entry) for key, entry in _expect(value, dict).items()}
+    kinds = arguments[:1] * len(_expect(value, list)) if arguments[-1] is ... else arguments
+    return tuple(from_plain(own, entry) for own, entry in zip(kinds, _expect(value, list), strict=True))

@@ -1,0 +1,250 @@
+"""Turn a log into one benchmark's answers: in canonical order, under the right metric, and diagnosed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from estimator.benchmarks import Benchmark, Suite
+from estimator.benchmarks.scores import is_score, most_missing
+from estimator.errors import InputError
+from estimator.notices import BENCHMARK_CONTROL, SUITE_CONTROL
+from estimator.readers.assembly import ordering
+from estimator.readers.assembly.log import Log, Row, Rows
+from estimator.readers.files import filenames
+from estimator.readers.files.limits import IncompleteError, IrrelevantError
+from estimator.readers.logs.results import Results
+from estimator.readers.logs.values import number
+from estimator.runs import Answers, diagnosis, protocol
+from estimator.runs.diagnosis import MOST, SOME, Diagnosis
+from estimator.runs.observations import Likelihoods, Observation
+
+
+class UnansweredError(InputError):
+    """The model answered too few items. The benchmark is left out, and the run's others are still scored."""
+
+    def __init__(self, where: object, benchmark: Benchmark, cause: Diagnosis) -> None:
+        super().__init__(f"{where}: [{cause.code}] {cause.leaving_out(benchmark.title).message}")
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Answers as the log alone gives them. The results file may come later, and tells the protocol."""
+
+    answers: Answers
+    metric: str
+    tasks: tuple[str, ...]
+    """The names under which a results file may list it, the likeliest first."""
+    tokens: tuple[float, ...]
+    """Half of the prompts, and a tenth of them, are at least this long."""
+    generates: bool
+
+
+def _parted(log: Log, benchmark: Benchmark) -> bool:
+    """Whether it is the log of one part, which need not hold any of the items."""
+    return log.task in benchmark.parts or any(benchmark.part_of(topic) in benchmark.parts for topic in log.topics)
+
+
+def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> list[Benchmark]:
+    # Benchmarks borrow each other's questions, so a stray match in a task of another name is no sign.
+    found = [
+        benchmark
+        for benchmark, rows in log.items.items()
+        if len(rows) > MOST * benchmark.count or not log.task or benchmark.full_task_of(log.task) or not log.others(benchmark)
+    ]
+    if found:
+        return found
+    named = filenames.benchmark_in_name(log.origin.path, suites)
+    if log.rows or not log.textless or (log.task and not (named and named.full_task_of(log.task))):
+        own = [b for suite in suites for b in suite if log.task and b.full_task_of(log.task) and _parted(log, b)]
+        if own or log.items:
+            return own or list(log.items)
+        raise IrrelevantError(
+            f"{log.origin}: this is another task's log; none of its questions is an item of the suite. Use the logs of "
+            f"{', '.join(benchmark.task for benchmark in suites[0])}, or name another suite with {SUITE_CONTROL}."
+        )
+    if benchmark := named or fallback:
+        return [benchmark]
+    raise InputError(
+        f"{log.origin}: the log has no question text to tell its benchmark by. Choose one with {BENCHMARK_CONTROL}."
+    )
+
+
+def is_task_variant(log: Log, benchmark: Benchmark) -> bool:
+    """Tasks such as `gsm8k_cot` ask the same questions under another name, and mostly with another prompt."""
+    return bool(log.task) and not benchmark.full_task_of(log.task or "")
+
+
+def is_full_task(log: Log, benchmark: Benchmark) -> bool:
+    if log.task and benchmark.full_task_of(log.task) and not log.task.lower().startswith("tiny"):
+        return True
+    spare = most_missing(benchmark.count)
+    return log.others(benchmark) > spare or len({row.doc_id for row in log.textless}) > benchmark.count + spare
+
+
+def _metric(log: Log, benchmark: Benchmark, rows: Rows, whole: bool) -> str:
+    wanted = [benchmark.metric, benchmark.full_metric]
+    for name in wanted[::-1] if whole else wanted:
+        if not rows or any(name in row.metrics for found in rows.values() for row in found):
+            return name
+    if log.is_unscored:
+        raise IrrelevantError(
+            f"{log.origin}: the run was made with --predict_only, so it has answers but no scores. "
+            "Run the task again without that flag."
+        )
+    raise IrrelevantError(
+        f"{log.origin}: these are {benchmark.title}'s questions, but the rows have no {benchmark.metric!r}. "
+        f"Use the log of {benchmark.task}."
+    )
+
+
+def _full_score(log: Log, benchmark: Benchmark, metric: str) -> float | None:
+    tallies = [tally for name, tally in log.tallies.items() if name in benchmark.filters or not benchmark.filters]
+    if not tallies and ordering.FLEXIBLE not in benchmark.filters:
+        tallies = [log.tallies.get(None, {})]
+    seen = max(tallies, key=len, default={})
+    if len(seen) != benchmark.size or metric != benchmark.full_metric:
+        return None
+    by_part: dict[str | None, list[float]] = {}
+    for key, metrics in seen.items():
+        score = number(metrics[log.metrics.index(metric)])
+        if score is None or not is_score(score):
+            return None
+        by_part.setdefault(key[0] if benchmark.mean_of_parts else None, []).append(score)
+    if benchmark.mean_of_parts and len(by_part) != len(benchmark.parts):
+        return None
+    # Sorted, so that the order of the rows cannot change the last digit.
+    return float(np.clip(np.mean(sorted(np.mean(sorted(scores)) for scores in by_part.values())), 0, 1))
+
+
+def _likeliest_is_right(row: Row) -> float:
+    if not (row.seen and row.seen.right and row.seen.likelihoods):
+        return np.nan
+    return float(int(np.argmax(row.seen.likelihoods)) in row.seen.right)
+
+
+def _incomplete(log: Log, benchmark: Benchmark, whole: bool, error: InputError, answered: int) -> InputError:
+    if not whole:
+        return IncompleteError(str(error))
+    rows = max(map(len, log.tallies.values()), default=0)
+    if rows >= benchmark.size:
+        return IrrelevantError(
+            f"{log.origin}: the log is as long as all of {benchmark.title}, but only {answered} of the "
+            f"{benchmark.count} items are among its questions. Use the task {benchmark.task}."
+        )
+    cause = "the file is cut off" if log.cut_at else "it was run with --limit or --samples, or some files are absent"
+    return IrrelevantError(
+        f"{log.origin}: this holds {rows:,} of the {benchmark.size:,} questions of the full task, and so only "
+        f"{answered} of the {benchmark.count} items: {cause}. Run the task {benchmark.task}, or the whole task."
+    )
+
+
+def _departures(seen: Sequence[Observation | None]) -> tuple[str, ...]:
+    found = [entry.departures for entry in seen if entry]
+    return tuple(name for name in protocol.DEPARTURES if sum(name in own for own in found) > MOST * len(found))
+
+
+def _tasks(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
+    full = [benchmark.full_task, *benchmark.parts]
+    tiny = [benchmark.task, *map(benchmark.tiny_task, benchmark.parts)]
+    if log.task and (is_task_variant(log, benchmark) or not benchmark.parts):
+        return (log.task,)
+    return (*full, *tiny) if whole else (*tiny, *full)
+
+
+def reading_of(log: Log, benchmark: Benchmark) -> Reading:
+    whole = is_full_task(log, benchmark)
+    rows = ordering.rows_by_item(log, benchmark, whole)
+    variants = {row.seen.variant for found in rows.values() for row in found if row.seen} & {"mc1", "mc2"}
+    if "mc2" in benchmark.full_task and (variants == {"mc1"} or (not variants and "mc1" in log.origin.path.name)):
+        raise IrrelevantError(
+            f"{log.origin}: this is TruthfulQA mc1, and the board's metric is mc2. Use the log of {benchmark.task}."
+        )
+    metric = _metric(log, benchmark, rows, whole)
+    ranked, as_logged = ordering.under_filter(rows, benchmark.filters), partial(ordering.logged_score, metric=metric)
+    if rows and sum(map(bool, ranked.values())) < len(rows) - most_missing(benchmark.count):
+        raise IrrelevantError(
+            f"{log.origin}: the rows of the filter {benchmark.filters[0]}, which the board ranks, are not there. "
+            f"Use the whole log of {benchmark.task}."
+        )
+    placed = ordering.place(ranked, benchmark, metric, whole)
+    seen = [row.seen if row else None for row in placed]
+    logged = ordering.scores_of(placed, as_logged)
+    scores, estimated = logged.copy(), metric if benchmark.rescored else benchmark.full_metric
+    if estimated != benchmark.full_metric:
+        derived = ordering.scores_of(placed, _likeliest_is_right)
+        if np.isnan(derived).sum() <= np.isnan(logged).sum() + most_missing(benchmark.count):
+            scores, estimated = derived, benchmark.full_metric
+
+    faults = diagnosis.unanswered(seen)
+    absent = np.array([row is None for row in placed])
+    scores[[position for fault in faults for position in fault.positions]] = np.nan
+    if faults and absent.sum() <= most_missing(benchmark.count) < np.isnan(scores).sum():
+        raise UnansweredError(log.origin, benchmark, max(faults, key=lambda fault: fault.count))
+    try:
+        scores = benchmark.check(scores, f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin))
+    except InputError as error:
+        raise _incomplete(log, benchmark, whole, error, int((~np.isnan(scores)).sum())) from None
+
+    flexible = None
+    if benchmark.aside_filter:
+        aside = ordering.place(ordering.under_filter(rows, [benchmark.aside_filter]), benchmark, metric, whole)
+        flexible = ordering.scores_of(aside, as_logged)
+        flexible = flexible if np.isnan(flexible).sum() <= most_missing(benchmark.count) else None
+    texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
+    split_known = len(texts) == benchmark.count and all(t.split_type in ("indomain", "zeroshot") for t in texts.values())
+    full = None if faults else _full_score(log, benchmark, metric)
+    departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
+    answers = Answers.of(
+        benchmark,
+        scores,
+        evidence="logs" if benchmark.items[0].question and not log.textless else "logs-without-text",
+        full=full,
+        full_source=None if full is None else "logs",
+        flexible=flexible,
+        zero_shot_items=tuple(sorted(at for at in texts if texts[at].split_type == "zeroshot")) if split_known else None,
+        questions={at: text.question for at, text in texts.items()},
+        options={at: text.options for at, text in texts.items() if text.options},
+        metric=estimated,
+        logged=None if np.array_equal(logged, scores, equal_nan=True) else logged,
+        departures=departures,
+        diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, bool(benchmark.filters))),
+        likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
+    )
+    tokens = tuple(np.quantile([entry.tokens for entry in seen if entry] or [0], [MOST, 1 - SOME]))
+    return Reading(answers, metric, _tasks(log, benchmark, whole), tokens, any(entry and entry.reply for entry in seen))
+
+
+def with_protocol(reading: Reading, results: Results | None) -> Answers:
+    answers, benchmark = reading.answers, reading.answers.definition
+    found = set(answers.departures)
+    if results:
+        task = next((task for task in reading.tasks if task in results.shots), None)
+        config = results.configs.get(task or "", {})
+        generation = config.get("generation_kwargs")
+        generation = (generation if isinstance(generation, dict) else {}) | results.generation
+        told = {
+            "chat_endpoint": results.is_chat_endpoint,
+            "system_prompt": results.system_instruction,
+            "sampling": reading.generates and protocol.is_sampling(generation),
+            # A model's own window cuts its longest prompts in published scores too.
+            "short_window": results.window and reading.tokens[results.is_window_chosen] > results.window,
+        }
+        found |= {name for name, applies in told.items() if applies}
+        is_tiny = bool(task) and str(task).lower() == benchmark.task.lower()
+        answers = replace(
+            answers,
+            shots=results.shots[task] + benchmark.shots_in_prompt * is_tiny if task else None,
+            chat_template=results.chat_template,
+            harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
+        )
+    if "chat_endpoint" in found:
+        answers = replace(answers, chat_template=True)
+    if answers.chat_template:
+        found.discard("edited_prompt")  # a template changes how every prompt ends
+    if results and protocol.is_edited(config, benchmark):
+        found.add("edited_prompt")
+    departures = tuple(name for name in protocol.DEPARTURES if name in found)
+    return replace(answers, departures=departures, other_prompt=bool(found & set(protocol.PROMPT_CHANGES)))

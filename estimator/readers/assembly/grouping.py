@@ -1,0 +1,155 @@
+"""Decide which files make up which model's run."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from estimator.benchmarks import Suite
+from estimator.errors import InputError
+from estimator.notices import Notice
+from estimator.readers.assembly.canonical import UnansweredError
+from estimator.readers.assembly.parts import Part
+from estimator.readers.files.limits import IncompleteError
+from estimator.readers.files.sources import Origin
+from estimator.runs import Answers, Details, Run
+
+Facts = dict[Any, Any]
+
+
+def _facts(evaluation: list[Part]) -> Facts:
+    """What may not differ within a run. A fact that is absent is unknown, and agrees with any value."""
+    results = evaluation[0].results
+    if not results or "name" not in results.identity:
+        return {"name": evaluation[0].evaluation}
+    facts: Facts = dict(results.identity)
+    for part in evaluation:
+        if part.reading and isinstance(answers := part.outcome, Answers):
+            if part.reading.generates:
+                facts["generation"] = results.generation
+            if "renamed_task" not in answers.departures:
+                facts[part.benchmark.key] = answers.shots, "edited_prompt" in answers.departures
+            if "server" in results.settings:
+                # A server can hold other weights under the same name, and another folder suggests that it does.
+                facts[part.benchmark.key, "folder"] = part.origin.folder
+    return facts
+
+
+def _is_undecidable(group: list[Part]) -> bool:
+    """A benchmark repeats with other scores, and nothing says which is later, or even that the model is the same."""
+    seen: dict[tuple[Any, ...], bytes] = {}
+    for part in group:
+        if isinstance(answers := part.outcome, Answers):
+            key = (part.benchmark, part.time, answers.other_prompt, answers.full is None)
+            content = part.origin.path.name.encode() if part.is_vector else answers.scores.tobytes()
+            if seen.setdefault(key, content) != content:
+                return True
+    return False
+
+
+def _apart(group: list[Part]) -> list[list[Part]]:
+    message = "Files repeat a benchmark and nothing tells which belong together. Put each run in its own folder."
+    by_file: dict[Origin, list[Part]] = {}
+    for part in group:
+        by_file.setdefault(part.origin, []).append(part)
+    for apart in by_file.values():
+        apart[0].warnings.append(Notice("separate", message))
+        for part in apart:
+            part.model, part.results = None if part.results else part.model, None
+    return list(by_file.values())
+
+
+def _groups(parts: Sequence[Part]) -> list[list[Part]]:
+    evaluations: dict[tuple[Any, ...], list[Part]] = {}
+    for part in parts:
+        evaluations.setdefault(part.evaluation, []).append(part)
+    groups: list[list[Part]] = []
+    by_name: dict[Any, list[tuple[Facts, list[Part]]]] = {}
+    for evaluation in evaluations.values():
+        facts = _facts(evaluation)
+        namesakes = by_name.setdefault(facts["name"], [])
+        for known, group in namesakes:
+            if all(known.get(key, value) == value for key, value in facts.items()):
+                known |= facts
+                group += evaluation
+                break
+        else:
+            namesakes.append((facts, evaluation))
+            groups.append(evaluation)
+    return [decided for group in groups for decided in (_apart(group) if _is_undecidable(group) else [group])]
+
+
+def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
+    """The suites that some file fits alone, and for each other file the first that it fits."""
+    fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
+    for part in group:
+        holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
+        file = (part.origin, part.benchmark.key if part.is_vector else "")
+        fits.setdefault(file, []).extend((not part.is_own_task, at) for at in holders)
+    chosen: set[int] = set()
+    for options in sorted(fits.values(), key=lambda options: len({at for _, at in options})):
+        if chosen.isdisjoint(at for _, at in options):
+            chosen.add(min(options)[1])
+    return [suites[at] for at in sorted(chosen)]
+
+
+def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, Answers]]) -> list[Notice]:
+    notes = [warning for part, _ in counted.values() for warning in part.warnings]
+    for part, _ in usable:
+        winner = counted[part.benchmark.key][0]
+        if winner is not part:
+            reason = "the later run counts" if winner.time != part.time else "one counts"
+            message = f"{part.benchmark.title} repeats and {reason}: {winner.origin}, not {part.origin}."
+            notes.append(Notice("superseded", message))
+    files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_vector and not part.model)
+    if len(files) > 1:
+        message = (
+            f"Joined {', '.join(files)} into one run, since they lie together. If they are of different models, put "
+            "each in its own folder."
+        )
+        notes.append(Notice("joined", message))
+    return notes
+
+
+def _run(group: list[Part], suite: Suite, passed_over: list[InputError]) -> Run | None:
+    usable = [(part, part.outcome) for part in group if isinstance(part.outcome, Answers)]
+    usable.sort(key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None))
+    counted = {part.benchmark.key: (part, answers) for part, answers in usable}
+    left_out = {}
+    for part in group:
+        if isinstance(part.outcome, IncompleteError) and part.benchmark.key not in counted:
+            raise part.outcome
+        if isinstance(part.outcome, UnansweredError) and counted and part.benchmark.key not in counted:
+            left_out[part.benchmark.key] = part.outcome.cause
+        elif isinstance(part.outcome, InputError):
+            passed_over.append(part.outcome)
+    if not counted:
+        return None
+
+    told = [part.results for part, _ in usable if part.results]
+    known = {entry.name: [getattr(results.details, entry.name) for results in told[::-1]] for entry in fields(Details)}
+    settings = {name: value for results in told for name, value in results.settings.items()}
+    for part, _ in counted.values():
+        settings |= part.results.generation if part.results and part.reading and part.reading.generates else {}
+    reasons = [cause.leaving_out(suite.benchmarks[key].title) for key, cause in left_out.items()]
+    last = usable[-1][0]
+    return Run(
+        last.model,
+        {key: counted[key][1] for key in suite.benchmarks if key in counted},
+        Details(**{name: next(filter(None, values), None) for name, values in known.items()}),
+        (*reasons, *_notes(usable, counted)),
+        step=last.step,
+        settings=settings,
+        left_out=left_out,
+        read_as=suite,
+        place=(last.results or last).origin.path.parts,
+    )
+
+
+def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[InputError]) -> list[Run]:
+    """Group parts into runs. Parts that cannot be used are added to `passed_over`."""
+    runs = []
+    for group in _groups(parts):
+        for suite in _suites_of(group, suites):
+            own = [part for part in group if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
+            runs.append(_run(own, suite, passed_over))
+    return [run for run in runs if run]

@@ -1,0 +1,147 @@
+"""Keep what matters of each sample of a log, in bounded memory."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from estimator.benchmarks import Benchmark
+from estimator.benchmarks.finder import Finder, Match
+from estimator.benchmarks.items import Doc, options_of, question_of, text_of
+from estimator.errors import InputError
+from estimator.readers.files.sources import Origin
+from estimator.readers.logs import format_of
+from estimator.runs.observations import Observation, observe
+from estimator.runs.samples import Sample
+
+# An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
+_USUAL_ROWS, _MOST_ROWS = 4, 32
+_MOST_FILTERS = 8
+
+
+class Row(NamedTuple):
+    where: str
+    doc_id: int | None
+    filter: str | None
+    metrics: dict[str, Any]
+    """Unchecked."""
+    seen: Observation | None = None
+
+
+class Text(NamedTuple):
+    question: str
+    options: tuple[str, ...]
+    split_type: Any
+
+
+Rows = dict[tuple[int, ...], list[Row]]
+Tally = dict[tuple[Any, ...], tuple[Any, ...]]
+
+
+def _text(doc: Doc, benchmark: Benchmark) -> Text:
+    """Interned, since many runs ask the same questions."""
+    question = text_of(doc, benchmark.text_fields) or question_of(doc) or ""
+    return Text(sys.intern(question), tuple(map(sys.intern, options_of(doc) or ())), doc.get("split_type"))
+
+
+@dataclass
+class Log:
+    origin: Origin
+    task: str | None
+    """As the file's name has it."""
+    finder: Finder
+    items: dict[Benchmark, Rows] = field(default_factory=dict)
+    texts: dict[Benchmark, dict[tuple[int, ...], Text]] = field(default_factory=dict)
+    textless: list[Row] = field(default_factory=list)
+    tallies: dict[str | None, Tally] = field(default_factory=dict)
+    """By filter, the metrics of every distinct question, for the true full score. A key starts with the topic."""
+    rows: int = 0
+    is_unscored: bool = False
+    cut_at: int | None = None
+
+    def __post_init__(self) -> None:
+        benchmarks = self.finder.benchmarks
+        self.metrics = tuple(dict.fromkeys(name for b in benchmarks for name in (b.metric, b.full_metric)))
+        self._largest = max(benchmark.size for benchmark in benchmarks)
+        self._by_id = self.finder.by_id(self.task)
+        self._matched: dict[Benchmark, int] = {}
+
+    def others(self, benchmark: Benchmark) -> int:
+        """How many rows with text are none of its items."""
+        return self.rows - self._matched.get(benchmark, 0)
+
+    @property
+    def topics(self) -> set[str]:
+        return {key[0] for tally in self.tallies.values() for key in tally if key[0]}
+
+    def read(self, rows: Iterable[tuple[int, Any]]) -> None:
+        as_sample = None
+        for line, row in rows:
+            if not isinstance(row, dict):
+                raise InputError(f"{self.origin}, line {line}: not a row of a log. Use the file as the harness wrote it.")
+            if as_sample is None:
+                as_sample, self.is_unscored = format_of(row), "bypass" in row
+            self.add(as_sample(line, row))
+
+    def add(self, sample: Sample) -> None:
+        _, doc_id, doc, name, logged, _, mark = sample
+        matches: list[Match] = []
+        topic = None
+        if mark:
+            topic = self._topic_in_task()
+            matches = self.finder.by_gist(mark, topic)
+        elif doc:
+            topic = self.finder.topic_of(doc)
+            mark, matches = self.finder.by_text(doc)
+        if self._by_id:
+            matches = matches + self._by_id.get(doc_id, [])
+        elif not mark:
+            if doc and any(isinstance(text, str) and " " in text.strip() for text in doc.values()):
+                self.rows += 1  # it has text, but in another task's fields
+                return
+            if len(self.textless) <= self._largest:
+                self.textless.append(self._row(sample, self.finder.benchmarks[0], None))
+            self.rows -= 1
+        self.rows += 1
+        tally = self.tallies.get(name)
+        if tally is None and len(self.tallies) < _MOST_FILTERS:
+            tally = self.tallies[name] = {}
+        if tally is not None and len(tally) <= self._largest:
+            # Where rows name no filter, the strict one comes first.
+            tally.setdefault((topic, doc_id, mark), tuple(map(logged.get, self.metrics)))
+        for benchmark, positions in matches:
+            self._keep(sample, benchmark, positions)
+
+    def _topic_in_task(self) -> str | None:
+        for benchmark in self.finder.benchmarks:
+            if benchmark.topic_field and self.task in benchmark.parts:
+                return str(self.task).removeprefix(f"{benchmark.full_task}_")
+        return None
+
+    def _row(self, sample: Sample, benchmark: Benchmark, doc: Doc | None) -> Row:
+        metrics = {name: value for name in self.metrics if (value := sample.metrics.get(name)) is not None}
+        seen = observe(sample.exchange(), doc, benchmark)
+        return Row(f"{self.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, seen)
+
+    def _keep(self, sample: Sample, benchmark: Benchmark, positions: tuple[int, ...]) -> None:
+        self._matched[benchmark] = self._matched.get(benchmark, 0) + 1
+        rows = self.items.setdefault(benchmark, {}).setdefault(positions, [])
+        if len(rows) < _MOST_ROWS:
+            row = self._row(sample, benchmark, sample.doc)
+            if len(rows) < _USUAL_ROWS or all(kept[2:4] != row[2:4] for kept in rows):
+                rows.append(row)
+            if sample.doc:
+                self.texts.setdefault(benchmark, {})[positions] = _text(sample.doc, benchmark)
+
+    def absorb(self, other: "Log") -> None:
+        """Take in another part's file of the same run."""
+        for benchmark, own in other.items.items():
+            self._matched[benchmark] = self._matched.get(benchmark, 0) + other._matched[benchmark]
+            self.texts.setdefault(benchmark, {}).update(other.texts.get(benchmark, {}))
+            for positions, rows in own.items():
+                self.items.setdefault(benchmark, {}).setdefault(positions, []).extend(rows)
+        for name, tally in other.tallies.items():
+            parted = {(key[0] or other.task, *key[1:]): metrics for key, metrics in tally.items()}
+            self.tallies.setdefault(name, {}).update(parted)
+        self.rows += other.rows
+        self.cut_at = self.cut_at or other.cut_at

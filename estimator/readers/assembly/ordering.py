@@ -1,0 +1,117 @@
+"""Give each position of a benchmark its one row of a log."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from estimator.benchmarks import Benchmark
+from estimator.benchmarks.scores import is_score
+from estimator.errors import InputError
+from estimator.notices import excerpt
+from estimator.parameters.curves import Array
+from estimator.readers.assembly.log import Log, Row, Rows
+from estimator.readers.files.limits import IrrelevantError
+from estimator.readers.logs.harness import FLEXIBLE, STRICT
+from estimator.readers.logs.values import number
+
+Placed = list[Row | None]
+# Processes pad their share with copies, and another batch gives a copy slightly other log-likelihoods.
+ROUNDING = 0.02
+
+
+def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
+    rows = {positions: list(found) for positions, found in log.items.get(benchmark, {}).items()}
+    if not log.textless:
+        return rows
+    if whole and (benchmark.parts or any(item.full_id is None for item in benchmark.items)):
+        raise IrrelevantError(f"{log.origin}: without question text the items cannot be found. Use the whole log.")
+    positions: dict[int | None, tuple[int, ...]] = {}
+    for item in benchmark.items:
+        doc_id = item.full_id if whole else item.position
+        positions[doc_id] = (*positions.get(doc_id, ()), item.position)
+    for row in log.textless:
+        if row.doc_id is None or not (whole or row.doc_id in positions):
+            raise InputError(
+                f"{row.where}: the row has neither question text nor a doc_id from 0 to {benchmark.count - 1}. "
+                "Use the file as the harness wrote it."
+            )
+        if row.doc_id in positions:
+            rows.setdefault(positions[row.doc_id], []).append(row)
+    return rows
+
+
+def _named(found: list[Row]) -> list[Row]:
+    """Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise."""
+    unnamed = [row for row in found if row.filter is None]
+    shown = [row.seen.variant if row.seen else None for row in unnamed]
+    if len(unnamed) == 2:
+        names = [FLEXIBLE, STRICT] if shown == [FLEXIBLE, STRICT] else [STRICT, FLEXIBLE]
+    else:
+        names = [name or STRICT for name in shown]
+    return [row._replace(filter=name) for row, name in zip(unnamed, names, strict=True)] + [r for r in found if r.filter]
+
+
+def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
+    """The rows of a filter. Rows that name none are of the only one, unless it is one of GSM8K's two."""
+    if not names:
+        return rows
+    if STRICT not in names and FLEXIBLE not in names:
+        return {at: [row for row in found if row.filter in (None, *names)] for at, found in rows.items()}
+    return {at: [row for row in _named(found) if row.filter in names] for at, found in rows.items()}
+
+
+def logged_score(row: Row, metric: str) -> float:
+    value = row.metrics.get(metric)
+    score = np.nan if value is None else number(value)
+    if score is None or not (np.isnan(score) or is_score(score)):
+        raise InputError(
+            f"{row.where}: {metric} is {excerpt(value)}, but a score lies between 0 and 1. "
+            "Use the file as the harness wrote it."
+        )
+    return score
+
+
+def _is_copy(one: Row, other: Row, metric: str) -> bool:
+    """Rounding can also tip a close choice, so rows with nearly the same log-likelihoods are one whatever they score."""
+    if abs(logged_score(one, metric) - logged_score(other, metric)) <= ROUNDING:
+        return True
+    first, second = (row.seen.likelihoods if row.seen else () for row in (one, other))
+    return len(first) == len(second) and first != second and np.allclose(first, second, rtol=ROUNDING / 2, atol=0.1)
+
+
+def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
+    scored = [row for row in rows if not np.isnan(logged_score(row, metric))]
+    for row in scored[1:]:
+        if not _is_copy(row, scored[0], metric):
+            raise InputError(
+                f"{row.where}: item {position} has two different scores, {logged_score(row, metric):g} here and "
+                f"{logged_score(scored[0], metric):g} in {scored[0].where}. Keep each run in a file of its own."
+            )
+    return next(iter(scored or rows), None)
+
+
+def place(rows: Rows, benchmark: Benchmark, metric: str, whole: bool) -> Placed:
+    placed: Placed = [None] * benchmark.count
+    for positions, found in rows.items():
+        if whole:
+            # A full test set can hold a question twice; the item is the one at its known row.
+            full_id = benchmark.items[positions[0]].full_id
+            at_known_row = [row for row in found if row.doc_id == full_id]
+            found = at_known_row or [row for row in found if len(positions) > 1 or row.doc_id == found[0].doc_id]
+        if (whole and len(found) == 1) or len(positions) == 1:
+            own = dict.fromkeys(positions, found)
+        else:
+            # A repeated item is asked twice with different examples, so its rows may differ.
+            ids = {at: benchmark.items[at].full_id if whole else at for at in positions}
+            own = {at: [row for row in found if row.doc_id == ids[at]] for at in positions}
+            if sum(map(len, own.values())) < len(found) or (len(found) > 1 and not all(own.values())):
+                ordered = sorted(found, key=lambda r: (r.doc_id or 0, np.nan_to_num(logged_score(r, metric), nan=2)))
+                shares = np.array_split(np.arange(len(ordered)), len(positions))
+                own = {at: [ordered[n] for n in share] for at, share in zip(positions, shares, strict=True)}
+        for position, its_rows in own.items():
+            placed[position] = _agreed(its_rows, metric, position)
+    return placed
+
+
+def scores_of(placed: Placed, score: Callable[[Row], float]) -> Array:
+    return np.array([score(row) if row else np.nan for row in placed]).clip(0, 1)

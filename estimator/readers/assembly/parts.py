@@ -1,0 +1,136 @@
+"""One benchmark of one evaluation, from which runs are put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from estimator.benchmarks import Benchmark, Suite
+from estimator.errors import InputError
+from estimator.notices import Notice
+from estimator.readers.assembly import canonical
+from estimator.readers.assembly.canonical import Reading, UnansweredError
+from estimator.readers.assembly.log import Log
+from estimator.readers.files import filenames
+from estimator.readers.files.limits import IncompleteError, IrrelevantError
+from estimator.readers.files.sources import Origin
+from estimator.readers.logs.results import Results
+from estimator.runs import Answers
+from estimator.runs.identity import step_in
+
+
+@dataclass(eq=False)
+class Part:
+    origin: Origin
+    benchmark: Benchmark
+    outcome: Answers | InputError
+    results: Results | None = None
+    model: str | None = None
+    warnings: list[Notice] = field(default_factory=list)
+    reading: Reading | None = None
+    is_own_task: bool = False
+
+    @property
+    def is_vector(self) -> bool:
+        return isinstance(self.outcome, Answers) and self.outcome.evidence == "vector"
+
+    @property
+    def time(self) -> float | None:
+        stamp = filenames.stamp_of(self.origin.path)
+        return filenames.time_of(stamp) if stamp else self.results.time if self.results else None
+
+    @property
+    def step(self) -> int | None:
+        return self.results.step if self.results else step_in([self.model, self.origin.path.name, self.origin.folders])
+
+    @property
+    def evaluation(self) -> tuple[Any, ...]:
+        """Without a results file, only files that lie together and share a timestamp are known to belong together."""
+        if self.results:
+            return (self.results.origin,)
+        path = self.origin.path
+        batch = self.model or filenames.model_arguments_of(path) or filenames.stamp_of(path)
+        return path.parent, batch, self.is_vector, self.step
+
+    def told_by(self, results: Results | None) -> None:
+        self.results = results
+        if self.reading:
+            self.outcome = canonical.with_protocol(self.reading, results)
+        # Where the results name no model, the folder's name is the one that the harness made up.
+        self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
+
+
+def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> list[Part]:
+    parts = []
+    for benchmark in canonical.benchmarks_in(log, suites, fallback):
+        try:
+            reading = canonical.reading_of(log, benchmark)
+            part = Part(log.origin, benchmark, reading.answers, reading=reading)
+        except (IncompleteError, IrrelevantError, UnansweredError) as error:
+            part = Part(log.origin, benchmark, error.with_traceback(None))
+        part.is_own_task = (log.task or "").lower() == benchmark.task.lower()
+        if log.others(benchmark) and not canonical.is_full_task(log, benchmark):
+            message = (
+                f"Passed over {log.others(benchmark)} row(s) of {log.origin}: their text is not that of any of the "
+                f"{benchmark.count} items."
+            )
+            part.warnings.append(Notice("skipped", message))
+        if log.cut_at:
+            message = f"{log.origin} is cut off at line {log.cut_at}; the rows before it were read."
+            part.warnings.append(Notice("truncated", message))
+        parts.append(part)
+    return parts
+
+
+def results_for(origin: Origin, everything: Sequence[Results]) -> Results | None:
+    path, stamp = origin.path, filenames.stamp_of(origin.path)
+    beside = [results for results in everything if results.origin.folder == origin.folder]
+    for pool in (beside, everything) if stamp else ():
+        same = [results for results in pool if filenames.stamp_of(results.origin.path) == stamp]
+        if same:
+            return same[0] if all(other.identity == same[0].identity for other in same) else None
+    candidates = [results for results in beside if not (stamp and filenames.stamp_of(results.origin.path))]
+    if arguments := filenames.model_arguments_of(path):
+        given = arguments.split(",")[0].split("__", 1)[1]
+        candidates = [results for results in candidates if results.identity.get("name", "").replace("/", "__") == given]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+class Joiner:
+    """A benchmark in parts, such as full MMLU, is logged as a file per part. This makes one log of each run's."""
+
+    def __init__(self, benchmarks: Sequence[Benchmark]) -> None:
+        self._benchmarks = [benchmark for benchmark in benchmarks if benchmark.parts]
+        self._open: dict[tuple[Any, ...], tuple[Log, set[str]]] = {}
+
+    def _part(self, log: Log) -> tuple[Benchmark, str] | None:
+        topics = log.topics
+        for benchmark in self._benchmarks:
+            by_topic = benchmark.part_of(next(iter(topics))) if len(topics) == 1 else None
+            part = benchmark.full_task_of(log.task) if log.task else None
+            if part in benchmark.parts or (not part and by_topic in benchmark.parts and (log.items or not log.task or log.task.startswith(benchmark.full_task))):
+                return benchmark, str(part or by_topic)
+        return None
+
+    def add(self, log: Log) -> list[Log]:
+        """The logs that are whole now."""
+        if not (found := self._part(log)):
+            return [log]
+        (benchmark, part), path = found, log.origin.path
+        kind = canonical.is_task_variant(log, benchmark), (log.task or "").lower().startswith("tiny")
+        key = (benchmark.full_task, path.parent, filenames.stamp_of(path), filenames.model_arguments_of(path), kind)
+        if key not in self._open:
+            log.tallies = {
+                name: {(entry[0] or log.task, *entry[1:]): metrics for entry, metrics in tally.items()}
+                for name, tally in log.tallies.items()
+            }
+            self._open[key] = log, set()
+        first, parts = self._open[key]
+        if part in parts:
+            return [log]
+        if first is not log:
+            first.absorb(log)
+        parts.add(part)
+        return [self._open.pop(key)[0]] if len(parts) == len(benchmark.parts) else []
+
+    def rest(self) -> list[Log]:
+        return [log for log, _ in self._open.values()]

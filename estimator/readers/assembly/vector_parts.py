@@ -1,0 +1,71 @@
+"""Give each score vector its benchmark."""
+
+from collections.abc import Sequence
+
+from estimator.benchmarks import Benchmark, Suite
+from estimator.errors import InputError
+from estimator.notices import BENCHMARK_CONTROL, Notice, excerpt, one_line
+from estimator.readers.assembly.parts import Part
+from estimator.readers.files import filenames, limits
+from estimator.readers.files.sources import Origin
+from estimator.readers.vectors.vector import Labels, Vector
+from estimator.runs import Answers
+from estimator.runs.identity import public_name
+
+
+def _benchmark_of(vector: Vector, alone: bool, origin: Origin, chosen: Benchmark | None, labels: Labels) -> Benchmark:
+    if chosen and alone and origin.chosen and vector.benchmark and vector.benchmark.key != chosen.key:
+        raise InputError(
+            f"{origin}: the scores are labelled {vector.benchmark.title}, but {chosen.title} was chosen. "
+            "Change the label, or choose no benchmark."
+        )
+    if benchmark := vector.benchmark or chosen or filenames.benchmark_in_name(origin.path, labels.suites):
+        return benchmark
+    if len(labels.suites[0]) == 1 and len(vector.scores) == labels.suites[0].members[0].count:
+        return labels.suites[0].members[0]
+    if all(benchmark.count != len(vector.scores) for suite in labels.suites for benchmark in suite):
+        vector.in_order(labels.suites[0].members[0], labels)  # the count says more than the lack of a name
+    if not alone:
+        raise InputError(f"{origin}: several vectors without a label each are ambiguous. {labels.advice}")
+    raise InputError(
+        f"{origin}: nothing says which benchmark these scores are from. Choose one with {BENCHMARK_CONTROL}: "
+        f"{', '.join(labels.suites[0].benchmarks)}."
+    )
+
+
+def _notes(vector: Vector, origin: Origin, benchmark: Benchmark, suites: Sequence[Suite]) -> list[Notice]:
+    notes = []
+    if vector.unread:
+        message = f"{origin}: passed over {', '.join(map(excerpt, vector.unread))}: no scores under a benchmark's name."
+        notes.append(Notice("skipped", message))
+    named = None if vector.benchmark else filenames.benchmark_in_name(origin.path, suites)
+    if named and named.key != benchmark.key and named.count == benchmark.count:
+        message = f"{origin}: the file's name says {named.title}, but it is read as {benchmark.title}, as was chosen."
+        notes.append(Notice("name", message))
+    return notes
+
+
+def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None, labels: Labels) -> list[Part]:
+    if len({(vector.sheet, vector.model) for vector in vectors}) > limits.MAX_RUNS:
+        raise limits.too_many_runs(str(origin))
+    benchmarks = [_benchmark_of(vector, len(vectors) == 1, origin, chosen, labels) for vector in vectors]
+    # Sheets that repeat a benchmark are a run each; otherwise they are one run's benchmarks.
+    by_sheet = len({(vector.model, b.key) for vector, b in zip(vectors, benchmarks, strict=True)}) < len(vectors)
+    parts: list[Part] = []
+    taken = set()
+    for vector, benchmark in zip(vectors, benchmarks, strict=True):
+        own = origin.member(f"{vector.sheet}/") if by_sheet and vector.sheet else origin
+        own = own if own is origin else own.member(origin.path.name)
+        if (own, vector.model, benchmark.key) in taken:
+            raise InputError(f"{origin}: {len(vectors)} vectors without a label each are ambiguous. {labels.advice}")
+        taken.add((own, vector.model, benchmark.key))
+        model = vector.model or ""
+        model = (public_name(model) if model.startswith(("/", "~")) else one_line(model)) or None
+        scores = vector.in_order(benchmark, labels)
+        # Another suite may ask the same items under the same name.
+        namesakes = [suite.benchmarks.get(benchmark.key) for suite in labels.suites]
+        for namesake in dict.fromkeys(b for b in namesakes if b and b.count == benchmark.count):
+            notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in taken]
+            parts.append(Part(own, namesake, Answers.of(namesake, scores), model=model, warnings=notes))
+        taken |= set(parts[-1].warnings)  # type: ignore[arg-type]
+    return parts

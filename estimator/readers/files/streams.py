@@ -1,0 +1,67 @@
+"""Byte streams: metered, and in UTF-8 whatever they were saved in."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Callable
+from typing import Any, Protocol
+
+BUFFER = 1024**2
+Stream = io.BufferedReader
+# Code fences and comment lines, which come along when JSON is copied from a chat or annotated by hand.
+ASIDE = r"(?:```|//|#)[^\r\n]*"
+_LEADING_ASIDES = re.compile(rf"\s*+(?:{ASIDE}+\s++)*+".encode())
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class _Metered(io.RawIOBase):
+    def __init__(self, source: Readable, on_read: Callable[[int], None]) -> None:
+        self._source, self._on_read = source, on_read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if isinstance(self._source, io.BufferedIOBase):
+            count = self._source.readinto(buffer)  # saves a copy of every byte
+        else:
+            chunk = self._source.read(len(buffer))
+            count = len(chunk)
+            buffer[:count] = chunk
+        self._on_read(count)
+        return count
+
+
+def buffered(source: Readable, on_read: Callable[[int], None] = lambda count: None) -> Stream:
+    """A stream whose `peek` shows the first megabyte, and which reports each read."""
+    return io.BufferedReader(_Metered(source, on_read), BUFFER)
+
+
+class _Recoded:
+    def __init__(self, source: Stream, encoding: str) -> None:
+        self._source, self._decoder = source, codecs.getincrementaldecoder(encoding)("replace")
+
+    def read(self, size: int, /) -> bytes:
+        # A byte becomes at most three of UTF-8, and a split letter may carry over.
+        while chunk := self._source.read(max(size // 3 - 4, 1)):
+            if text := self._decoder.decode(chunk):
+                return text.encode()
+        return b""
+
+
+def as_utf8(stream: Stream) -> Stream:
+    """Recode UTF-16 and UTF-32, and drop a byte-order mark."""
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return stream if encoding == "utf-8" else buffered(_Recoded(stream, encoding))
+
+
+def after_asides(head: bytes) -> bytes:
+    return _LEADING_ASIDES.sub(b"", head, count=1)
+
+
+def decode(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), "replace")

@@ -1,0 +1,79 @@
+"""Rows of `lm_eval --log_samples`, from release 0.4.0 on."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from estimator.readers.logs.values import first, number, whole_number
+from estimator.runs.samples import Exchange, Sample
+
+# tinyboard's own tasks renumber their rows, so each document carries its number in the full task.
+FULL_ID = "tinyboard_doc_id"
+STRICT, FLEXIBLE = "strict-match", "flexible-extract"
+_STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
+_NO_ANSWER = "[invalid]"
+
+
+def sample(line: int, row: Mapping[str, Any]) -> Sample:
+    doc, doc_id, name = row.get("doc"), row.get("doc_id"), row.get("filter")
+    if type(doc) is not dict:
+        doc = None
+    elif FULL_ID in doc:
+        doc_id = doc[FULL_ID]
+    if type(doc_id) is not int:
+        doc_id = whole_number(doc_id)
+    return Sample(line, doc_id, doc, name if name != "none" and type(name) is str else None, row, exchange)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ())
+
+
+def _right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) -> tuple[tuple[int, ...], str | None]:
+    """The true options, and TruthfulQA's metric: mc1 and mc2 mostly offer an item different numbers of choices."""
+    labels = {
+        metric: _listed(targets.get("labels"))
+        for metric in ("mc2", "mc1")
+        if isinstance(targets := doc.get(f"{metric}_targets"), Mapping)
+    }
+    if labels:
+        fitting = [metric for metric, own in labels.items() if len(own) == count]
+        true = [at for at, label in enumerate(labels[fitting[0]]) if label == 1] if fitting else []
+        return tuple(true), fitting[0] if len(fitting) == 1 else None
+    is_blank = "option1" in doc  # the target is then the text after the blank, and the answer counts from 1
+    right = whole_number(doc.get("answer") if is_blank else row.get("target"))
+    return ((right - is_blank,) if right is not None and 0 <= right - is_blank < count else ()), None
+
+
+def exchange(row: Mapping[str, Any]) -> Exchange:
+    requests = [pair for request in _listed(row.get("arguments")) if len(pair := _listed(request)) >= 2]
+    prompts = tuple(text for pair in requests if isinstance(text := first(pair[0]), str))
+    is_chat = bool(prompts) and prompts[0].startswith('[{"role"')
+    doc = row["doc"] if isinstance(row.get("doc"), Mapping) else {}
+    responses = _listed(row.get("resps") or row.get("filtered_resps"))
+    pairs = [_listed(entry[0] if isinstance(entry[0], list | tuple) else entry) for entry in map(_listed, responses) if entry]
+    values = [number(pair[0]) if pair[0] is not None else float("nan") for pair in pairs if len(pair) == 2]
+    if len(values) == len(responses) > 1 and None not in values:
+        right, variant = _right_options(row, doc, len(values))
+        endings = tuple(pair[1] for pair in requests if isinstance(pair[1], str))
+        likelihoods = tuple(value for value in values if value is not None)
+        return Exchange(prompts, endings, likelihoods, right, is_chat=is_chat, variant=variant)
+
+    reply, extracted = first(row.get("resps")), first(row.get("filtered_resps"))
+    generation = requests[0][1] if requests and isinstance(requests[0][1], Mapping) else {}
+    if reply is None and generation and "resps" in row:
+        reply = ""  # a server answered with null
+    if not isinstance(reply, str):
+        variant = _right_options(row, doc, len(_listed(row.get("filtered_resps")) or requests))[1]
+        return Exchange(prompts, generation=generation, is_chat=is_chat, variant=variant)
+    # Before 0.4.7 rows name no filter, but what was extracted shows it.
+    strict = match[1] if (match := _STRICT_ANSWER.search(reply)) else _NO_ANSWER
+    return Exchange(
+        prompts,
+        reply=reply,
+        extracted=extracted if isinstance(extracted, str) and extracted != _NO_ANSWER else None,
+        target=row["target"] if isinstance(row.get("target"), str) else None,
+        generation=generation,
+        is_chat=is_chat,
+        variant=(STRICT if extracted == strict else FLEXIBLE) if isinstance(extracted, str) else None,
+    )

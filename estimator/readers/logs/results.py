@@ -1,0 +1,155 @@
+"""Take the chosen metadata from a `results*.json`. Keys, paths and prompts stay behind."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from estimator.readers.files import filenames
+from estimator.readers.files.sources import Origin
+from estimator.runs import identity
+from estimator.runs.identity import Details, concealed, public_name, public_setting
+
+# What the harness makes up for a model that no argument names.
+_INVENTED = re.compile(r"[a-z0-9]{8}")
+_TASK_SETTINGS = ("doc_to_text", "description", "target_delimiter", "fewshot_delimiter", "gen_prefix")
+_GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
+_USUAL_FEWSHOT_SEED = 1234
+
+
+@dataclass(frozen=True)
+class Results:
+    origin: Origin
+    model: str | None
+    details: Details
+    step: int | None
+    settings: dict[str, str]
+    generation: dict[str, str]
+    """Settings that change generated text only."""
+    identity: dict[str, Any]
+    """What tells models apart, private paths included. A fact that this harness version does not report is absent."""
+    time: float | None
+    shots: dict[str, int]
+    configs: dict[str, dict[str, Any]]
+    figures: Mapping[str, Any]
+    chat_template: bool
+    is_chat_endpoint: bool
+    system_instruction: bool
+    window: int | None
+    is_window_chosen: bool
+
+    def figure(self, task: str, metric: str, filters: tuple[str, ...] = ("strict-match",)) -> float | None:
+        figures = _mapping(self.figures.get(task))
+        value = next((figures[key] for name in (*filters, "none") if (key := f"{metric},{name}") in figures), None)
+        return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
+
+
+def is_results(value: Any) -> bool:
+    return isinstance(value, Mapping) and isinstance(value.get("results"), Mapping) and "doc_id" not in value
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _word(value: Any) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(r"\w[\w.+/-]{0,79}", value, re.ASCII) else None
+
+
+def _count(value: Any, most: int) -> int | None:
+    return value if type(value) is int and 0 <= value <= most else None
+
+
+def _arguments(given: Any) -> dict[str, str]:
+    if isinstance(given, str):
+        pairs = (pair.split("=", 1) for pair in given.split(",") if "=" in pair)
+        return {key.strip(): value.strip() for key, value in pairs}
+    return {str(key): str(value) for key, value in _mapping(given).items()}
+
+
+def _public(settings: Mapping[str, Any]) -> dict[str, str]:
+    return dict([public_setting(name, value) for name, value in settings.items()][: identity.MAX_SETTINGS])
+
+
+def _name(content: Mapping[str, Any], arguments: Mapping[str, str]) -> str | None:
+    given = [name for key in identity.NAME_ARGUMENTS if (name := arguments.get(key))]
+    logged = content.get("model_name")
+    if isinstance(logged, str) and logged and (logged in given or not _INVENTED.fullmatch(logged)):
+        return logged
+    return given[0] if given else None
+
+
+def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
+    template = content.get("chat_template") or content.get("chat_template_sha")
+    instruction = content.get("system_instruction") or content.get("system_instruction_sha")
+    seed = config.get("fewshot_seed")
+    found = {
+        "system_prompt": instruction and concealed(instruction),
+        "chat_template": template and concealed(template),
+        "multiturn": content.get("fewshot_as_multiturn") and True,
+        "fewshot_seed": seed if type(seed) is int and seed != _USUAL_FEWSHOT_SEED else None,
+    }
+    return {name: value for name, value in found.items() if value or value == 0 and name == "fewshot_seed"}
+
+
+def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
+    config = _mapping(content.get("config"))
+    arguments = _arguments(config.get("model_args"))
+    name = _name(content, arguments)
+    sha = _word(config.get("model_sha")) or identity.cached_revision(name or "")
+    revision = _word(config.get("model_revision")) or _word(arguments.get("revision"))
+    dtype = _word(str(config.get("model_dtype") or arguments.get("dtype") or "").removeprefix("torch."))
+    dtype = None if dtype == "auto" else dtype
+    quantised = [f"{bits}-bit" for bits in (4, 8) if arguments.get(f"load_in_{bits}bit", "").lower() == "true"]
+    backend = _word(config.get("model")) or _word(content.get("model_source")) or ""
+
+    settings = identity.answer_changing(arguments, name)
+    generation = {key: settings.pop(key) for key in list(settings) if _GENERATION_ARGUMENTS.search(key)}
+    generation |= _arguments(config.get("gen_kwargs"))
+    given = settings.pop("window", "")
+    window = _count(content.get("max_length"), 10**9) or (int(given) if re.fullmatch(r"\d{1,9}", given) else None)
+    # Hashed already, so these are not hidden again.
+    prompting = {key: str(value).lower() for key, value in _prompting(content, config).items()}
+    optional = {key: value for key, value in (("window", window), ("backend", backend)) if value}
+    paths = [arguments.get(key) for key in ("peft", "lora_local_path", "subfolder", "gguf_file")]
+    step = identity.step_in([*paths, name, arguments.get("revision"), revision, origin.folders])
+    facts = {
+        "name": public_name(name) if identity.cached_revision(name or "") and name else name,
+        "revision": revision or "main",
+        "sha": sha,
+        "dtype": dtype,
+        "step": [step],
+        "settings": {key: value.lower() if len(value) < 6 else value for key, value in settings.items()} | prompting,
+    }
+
+    configs = {str(task): _mapping(own) for task, own in _mapping(content.get("configs")).items()}
+    shots = {task: own.get("num_fewshot") for task, own in configs.items()} | dict(_mapping(content.get("n-shot")))
+    stamp, date = filenames.stamp_of(origin.path), content.get("date")
+    # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
+    is_endpoint = "chat" in backend or (content.get("chat_template") == "" and "lm_eval_version" in content)
+    return Results(
+        origin=origin,
+        model=public_name(name) if name else None,
+        details=Details(
+            revision=sha or revision,
+            precision=quantised[0] if quantised else dtype,
+            parameters=_count(config.get("model_num_parameters"), 10**15) or None,
+            harness_version=_word(content.get("lm_eval_version")),
+        ),
+        step=step,
+        settings=_public(settings | optional) | prompting,
+        generation=_public(generation),
+        identity={key: value for key, value in (facts | optional).items() if value is not None},
+        time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
+        shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
+        configs={
+            task: {key: own[key] for key in (*_TASK_SETTINGS, "generation_kwargs") if key in own}
+            for task, own in configs.items()
+        },
+        figures=content["results"],
+        chat_template="chat_template" in prompting or is_endpoint,
+        is_chat_endpoint=is_endpoint,
+        system_instruction="system_prompt" in prompting,
+        window=window,
+        is_window_chosen=bool(given),
+    )

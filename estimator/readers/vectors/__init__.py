@@ -1,0 +1,1 @@
+"""Score vectors, as people, spreadsheets and programs write them."""

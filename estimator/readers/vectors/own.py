@@ -1,0 +1,150 @@
+"""Read back what tinyboard wrote: `score --json`, `table`, `export`, `submit --dry-run`, records and downloads."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from estimator.benchmarks import Suite
+from estimator.errors import InputError
+from estimator.notices import SUITE_CONTROL, one_line
+from estimator.plain import from_plain
+from estimator.readers.files import limits
+from estimator.readers.files.limits import IrrelevantError
+from estimator.readers.files.sources import Origin
+from estimator.readers.files.streams import Stream, decode
+from estimator.readers.vectors import cells
+from estimator.readers.vectors.grids import text_grid
+from estimator.runs import Answers, Details, Run
+from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.protocol import DEPARTURES
+
+SCORES_SUFFIX = "_scores"
+_OWN_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
+_OWN_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
+_KEPT = ("evidence", "shots", "chat_template", "other_prompt", "harness_score", "zero_shot_items", "digest", "metric")
+
+
+def is_own_file(head: bytes) -> bool:
+    is_json = _OWN_JSON.match(head) and re.search(rb'"benchmarks"\s*+:', head) and b'"results"' not in head
+    return bool(_OWN_CSV.match(head) or (is_json and re.search(rb'"(evidence|source)"\s*+:', head)))
+
+
+def scores_cell(figures: Mapping[str, Any]) -> str:
+    """A benchmark's item scores as one cell of a CSV file: its digest, a colon, and the scores between spaces."""
+    scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in figures["scores"])
+    return f"{figures['digest']}:{' '.join(scores)}"
+
+
+def _from_csv(text: str, where: str) -> list[Any]:
+    heading, *rows = (line.cells for line in text_grid(text, where) if any(line.cells))
+    entries = []
+    for row in (dict(zip(heading, cells_of_row, strict=False)) for cells_of_row in rows):
+        keys = [name.removesuffix(SCORES_SUFFIX) for name in row if name.endswith(SCORES_SUFFIX) and row[name]]
+        benchmarks = {}
+        for key in keys:
+            digest, _, scores = row[key + SCORES_SUFFIX].rpartition(":")
+            benchmarks[key] = {"digest": digest or None, "scores": [cells.score_of(x, where) for x in scores.split()]}
+        # The apostrophe kept a spreadsheet from running the name.
+        names = {name: re.sub(r"^'(?=\s*[=+@-])", "", row.get(name, "")) or None for name in ("model", "label")}
+        entries.append(names | {"benchmarks": benchmarks, "step": cells.position_of(row.get("step", ""))})
+    return entries
+
+
+def entries_of(content: Any) -> list[Any]:
+    """A run each; none if the content is not tinyboard's own."""
+    entries = content.get("runs", [content]) if isinstance(content, Mapping) else content
+    if not isinstance(entries, list) or not entries or not isinstance(entries[0], Mapping):
+        return []
+    return entries if "benchmarks" in entries[0] and ("harness_version" in entries[0] or "source" in entries[0]) else []
+
+
+def entries_in(stream: Stream, where: str) -> list[Any]:
+    content = stream.read(limits.MAX_LINE_BYTES + 1)
+    if len(content) > limits.MAX_LINE_BYTES or content.count(b'"benchmarks"') > 20 * limits.MAX_RUNS:
+        raise limits.too_many_runs(where)
+    if _OWN_CSV.match(content):
+        return _from_csv(decode(content), where)
+    if sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
+        raise limits.too_many_runs(where)
+    text, at, entries = decode(content).strip(), 0, []
+    try:
+        while at < len(text):  # records come one to a line
+            value, at = json.JSONDecoder().raw_decode(text, at)
+            entries += entries_of(value)
+            at += len(text[at : at + 100]) - len(text[at : at + 100].lstrip())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where}: broken JSON ({error}). Use the file as tinyboard wrote it.") from error
+    return entries
+
+
+def _answers(key: str, entry: Mapping[str, Any]) -> Answers:
+    flexible = entry.get("flexible")
+    facts = {name: entry[name] for name in (*_KEPT, "departures", "diagnoses", "logged") if entry.get(name) is not None}
+    if entry.get("full") is not None and entry.get("full_source") != "published":
+        facts |= {"full": entry["full"], "full_source": entry.get("full_source") or "logs"}
+    facts["flexible"] = flexible.get("scores") if isinstance(flexible, Mapping) else flexible
+    answers: Answers = from_plain(Answers, facts | {"benchmark": key, "scores": entry["scores"]})
+    if not set(answers.departures) <= set(DEPARTURES) or not 0 <= (answers.full or 0) <= 1:
+        raise ValueError(f"{key} has an unknown departure, or a full score that is no fraction")
+    return answers
+
+
+def _checked(answers: Answers, where: str) -> Answers:
+    benchmark = answers.definition
+    vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
+    checked = {name: benchmark.check(own, f"{where}, {benchmark.title}") for name, own in vectors.items() if own is not None}
+    # Before metrics were named, a tiny task's scores were kept as logged.
+    metric = answers.metric
+    if metric is None and answers.evidence != "vector":
+        metric = benchmark.full_metric if answers.full_source == "logs" or not benchmark.rescored else benchmark.metric
+    return replace(answers, metric=metric, **checked)  # type: ignore[arg-type]
+
+
+def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
+    given = entry["benchmarks"]
+    by_key = given if isinstance(given, Mapping) else {own["benchmark"]: own for own in given}
+    answers = {key: _answers(key, own) for key, own in by_key.items() if "scores" in own}
+    if not answers:
+        return None
+    texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
+    run = Run(
+        texts["model"],
+        answers,
+        from_plain(Details, {name: entry.get(name) for name in Details.__annotations__}),
+        label=None if texts["label"] == texts["model"] else texts["label"],
+        step=from_plain(int | None, entry.get("step")),
+        settings={one_line(own["name"]): one_line(own["value"]) for own in entry.get("settings") or ()},
+        note=texts["note"],
+        left_out={one_line(own["benchmark"]): from_plain(Diagnosis, own) for own in entry.get("left_out") or ()},
+    )
+    run = max(map(run.within, suites), key=lambda fitted: len(fitted.benchmarks))
+    if lacking := [key for key in answers if key not in run.benchmarks]:
+        raise InputError(
+            f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many. "
+            f"Give the benchmark files that they were made with, with {SUITE_CONTROL}."
+        )
+    reasons = tuple(cause.leaving_out(key) for key, cause in run.left_out.items())
+    return replace(run.with_answers(*(_checked(own, where) for own in run.benchmarks.values())), warnings=reasons)
+
+
+def runs_of(entries: Sequence[Any], origin: Origin, suites: Sequence[Suite]) -> list[Run]:
+    runs = []
+    for number, entry in enumerate(entries, 1):
+        where = f"{origin}, run {number}"
+        try:
+            if run := _run(entry, suites, where):
+                runs.append(replace(run, place=origin.path.parts))
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise InputError(f"{where}: damaged ({error!r}). Use the file as tinyboard wrote it.") from error
+        if len(runs) > limits.MAX_RUNS:
+            raise limits.too_many_runs(str(origin))
+    if not runs:
+        raise IrrelevantError(
+            f"{origin}: it holds estimates or published scores, but no item scores. A download has them if it has at "
+            f"most {limits.MAX_RUNS} submitted rows; `tinyboard export` always has."
+        )
+    return runs

@@ -1,0 +1,173 @@
+"""What a run measured on one benchmark."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from estimator.benchmarks import AnyCalibration, Benchmark, builtin_suites, get_benchmark
+from estimator.benchmarks.scores import plain_scores
+from estimator.errors import InputError
+from estimator.notices import Notice
+from estimator.official import OfficialCalibration
+from estimator.parameters.curves import Array, has_fractions
+from estimator.plain import transient
+from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.observations import Likelihoods
+from estimator.runs.protocol import DEPARTURES, PROMPT_CHANGES
+from estimator.scoring.estimates import Estimate, estimate
+
+Evidence = Literal["logs", "logs-without-text", "vector"]
+Protocol = Literal["standard", "non-standard", "unknown"]
+
+
+def _short(scores: Array | None) -> list[float | None] | None:
+    return None if scores is None else [int(x) if x == 0 or x == 1 else x for x in plain_scores(scores)]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """One benchmark's item scores in canonical order, NaN for unanswered, and how they were made."""
+
+    benchmark: str
+    scores: Array = field(repr=False)
+    evidence: Evidence = "vector"
+    full: float | None = None
+    """The true score on the whole benchmark."""
+    full_source: Literal["logs", "typed"] | None = None
+    flexible: Array | None = field(default=None, repr=False)
+    """The scores under a filter that is shown but not ranked: GSM8K's `flexible-extract`."""
+    shots: int | None = None
+    chat_template: bool | None = None
+    other_prompt: bool = False
+    """Whether a system instruction or a variant of the task changed the prompt."""
+    harness_score: float | None = None
+    zero_shot_items: tuple[int, ...] | None = None
+    """HellaSwag's positions with `split_type` zeroshot, where the log says."""
+    questions: dict[int, str] = transient(default_factory=dict)
+    """Text from the user's own log, by position. It is never stored."""
+    digest: str | None = None
+    """Of the benchmark's items and metric. None stands for the built-in benchmark of this name."""
+    metric: str | None = None
+    """What `scores` hold; unknown for a vector."""
+    logged: Array | None = field(default=None, repr=False)
+    """The harness's own item scores, where `scores` differ from them."""
+    departures: tuple[str, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+    options: dict[int, tuple[str, ...]] = transient(default_factory=dict)
+    likelihoods: Likelihoods | None = transient(default=None)
+    source: Benchmark | None = transient(default=None)
+
+    @classmethod
+    def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":
+        return cls(benchmark.key, scores, digest=benchmark.digest, source=benchmark, **facts)
+
+    def bound_to(self, benchmark: Benchmark) -> "Answers":
+        """A board binds every stored row, and `replace` would take most of that time."""
+        bound = object.__new__(Answers)
+        vars(bound).update(vars(self), source=benchmark)
+        return bound
+
+    @property
+    def definition(self) -> Benchmark:
+        if self.source or not self.digest:
+            return self.source or get_benchmark(self.benchmark)
+        for suite in builtin_suites():
+            if suite.holds(self.benchmark, self.digest):
+                return suite.benchmarks[self.benchmark]
+        raise InputError(f"The scores of {self.benchmark} are of a benchmark that is not built in. Give its file.")
+
+    @property
+    def edition(self) -> str:
+        return self.digest or self.definition.digest
+
+    @property
+    def deviations(self) -> list[str]:
+        facts, departures = self.definition, self.departures
+        is_endpoint = "chat_endpoint" in departures
+        found = {
+            f"{self.shots} shots instead of {facts.shots}": None not in (self.shots, facts.shots)
+            and self.shots != facts.shots,
+            "a chat template": self.chat_template and facts.chat is False and not is_endpoint,
+            "no chat template": self.chat_template is False and facts.chat,
+            "a changed prompt": self.other_prompt and not any(name in departures for name in PROMPT_CHANGES),
+        }
+        named = [name for name in departures if name != "chat_endpoint" or facts.chat is False]
+        return [text for text, applies in found.items() if applies] + [DEPARTURES[name] for name in named]
+
+    @property
+    def looks_like_mc1(self) -> bool:
+        return self.definition.fractional and "mc2" in self.definition.full_task and not has_fractions(self.scores)
+
+    @property
+    def protocol(self) -> Protocol:
+        if self.deviations or self.looks_like_mc1:
+            return "non-standard"
+        return "unknown" if self.shots is None or self.definition.shots is None else "standard"
+
+    def _metric_warnings(self) -> list[Notice]:
+        facts = self.definition
+        if not facts.rescored or self.metric == facts.full_metric:
+            return []
+        if self.metric is None:
+            message = (
+                f"The scores are taken to be {facts.full_metric}: right if the true option has the higher "
+                f"log-likelihood. The task {facts.task} logs {facts.metric}, which is another metric; from its logs "
+                f"tinyboard derives {facts.full_metric} itself."
+            )
+            return [Notice("expected_metric", message)]
+        message = (
+            f"The scores are {self.metric}, but the full benchmark is scored by {facts.full_metric}, so the estimate "
+            "may be several points off. They cannot be corrected without the log-likelihoods: score the whole log, "
+            "and withdraw any row that has this note before submitting again."
+        )
+        return [Notice("metric", message)]
+
+    @property
+    def warnings(self) -> list[Notice]:
+        warnings = [diagnosis.notice for diagnosis in self.diagnoses]
+        if deviations := self.deviations:
+            message = f"Run with {' and '.join(deviations)}, so it is not comparable with standard runs."
+            warnings.append(Notice("protocol", message))
+        if self.looks_like_mc1:
+            message = (
+                "Every score is 0 or 1, as under mc1, so this estimates mc1. The board's metric is mc2, which is "
+                f"higher: use the task {self.definition.task}."
+            )
+            warnings.append(Notice("mc1", message))
+        if self.evidence == "logs-without-text":
+            message = "The items were not found by their text, so their order rests on doc_id, which cannot be checked."
+            warnings.append(Notice("doc_id", message))
+        return warnings + self._metric_warnings()
+
+    def scores_under(self, calibration: AnyCalibration | None) -> Array:
+        """The authors' numbers rest on the metric that the tiny task logs."""
+        if not isinstance(calibration, OfficialCalibration) or self.logged is None:
+            return self.scores
+        return self.logged + 0 * self.scores  # unanswered items stay so
+
+    def estimate(self, calibration: AnyCalibration | None = None) -> Estimate:
+        scores, warnings = self.scores_under(calibration), self.warnings
+        if isinstance(calibration, OfficialCalibration):
+            warnings = [warning for warning in warnings if not warning.code.endswith("metric")]
+        result = estimate(scores, self.definition, calibration, order_known=self.evidence == "logs")
+        return replace(result, warnings=(*warnings, *result.warnings))
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it that may leave an upload."""
+        return {
+            "benchmark": self.benchmark,
+            "digest": self.edition,
+            "metric": self.metric,
+            "evidence": self.evidence,
+            "shots": self.shots,
+            "chat_template": self.chat_template,
+            "other_prompt": self.other_prompt,
+            "departures": list(self.departures),
+            "diagnoses": [diagnosis.to_dict() for diagnosis in self.diagnoses],
+            "full": self.full,
+            "full_source": self.full_source,
+            "harness_score": self.harness_score,
+            "scores": _short(self.scores),
+            "logged": _short(self.logged),
+            "flexible": _short(self.flexible),
+            "zero_shot_items": None if self.zero_shot_items is None else list(self.zero_shot_items),
+        }

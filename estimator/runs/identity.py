@@ -1,0 +1,112 @@
+"""What tells runs apart, in a form that may be public: no key, no private path, no prompt."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from estimator.notices import one_line
+
+NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine", "model_name", "model_path")
+# Arguments that change how a model is served, but not what it answers; and secrets.
+_SERVING = re.compile(
+    r"batch|device|parallel|memory|gpus|cache_dir|use_cache|caching|offload|trust_remote|concurrent|retries|timeout|"
+    r"seed|eager|swap|verify|download|log_|^max_num_|^(hf_|auth_|access_|api_|use_auth_)?token$|key|secret|passw|"
+    r"header|auth|^dtype$|^revision$"
+)
+_SYNONYMS = {
+    "window": ("max_length", "max_model_len", "n_ctx", "context_length", "max_seq_len"),
+    "adapter": ("peft", "lora_local_path", "delta", "lora_path"),
+    "server": ("base_url",),
+}
+_NAMED = ("adapter", "base", "gguf_file", "tokenizer", "autogptq", "subfolder")
+_SHOWN = re.compile(r"quant|dtype|cache_type|precision|attn_impl|backend|format|effort|_mode$")
+_PLAIN_VALUE = re.compile(r"true|false|none|-?\d{1,9}(\.\d{1,9})?", re.IGNORECASE)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.:@-]*)?")
+_CACHED = re.compile(r"models--([\w.-]+?)(?:--([\w.-]+))?[/\\]snapshots[/\\](\w+)")
+_STEP = re.compile(r"(?<![a-z])(?:checkpoint|ckpt|chkpt|steps?|iter(?:ation)?)[-_= ]?(\d{1,12})(k(?![a-z]))?", re.I)
+# Settings under which the weights are other weights.
+WEIGHT_SETTINGS = re.compile(r"adapter|base|gguf|quant|load_in|gptq|awq|subfolder")
+MAX_SETTINGS = 40
+
+
+@dataclass(frozen=True)
+class Details:
+    """What the harness reports of the model and of itself."""
+
+    revision: str | None = None
+    precision: str | None = None
+    parameters: int | None = None
+    harness_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Two runs are of the same thing only if all of this is the same."""
+
+    model: str | None
+    revision: str | None = None
+    precision: str | None = None
+    step: int | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_variant(self) -> bool:
+        """Whether these are other weights than the name alone stands for."""
+        return self.step is not None or any(re.search("gguf|quant|load_in|gptq|awq", name) for name in self.settings)
+
+    @property
+    def weights(self) -> tuple[Any, ...]:
+        settings = sorted(pair for pair in self.settings.items() if WEIGHT_SETTINGS.search(pair[0]))
+        return self.model, self.revision, self.precision, self.step, *settings
+
+
+def concealed(value: object) -> str:
+    """Tells values apart without showing them."""
+    return "#" + hashlib.sha256(str(value).encode("utf-8", "replace")).hexdigest()[:6]
+
+
+def cached_revision(name: str) -> str | None:
+    return match[3][:40] if (match := _CACHED.search(name[:2000])) else None
+
+
+def public_name(name: str) -> str | None:
+    """A Hub name as it is, also from a path in the Hub's cache; of any other path or address, only the last part."""
+    if match := _CACHED.search(name[:2000]):
+        return one_line("/".join(filter(None, match.groups()[:2])))
+    if not _HUB_NAME.fullmatch(name):
+        name = re.split(r"[/\\@]", re.split(r"[?#]", name)[0].rstrip("/\\"))[-1]
+    return one_line(name) or None
+
+
+def step_in(texts: Iterable[str | None]) -> int | None:
+    """The training step in the first of the texts that names one, as checkpoint-500, global_step500 or step-5k."""
+    for text in texts:
+        if found := _STEP.findall(text or ""):
+            digits, thousands = found[-1]
+            return int(digits) * (1000 if thousands else 1)
+    return None
+
+
+def public_setting(name: str, value: object) -> tuple[str, str]:
+    """A value is shown only if it is a number, a switch, or of a setting that is known to hold nothing private."""
+    text = str(value)
+    name = re.sub(r"[^a-z0-9_]", "_", name.lower()[:40]) or "_"
+    if _PLAIN_VALUE.fullmatch(text):
+        return name, text.lower()
+    if name in _NAMED:
+        return name, public_name(text) or concealed(text)
+    return name, text if _SHOWN.search(name) and re.fullmatch(r"[\w.-]{1,24}", text, re.ASCII) else concealed(text)
+
+
+def answer_changing(arguments: Mapping[str, str], name: str | None) -> dict[str, str]:
+    """Of the model's arguments, those that can change its answers. An unknown one is taken to."""
+    renamed = {synonym: setting for setting, synonyms in _SYNONYMS.items() for synonym in synonyms}
+    renamed |= {"pretrained": "base", "model": "base"}
+    kept = {key: value for key, value in arguments.items() if not _SERVING.search(key.lower())}
+    return {
+        renamed.get(key, key): value
+        for key, value in kept.items()
+        if value != name or key in _SYNONYMS["adapter"]  # an adapter's run is named after the adapter
+    }

@@ -1,0 +1,66 @@
+"""The ways in which a run can depart from a benchmark's standard protocol."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from estimator.benchmarks import Benchmark
+from estimator.benchmarks.items import Doc, fingerprint
+from estimator.runs.samples import Exchange
+
+DEPARTURES = {
+    "chat_endpoint": "a chat endpoint, which applies its own template",
+    "system_prompt": "a system prompt",
+    "edited_prompt": "an edited prompt",
+    "renamed_task": "a task of another name, whose prompt may differ",
+    "sampling": "sampling (set do_sample=False,temperature=0 in --gen_kwargs)",
+    "short_window": "a window too short for the examples (raise max_length, if the model allows)",
+}
+PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
+# The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.
+_PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}
+
+
+def is_sampling(generation: Mapping[str, Any]) -> bool:
+    """An API knows no do_sample, so a temperature alone counts too."""
+    try:
+        temperature = float(generation.get("temperature", 1 if generation.get("do_sample") else 0) or 0)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return temperature > 0
+
+
+def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:
+    """True also where the document lacks the fields to tell."""
+    ends = []
+    for template in benchmark.prompt_ends:
+        before, _, rest = template.partition("{")
+        name, _, after = rest.partition("}")
+        if not name or isinstance(doc.get(name), str):
+            ends.append(before + doc.get(name, "") + after)
+    return not ends or prompt.endswith(tuple(ends))
+
+
+def of_sample(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> tuple[str, ...]:
+    found = {
+        "chat_endpoint": exchange.is_chat,
+        "sampling": is_sampling(exchange.generation),
+        "edited_prompt": doc and exchange.prompts and not _ends_as_usual(exchange.prompts[0], doc, benchmark),
+    }
+    return tuple(name for name, applies in found.items() if applies)
+
+
+def prompt_mark(setting: Any) -> str | None:
+    """A fingerprint of a task's template. Code has none, since its text changes between harness releases."""
+    is_code = not isinstance(setting, str) or setting.lstrip().startswith(("def ", "<function", "functools"))
+    return None if is_code else fingerprint(setting)
+
+
+def is_edited(config: Mapping[str, Any], benchmark: Benchmark) -> bool:
+    """Whether a task's configuration asks in another way than the standard tasks do."""
+    if not benchmark.prompts:
+        return False
+    # A benchmark in parts describes each part's subject in its own words.
+    settings = [config.get("doc_to_text"), None if benchmark.parts else config.get("description") or None]
+    marks = filter(None, map(prompt_mark, settings))
+    changed = (config.get(name, usual) not in (usual, None) for name, usual in _PROMPT_DEFAULTS.items())
+    return any(mark not in benchmark.prompts for mark in marks) or any(changed)

@@ -1,0 +1,43 @@
+"""One logged item, whatever the format of its log."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from estimator.benchmarks.items import Doc
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What the model was asked, and what came back. What a log does not hold is empty."""
+
+    prompts: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ()
+    """The text whose likelihood was asked for, by option."""
+    likelihoods: tuple[float, ...] = ()
+    right: tuple[int, ...] = ()
+    """The true options."""
+    reply: str | None = None
+    extracted: str | None = None
+    """What the row's filter took for the answer; None if it found none."""
+    target: str | None = None
+    generation: Mapping[str, Any] = field(default_factory=dict)
+    is_chat: bool = False
+    variant: str | None = None
+    """The metric or the filter that the row shows itself to be of, where the log does not say."""
+
+
+class Sample(NamedTuple):
+    line: int
+    doc_id: int | None
+    doc: Doc | None
+    filter: str | None
+    metrics: Mapping[str, Any]
+    """The logged scores by name, unchecked. A format may leave its other fields in here too."""
+    reader: Callable[[Any], Exchange]
+    gist: str | None = None
+    """Identifies the item where there is no `doc`."""
+
+    def exchange(self) -> Exchange:
+        """Read on demand, since most rows of a full benchmark's log are none of the items."""
+        return self.reader(self.metrics)

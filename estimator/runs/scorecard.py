@@ -1,0 +1,78 @@
+"""A run with all its figures. The page, the API, the command line and reports all show this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from estimator.benchmarks import AnyCalibration, Suite
+from estimator.benchmarks.calibration import calibrated_suite
+from estimator.benchmarks.scores import plain_scores
+from estimator.parameters.model import ESTIMATORS
+from estimator.runs.answers import Answers
+from estimator.runs.run import Run
+from estimator.scoring.estimates import AVERAGE, Estimate, Interval, estimate, mean_of
+
+
+def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate | None:
+    """Under the filter that is shown but not ranked."""
+    if answers.flexible is None:
+        return None
+    return estimate(answers.flexible, answers.definition, calibration, order_known=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """A run's estimates, their average and the joint estimates, each worked out once. `to_dict` is `score --json`."""
+
+    run: Run
+    calibration: AnyCalibration | None = None
+
+    @cached_property
+    def suite(self) -> Suite:
+        return calibrated_suite(self.run.suite, self.calibration)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return self.run.estimates(self.calibration)
+
+    @cached_property
+    def flexible(self) -> dict[str, Estimate]:
+        found = {key: flexible_estimate(self.run.benchmarks[key], self.calibration) for key in self.estimates}
+        return {key: entry for key, entry in found.items() if entry}
+
+    @cached_property
+    def average(self) -> Interval | None:
+        return mean_of(self.estimates, self.suite) if len(self.estimates) == len(self.suite) else None
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """The estimates, and after them the average if there is one."""
+        return {**self.estimates, **({AVERAGE: self.average} if self.average else {})}
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        return {key: benchmark.title for key, benchmark in self.suite.benchmarks.items()} | {AVERAGE: "Average"}
+
+    def _benchmark(self, key: str) -> dict[str, Any]:
+        answers, result, flexible = self.run.benchmarks[key], self.estimates[key], self.flexible.get(key)
+        aside = flexible and flexible.to_dict() | {"raw": flexible.raw, "scores": plain_scores(flexible.scores)}
+        facts = answers.to_dict() | {"scores": plain_scores(result.scores), "flexible": aside}
+        if answers.scores_under(self.calibration) is not answers.scores:
+            facts |= {"metric": answers.definition.metric, "logged": None}
+        return {
+            **result.to_dict(),
+            **{name: getattr(result, name) for name in ESTIMATORS},
+            **facts,
+            "protocol": answers.protocol,
+            "interleave": result.interleave,
+            "warnings": [warning.to_dict() for warning in result.warnings],
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.run.facts() | {
+            "label": self.run.label or self.run.model,
+            "suite": self.suite.key,
+            "warnings": [warning.to_dict() for warning in self.run.warnings],
+            "average": self.average and self.average.to_dict(),
+            "benchmarks": {key: self._benchmark(key) for key in self.estimates},
+        }

@@ -1,0 +1,115 @@
+"""What shows only when runs are seen together: how they differ, and that two are secretly the same."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from estimator.notices import one_line
+from estimator.runs.diagnosis import MOST, Diagnosis
+from estimator.runs.run import Run
+
+MAX_LABEL = 80
+
+
+def _facts(run: Run) -> dict[str, str]:
+    revision = run.details.revision or ""
+    facts = {
+        "step": "" if run.step is None else f"step {run.step}",
+        "revision": revision[:8] if re.fullmatch("[0-9a-f]{40}", revision) else revision,
+        "precision": run.details.precision or "",
+    }
+    if run.step is not None:
+        del facts["revision"]  # the step says it better
+    facts |= {name: f"{name}={value}" for name, value in run.settings.items() if not name.startswith("load_in")}
+    for key, answers in run.benchmarks.items():
+        if answers.shots not in (None, answers.definition.shots):
+            facts[f"shots of {key}"] = f"{answers.shots}-shot"
+    return facts
+
+
+def _by_facts(runs: Sequence[Run]) -> list[str]:
+    facts = list(map(_facts, runs))
+    names = dict.fromkeys(name for own in facts for name in own)
+    differing = [name for name in names if len({own.get(name, "") for own in facts}) > 1]
+    texts = [", ".join(dict.fromkeys(filter(None, map(own.get, differing)))) for own in facts]
+    return [text or ("default" if differing else "") for text in texts]
+
+
+def _by_place(runs: Sequence[Run]) -> list[str]:
+    """The first part of the paths that differs. The harness writes a model's whole path into one folder's name."""
+    places = [[piece for part in run.place for piece in re.split("__|/", part) if piece] for run in runs]
+    for depth in range(max(map(len, places))):
+        pieces = [place[depth] if depth < len(place) else "" for place in places]
+        if len(set(pieces)) > 1:
+            stamps = [re.search(r"\d{4}-\d\d-\d\dT\d\d.\d\d.\d\d", piece) for piece in pieces]
+            bare = [re.sub(r"\.(jsonl?|csv|tsv|txt|xlsx|npy|zip|tar|tgz)(\.gz)?$", "", piece) for piece in pieces]
+            return [stamp[0] if stamp else name for stamp, name in zip(stamps, bare, strict=True)]
+    return [""] * len(runs)
+
+
+def _by_suite(runs: Sequence[Run]) -> list[str]:
+    return [run.suite.key for run in runs] if len({run.suite.key for run in runs}) > 1 else [""] * len(runs)
+
+
+def _by_model(runs: Sequence[Run]) -> list[str]:
+    return [run.model or "" for run in runs] if len({run.model for run in runs}) > 1 else [""] * len(runs)
+
+
+def _by_number(runs: Sequence[Run]) -> list[str]:
+    return [f"run {number}" for number in range(1, len(runs) + 1)]
+
+
+def labelled(runs: Sequence[Run]) -> list[Run]:
+    """Label each run with just what tells it from the others. A label that a run came with stays in front."""
+    labels = [run.label or "" for run in runs]
+    ways: list[Callable[[Sequence[Run]], list[str]]] = [_by_model, _by_facts, _by_suite, *[_by_place] * 3, _by_number]
+    for way in ways:
+        counts = Counter(labels)
+        unclear: dict[str, list[int]] = {}
+        for at, label in enumerate(labels):
+            if len(runs) > 1 and (counts[label] > 1 or not label):
+                unclear.setdefault(label, []).append(at)
+        for label, members in unclear.items():
+            additions = way([runs[at] for at in members])
+            if not label and len(members) == 1 and way is not _by_number:  # it has no name, and the others have
+                additions = [way(runs)[members[0]]]
+            room = MAX_LABEL if way is _by_model else MAX_LABEL - 20
+            for at, addition in zip(members, additions, strict=True):
+                labels[at] = one_line(", ".join(filter(None, [label[:room], addition])), MAX_LABEL + 40)
+    return [replace(run, label=label or None) for run, label in zip(runs, labels, strict=True)]
+
+
+def _are_different_models(one: Run, other: Run) -> bool:
+    """Behind a server the name proves nothing, so evaluations at different times or places count as different."""
+    if one.identity.weights != other.identity.weights:
+        return bool(one.settings and other.settings) or bool(one.model and other.model)
+    return "server" in one.settings and one.settings == other.settings and one.place[-2:] != other.place[-2:]
+
+
+def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
+    marked = list(runs)
+    for digest in {answers.edition for run in runs for answers in run.benchmarks.values() if answers.likelihoods}:
+        found = [
+            (at, answers, answers.likelihoods.options[:, :2])
+            for at, run in enumerate(runs)
+            for answers in run.benchmarks.values()
+            if answers.likelihoods and answers.edition == digest
+        ]
+        # Unanswered items are alike in any two broken runs.
+        firsts = np.array([options.sum(axis=1) + 0 * answers.scores for _, answers, options in found])
+        for (at, answers, _), own in zip(found, firsts, strict=True):
+            same = firsts == own
+            twins = np.flatnonzero(same.mean(axis=1) > MOST)
+            twin = next((twin for twin in twins if _are_different_models(runs[at], runs[found[twin][0]])), None)
+            if twin is not None and all(diagnosis.code != "identical" for diagnosis in answers.diagnoses):
+                diagnosis = Diagnosis("identical", tuple(np.flatnonzero(same[twin]).tolist()))
+                marked[at] = marked[at].with_answers(replace(answers, diagnoses=(*answers.diagnoses, diagnosis)))
+    return marked
+
+
+def seen_together(runs: Sequence[Run]) -> list[Run]:
+    """Label runs that were read apart, and warn of different models with identical log-likelihoods."""
+    return labelled(with_identical_marked(runs))

@@ -1,0 +1,1 @@
+"""From item scores to estimates, averages and differences."""

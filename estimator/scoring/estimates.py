@@ -1,0 +1,174 @@
+"""Estimate a full benchmark score from the scores on its few items."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from estimator.benchmarks import AnyCalibration, Benchmark, Suite, get_benchmark, home_suite
+from estimator.benchmarks.calibration import calibrated, calibrated_suite
+from estimator.errors import InputError
+from estimator.notices import UNDO_CONTROL, Notice, spans
+from estimator.parameters.curves import Array
+from estimator.parameters.model import Scored
+from estimator.plain import transient
+from estimator.scoring import personfit
+from estimator.scoring.personfit import Flags
+
+AVERAGE = "average"
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval, from `low` to `high`, which stop at 0 and 1.
+
+    `margin` is half the interval's width, and `shift` is how far its middle lies above the estimate.
+    """
+
+    value: float
+    margin: float
+    shift: float = field(default=0.0, kw_only=True)
+
+    @property
+    def low(self) -> float:
+        return max(self.value + self.shift - self.margin, 0.0)
+
+    @property
+    def high(self) -> float:
+        return min(self.value + self.shift + self.margin, 1.0)
+
+    def to_dict(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.low, "high": self.high}
+
+
+@dataclass(frozen=True)
+class Estimate(Interval):
+    """The headline estimate of one benchmark, the paper's three estimates, the plain mean and any warnings."""
+
+    benchmark: str
+    raw: float
+    irt: float
+    pirt: float
+    gpirt: float
+    calibration: str
+    warnings: tuple[Notice, ...]
+    interleave: int | None
+    """If the order looks wrong: the number of processes to pass to `undo_interleave`. Never applied unasked."""
+    scores: Array = field(repr=False, compare=False)
+    source: Benchmark | None = transient(default=None)
+
+    @property
+    def definition(self) -> Benchmark:
+        """The benchmark, with the very parameters that made this estimate."""
+        return self.source or get_benchmark(self.benchmark)
+
+    @property
+    def extrapolated(self) -> bool:
+        return any(warning.code == "extrapolated" for warning in self.warnings)
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """Many runs on one benchmark. A single estimate and a whole board both come from this."""
+
+    scored: Scored
+    warned: dict[str, Flags]
+    """By warning code, the runs that get it."""
+    interleave: Array
+
+
+def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
+    scored, model = benchmark.score(scores), benchmark.model
+    fit = personfit.assess(scores, model.predictor, benchmark)
+    warned = fit.warnings(model.misfit_limit, order_known)
+    warned |= {"extrapolated": scored.extrapolated, "missing": np.isnan(scores).sum(axis=1) > 0}
+    return Assessed(scored, warned, np.where(order_known, 0, fit.interleave))
+
+
+_MESSAGES = {
+    "interleaved": "The scores look out of order: they fit far better if {processes} processes wrote them rank by "
+    "rank. If so, undo that with {undo}. Nothing was reordered.",
+    "order": "The scores may be out of order: easy and hard items are right about equally often. If so, the estimate "
+    "is wrong. Check that the vector follows the dataset's row order, or use the logs instead.",
+    "unusual": "The pattern is improbable: more hard items are right, and easy ones wrong, than for 99% of reference "
+    "models. That is a reason to look at the prompts, the scoring and the training data, not proof of anything.",
+    "extrapolated": "The score lies outside the range of the models used for calibration, so the interval is wider.",
+    "missing": "{missing} of the {count} items missing (positions {positions}). The estimate allows for that, but an "
+    "incomplete run is not ranked.",
+}
+
+
+def _notice(code: str, scores: Array, processes: int | None) -> Notice:
+    missing = np.flatnonzero(np.isnan(scores)).tolist()
+    facts = {"missing": len(missing), "count": len(scores), "positions": spans(missing)}
+    wording = _MESSAGES["interleaved" if code == "order" and processes else code]
+    return Notice(code, wording.format(processes=processes, undo=UNDO_CONTROL.format(processes), **facts))
+
+
+def estimate(
+    y: ArrayLike, benchmark: str | Benchmark, calibration: AnyCalibration | None = None, *, order_known: bool = False
+) -> Estimate:
+    """Estimate the score on a full benchmark, with a 95% interval.
+
+    `y` holds a score in 0..1 for each item, in canonical order; up to a tenth may be NaN, for unanswered. Pass
+    `order_known` when the order was restored from the items' text, which rules out the warning `order`.
+
+    The method is a monotone refinement of gp-IRT (Maia Polo et al., 2024, arXiv 2402.14992); see docs/method.md.
+
+    >>> result = estimate([1] * 100, "arc")
+    >>> result.value > 0.9, [warning.code for warning in result.warnings]
+    (True, ['extrapolated'])
+    """
+    definition = calibrated(get_benchmark(benchmark), calibration)
+    scores = definition.check(y)
+    found = assess(scores[None], definition, np.array([order_known]))
+    interleave = int(found.interleave[0]) or None
+    return Estimate(
+        **{name: float(column[0]) for name, column in found.scored.values.items()},
+        margin=float(found.scored.margins["value"][0]),
+        shift=float(found.scored.shift("value")[0]),
+        benchmark=definition.key,
+        calibration=definition.calibration_name,
+        warnings=tuple(_notice(code, scores, interleave) for code, flags in found.warned.items() if flags[0]),
+        interleave=interleave,
+        scores=scores,
+        source=definition,
+    )
+
+
+def estimate_many(rows: ArrayLike, benchmark: str | Benchmark, calibration: AnyCalibration | None = None) -> Scored:
+    """Every estimator and its margin for many runs at once, one to a row. Patterns are not checked."""
+    definition = calibrated(get_benchmark(benchmark), calibration)
+    scores = [definition.check(row, f"{definition.title}, row {at}") for at, row in enumerate(np.asarray(rows))]
+    return definition.score(np.array(scores).reshape(-1, definition.count))
+
+
+def suite_of(estimates: Mapping[str, Estimate], suite: Suite | None = None) -> Suite:
+    """The estimates' suite, under the calibration that made them."""
+    definitions = [entry.definition for entry in estimates.values()]
+    calibrations = {definition.calibration and definition.calibration.name for definition in definitions}
+    if len(calibrations) > 1:
+        raise InputError("These estimates were made under different calibrations. Make them all under one.")
+    return calibrated_suite(suite or home_suite(definitions), definitions[0].calibration if definitions else None)
+
+
+def mean_of(estimates: Mapping[str, Estimate], suite: Suite) -> Interval:
+    """The mean over some or all of a suite's benchmarks."""
+    figures = np.array([[[e.value, e.margin, e.shift, e.extrapolated] for e in estimates.values()]])
+    values, margins, shifts, beyond = figures.transpose(2, 0, 1)
+    margin, shift = suite.mean_interval(list(estimates), margins, shifts, beyond > 0)
+    return Interval(float(values.mean()), float(margin[0]), shift=float(shift[0]))
+
+
+def average(
+    estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None, *, suite: Suite | None = None
+) -> Interval:
+    """The mean over a suite, with an interval that allows for the errors going together.
+
+    Estimates know their calibration and their built-in suite, so neither needs to be passed.
+    """
+    suite = calibrated_suite(suite_of(estimates, suite), calibration)
+    if absent := [key for key in suite.benchmarks if key not in estimates]:
+        raise InputError(f"The average needs all {len(suite)} benchmarks. Add {', '.join(absent)}.")
+    return mean_of({key: estimates[key] for key in suite.benchmarks}, suite)

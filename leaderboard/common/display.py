@@ -1,0 +1,126 @@
+"""How figures and facts are worded, on the page and in the terminal alike."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol
+
+from estimator import Estimate, Interval, Notice, Suite, notices
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.runs.run import UNNAMED as UNNAMED
+from estimator.scoring.estimates import AVERAGE as AVERAGE
+
+Surface = Literal["page", "api", "terminal"]
+
+
+class Bounded(Protocol):
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+
+def columns(suite: Suite) -> dict[str, str]:
+    return {AVERAGE: "Average"} | {benchmark.key: benchmark.title for benchmark in suite}
+
+
+COLUMNS = columns(DEFAULT_SUITE)
+EVIDENCE = {"logs": "logs", "logs-without-text": "logs without text", "vector": "bare vector"}
+PROTOCOLS = {"standard": "standard protocol", "non-standard": "non-standard protocol", "unknown": "protocol unknown"}
+FULL_SOURCES = {"logs": "from full logs", "typed": "typed in", "published": "published under this name", "mixed": "from several sources"}
+# Warnings that cast doubt on a row of the board, in a word or two.
+DOUBTS = {
+    "order": "order in doubt",
+    "unusual": "unusual pattern",
+    "missing": "items missing",
+    "mc1": "mc1, not mc2",
+    "metric": "other metric",
+    "below_chance": "below chance",
+    "nan": "NaN answers",
+    "ties": "tied options",
+    "one_option": "always one option",
+    "empty": "empty replies",
+    "cut_off": "replies cut off",
+    "format": "other answer format",
+    "identical": "same as another model",
+}
+VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
+_CONTROLS: dict[str, dict[Surface, str]] = {
+    re.escape(notices.BENCHMARK_CONTROL): {"page": "the list Benchmark", "terminal": "--benchmark"},
+    re.escape(notices.SUITE_CONTROL): {
+        "page": "a board that offers it",
+        "api": "a board that offers it",
+        "terminal": "--suite",
+    },
+    re.escape(notices.ONLY_CONTROL): {"page": "the boxes under Benchmarks to judge", "terminal": "--only"},
+    re.escape(notices.FLEXIBLE_CONTROL): {"page": "the box Flexible score", "terminal": "--flexible"},
+    re.escape(notices.UNDO_CONTROL.format("N")).replace("N", r"(\d+)"): {
+        "page": r"the button Undo the \1-process interleave",
+        "api": r"the scores in the order of their items, before you send them",
+        "terminal": r"--undo-interleave \1",
+    },
+}
+
+
+def worded(message: object, surface: Surface) -> str:
+    """Put the surface's own controls in place of the library's."""
+    text = str(message)
+    for pattern, names in _CONTROLS.items():
+        text = re.sub(pattern, names[surface], text) if surface in names else text
+    return text
+
+
+def with_worded_messages(content: Any, surface: Surface) -> Any:
+    """JSON with each warning's `message` worded for the surface."""
+    if isinstance(content, dict):
+        return {
+            key: worded(value, surface) if key == "message" else with_worded_messages(value, surface)
+            for key, value in content.items()
+        }
+    is_nested = isinstance(content, list) and content and isinstance(content[0], dict)
+    return [with_worded_messages(entry, surface) for entry in content] if is_nested else content
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}"
+
+
+def signed(fraction: float) -> str:
+    return f"{100 * fraction:+z.1f}"
+
+
+def bounds(interval: Bounded) -> str:
+    write = percent if isinstance(interval, Interval) else signed
+    return f"{write(interval.low)} to {write(interval.high)}"
+
+
+def reach(interval: Interval) -> str:
+    """As ±, or each side alone where they differ."""
+    below, above = percent(interval.value - interval.low), percent(interval.high - interval.value)
+    return f"±{above}" if below == above else f"−{below} +{above}"
+
+
+def size(parameters: float) -> str:
+    return f"{parameters / 1e6:.0f}M" if parameters < 999.5e6 else f"{parameters / 1e9:.1f}B"
+
+
+def rank_range(best: int, worst: int) -> str:
+    return f"{best:,}" if best == worst else f"{best:,}–{worst:,}"
+
+
+def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
+    """Each warning once, with the benchmarks that it concerns."""
+    titles: dict[Notice, list[str]] = {}
+    for estimate in estimates.values():
+        for warning in estimate.warnings:
+            titles.setdefault(warning, []).append(estimate.definition.title)
+    return {warning: ", ".join(concerned) for warning, concerned in titles.items()}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def as_cell(value: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula; an apostrophe keeps it text."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

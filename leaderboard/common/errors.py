@@ -1,0 +1,15 @@
+"""The leaderboard's errors. Their messages are for users, and never hold a token."""
+
+from estimator.errors import TinyboardError
+
+
+class RefusedError(TinyboardError):
+    """The caller may not do this, or not yet."""
+
+
+class StoreError(TinyboardError):
+    """A store, or a hosted board, could not be read or written."""
+
+
+class UnloadedError(StoreError):
+    """The board has not been read at all, so nothing is known of its rows."""

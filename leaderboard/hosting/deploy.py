@@ -1,0 +1,88 @@
+"""Put the app on a Hugging Face Space, with its dataset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+import estimator
+from estimator.resources import DATA
+from leaderboard.common.errors import StoreError
+from leaderboard.stores.hub_calls import HubError, Patience
+from leaderboard.stores.hub import HubStore
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the top-level files inside the package.
+_TOP = _PACKAGE / "_space" if (_PACKAGE / "_space").is_dir() else _PACKAGE.parent
+_TOP_FILES = ("app.py", "LICENSE", "README.md", "requirements.txt")
+_FOLDERS = {"estimator": Path(estimator.__file__).resolve().parent, "leaderboard": _PACKAGE, "data": DATA}
+_SUFFIXES = (".py", ".typed", ".json", ".csv", ".yaml", ".md", ".css", ".js", ".html")
+
+
+def app_files() -> dict[str, Path]:
+    """What the Space needs, by its path there. Nothing else in a checkout is uploaded."""
+    files = {name: _TOP / name for name in _TOP_FILES}
+    for name, folder in _FOLDERS.items():
+        for file in sorted(folder.rglob("*")):
+            inner = file.relative_to(folder)
+            if file.suffix in _SUFFIXES and not any(part.startswith(("_data", "_space", ".")) for part in inner.parts):
+                files[f"{name}/{inner.as_posix()}"] = file
+    return files
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    action: Callable[[], object]
+
+    def run(self) -> None:
+        try:
+            Patience(timeout=60, deadline=180).call(self.action)
+        except StoreError as error:
+            cause = f"{error}." if isinstance(error, HubError) else str(error).removeprefix("Not saved: ")
+            raise StoreError(f"Could not {self.description}: {cause} Deploying again is harmless.") from None
+
+
+@dataclass(frozen=True)
+class Deployment:
+    space: str
+    dataset: str
+    admins: list[str]
+    mirrors: Path
+
+    @property
+    def address(self) -> str:
+        return f"{HfApi().endpoint}/spaces/{self.space}"
+
+    def steps(self, token: str, space_token: str) -> list[Step]:
+        """The app comes last, so that it never starts without its dataset."""
+        api, space = HfApi(token=token), self.space
+        variables = {"TINYBOARD_REPO": self.dataset} | (
+            {"TINYBOARD_ADMINS": ",".join(self.admins)} if self.admins else {}
+        )
+
+        def setting(name: str, value: str) -> Step:
+            return Step(f"set the variable {name} to {value}", lambda: api.add_space_variable(space, name, value))
+
+        return [
+            Step(
+                f"create the dataset {self.dataset}, unless it exists",
+                lambda: HubStore(self.dataset, token, self.mirrors).add([]),
+            ),
+            Step(
+                f"create the Space {space}, unless it exists",
+                lambda: api.create_repo(space, repo_type="space", space_sdk="gradio", exist_ok=True),
+            ),
+            *(setting(name, value) for name, value in variables.items()),
+            Step("set the secret HF_TOKEN", lambda: api.add_space_secret(space, "HF_TOKEN", space_token)),
+            Step(f"upload the app's {len(app_files())} files", lambda: self._upload(api)),
+        ]
+
+    def _upload(self, api: HfApi) -> None:
+        files = app_files()
+        present = api.list_repo_files(self.space, repo_type="space")
+        stale = [path for path in present if path.split("/")[0] in _FOLDERS and path not in files]
+        additions = [CommitOperationAdd(path, file.read_bytes()) for path, file in files.items()]
+        operations = [*additions, *map(CommitOperationDelete, stale)]
+        api.create_commit(self.space, operations, commit_message="Deploy tinyboard", repo_type="space")  # type: ignore[arg-type]

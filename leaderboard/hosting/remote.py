@@ -1,0 +1,54 @@
+"""Send a run to a hosted board."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+
+from estimator import InputError, Run
+from leaderboard.common.errors import RefusedError, StoreError
+from leaderboard.public_run import encode_run
+
+WAIT_SECONDS = 300
+
+
+def _address(url: str) -> str:
+    """A Space's page is not the app's own address, but its name leads there."""
+    page = re.fullmatch(r"https://huggingface\.co/spaces/([^/]+/[^/?#]+)/?", url)
+    return page[1] if page else url
+
+
+def _is_space(address: str) -> bool:
+    parts = urlsplit(address)
+    return not parts.scheme or (parts.scheme == "https" and (parts.hostname or "").endswith(".hf.space"))
+
+
+def submit_to(url: str, run: Run, token: str | None, *, any_host: bool = False) -> dict[str, Any]:
+    """The token goes only to a Space or to this machine, unless `any_host` is set."""
+    address = _address(url)
+    if not re.fullmatch(r"https?://\S+|[\w.-]+/[\w.-]+", address):
+        raise InputError("--to takes a board's address, with http:// or https://, or a Space's OWNER/NAME.")
+    on_hub = _is_space(address)
+    trusted = on_hub or any_host or urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1")
+    try:
+        client = Client(
+            address,
+            token=token if on_hub and token else False,
+            oauth_token=token if trusted else None,
+            verbose=False,
+            analytics_enabled=False,
+        )
+        try:
+            return client.submit(encode_run(run), run.model, api_name="/submit").result(WAIT_SECONDS)
+        finally:
+            client.close()
+    except AppError as error:
+        withheld = " Your token was not sent, since this is no Space's address; --send-token sends it."
+        hint = withheld if token and not trusted and "oauth_token" in str(error) else ""
+        raise RefusedError(f"{url}: {error}{hint}") from None
+    except Exception as error:  # the client passes on whatever its transport raises
+        raise StoreError(
+            f"Not saved: no tinyboard answered at {url} ({type(error).__name__}). Check the address, and try again."
+        ) from None

@@ -1,0 +1,5 @@
+"""Stored records: their two kinds, the two formats, and what may leave an upload."""
+
+from leaderboard.records.kinds import Record, Submission, Withdrawal, decode, encode, timestamp
+
+__all__ = ["Record", "Submission", "Withdrawal", "decode", "encode", "timestamp"]

@@ -1,0 +1,166 @@
+"""Format 2, as a schema. Nothing but these fields can leave an upload, and the dataset's columns derive from them."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+import orjson
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from estimator.errors import InputError
+from estimator.parameters.curves import Array
+from estimator.runs import Answers, Details, Run
+from estimator.runs.diagnosis import Diagnosis
+
+FORMAT = 2
+MAX_ITEMS = 20_000
+MAX_NOTE = 500
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it must be one line of printable characters")
+    return text
+
+
+Name = Annotated[str, Field(min_length=1, max_length=120), AfterValidator(_printable)]
+Note = Annotated[str, Field(min_length=1, max_length=MAX_NOTE), AfterValidator(_printable)]
+Word = Annotated[str, Field(max_length=120, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+/-]*$")]
+Count = Annotated[int, Field(ge=0, le=10**15)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Scores = Annotated[list[Fraction | None], Field(min_length=1, max_length=MAX_ITEMS)]
+Positions = Annotated[list[Annotated[int, Field(ge=0, lt=MAX_ITEMS)]], Field(max_length=MAX_ITEMS)]
+Departure = Literal["chat_endpoint", "system_prompt", "edited_prompt", "renamed_task", "sampling", "short_window"]
+
+
+class _Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Setting(_Schema):
+    name: Word
+    value: Name
+
+
+class Fault(_Schema):
+    code: Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
+    count: Count
+    positions: Positions
+
+    def diagnosis(self) -> Diagnosis:
+        return Diagnosis(self.code, tuple(self.positions))
+
+
+class LeftOut(Fault):
+    benchmark: Word
+
+
+def _array(scores: list[float | None] | None) -> Array | None:
+    return None if scores is None else np.array(scores, dtype=float)
+
+
+class Measured(_Schema):
+    benchmark: Word
+    digest: Word
+    metric: Word | None = None
+    evidence: Literal["logs", "logs-without-text", "vector"]
+    shots: Count | None = None
+    chat_template: bool | None = None
+    other_prompt: bool = False
+    departures: Annotated[list[Departure], Field(max_length=20)] = Field(default_factory=list)
+    diagnoses: Annotated[list[Fault], Field(max_length=20)] = Field(default_factory=list)
+    full: Fraction | None = None
+    full_source: Literal["logs", "typed"] | None = None
+    harness_score: Fraction | None = None
+    scores: Scores
+    logged: Scores | None = None
+    flexible: Scores | None = None
+    zero_shot_items: Positions | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        count = len(self.scores)
+        if any(len(own) != count or own.count(None) > count // 10 for own in (self.scores, self.flexible) if own):
+            raise ValueError("`scores` and `flexible` must be equally long, and at most a tenth null")
+        if len(self.logged or self.scores) != count or max(self.zero_shot_items or [0]) >= count:
+            raise ValueError("`logged` and `zero_shot_items` must fit `scores`")
+        if (self.full is None) != (self.full_source is None):
+            raise ValueError("`full` and `full_source` come together")
+        return self
+
+    def answers(self) -> Answers:
+        converted = {
+            **{name: _array(getattr(self, name)) for name in ("scores", "logged", "flexible")},
+            "departures": tuple(self.departures),
+            "diagnoses": tuple(fault.diagnosis() for fault in self.diagnoses),
+            "zero_shot_items": None if self.zero_shot_items is None else tuple(self.zero_shot_items),
+        }
+        return Answers(**vars(self) | converted)
+
+
+class PublicRun(_Schema):
+    format: Literal[2]
+    model: Name | None = None
+    label: Name | None = None
+    step: Count | None = None
+    note: Note | None = None
+    revision: Word | None = None
+    precision: Word | None = None
+    parameters: Count | None = None
+    harness_version: Word | None = None
+    settings: Annotated[list[Setting], Field(max_length=100)] = Field(default_factory=list)
+    left_out: Annotated[list[LeftOut], Field(max_length=100)] = Field(default_factory=list)
+    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=100)]
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        if len({entry.benchmark for entry in self.benchmarks}) < len(self.benchmarks):
+            raise ValueError("each benchmark may be there once")
+        return self
+
+    def run(self) -> Run:
+        left_out = {entry.benchmark: entry.diagnosis() for entry in self.left_out}
+        return Run(
+            self.model,
+            {entry.benchmark: entry.answers() for entry in self.benchmarks},
+            Details(**{name: getattr(self, name) for name in asdict(Details())}),
+            tuple(cause.leaving_out(key) for key, cause in left_out.items()),
+            self.label,
+            self.step,
+            {setting.name: setting.value for setting in self.settings},
+            self.note,
+            left_out,
+        )
+
+
+class StoredSubmission(PublicRun):
+    kind: Literal["submission"]
+    id: Word
+    created: AwareDatetime
+    account: Word | None = None
+    attempt: Count = 0
+    author: Name | None = None
+    replaces: Word | None = None
+
+
+Schema = TypeVar("Schema", bound=_Schema)
+
+
+def checked(schema: type[Schema], content: Any, where: str) -> Schema:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        field = ".".join(map(str, first["loc"]))[:80] or "the record"
+        raise InputError(f"{where}: `{field}`: {first['msg']}. docs/hosting.md describes the format.") from None
+
+
+def encode_run(run: Run) -> dict[str, Any]:
+    return {"format": FORMAT, **run.facts(), "benchmarks": [answers.to_dict() for answers in run.benchmarks.values()]}
+
+
+def content_id(stored: StoredSubmission) -> str:
+    """Of the checked values, so that it does not matter how a number was written. The time is left out, for retries."""
+    content = stored.model_dump(exclude={"id", "created"})
+    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]

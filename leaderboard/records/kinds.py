@@ -1,0 +1,124 @@
+"""The two kinds of stored record, each one line of JSON and named by its content."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from estimator import InputError, Run
+from leaderboard.records import format1, format2
+from leaderboard.records.format2 import StoredSubmission
+from leaderboard.records.public import check_format, check_name, check_text
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    id: str
+    created: datetime
+    account: str | None
+    run: Run
+    attempt: int = 0
+    """How often the same account withdrew the same run before."""
+    author: str | None = None
+    """Typed in on a board without sign-in, so nobody checked it."""
+    replaces: str | None = None
+    format: int = format2.FORMAT
+
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        model: str | None,
+        account: str | None = None,
+        attempt: int = 0,
+        *,
+        author: str | None = None,
+        replaces: str | None = None,
+    ) -> "Submission":
+        """Keep the public part of `run`, exactly as it will be read back."""
+        name, label = check_name(model), check_text(run.label, "label")
+        note = check_text(run.note, "note", format2.MAX_NOTE)
+        answers = dict(sorted(run.benchmarks.items()))
+        named = replace(run, model=name, label=None if label == name else label, note=note, benchmarks=answers)
+        draft = cls("draft", _now(), account, named, attempt, check_text(author, "author"), replaces)
+        stored = format2.checked(StoredSubmission, _content(draft), "The run")
+        public = replace(stored.run(), read_as=run.read_as)
+        sources = ((own, answers[key].source) for key, own in public.benchmarks.items())
+        public = public.with_answers(*(own.bound_to(source) for own, source in sources if source))
+        return replace(draft, id=format2.content_id(stored), run=public)
+
+    @property
+    def model(self) -> str:
+        return self.run.model or ""
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    """It has not changed since format 1, and is still written so."""
+
+    id: str
+    created: datetime
+    account: str | None
+    submission: str
+
+    @classmethod
+    def of(cls, submission: str, account: str | None = None) -> "Withdrawal":
+        return cls(format1.content_id(["withdrawal", account, submission]), _now(), account, submission)
+
+
+Record = Submission | Withdrawal
+
+
+def _content(record: Record) -> dict[str, Any]:
+    head = {"id": record.id, "created": timestamp(record.created), "account": record.account}
+    if isinstance(record, Withdrawal):
+        return {"format": format1.FORMAT, "kind": "withdrawal", **head, "submission": record.submission}
+    content = {"format": record.format, "kind": "submission", **head, "attempt": record.attempt}
+    if record.format == format1.FORMAT:
+        return content | format1.encode_run(record.run)
+    return content | {"author": record.author, "replaces": record.replaces} | format2.encode_run(record.run)
+
+
+def encode(record: Record) -> bytes:
+    """In the format that the record was made in."""
+    return orjson.dumps(_content(record), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _from_format_1(content: Any, where: str) -> Record:
+    fields = format1.Fields(content, where)
+    account = fields.word("account")
+    try:
+        created = datetime.fromisoformat(fields.text("created") or "").astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise fields.refusal("created", "a time in ISO format") from None
+    if fields.choice("kind", ("submission", "withdrawal")) == "withdrawal":
+        return replace(Withdrawal.of(fields.word("submission") or "", account), created=created)
+    run, attempt = format1.decode_run(content, where), fields.count("attempt", 10**6) or 0
+    key = format1.content_id(["submission", account, attempt], run)
+    return Submission(key, created, account, run, attempt, format=format1.FORMAT)
+
+
+def _from_format_2(content: Any, where: str) -> Submission:
+    stored = format2.checked(StoredSubmission, content, where)
+    facts = stored.account, stored.run(), stored.attempt, stored.author, stored.replaces
+    return Submission(format2.content_id(stored), stored.created, *facts)
+
+
+def decode(line: bytes, where: str) -> Record:
+    try:
+        content = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{where}: broken JSON ({error.msg}). Restore it from the history or a backup.") from error
+    record = (_from_format_1 if check_format(content, where) == format1.FORMAT else _from_format_2)(content, where)
+    if record.id != content.get("id"):
+        raise InputError(f"{where}: the content no longer matches the id. Restore it from the history or a backup.")
+    return record
