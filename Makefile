@@ -40,9 +40,12 @@ benchmarks: $(READY)
 	for name in estimates reading hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
 calibration: $(READY)
-	$(BIN)/tinyboard calibrate --data $(SHARED)/data --out data
+	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \
+		cp -r $$out/benchmarks $$out/suites $$out/published.csv data && rm -r $$out
 	$(BIN)/tinyboard submit $(SHARED)/logs/smollm2-360m --dry-run > data/example.json
 	$(BIN)/tinyboard accuracy > docs/accuracy.md
+	$(BIN)/tinyboard accuracy --suite chat > docs/accuracy-chat.md
+	$(BIN)/python -m leaderboard.reports.readme README.md
 
 # Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.
 lock:

@@ -5,7 +5,13 @@ from types import ModuleType
 from estimator import moved
 from estimator.benchmarks import BENCHMARKS, AnyCalibration, Benchmark, Suite, load_benchmark, load_suite
 from estimator.benchmarks.calibration import Calibration, load_calibration
+from estimator.benchmarks.files import save_benchmark
+from estimator.decisions.comparison import Comparison
+from estimator.decisions.gate import Gate, gate
+from estimator.decisions.likelihood import LikelihoodChange
+from estimator.decisions.table import Table, TableRow, tabulate
 from estimator.errors import CalibrationError, InputError, TinyboardError
+from estimator.fitting import shrink
 from estimator.notices import Notice
 from estimator.official import OfficialCalibration, load_official
 from estimator.readers import read, read_data, read_text
@@ -16,6 +22,7 @@ from estimator.runs.together import seen_together
 from estimator.scoring.calibrations import evaluate, open_calibration
 from estimator.scoring.differences import Difference, compare, difference
 from estimator.scoring.estimates import Estimate, Interval, average, estimate, estimate_many
+from estimator.scoring.joint import joint
 from estimator.scoring.personfit import undo_interleave
 
 __version__ = "2.0.0"
@@ -26,18 +33,23 @@ __all__ = [
     "Benchmark",
     "Calibration",
     "CalibrationError",
+    "Comparison",
     "Details",
     "Diagnosis",
     "Difference",
     "Estimate",
+    "Gate",
     "Identity",
     "InputError",
     "Interval",
+    "LikelihoodChange",
     "Notice",
     "OfficialCalibration",
     "Run",
     "Scorecard",
     "Suite",
+    "Table",
+    "TableRow",
     "TinyboardError",
     "average",
     "compare",
@@ -45,6 +57,8 @@ __all__ = [
     "estimate",
     "estimate_many",
     "evaluate",
+    "gate",
+    "joint",
     "load_benchmark",
     "load_calibration",
     "load_official",
@@ -53,7 +67,10 @@ __all__ = [
     "read",
     "read_data",
     "read_text",
+    "save_benchmark",
     "seen_together",
+    "shrink",
+    "tabulate",
     "undo_interleave",
 ]
 
@@ -73,7 +90,10 @@ _MOVED = {
     "readers.results": "readers.logs.results",
     "readers.tables": "readers.vectors.tables",
     "readers.upload": "readers.assembly.upload",
-    **{f"readers.{name}": f"readers.files.{name}" for name in ("filenames", "jsonstream", "limits", "sources", "streams")},
+    **{
+        f"readers.{name}": f"readers.files.{name}"
+        for name in ("filenames", "jsonstream", "limits", "sources", "streams")
+    },
     **{f"readers.{name}": f"readers.vectors.{name}" for name in ("cells", "grids", "literals", "structures")},
 }
 moved.keep_paths(__name__, _MOVED)

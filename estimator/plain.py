@@ -54,7 +54,11 @@ def from_plain(kind: Any, value: Any) -> Any:
         return kind(**{field.name: from_plain(field.type, value[field.name]) for field in given})
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):
-        return None if value is None else from_plain(arguments[0], value)
+        if value is None and type(None) in arguments:
+            return None
+        # Of several dataclasses, the one whose first field is there.
+        fitting = (own for own in arguments if dataclasses.is_dataclass(own) and _fields(own)[0].name in value)
+        return from_plain(next(fitting, arguments[0]), value)
     if origin is typing.Literal:
         return arguments[arguments.index(value)]
     if origin is dict:

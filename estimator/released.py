@@ -41,6 +41,8 @@ def error_correlation(calibration: AnyCalibration | None, estimator: str = "valu
     return calibrated_suite(DEFAULT_SUITE, calibration).correlation(BENCHMARKS, estimator)
 
 
-def mean_margin(benchmarks: Sequence[str], margins: Array, extrapolated: NDArray[np.bool_], correlation: Array) -> Array:
+def mean_margin(
+    benchmarks: Sequence[str], margins: Array, extrapolated: NDArray[np.bool_], correlation: Array
+) -> Array:
     chosen = [list(BENCHMARKS).index(benchmark) for benchmark in benchmarks]
     return combined_margin(margins, extrapolated, correlation[np.ix_(chosen, chosen)])

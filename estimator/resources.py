@@ -20,8 +20,10 @@ def home() -> Path:
     """The folder of the local store, the Hub mirror and caches."""
     if chosen := os.environ.get("TINYBOARD_HOME"):
         return Path(chosen).expanduser()
-    import platformdirs
-
+    try:
+        import platformdirs
+    except ModuleNotFoundError:  # an install for scoring alone, which keeps only caches
+        return Path.home() / ".cache" / "tinyboard"
     return platformdirs.user_data_path("tinyboard", appauthor=False)
 
 

@@ -61,6 +61,8 @@ class Benchmark:
     """Whether an item's score is a probability instead of right or wrong."""
     rescored: bool = False
     """Whether `metric` measures something else, so that `full_metric` must be derived from the log-likelihoods."""
+    other_metrics: tuple[str, ...] = ()
+    """Where `metric` is only a guess: those to take from a log that lacks it, if it has just one of them."""
     filters: tuple[str, ...] = ()
     """Names of the harness filter whose rows count."""
     aside_filter: str | None = None
@@ -108,7 +110,9 @@ class Benchmark:
     def digest(self) -> str:
         """Names what is measured: the items and the metric. A better calibration leaves it as it is."""
         items = [[item.question or item.id, item.choices] for item in self.items]
-        return hashlib.sha256(json.dumps([self.key, self.full_metric, self.filters[:1], items]).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps([self.key, self.full_metric, self.filters[:1], items]).encode()).hexdigest()[
+            :16
+        ]
 
     @property
     def count(self) -> int:

@@ -1,114 +1,166 @@
-"""Measure the estimators, their intervals and the warnings on held-out runs."""
+"""Measure the estimators, their intervals, the gate and the warnings on held-out runs."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from estimator.scoring import personfit
+from estimator.benchmarks import Suite
+from estimator.decisions.gate import outcomes
+from estimator.fitting import intervals, pairs
+from estimator.fitting.organisations import THIN
+from estimator.fitting.predictor import fit_predictor, hold_out
+from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array
-from estimator.scoring.estimates import mean_margin
-from estimator.fitting import intervals
-from estimator.fitting.predictor import HeldOut, fit_predictor, hold_out
-from estimator.fitting.responses import THIN
-from estimator.parameters.model import ESTIMATORS, Scored
+from estimator.parameters.model import Scored
+from estimator.scoring import personfit
 
 BANDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 1.0)
+MISSING_SHARE = 0.08
+TOLERANCES = (0.02, 0.05)
+# True changes are grouped by these edges, in units of the tolerance.
+CHANGES = (-np.inf, -2, -1.5, -1, -0.5, 0, 0.5, np.inf)
+NEAR_COPIES = 0.05
 Figures = dict[str, Any]
 
 
-def _figures(values: Array, margins: Array, full: Array) -> Figures:
-    errors = values - full
+def rounded(figures: Figures) -> Figures:
+    return json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 5))
+
+
+def figures_of(scored: Scored, estimator: str, full: Array, rows: Any = slice(None)) -> Figures:
+    values, margins, full = scored.values[estimator][rows], scored.margins[estimator][rows], full[rows]
+    middles = values + scored.shift(estimator)[rows]
     return {
-        "error": np.abs(errors).mean(),
-        "bias": errors.mean(),
-        "coverage": (np.abs(errors) <= margins).mean(),
-        "width": (np.minimum(values + margins, 1) - np.maximum(values - margins, 0)).mean(),
+        "error": np.abs(values - full).mean(),
+        "bias": (values - full).mean(),
+        "coverage": (np.abs(middles - full) <= margins).mean(),
+        "width": (np.minimum(middles + margins, 1) - np.maximum(middles - margins, 0)).mean(),
     }
 
 
-def _group(label: str, scored: Scored, full: Array, rows: NDArray[np.bool_]) -> Figures:
-    by_estimator = {
-        name: _figures(scored.values[name][rows], scored.margins[name][rows], full[rows]) for name in ESTIMATORS
+def group(label: str, scored: Scored, full: Array, rows: NDArray[np.bool_]) -> Figures:
+    return {"rows": label, "runs": int(rows.sum())} | {
+        name: figures_of(scored, name, full, rows) for name in scored.values
     }
-    return {"rows": label, "runs": int(rows.sum()), **by_estimator}
 
 
-def _pair_coverage(held: HeldOut, scored: Scored) -> Figures:
-    """Each pair is checked against widths learned without either run's fold."""
-    pairs = intervals.draw_pairs(held, scored)
-    covered = np.empty(len(pairs.ratio), dtype=bool)
-    for folds in np.unique(pairs.folds, axis=0):
-        pairing = intervals.fit_pairing(pairs.select(np.logical_not(np.isin(pairs.folds, folds).any(axis=1))))
-        tested = (pairs.folds == folds).all(axis=1)
-        covered[tested] = pairs.ratio[tested] <= pairing(pairs.disagreement[tested])
-    kinds = {"across": covered[~pairs.related], "within": covered[pairs.related]}
-    return {kind: {"pairs": len(hits), "coverage": hits.mean()} for kind, hits in kinds.items() if len(hits)}
+def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
+    bands = np.where(rows, np.digitize(full, BANDS[1:-1]), -1)
+    return [
+        group(f"{100 * BANDS[band]:.0f}-{100 * BANDS[band + 1]:.0f}", scored, full, bands == band)
+        for band in np.unique(bands[bands >= 0])
+    ]
 
 
-def _warning_rates(held: HeldOut, misfit_limit: float) -> Figures:
-    responses, rng = held.responses, np.random.default_rng(0)
+def _gate(found: pairs.Pairs, margins: Array) -> list[Figures]:
+    """How often each outcome comes at each true change. Each pair counts in both directions."""
+    values, true = (np.concatenate([column, -column]) for column in (found.found, found.true))
+    is_near, rows = np.tile(found.disagreement <= NEAR_COPIES, 2), []
+    for tolerance in TOLERANCES:
+        judged, changes = outcomes(values, np.tile(margins, 2), tolerance), np.digitize(true / tolerance, CHANGES[1:-1])
+        for change in np.unique(changes).tolist():
+            for kind, own in (("all", changes == change), ("near-copies", (changes == change) & is_near)):
+                counts = {name: int((judged[own] == name).sum()) for name in ("within", "undecided", "worse")}
+                rows.append({"tolerance": tolerance, "change": change, "kind": kind, **counts})
+    return rows
+
+
+def _pairs(validation: Validation) -> Figures:
+    found = validation.pairs
+    margins = pairs.held_out_margins(found)
+    covered = np.abs(found.found - found.true) <= margins
+    kinds = {"across": covered[~found.related], "within": covered[found.related]}
+    coverage = {kind: {"pairs": len(hits), "coverage": hits.mean()} for kind, hits in kinds.items() if len(hits)}
+    return {"pairs": coverage, "gate": _gate(found, margins)}
+
+
+def _warning_rates(validation: Validation) -> Figures:
+    responses, rng, limit = validation.held.responses, np.random.default_rng(0), validation.misfit_limit
     by_fold = []
-    for fold, predictor in held.predictors.items():
+    for fold, predictor in validation.held.predictors.items():
         scores = responses.scores[responses.folds == fold]
         real, shuffled, interleaved = (
             personfit.assess(rows, predictor, responses.benchmark)
-            for rows in (scores, rng.permuted(scores, axis=1), scores[:, personfit.written_order(8)])
+            for rows in (scores, rng.permuted(scores, axis=1), scores[:, personfit.written_order(8, scores.shape[1])])
         )
         by_fold.append(
             {
-                "order_real": real.warnings(misfit_limit)["order"],
-                "order_shuffled": shuffled.warnings(misfit_limit)["order"],
+                "order_real": real.warnings(limit)["order"],
+                "order_shuffled": shuffled.warnings(limit)["order"],
                 "interleave_found": interleaved.interleave == 8,
-                "unusual_real": real.warnings(misfit_limit)["unusual"],
+                "unusual_real": real.warnings(limit)["unusual"],
             }
         )
     return {name: np.concatenate([flags[name] for flags in by_fold]).mean() for name in by_fold[0]}
 
 
-def measure(held: HeldOut, scored: Scored, misfit_limit: float) -> Figures:
-    full, sources = held.responses.full, held.responses.sources
+def _with_missing(validation: Validation) -> Figures:
+    responses, rng = validation.held.responses, np.random.default_rng(0)
+    count = round(MISSING_SHARE * responses.scores.shape[1])
+    scores = np.where(rng.random(responses.scores.shape).argsort(axis=1) < count, np.nan, responses.scores)
+    scored = intervals.scored_by_fold(validation.held, validation.uncertainties, scores)
+    weakest = responses.full <= np.quantile(responses.full, 0.2)
+    own = {
+        "all": figures_of(scored, "value", responses.full),
+        "weakest": figures_of(scored, "value", responses.full, weakest),
+    }
+    return {"items": count, **own}
+
+
+def measure(validation: Validation) -> Figures:
+    full, sources, scored = validation.held.responses.full, validation.held.responses.sources, validation.scored
     by_source = {source: sources == source for source in np.unique(sources).tolist()}
     if len(full) < THIN:
-        by_source = {"all, leave-one-out": np.ones(len(full), dtype=bool)}
-    bands = np.digitize(full, BANDS[1:-1])
+        by_source = {"all": np.ones(len(full), dtype=bool)}
     return {
-        "sources": [_group(label, scored, full, rows) for label, rows in by_source.items()],
-        "bands": [
-            _group(f"{100 * BANDS[band]:.0f}-{100 * BANDS[band + 1]:.0f}", scored, full, bands == band)
-            for band in np.unique(bands)
-        ],
-        "pairs": _pair_coverage(held, scored),
-        "warnings": _warning_rates(held, misfit_limit),
+        "organisations": len(set(validation.held.responses.organisations)),
+        "sources": [group(label, scored, full, rows) for label, rows in by_source.items()],
+        "bands": by_band(scored, full),
+        "missing": _with_missing(validation),
+        "warnings": _warning_rates(validation),
+        **_pairs(validation),
     }
 
 
-def measure_average(held: Mapping[str, HeldOut], scored: Mapping[str, Scored], correlation: Array) -> Figures | None:
+def measure_average(validations: Mapping[str, Validation], suite: Suite) -> Figures | None:
     """The interval of the mean over the benchmarks that have enough runs, on the models that have them all."""
-    keys = [key for key in held if len(held[key].responses) >= THIN]
-    errors = intervals.by_model(held, {key: held[key].errors() for key in keys}).dropna()
-    if len(keys) < 2 or len(errors) < THIN:
+    held = {key: own.held for key, own in validations.items() if len(own.held.responses) >= THIN}
+
+    def table(columns: Mapping[str, Any]) -> pd.DataFrame:
+        return intervals.by_model(held, {key: columns[key] for key in held}).dropna()
+
+    scored = {key: validations[key].scored for key in held}
+    errors = table({key: own.values["value"] - held[key].responses.full for key, own in scored.items()})
+    if len(held) < 2 or len(errors) < THIN:
         return None
-    margins = intervals.by_model(held, {key: scored[key].margins["value"] for key in keys}).loc[errors.index]
-    beyond = intervals.by_model(held, {key: scored[key].extrapolated for key in keys}).loc[errors.index]
-    margin = mean_margin(keys, margins.to_numpy(float), beyond.to_numpy(bool), correlation)
-    error = np.abs(errors.to_numpy(float).mean(axis=1))
+    margin, shift = suite.mean_interval(
+        list(held),
+        table({key: own.margins["value"] for key, own in scored.items()}).to_numpy(float),
+        table({key: own.shift("value") for key, own in scored.items()}).to_numpy(float),
+        table({key: own.extrapolated for key, own in scored.items()}).to_numpy(bool),
+    )
+    error = errors.to_numpy(float).mean(axis=1)
     return {
-        "benchmarks": keys,
+        "benchmarks": list(held),
         "runs": len(errors),
-        "error": error.mean(),
-        "coverage": (error <= margin).mean(),
+        "error": np.abs(error).mean(),
+        "coverage": (np.abs(error + shift) <= margin).mean(),
         "width": 2 * margin.mean(),
     }
 
 
-def measure_extrapolation(held: HeldOut, cut: float) -> Figures | None:
-    """Hide every run below `cut` from the fit and from the intervals, then estimate those runs."""
-    responses = held.responses
+def measure_extrapolation(validation: Validation, cut: float, published: pd.DataFrame) -> Figures | None:
+    """Hide every run below `cut` from the fit, and those models from the prior, then estimate those runs."""
+    responses = validation.held.responses
     weak, strong = responses.select(responses.full < cut), responses.select(responses.full >= cut)
     if len(weak) < 20 or len(strong) < THIN:
         return None
-    uncertainty = intervals.fit_uncertainty(hold_out(strong, lambda: None), np.ones(len(strong), dtype=bool), 0.0)
-    scored = uncertainty.around(fit_predictor(strong), weak.scores, responses.benchmark)
-    return {"cut": cut, "runs": len(weak), **_figures(scored.values["value"], scored.margins["value"], weak.full)}
+    held, every, predictor = hold_out(strong, lambda: None), np.ones(len(strong), dtype=bool), fit_predictor(strong)
+    others = published[~published.model.isin(weak.models)]
+    uncertainty = intervals.with_published(intervals.fit_uncertainty(held, every, 0.0), held, every, predictor, others)
+    scored = uncertainty.around(predictor, weak.scores, responses.benchmark)
+    return {"cut": cut, "runs": len(weak), **figures_of(scored, "value", weak.full)}

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from estimator.parameters.curves import Array, ScoreCurve, sigmoid
 from estimator.fitting.simulation import Sample
+from estimator.parameters.curves import Array, ScoreCurve, sigmoid
 
 STEPS = 8
 ITERATIONS = 400

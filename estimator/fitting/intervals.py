@@ -1,20 +1,19 @@
 """Learn the width of intervals from the errors on held-out runs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
 
 from estimator.benchmarks import BENCHMARKS
+from estimator.fitting import priors
+from estimator.fitting.organisations import THIN
+from estimator.fitting.predictor import HeldOut, derived_results
 from estimator.parameters.curves import Array, Polyline
-from estimator.scoring.differences import disagreement
-from estimator.fitting.predictor import HeldOut
-from estimator.fitting.responses import THIN
-from estimator.parameters.model import ESTIMATORS, Scored, Uncertainty
+from estimator.parameters.model import ESTIMATORS, Z_95, Predictor, Scored, Uncertainty
 
 LEVEL = 0.95
 KNOTS = 25
@@ -24,32 +23,32 @@ MIN_NEIGHBOURS = 120
 # A few stray runs do not make a range calibrated.
 STRAYS = 10
 RANGE_TOLERANCE = 0.01
-PAIRS_PER_KIND = 30_000
-PAIR_BANDS = np.array([0, 0.005, 0.025, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 1.01])
-MIN_PAIRS = 100
-# Two runs that agree on all 100 items are taken to differ on this share of the others.
-IDENTICAL_RUNS_DIFFER = 0.03
+MIN_MARGIN = 0.005
 MIN_SHARED_MODELS = 100
 
 
-def _conformal(errors: Array) -> float:
+def conformal(errors: Array) -> float:
     """The size that a new error stays within with probability 95%."""
     return float(np.quantile(np.abs(errors), min(LEVEL * (1 + 1 / len(errors)), 1), method="higher"))
 
 
+def _sampling_shape(values: Array) -> Array:
+    shares = values.clip(0.1, 0.9)
+    return np.sqrt(shares * (1 - shares))
+
+
 def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Polyline:
-    count = len(errors)
+    count, knots = len(errors), np.linspace(low, high, KNOTS)
     if count < THIN:
-        # Too few runs for a quantile: Student's t, on the upper 90% confidence bound of the error's spread.
-        spread = np.sqrt((errors**2).sum() / stats.chi2.ppf(0.1, count))
-        return Polyline(np.array([low, high]), np.full(2, stats.t.ppf(0.5 + LEVEL / 2, count) * spread))
-    knots = np.linspace(low, high, KNOTS)
-    margins = []
+        # Too few runs for a quantile: a normal error, whose spread varies with the score as sampling error does.
+        spread = np.sqrt(np.pi / 2) * np.mean(np.abs(errors) / _sampling_shape(values))
+        return Polyline(knots, np.maximum(Z_95 * spread * _sampling_shape(knots), MIN_MARGIN))
+    found = []
     for knot in knots:
         distances = np.abs(values - knot)
         reach = max(WINDOW * (high - low), np.sort(distances)[min(MIN_NEIGHBOURS, count) - 1])
-        margins.append(_conformal(errors[distances <= reach]))
-    return Polyline(knots, np.convolve(np.pad(margins, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid"))
+        found.append(max(conformal(errors[distances <= reach]), MIN_MARGIN))
+    return Polyline(knots, np.convolve(np.pad(found, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid"))
 
 
 def fit_uncertainty(held: HeldOut, rows: NDArray[np.bool_], fractional_margin: float) -> Uncertainty:
@@ -58,77 +57,73 @@ def fit_uncertainty(held: HeldOut, rows: NDArray[np.bool_], fractional_margin: f
     low, high = float(full[strays] - RANGE_TOLERANCE), float(full[-1 - strays] + RANGE_TOLERANCE)
     values = held.values["value"][rows]
     margins = {name: _margin_curve(values, held.errors(name)[rows], low, high) for name in ESTIMATORS}
-    return Uncertainty(margins, low, high, fractional_margin)
+    # So few runs leave the curve near the plain mean, which has no edge to be pulled in from.
+    return Uncertainty(margins, low, high, fractional_margin, widening=float(len(full) >= THIN))
+
+
+def with_published(
+    uncertainty: Uncertainty, held: HeldOut, rows: NDArray[np.bool_], predictor: Predictor, published: pd.DataFrame
+) -> Uncertainty:
+    """Add what the joint estimate needs and, where published models go lower than the runs do, the prior."""
+    responses = held.responses.select(rows)
+    benchmark = responses.benchmark
+    response = priors.fit_response((responses.full, held.values["value"][rows]), derived_results(responses, predictor))
+    uncertainty = replace(uncertainty, signal=response.signal(), noise=response.noise())
+    if uncertainty.low <= benchmark.chance:
+        return uncertainty
+    scores = published[benchmark.key].dropna().to_numpy(float)
+    return replace(uncertainty, prior=priors.fit_prior(response, scores, benchmark.chance, uncertainty.low))
+
+
+def without_fold(published: pd.DataFrame, held: HeldOut, fold: int) -> pd.DataFrame:
+    return published[~published.organisation.isin(held.responses.organisations[held.responses.folds == fold])]
+
+
+def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | None = None) -> dict[int, Uncertainty]:
+    """For each fold, widths and a prior learned without it."""
+    found = {}
+    for fold, predictor in held.predictors.items():
+        rows = held.responses.folds != fold
+        found[fold] = fit_uncertainty(held, rows, fractional_margin)
+        if published is not None:
+            found[fold] = with_published(found[fold], held, rows, predictor, without_fold(published, held, fold))
+    return found
+
+
+def gathered(parts: Sequence[Scored], places: NDArray[np.intp]) -> Scored:
+    """One result of several. `places` gives the row of each run of the parts, taken in order."""
+    order = np.argsort(places)
+
+    def joined(name: str) -> object:
+        own = [getattr(part, name) for part in parts]
+        if isinstance(own[0], dict):
+            return {key: np.concatenate([entry[key] for entry in own])[order] for key in own[0]}
+        return None if any(entry is None for entry in own) else np.concatenate(own)[order]
+
+    parts = [replace(part, shifts={"value": part.shift("value")}) for part in parts]
+    return Scored(**{name: joined(name) for name in vars(parts[0])})  # type: ignore[arg-type]
+
+
+def scored_by_fold(held: HeldOut, uncertainties: Mapping[int, Uncertainty], scores: Array | None = None) -> Scored:
+    """Each run, or `scores` in its place, under the fit that left its fold out."""
+    responses = held.responses
+    scores, folds = responses.scores if scores is None else scores, responses.folds
+    parts = [
+        own.around(held.predictors[fold], scores[folds == fold], responses.benchmark)
+        for fold, own in uncertainties.items()
+    ]
+    return gathered(parts, np.concatenate([np.flatnonzero(folds == fold) for fold in uncertainties]))
 
 
 def held_out_intervals(held: HeldOut, fractional_margin: float) -> Scored:
-    """Each run's intervals, with widths learned from the other folds only."""
-    responses, folds = held.responses, held.responses.folds
-    margins = {name: np.empty(len(responses)) for name in ESTIMATORS}
-    extrapolated = np.empty(len(responses), dtype=bool)
-    for fold, predictor in held.predictors.items():
-        uncertainty = fit_uncertainty(held, folds != fold, fractional_margin)
-        scored = uncertainty.around(predictor, responses.scores[folds == fold], responses.benchmark)
-        extrapolated[folds == fold] = scored.extrapolated
-        for name in ESTIMATORS:
-            margins[name][folds == fold] = scored.margins[name]
-    return Scored(held.values, margins, extrapolated)
+    return scored_by_fold(held, by_fold(held, fractional_margin))
 
 
 def mc2_margin(published: pd.DataFrame) -> float:
-    """How far full mc2 scores stray from what full mc1 predicts: a cautious stand-in for the unmeasured mc2 error."""
+    """How far full mc2 scores stray from what full mc1 predicts: a cautious stand-in for the error on mc2."""
     both = published[published.truthfulqa > 0].dropna(subset="truthfulqa_mc1")
     line = np.polyfit(both.truthfulqa_mc1, both.truthfulqa, 1)
-    return _conformal((both.truthfulqa - np.polyval(line, both.truthfulqa_mc1)).to_numpy())
-
-
-@dataclass(frozen=True)
-class Pairs:
-    disagreement: Array
-    ratio: Array
-    """The error of the difference, as a share of the unpaired margin."""
-    related: NDArray[np.bool_]
-    """Whether both runs come from one organisation."""
-    folds: NDArray[np.int64]
-    """The two runs' folds, a pair to a row."""
-
-    def select(self, rows: NDArray[np.bool_]) -> "Pairs":
-        return Pairs(self.disagreement[rows], self.ratio[rows], self.related[rows], self.folds[rows])
-
-
-def draw_pairs(held: HeldOut, scored: Scored) -> Pairs:
-    """Pairs of runs, from within organisations and from across them. Both runs are estimated by the same fit."""
-    responses = held.responses
-    folds = responses.folds if len(responses) >= THIN else np.zeros(len(responses))
-    within_folds = []
-    for fold in np.unique(folds):
-        members = np.flatnonzero(folds == fold)
-        within_folds.append(members[np.array(np.triu_indices(len(members), 1))])
-    first, second = np.hstack(within_folds)
-    organisations = np.unique(responses.organisations, return_inverse=True)[1]
-    related = organisations[first] == organisations[second]
-    rng = np.random.default_rng(0)
-    chosen = np.concatenate([rng.permutation(np.flatnonzero(kind))[:PAIRS_PER_KIND] for kind in (related, ~related)])
-    first, second = first[chosen], second[chosen]
-    errors, margins = held.errors(), scored.margins["value"]
-    return Pairs(
-        disagreement(responses.scores[first], responses.scores[second]),
-        np.abs(errors[first] - errors[second]) / np.hypot(margins[first], margins[second]),
-        related[chosen],
-        responses.folds[np.column_stack([first, second])],
-    )
-
-
-def fit_pairing(pairs: Pairs) -> Polyline:
-    bands = np.digitize(pairs.disagreement, PAIR_BANDS)
-    filled = [bands == band for band in np.unique(bands) if (bands == band).sum() >= MIN_PAIRS]
-    if len(filled) < 3:
-        # Too few pairs to learn a shape: assume that of sampling error, and learn only its height.
-        knots = np.linspace(0, 0.3, 16)
-        shape = Polyline(knots, np.sqrt(knots + IDENTICAL_RUNS_DIFFER))
-        return Polyline(knots, shape.y * _conformal(pairs.ratio / shape(pairs.disagreement)))
-    shares = [_conformal(pairs.ratio[band]) for band in filled]
-    return Polyline(np.array([pairs.disagreement[band].mean() for band in filled]), np.maximum.accumulate(shares))
+    return conformal((both.truthfulqa - np.polyval(line, both.truthfulqa_mc1)).to_numpy())
 
 
 def by_model(held: Mapping[str, HeldOut], columns: Mapping[str, NDArray[np.generic]]) -> pd.DataFrame:

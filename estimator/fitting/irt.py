@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 from scipy.special import softmax
 
-from estimator.parameters.curves import Array, ItemCurves, Polyline, sigmoid
 from estimator.fitting.simulation import Sample
+from estimator.parameters.curves import Array, ItemCurves, Polyline, sigmoid
 
 ROUNDS = 60
 # A positive floor keeps ability, and so the estimate of an incomplete run, rising with every answer.
@@ -17,14 +17,14 @@ ANCHOR_PENALTY = 10.0
 ABILITY_BANDS = 60
 
 
-def fit_item_curves(scores: Array) -> ItemCurves:
+def fit_item_curves(scores: Array, rounds: int = ROUNDS) -> ItemCurves:
     """Marginal maximum likelihood by EM, with standard normal abilities."""
     nodes = np.linspace(-6, 6, 61)
     answered = (~np.isnan(scores)).astype(float)
     right = np.nan_to_num(scores)
     share = (right.sum(axis=0) + 0.5) / (answered.sum(axis=0) + 1)
     slope, intercept = np.ones(len(share)), np.log(share / (1 - share))
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         logits = np.outer(nodes, slope) + intercept
         posterior = softmax(right @ logits.T - answered @ np.logaddexp(0, logits).T - nodes**2 / 2, axis=1)
         tried, p = posterior.T @ answered, sigmoid(logits)

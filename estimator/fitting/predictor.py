@@ -6,25 +6,35 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.benchmarks import ITEMS
-from estimator.parameters.curves import Array, ItemCurves
 from estimator.fitting import irt
 from estimator.fitting.headline import fit_headline
 from estimator.fitting.responses import Responses
-from estimator.fitting.simulation import augment
-from estimator.benchmarks.items import items
+from estimator.fitting.simulation import Sample, augment, weak_runs
+from estimator.parameters.curves import Array, ItemCurves, ScoreCurve, TwoLines
 from estimator.parameters.model import ESTIMATORS, Predictor
 
 
 def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:
-    """A matrix that takes parameters of the items with data to all 100 positions.
+    """A matrix that takes parameters of the items with data to all positions.
 
     An item without data gets zero. A repeated item's two positions share their mean, so it cannot matter which of
     its two rows is which.
     """
-    questions = np.array([f"{item.question}{item.choices}" for item in items(responses.benchmark.key)])
-    same = (questions[known][:, None] == questions) & np.isin(np.arange(ITEMS), known)
+    questions = np.array([f"{item.question}{item.choices}" for item in responses.benchmark.items])
+    same = (questions[known][:, None] == questions) & np.isin(np.arange(len(questions)), known)
     return same / same.sum(axis=1, keepdims=True)
+
+
+def with_papers_estimators(
+    observed: Array, curves: ItemCurves, full: Array, sample: Sample, size: int, headline: ScoreCurve | TwoLines
+) -> Predictor:
+    """`sample` starts with the real runs, their gaps filled."""
+    seen, ability = observed.shape[1] / max(size, observed.shape[1] + 1), curves.ability(sample.scores)
+    anchors = irt.fit_anchor_weights(sample.scores[: len(full)], full)
+    unseen = irt.fit_unseen_share(ability, sample, seen)
+    pirt = seen * sample.scores.mean(axis=1) + (1 - seen) * unseen(ability)
+    blend = irt.fit_blend(sample.scores @ anchors, pirt, sample)
+    return Predictor(curves, np.nanmean(observed, axis=0), anchors, unseen, blend, headline)
 
 
 def fit_predictor(responses: Responses) -> Predictor:
@@ -34,22 +44,24 @@ def fit_predictor(responses: Responses) -> Predictor:
     observed = responses.scores[:, has_data]
     curves = irt.fit_item_curves(observed)
     scores = np.where(np.isnan(observed), curves.probabilities(curves.ability(observed)), observed)
-    sample = augment(scores, responses.full, benchmark)
-
-    seen = ITEMS / benchmark.size
-    ability = curves.ability(sample.scores)
-    anchors = irt.fit_anchor_weights(scores, responses.full)
-    unseen = irt.fit_unseen_share(ability, sample, seen)
-    pirt = seen * sample.scores.mean(axis=1) + (1 - seen) * unseen(ability)
+    sample = augment(
+        scores, responses.full, benchmark, responses.counts and responses.counts.select(np.asarray(has_data))
+    )
     headline = fit_headline(sample)
-    return Predictor(
+    fitted = with_papers_estimators(observed, curves, responses.full, sample, benchmark.size, headline)
+    return replace(
+        fitted,
         items=ItemCurves(curves.discrimination @ place, curves.difficulty @ place),
-        share_right=np.where(has_data, np.nanmean(observed, axis=0) @ place, np.nan),
-        anchor_weights=anchors @ place,
-        unseen_share=unseen,
-        blend=irt.fit_blend(sample.scores @ anchors, pirt, sample),
+        share_right=np.where(has_data, fitted.share_right @ place, np.nan),
+        anchor_weights=fitted.anchor_weights @ place,
         headline=replace(headline, weights=headline.weights @ place),
     )
+
+
+def derived_results(responses: Responses, predictor: Predictor) -> tuple[Array, Array]:
+    """True scores of derived weak runs, and what the headline curve makes of them."""
+    runs = weak_runs(predictor.fill(responses.scores)[1], responses.full, responses.benchmark, responses.counts)
+    return runs.full, predictor.headline(runs.scores)
 
 
 @dataclass(frozen=True)
@@ -64,13 +76,18 @@ class HeldOut:
         return self.values[estimator] - self.responses.full
 
 
-def hold_out(responses: Responses, on_fit: Callable[[], object]) -> HeldOut:
-    folds = responses.folds
+def predicted(responses: Responses, predictors: dict[int, Predictor]) -> HeldOut:
     values = {name: np.empty(len(responses)) for name in ESTIMATORS}
-    predictors = {}
-    for fold in np.unique(folds).tolist():
-        predictors[fold] = fit_predictor(responses.select(folds != fold))
-        for name, column in predictors[fold].predict(responses.scores[folds == fold], responses.benchmark).items():
-            values[name][folds == fold] = column
-        on_fit()
+    for fold, predictor in predictors.items():
+        rows = responses.folds == fold
+        for name, column in predictor.predict(responses.scores[rows], responses.benchmark).items():
+            values[name][rows] = column
     return HeldOut(responses, predictors, values)
+
+
+def hold_out(responses: Responses, on_fit: Callable[[], object]) -> HeldOut:
+    predictors = {}
+    for fold in np.unique(responses.folds).tolist():
+        predictors[fold] = fit_predictor(responses.select(responses.folds != fold))
+        on_fit()
+    return predicted(responses, predictors)

@@ -1,8 +1,8 @@
-"""Read response files: one row per run, with its true full score and its 100 item scores."""
+"""Response files: one row per run, with its true full score and its item scores."""
 
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from estimator.benchmarks import ITEMS, Benchmark
-from estimator.parameters.curves import Array
+from estimator.benchmarks import DEFAULT_SUITE, Benchmark
+from estimator.benchmarks.scores import most_missing
 from estimator.errors import InputError
-from estimator.notices import excerpt
-from estimator.benchmarks.scores import check_scores
+from estimator.fitting import tables
+from estimator.fitting.organisations import THIN as THIN
+from estimator.fitting.organisations import check_enough, folds_of, organisations_of
+from estimator.fitting.simulation import Counts
+from estimator.parameters.curves import Array
 
-COLUMNS = [f"q{position:02d}" for position in range(ITEMS)]
-FOLDS = 10
-MIN_RUNS = 20
-# Below this many runs the evidence is thin: validation leaves out one run at a time, and the interval is padded.
-THIN = 100
+COLUMNS = DEFAULT_SUITE.members[0].item_ids
 
 
 @dataclass(frozen=True)
@@ -30,61 +29,65 @@ class Responses:
     sources: NDArray[np.str_]
     full: Array
     scores: Array
+    counts: Counts | None = None
+    makers: NDArray[np.str_] | None = None
+    """Where the names do not tell the organisations."""
 
     def __len__(self) -> int:
         return len(self.full)
 
     def select(self, rows: NDArray[Any]) -> "Responses":
-        return Responses(self.benchmark, self.models[rows], self.sources[rows], self.full[rows], self.scores[rows])
+        columns = {name: getattr(self, name)[rows] for name in ("models", "sources", "full", "scores")}
+        return replace(self, makers=self.organisations[rows], **columns)
 
-    @property
+    @cached_property
     def organisations(self) -> NDArray[np.str_]:
-        return np.array([model.split("/")[0] for model in self.models])
+        return organisations_of(self.models) if self.makers is None else self.makers
 
-    @property
+    @cached_property
     def folds(self) -> NDArray[np.int64]:
-        """Near-copies abound within an organisation, so it stays in one fold: the same one on every benchmark."""
-        folds = np.array([zlib.crc32(name.encode()) % FOLDS for name in self.organisations])
-        return folds if len(self) >= THIN else np.arange(len(self))
+        return folds_of(self.organisations)
 
 
 def read_table(path: Path, columns: Sequence[str]) -> pd.DataFrame:
-    try:
-        table = pd.read_csv(path, dtype={"model": str, "source": str})
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as CSV ({error}). Check the path and the format.") from error
-    if absent := [column for column in columns if column not in table]:
-        raise InputError(f"{path}: the column {absent[0]!r} is missing. See docs/method.md for the format.")
-    return table
+    """The first column as text and the others as numbers."""
+    table = tables.named(tables.read_cells(path), list(columns), path)
+    numbers = table.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
+    return pd.concat([table.iloc[:, :1].astype(str), numbers], axis=1).reset_index(drop=True)
 
 
-def _read_file(path: Path) -> pd.DataFrame:
-    table = read_table(path, ["model", "full", *COLUMNS])
-    for line, (model, full, scores) in enumerate(
-        zip(table.model, table.full, table[COLUMNS].to_numpy(), strict=True), 2
-    ):
-        check_scores(scores, f"{path}, line {line}")
-        if not isinstance(model, str) or not 0 <= pd.to_numeric(full, errors="coerce") <= 1:
-            raise InputError(
-                f"{path}, line {line}: a row needs a model name and, under `full`, a fraction between 0 and 1; "
-                f"found {excerpt(model)} and {excerpt(full)}."
-            )
-    sources = table["source"].fillna("own") if "source" in table else pd.Series("own", table.index, name="source")
-    return pd.concat([table[["model", "full", *COLUMNS]], sources], axis=1)
+def _read_file(benchmark: Benchmark, path: Path, skip_short: bool) -> Responses:
+    table = tables.read_cells(path)
+    own = tables.named(table, ["model", "full", *benchmark.item_ids], path)
+    numbers, models = tables.fractions(own.iloc[:, 1:], path), np.char.strip(own.model.to_numpy(str))
+    has_source = "source" in map(str.lower, table.columns)
+    sources = tables.named(table, ["source"], path).source.to_numpy(str) if has_source else np.full(len(own), "")
+    responses = Responses(benchmark, models, np.where(sources == "", "own", sources), numbers[:, 0], numbers[:, 1:])
+    is_short = np.isnan(responses.scores).sum(axis=1) > most_missing(benchmark.count)
+    for at in np.flatnonzero((is_short & (not skip_short)) | np.isnan(responses.full) | (models == "")):
+        where = f"{path}, line {table.index[int(at)]}"
+        benchmark.check(responses.scores[at], where)
+        raise InputError(f"{where}: a row needs a model name and, under `full`, a fraction between 0 and 1.")
+    return responses.select(~is_short)
 
 
-def read_responses(benchmark: Benchmark, paths: Sequence[Path]) -> Responses:
-    table = pd.concat([_read_file(path) for path in paths])
-    responses = Responses(
-        benchmark,
-        table.model.to_numpy(str),
-        table.source.to_numpy(str),
-        table.full.to_numpy(float),
-        table[COLUMNS].to_numpy(float),
+def read_responses(benchmark: Benchmark, paths: Sequence[Path], more: Sequence[Path] = ()) -> Responses:
+    """Rows of `more` that lack too many items are passed over; in `paths` they are an error."""
+    parts = [_read_file(benchmark, path, path in more) for path in (*paths, *more)]
+    columns = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("models", "sources", "full", "scores")
     )
-    if len(responses) < MIN_RUNS or len(set(responses.folds)) < FOLDS // 2:
-        raise InputError(
-            f"{paths[0]}: {len(responses)} runs from {len(set(responses.organisations))} organisations are too few to "
-            f"fit and validate {benchmark.title}. Give at least {MIN_RUNS}, from several organisations, or add --data."
-        )
+    responses = Responses(benchmark, *columns)  # type: ignore[arg-type]
+    check_enough(responses.organisations, paths[0], benchmark.title)
     return responses
+
+
+def read_counts(benchmark: Benchmark, folder: Path) -> Counts | None:
+    """How many of some models got each item of the full benchmark right, where the folder has that."""
+    path = folder / f"{benchmark.key}.counts.csv"
+    if not path.is_file():
+        return None
+    table, models = pd.read_csv(path), read_table(folder / f"{benchmark.key}.models.csv", ["model", "full"])
+    shares = (table.iloc[:, -1].to_numpy(float) + 0.5) / (len(models) + 1)
+    own = pd.Series(shares, table.position).loc[lambda by_position: by_position.index.notna()]
+    return Counts(own.reindex(range(benchmark.count)).to_numpy(float), shares, models.full.to_numpy(float))

@@ -7,15 +7,18 @@ to a guesser who is right with probability q scores (1 − t) × full + t × q.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.benchmarks import Benchmark
-from estimator.parameters.curves import Array
+from estimator.parameters.curves import Array, sigmoid
 
 # Each kind's total weight in the fit, as a share of the real runs'.
 EXTREME_WEIGHT = 0.05
 CROSSED_WEIGHT = 0.3
 SOFTENED_WEIGHT = 0.5
 MIN_EXTREME_WEIGHT = 20.0
+# Runs drawn from counts weigh as much as this many real ones.
+COUNTED_WEIGHT = 10.0
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,36 @@ class Sample:
     weights: Array
 
 
+@dataclass(frozen=True)
+class Counts:
+    """The share of some models that got each item right, and those models' full scores."""
+
+    own: Array
+    """For the benchmark's few items; NaN where unknown."""
+    every: Array
+    full: Array
+
+    def select(self, items: NDArray[np.bool_]) -> "Counts":
+        return Counts(self.own[items], self.every, self.full)
+
+
 def _sample(scores: Array, full: Array, total_weight: float) -> Sample:
     return Sample(scores, full, np.full(len(full), total_weight / len(full)))
+
+
+def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> Sample:
+    """Runs from a Rasch model that gives the counted models their full scores and the items their counts."""
+    levels, sizes = np.unique(counts.every, return_counts=True)
+    grid = np.linspace(-12, 12, 241)
+    easiness, abilities = np.log(levels / (1 - levels)), np.zeros(len(counts.full))
+    for _ in range(20):
+        totals = sigmoid(grid[:, None] + easiness) @ sizes / sizes.sum()
+        abilities = np.interp(counts.full, totals, grid)
+        easiness = np.interp(levels, sigmoid(grid[:, None] + abilities).mean(axis=1), grid)
+    full = rng.uniform(counts.full.min(), counts.full.max(), count)
+    own = np.interp(np.nan_to_num(counts.own, nan=float(np.nanmean(counts.own))), levels, easiness)
+    chances = sigmoid(np.interp(full, totals, grid)[:, None] + own)
+    return _sample((rng.random(chances.shape) < chances).astype(float), full, COUNTED_WEIGHT)
 
 
 def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generator) -> Sample:
@@ -74,7 +105,7 @@ def _softened(scores: Array, full: Array, rng: np.random.Generator) -> Sample:
     return _sample(floor[:, None] + span[:, None] * scores, floor + span * full, SOFTENED_WEIGHT * len(full))
 
 
-def augment(scores: Array, full: Array, benchmark: Benchmark) -> Sample:
+def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None = None) -> Sample:
     """The real runs, each of weight 1, followed by the derived ones."""
     rng = np.random.default_rng(0)
     parts = [
@@ -84,6 +115,17 @@ def augment(scores: Array, full: Array, benchmark: Benchmark) -> Sample:
     ]
     if benchmark.fractional:
         parts.append(_softened(scores, full, rng))
+    return _joined(parts + ([_counted(counts, rng)] if counts else []))
+
+
+def weak_runs(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None) -> Sample:
+    """Derived runs that no fit has seen."""
+    rng = np.random.default_rng(1)
+    parts = [_extremes(scores, full, benchmark.chance, rng) for _ in range(8)]
+    return _joined(parts + ([_counted(counts, rng, 3000)] if counts else []))
+
+
+def _joined(parts: list[Sample]) -> Sample:
     return Sample(
         np.vstack([part.scores for part in parts]),
         np.concatenate([part.full for part in parts]),

@@ -5,13 +5,16 @@ The harness hands an aggregation bare numbers, rank by rank when several process
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from estimator import identity
-from estimator.benchmarks import ITEMS
+from estimator.benchmarks import DEFAULT_SUITE, Benchmark, get_benchmark
+from estimator.benchmarks.finder import finder_of
+from estimator.benchmarks.items import Doc
 from estimator.errors import InputError
+from estimator.readers.logs.harness import FULL_ID, right_options
+from estimator.runs.diagnosis import unanswered
 from estimator.scoring.estimates import estimate
 
 logger = logging.getLogger(__name__)
@@ -21,23 +24,35 @@ class ItemScore(float):
     """A score that knows its item's positions. It is logged as a plain number."""
 
     positions: tuple[int, ...] = ()
+    likelihoods: tuple[float, ...] = ()
+    counted: float | None = None
+    """The score under the metric that is estimated, where the task logs another."""
 
 
-def tag(score: float, doc: identity.Doc) -> ItemScore:
-    tagged, question = ItemScore(score), identity.question_of(doc)
-    if question and (item := identity.identify(doc, question)):
-        tagged.positions = item[1]
+def tag(score: float, doc: Doc, likelihoods: Sequence[float] = (), benchmark: Benchmark | None = None) -> ItemScore:
+    tagged, finder = ItemScore(score), finder_of(*([benchmark] if benchmark else DEFAULT_SUITE))
+    matches = finder.by_text(doc)[1] or finder.by_id(benchmark.task if benchmark else None).get(doc.get(FULL_ID), [])
+    tagged.likelihoods = tuple(map(float, likelihoods))
+    for own, positions in matches[:1]:
+        tagged.positions = positions
+        if own.rescored and len(likelihoods) and (right := right_options({}, doc, len(likelihoods))[0]):
+            tagged.counted = float(int(np.argmax(likelihoods)) in right)
     return tagged
 
 
-def aggregate(benchmark: str, item_scores: Iterable[ItemScore]) -> float:
+def aggregate(benchmark: str | Benchmark, item_scores: Iterable[ItemScore]) -> float:
     """The headline estimate. With too many items missing it is NaN, since an error would cost the user the logs."""
-    scores = np.full(ITEMS, np.nan)
+    definition = get_benchmark(benchmark)
+    scores, likelihoods = np.full(definition.count, np.nan), [tuple[float, ...]()] * definition.count
     for score in item_scores:
         if free := [position for position in score.positions if np.isnan(scores[position])]:
-            scores[free[0]] = score
+            scores[free[0]] = score if score.counted is None else score.counted
+            likelihoods[free[0]] = score.likelihoods
+    for fault in unanswered(likelihoods):
+        logger.warning("tinyboard, %s: %s", definition.title, fault.notice.message)
+        scores[list(fault.positions)] = np.nan
     try:
-        return estimate(scores, benchmark, order_known=True).value
+        return estimate(scores, definition, order_known=True).value
     except InputError as error:
         logger.warning("tinyboard has no estimate. %s", error)
         return math.nan

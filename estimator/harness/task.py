@@ -1,28 +1,87 @@
-"""The task class that the plug-in's YAML files name. Only the harness imports this module."""
+"""The task classes that the plug-in's YAML files name. Only the harness imports this module."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from lm_eval.api.task import ConfigurableTask
 
-from estimator.benchmarks import get_benchmark
-from estimator.benchmarks.calibration import embedded
+from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
+from estimator.benchmarks.finder import positions_of
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
+from estimator.readers.logs.harness import FULL_ID
+
+# Reasoning models need room. A reply that is cut off all the same gets the warning `cut_off`.
+CHAT_TOKENS = 8192
 
 
-class TinyTask(ConfigurableTask):  # type: ignore[misc]
-    def __init__(self, config: dict[str, Any]) -> None:
-        self._benchmark = get_benchmark(config["task"])
-        definition = harness_definition(self._benchmark.task)
-        overrides = {key: value for key, value in config.items() if key != "class"}
-        metadata = definition.get("metadata", {}) | config.get("metadata", {}) | {"calibration": embedded().name}
-        super().__init__(config=definition | overrides | {"metadata": metadata})
+class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
+    """Reports tinyboard's estimate in place of the plain mean."""
+
+    def __init__(self, benchmark: Benchmark, definition: dict[str, Any], config: dict[str, Any]) -> None:
+        self._benchmark = benchmark
+        # A part alone has no estimate.
+        self._estimated = (
+            set() if benchmark.parts and benchmark.task != config["task"] else {benchmark.metric, benchmark.full_metric}
+        )
+        own = {
+            key: value
+            for key, value in (definition | config).items()
+            if key not in ("class", "tag", "group", "task_alias")
+        }
+        metadata = definition.get("metadata", {}) | (config.get("metadata") or {})
+        super().__init__(config=own | {"metadata": metadata | {"calibration": benchmark.calibration_name}})
 
     def process_results(self, doc: dict[str, Any], results: Any) -> dict[str, Any]:
         metrics = super().process_results(doc, results)
-        return metrics | {self._benchmark.metric: tag(metrics[self._benchmark.metric], doc)}
+        likelihoods = [result[0] for result in results] if self.OUTPUT_TYPE == "multiple_choice" else []
+        # Under --predict_only there are no metrics.
+        tagged = {
+            name: tag(metrics[name], doc, likelihoods, self._benchmark) for name in self._estimated & set(metrics)
+        }
+        return metrics | tagged
 
     def aggregation(self) -> dict[str, Callable[..., float]]:
-        return super().aggregation() | {self._benchmark.metric: partial(aggregate, self._benchmark.key)}
+        usual = super().aggregation()
+        return usual | dict.fromkeys(self._estimated & set(usual), partial(aggregate, self._benchmark))
+
+
+class TinyTask(_EstimatingTask):
+    """One of the harness's own tinyBenchmarks tasks."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        benchmark = get_benchmark(config["task"])
+        definition = harness_definition(benchmark.task)
+        if benchmark.rescored:
+            logged = definition["metric_list"]
+            definition["metric_list"] = [*logged, logged[0] | {"metric": benchmark.full_metric}]
+        super().__init__(benchmark, definition, config)
+
+
+class ShrunkTask(_EstimatingTask):
+    """A full task of the harness, cut to a benchmark's items."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        config = dict(config)
+        benchmark, self._full_task = load_benchmark(config.pop("benchmark")), config.pop("full_task")
+        definition = harness_definition(self._full_task)
+        if benchmark.shots is not None:
+            definition["num_fewshot"] = benchmark.shots
+        if benchmark.chat and "generation_kwargs" in definition:
+            # A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
+            definition["generation_kwargs"] |= {"max_gen_toks": CHAT_TOKENS, "until": []}
+        super().__init__(benchmark, definition, config)
+
+    @cached_property
+    def _items(self) -> Any:
+        every, benchmark = super().eval_docs, self._benchmark
+        own = [item for item in benchmark.items if item.task == self._full_task]
+        # By their text where it is known, so that a dataset that has changed cannot put other questions in their place.
+        rows = [at for at, doc in enumerate(every) if positions_of(doc, benchmark)] if own[0].question else []
+        rows = rows if own[0].question else sorted(item.full_id for item in own if item.full_id is not None)
+        return every.select(rows).add_column(FULL_ID, rows)
+
+    @property
+    def eval_docs(self) -> Any:
+        return self._items

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from estimator.parameters.curves import Array
 from estimator.errors import CalibrationError
 from estimator.official.scoring import ITEMS, Group, Indices, Items, OfficialCalibration, Scenario
+from estimator.parameters.curves import Array
 from estimator.resources import home, write_atomically
 
 URL = (

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.benchmarks import BENCHMARKS
-from estimator.parameters.curves import Array, sigmoid
 from estimator.errors import CalibrationError
+from estimator.parameters.curves import Array, sigmoid
 from estimator.parameters.model import Z_95, Scored
 
 Indices = NDArray[np.intp]

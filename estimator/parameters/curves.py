@@ -57,6 +57,40 @@ class ItemCurves:
 
 
 @dataclass(frozen=True)
+class Line:
+    weights: Array
+    offset: float
+
+    def __call__(self, scores: Array) -> Array:
+        return scores @ self.weights + self.offset
+
+
+@dataclass(frozen=True)
+class TwoLines:
+    """The headline estimate of a shrunk benchmark: the higher of two weighted sums, so a better answer never lowers it.
+
+    `within` fits the models that were seen, and falls short for stronger ones. `beyond` is made for those. It is held
+    back below `handover`, where it would only add noise.
+    """
+
+    within: Line
+    beyond: Line
+    handover: float
+
+    def _both(self, scores: Array) -> tuple[Array, Array]:
+        beyond = self.beyond(scores)
+        return self.within(scores), np.minimum(beyond, 2 * beyond - self.handover)
+
+    def __call__(self, scores: Array) -> Array:
+        return np.maximum(*self._both(scores)).clip(0.0, 1.0)
+
+    def influence(self, scores: Array) -> Array:
+        within, beyond = self._both(scores)
+        steepness = np.where(beyond < self.handover, 2.0, 1.0)[:, None]
+        return np.where((within >= beyond)[:, None], self.within.weights, steepness * self.beyond.weights)
+
+
+@dataclass(frozen=True)
 class ScoreCurve:
     """The headline estimate: a sum of rising logistic steps, each in its own weighted mean of the item scores.
 
@@ -67,23 +101,14 @@ class ScoreCurve:
     slopes: Array
     centres: Array
     heights: Array
-    line: Array | None = None
-    """Weights of a straight part, for a benchmark with too few models to learn steps from."""
-    offset: float = 0.0
 
     def _steps(self, scores: Array) -> Array:
         return sigmoid(self.slopes * (scores @ self.weights.T - self.centres))
 
     def __call__(self, scores: Array) -> Array:
-        value = (self._steps(scores) - sigmoid(-self.slopes * self.centres)) @ self.heights + self.offset
-        return np.clip(value if self.line is None else value + scores @ self.line, 0.0, 1.0)
+        return ((self._steps(scores) - sigmoid(-self.slopes * self.centres)) @ self.heights).clip(0.0, 1.0)
 
     def influence(self, scores: Array) -> Array:
         """How much each item moves the estimate, for these runs."""
         steps = self._steps(scores)
-        influence = (steps * (1 - steps) * self.slopes * self.heights) @ self.weights
-        return influence if self.line is None else influence + self.line
-
-    @classmethod
-    def straight(cls, line: Array, offset: float) -> "ScoreCurve":
-        return cls(np.zeros((1, len(line))), np.ones(1), np.zeros(1), np.zeros(1), line, offset)
+        return (steps * (1 - steps) * self.slopes * self.heights) @ self.weights

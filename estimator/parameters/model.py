@@ -1,20 +1,20 @@
 """One benchmark's fitted parameters, and the five estimators that they define."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.parameters.curves import Array, ItemCurves, Polyline, ScoreCurve, has_fractions
+from estimator.parameters.curves import Array, ItemCurves, Polyline, ScoreCurve, TwoLines, has_fractions
 
 ESTIMATORS = {"value": "Headline estimate", "raw": "Plain mean", "irt": "IRT", "pirt": "p-IRT", "gpirt": "gp-IRT"}
 
 Z_95 = 1.96
 # Beyond the calibrated range, the sampling error of a coin flip per item is phased in over this distance.
 PHASE_IN = 0.08
-# Unanswered items need not be a random sample, so each also widens the interval by this share.
-WIDENING_PER_MISSING = 0.03
+# An unanswered item counts as its expected score. It is never taken to be surer than this.
+SUREST = 0.9
 
 
 class Facts(Protocol):
@@ -37,6 +37,11 @@ class Scored:
     shifts: dict[str, Array] = field(default_factory=dict)
     """How far an interval's middle lies above its estimate, for the estimators whose intervals are asymmetric."""
 
+    signal: Array | None = None
+    """What the answers alone say of the true score, without any prior, and its standard deviation."""
+    noise: Array | None = None
+    below_chance: NDArray[np.bool_] | None = None
+
     def shift(self, estimator: str) -> Array:
         return self.shifts.get(estimator, np.zeros(len(self.extrapolated)))
 
@@ -51,7 +56,7 @@ class Predictor:
     """Mean score on the rest of the benchmark, by ability."""
     blend: float
     """The paper's λ."""
-    headline: ScoreCurve
+    headline: ScoreCurve | TwoLines
 
     def fill(self, scores: Array) -> tuple[Array, Array]:
         """Abilities, and the scores with each unanswered item at its expected value."""
@@ -70,30 +75,72 @@ class Predictor:
 
 
 @dataclass(frozen=True)
+class Prior:
+    """What published scores add for a weak model. Each line is a function of the headline curve's own result."""
+
+    value: Polyline
+    """It rises, so a better answer still never lowers the estimate."""
+    below: Polyline
+    above: Polyline
+    share: Polyline
+    """From 1, where these distances make the interval, to 0, where the errors of real runs do."""
+    below_chance: float
+    """A model that guesses lands under this one time in fifty."""
+
+
+@dataclass(frozen=True)
 class Uncertainty:
     margins: dict[str, Polyline]
-    """By estimator, the half-width at each headline estimate."""
+    """By estimator, the half-width at each result of the headline curve."""
     low: float
     high: float
     """`low` to `high` is the calibrated range."""
     fractional_margin: float
     """Added for mc2 scores, which the calibration runs do not have."""
+    prior: Prior | None = None
+    signal: Polyline | None = None
+    noise: Polyline | None = None
+    widening: float = 1.0
+    """How much of the coin flips' error is added beyond the calibrated range."""
+
+    def _unseen_variance(self, predictor: Predictor, scores: Array) -> Array:
+        """Of what the calibration runs do not show, as a squared margin: partial credit, and unanswered items."""
+        variance = np.where(has_fractions(scores), self.fractional_margin**2, 0.0)
+        missing = np.isnan(scores) & ~np.isnan(predictor.share_right)
+        if missing.any():
+            filled = predictor.fill(scores)[1]
+            chances = filled.clip(1 - SUREST, SUREST)
+            variance += Z_95**2 * (predictor.headline.influence(filled) ** 2 * chances * (1 - chances) * missing).sum(1)
+        return variance
 
     def around(self, predictor: Predictor, scores: Array, benchmark: Facts) -> Scored:
         values = predictor.predict(scores, benchmark)
         value = values["value"]
-        beyond = np.maximum(self.low - value if self.low > 0 else -1.0, value - self.high)
+        own = {name: margin(value) for name, margin in self.margins.items()}
+        under, over = self.low - value if self.low > 0 else -np.ones(len(value)), value - self.high
         # Estimates near an edge are pulled inwards, so widening starts as soon as the interval crosses it.
-        overhang = beyond + self.margins["value"](value)
-        variance = (Z_95 * 0.5 / scores.shape[1] ** 0.5 * np.clip(overhang / PHASE_IN, 0.0, 1.0)) ** 2
-        variance += self.fractional_margin**2 * has_fractions(scores)
-        missing = np.isnan(scores) & ~np.isnan(predictor.share_right)
-        if missing.any():
-            influence = predictor.headline.influence(predictor.fill(scores)[1])
-            variance += (Z_95 * 0.5) ** 2 * (influence**2 * missing).sum(axis=1)
-        widening = 1 + WIDENING_PER_MISSING * missing.sum(axis=1)
-        margins = {name: widening * np.sqrt(margin(value) ** 2 + variance) for name, margin in self.margins.items()}
-        return Scored(values, margins, beyond > 0)
+        coin_flips = self.widening * Z_95 * 0.5 / scores.shape[1] ** 0.5
+        weak, strong = ((coin_flips * np.clip((gap + own["value"]) / PHASE_IN, 0, 1)) ** 2 for gap in (under, over))
+        unseen = self._unseen_variance(predictor, scores)
+        margins = {name: np.sqrt(margin**2 + np.maximum(weak, strong) + unseen) for name, margin in own.items()}
+        scored = Scored(values, margins, np.maximum(under, over) > 0)
+        if self.signal and self.noise:
+            noise = np.sqrt(self.noise(value) ** 2 + (strong + unseen) / Z_95**2)
+            scored = replace(scored, signal=self.signal(value), noise=noise)
+        if not self.prior:
+            return scored
+        prior, share = self.prior, self.prior.share(value)
+        below, above = (
+            np.sqrt((share * side(value) + (1 - share) * own["value"]) ** 2 + strong + unseen)
+            for side in (prior.below, prior.above)
+        )
+        return replace(
+            scored,
+            values=values | {"value": prior.value(value)},
+            margins=margins | {"value": (above + below) / 2},
+            shifts={"value": (above - below) / 2},
+            below_chance=value < prior.below_chance,
+        )
 
 
 @dataclass(frozen=True)

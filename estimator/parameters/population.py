@@ -16,6 +16,8 @@ class Population:
     weights: Array
     means: Array
     covariances: Array
+    trust: Array
+    """By column, how far to go from the separate estimate towards the pooled one."""
     widening: Array
     """By column, what a standard deviation is multiplied by to cover 95% of left-out models."""
 

@@ -83,9 +83,9 @@ def _ties(asked: dict[int, tuple[float, ...]]) -> list[int]:
     return tied if len(tied) - len(impossible) > by_rounding else impossible
 
 
-def unanswered(seen: Seen) -> list[Diagnosis]:
-    """Items whose logged score is an accident of the options' order."""
-    asked = {at: entry.likelihoods for at, entry in enumerate(seen) if entry and len(entry.likelihoods) > 1}
+def unanswered(likelihoods: Sequence[tuple[float, ...]]) -> list[Diagnosis]:
+    """Items whose logged score is an accident of the options' order. Each position has its options' log-likelihoods."""
+    asked = {at: values for at, values in enumerate(likelihoods) if len(values) > 1}
     broken = [at for at, values in asked.items() if any(value != value or value == math.inf for value in values)]
     ties = _ties({at: values for at, values in asked.items() if at not in broken})
     found: dict[Code, list[int]] = {"nan": broken, "ties": ties}

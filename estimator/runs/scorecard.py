@@ -11,6 +11,7 @@ from estimator.parameters.model import ESTIMATORS
 from estimator.runs.answers import Answers
 from estimator.runs.run import Run
 from estimator.scoring.estimates import AVERAGE, Estimate, Interval, estimate, mean_of
+from estimator.scoring.joint import pooled
 
 
 def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate | None:
@@ -45,6 +46,11 @@ class Scorecard:
         return mean_of(self.estimates, self.suite) if len(self.estimates) == len(self.suite) else None
 
     @cached_property
+    def joint(self) -> dict[str, Interval]:
+        """Only for the benchmarks that do not stand alone."""
+        return pooled(self.estimates) if self.suite.population else {}
+
+    @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The estimates, and after them the average if there is one."""
         return {**self.estimates, **({AVERAGE: self.average} if self.average else {})}
@@ -63,6 +69,7 @@ class Scorecard:
             **result.to_dict(),
             **{name: getattr(result, name) for name in ESTIMATORS},
             **facts,
+            "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
             "interleave": result.interleave,
             "warnings": [warning.to_dict() for warning in result.warnings],

@@ -14,7 +14,9 @@ from estimator.official.scoring import ITEMS
 AUTHORS_ONLY = ("lb", "alpaca", "helm_lite")
 
 
-def evaluate(y: ArrayLike, bench: str | Benchmark, calibration: AnyCalibration | None = None) -> dict[str, dict[str, float]]:
+def evaluate(
+    y: ArrayLike, bench: str | Benchmark, calibration: AnyCalibration | None = None
+) -> dict[str, dict[str, float]]:
     """The paper's three estimates, as `tinyBenchmarks.evaluate` returns them.
 
     With `calibration=load_official()` the numbers are the authors' too, and `bench` may also be "lb", "alpaca" or

@@ -57,6 +57,7 @@ class Estimate(Interval):
     """If the order looks wrong: the number of processes to pass to `undo_interleave`. Never applied unasked."""
     scores: Array = field(repr=False, compare=False)
     source: Benchmark | None = transient(default=None)
+    scored: Scored | None = transient(default=None)
 
     @property
     def definition(self) -> Benchmark:
@@ -82,6 +83,8 @@ def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
     scored, model = benchmark.score(scores), benchmark.model
     fit = personfit.assess(scores, model.predictor, benchmark)
     warned = fit.warnings(model.misfit_limit, order_known)
+    if scored.below_chance is not None:
+        warned["below_chance"] = scored.below_chance
     warned |= {"extrapolated": scored.extrapolated, "missing": np.isnan(scores).sum(axis=1) > 0}
     return Assessed(scored, warned, np.where(order_known, 0, fit.interleave))
 
@@ -93,7 +96,10 @@ _MESSAGES = {
     "is wrong. Check that the vector follows the dataset's row order, or use the logs instead.",
     "unusual": "The pattern is improbable: more hard items are right, and easy ones wrong, than for 99% of reference "
     "models. That is a reason to look at the prompts, the scoring and the training data, not proof of anything.",
-    "extrapolated": "The score lies outside the range of the models used for calibration, so the interval is wider.",
+    "below_chance": "Fewer answers are right than guessing gives, but for one time in fifty. Published models do not "
+    "score below chance, so the estimate leans towards it, and is too high if this run is broken. Check the prompts "
+    "and the scoring.",
+    "extrapolated": "The score lies outside the range of the calibration's models, so the interval is less sure.",
     "missing": "{missing} of the {count} items missing (positions {positions}). The estimate allows for that, but an "
     "incomplete run is not ranked.",
 }
@@ -134,6 +140,7 @@ def estimate(
         interleave=interleave,
         scores=scores,
         source=definition,
+        scored=found.scored,
     )
 
 

@@ -14,6 +14,7 @@ from estimator.readers.assembly import ordering
 from estimator.readers.assembly.log import Log, Row, Rows
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError
+from estimator.readers.logs.harness import FLEXIBLE
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis, protocol
@@ -52,7 +53,10 @@ def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None)
     found = [
         benchmark
         for benchmark, rows in log.items.items()
-        if len(rows) > MOST * benchmark.count or not log.task or benchmark.full_task_of(log.task) or not log.others(benchmark)
+        if len(rows) > MOST * benchmark.count
+        or not log.task
+        or benchmark.full_task_of(log.task)
+        or not log.others(benchmark)
     ]
     if found:
         return found
@@ -89,6 +93,16 @@ def _metric(log: Log, benchmark: Benchmark, rows: Rows, whole: bool) -> str:
     for name in wanted[::-1] if whole else wanted:
         if not rows or any(name in row.metrics for found in rows.values() for row in found):
             return name
+    logged = [
+        name for name in benchmark.other_metrics if any(name in row.metrics for own in rows.values() for row in own)
+    ]
+    if len(logged) == 1:
+        return logged[0]
+    if logged:
+        raise IrrelevantError(
+            f"{log.origin}: the rows have {' and '.join(logged)}, and {benchmark.title} does not say which it was "
+            "made from. Shrink it again with --metric."
+        )
     if log.is_unscored:
         raise IrrelevantError(
             f"{log.origin}: the run was made with --predict_only, so it has answers but no scores. "
@@ -102,10 +116,10 @@ def _metric(log: Log, benchmark: Benchmark, rows: Rows, whole: bool) -> str:
 
 def _full_score(log: Log, benchmark: Benchmark, metric: str) -> float | None:
     tallies = [tally for name, tally in log.tallies.items() if name in benchmark.filters or not benchmark.filters]
-    if not tallies and ordering.FLEXIBLE not in benchmark.filters:
+    if not tallies and FLEXIBLE not in benchmark.filters:
         tallies = [log.tallies.get(None, {})]
     seen = max(tallies, key=len, default={})
-    if len(seen) != benchmark.size or metric != benchmark.full_metric:
+    if len(seen) != benchmark.size or (benchmark.rescored and metric != benchmark.full_metric):
         return None
     by_part: dict[str | None, list[float]] = {}
     for key, metrics in seen.items():
@@ -172,19 +186,24 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     placed = ordering.place(ranked, benchmark, metric, whole)
     seen = [row.seen if row else None for row in placed]
     logged = ordering.scores_of(placed, as_logged)
-    scores, estimated = logged.copy(), metric if benchmark.rescored else benchmark.full_metric
-    if estimated != benchmark.full_metric:
+    scores, estimated = (
+        logged.copy(),
+        metric if benchmark.rescored or benchmark.other_metrics else benchmark.full_metric,
+    )
+    if benchmark.rescored and estimated != benchmark.full_metric:
         derived = ordering.scores_of(placed, _likeliest_is_right)
         if np.isnan(derived).sum() <= np.isnan(logged).sum() + most_missing(benchmark.count):
             scores, estimated = derived, benchmark.full_metric
 
-    faults = diagnosis.unanswered(seen)
+    faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
     absent = np.array([row is None for row in placed])
     scores[[position for fault in faults for position in fault.positions]] = np.nan
     if faults and absent.sum() <= most_missing(benchmark.count) < np.isnan(scores).sum():
         raise UnansweredError(log.origin, benchmark, max(faults, key=lambda fault: fault.count))
     try:
-        scores = benchmark.check(scores, f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin))
+        scores = benchmark.check(
+            scores, f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin)
+        )
     except InputError as error:
         raise _incomplete(log, benchmark, whole, error, int((~np.isnan(scores)).sum())) from None
 
@@ -194,7 +213,9 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         flexible = ordering.scores_of(aside, as_logged)
         flexible = flexible if np.isnan(flexible).sum() <= most_missing(benchmark.count) else None
     texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
-    split_known = len(texts) == benchmark.count and all(t.split_type in ("indomain", "zeroshot") for t in texts.values())
+    split_known = len(texts) == benchmark.count and all(
+        t.split_type in ("indomain", "zeroshot") for t in texts.values()
+    )
     full = None if faults else _full_score(log, benchmark, metric)
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
     answers = Answers.of(
@@ -204,7 +225,9 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         full=full,
         full_source=None if full is None else "logs",
         flexible=flexible,
-        zero_shot_items=tuple(sorted(at for at in texts if texts[at].split_type == "zeroshot")) if split_known else None,
+        zero_shot_items=tuple(sorted(at for at in texts if texts[at].split_type == "zeroshot"))
+        if split_known
+        else None,
         questions={at: text.question for at, text in texts.items()},
         options={at: text.options for at, text in texts.items() if text.options},
         metric=estimated,
@@ -230,7 +253,9 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
             "system_prompt": results.system_instruction,
             "sampling": reading.generates and protocol.is_sampling(generation),
             # A model's own window cuts its longest prompts in published scores too.
-            "short_window": results.window and reading.tokens[results.is_window_chosen] > results.window,
+            "short_window": results.window
+            and not results.is_chat_endpoint
+            and reading.tokens[results.is_window_chosen] > results.window,
         }
         found |= {name for name, applies in told.items() if applies}
         is_tiny = bool(task) and str(task).lower() == benchmark.task.lower()

@@ -61,7 +61,9 @@ class Log:
 
     def __post_init__(self) -> None:
         benchmarks = self.finder.benchmarks
-        self.metrics = tuple(dict.fromkeys(name for b in benchmarks for name in (b.metric, b.full_metric)))
+        self.metrics = tuple(
+            dict.fromkeys(name for b in benchmarks for name in (b.metric, b.full_metric, *b.other_metrics))
+        )
         self._largest = max(benchmark.size for benchmark in benchmarks)
         self._by_id = self.finder.by_id(self.task)
         self._matched: dict[Benchmark, int] = {}
@@ -78,7 +80,9 @@ class Log:
         as_sample = None
         for line, row in rows:
             if not isinstance(row, dict):
-                raise InputError(f"{self.origin}, line {line}: not a row of a log. Use the file as the harness wrote it.")
+                raise InputError(
+                    f"{self.origin}, line {line}: not a row of a log. Use the file as the harness wrote it."
+                )
             if as_sample is None:
                 as_sample, self.is_unscored = format_of(row), "bypass" in row
             self.add(as_sample(line, row))

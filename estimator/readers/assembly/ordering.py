@@ -48,7 +48,9 @@ def _named(found: list[Row]) -> list[Row]:
         names = [FLEXIBLE, STRICT] if shown == [FLEXIBLE, STRICT] else [STRICT, FLEXIBLE]
     else:
         names = [name or STRICT for name in shown]
-    return [row._replace(filter=name) for row, name in zip(unnamed, names, strict=True)] + [r for r in found if r.filter]
+    return [row._replace(filter=name) for row, name in zip(unnamed, names, strict=True)] + [
+        r for r in found if r.filter
+    ]
 
 
 def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
@@ -72,7 +74,7 @@ def logged_score(row: Row, metric: str) -> float:
 
 
 def _is_copy(one: Row, other: Row, metric: str) -> bool:
-    """Rounding can also tip a close choice, so rows with nearly the same log-likelihoods are one whatever they score."""
+    """Rounding can tip a close choice, so rows with nearly the same log-likelihoods are one whatever they score."""
     if abs(logged_score(one, metric) - logged_score(other, metric)) <= ROUNDING:
         return True
     first, second = (row.seen.likelihoods if row.seen else () for row in (one, other))

@@ -107,7 +107,11 @@ class Joiner:
         for benchmark in self._benchmarks:
             by_topic = benchmark.part_of(next(iter(topics))) if len(topics) == 1 else None
             part = benchmark.full_task_of(log.task) if log.task else None
-            if part in benchmark.parts or (not part and by_topic in benchmark.parts and (log.items or not log.task or log.task.startswith(benchmark.full_task))):
+            if part in benchmark.parts or (
+                not part
+                and by_topic in benchmark.parts
+                and (log.items or not log.task or log.task.startswith(benchmark.full_task))
+            ):
                 return benchmark, str(part or by_topic)
         return None
 

@@ -153,9 +153,13 @@ class Upload:
         for entry in self._results:
             if id(entry) not in used:
                 advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"
-                self._passed_over.append(InputError(f"{entry.origin}: a results file {advice}, and give the whole folder."))
+                self._passed_over.append(
+                    InputError(f"{entry.origin}: a results file {advice}, and give the whole folder.")
+                )
         if not runs and not self._whole_runs:
-            nothing = f"{name}: there is no log or score vector in it. Give the folder that lm_eval --output_path wrote."
+            nothing = (
+                f"{name}: there is no log or score vector in it. Give the folder that lm_eval --output_path wrote."
+            )
             raise InputError("\n".join(map(str, self._passed_over[-MAX_NOTES:])) or nothing)
         notes = self._notes(runs, litter)
         return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in runs + self._whole_runs])

@@ -52,20 +52,20 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
     # Sheets that repeat a benchmark are a run each; otherwise they are one run's benchmarks.
     by_sheet = len({(vector.model, b.key) for vector, b in zip(vectors, benchmarks, strict=True)}) < len(vectors)
     parts: list[Part] = []
-    taken = set()
+    taken, said = set(), set[Notice]()
     for vector, benchmark in zip(vectors, benchmarks, strict=True):
         own = origin.member(f"{vector.sheet}/") if by_sheet and vector.sheet else origin
         own = own if own is origin else own.member(origin.path.name)
         if (own, vector.model, benchmark.key) in taken:
             raise InputError(f"{origin}: {len(vectors)} vectors without a label each are ambiguous. {labels.advice}")
         taken.add((own, vector.model, benchmark.key))
-        model = vector.model or ""
-        model = (public_name(model) if model.startswith(("/", "~")) else one_line(model)) or None
+        typed = vector.model or ""
+        model = (public_name(typed) if typed.startswith(("/", "~")) else one_line(typed)) or None
         scores = vector.in_order(benchmark, labels)
         # Another suite may ask the same items under the same name.
         namesakes = [suite.benchmarks.get(benchmark.key) for suite in labels.suites]
         for namesake in dict.fromkeys(b for b in namesakes if b and b.count == benchmark.count):
-            notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in taken]
+            notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in said]
             parts.append(Part(own, namesake, Answers.of(namesake, scores), model=model, warnings=notes))
-        taken |= set(parts[-1].warnings)  # type: ignore[arg-type]
+        said |= set(parts[-1].warnings)
     return parts

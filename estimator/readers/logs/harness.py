@@ -29,7 +29,7 @@ def _listed(value: Any) -> list[Any]:
     return list(value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ())
 
 
-def _right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) -> tuple[tuple[int, ...], str | None]:
+def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) -> tuple[tuple[int, ...], str | None]:
     """The true options, and TruthfulQA's metric: mc1 and mc2 mostly offer an item different numbers of choices."""
     labels = {
         metric: _listed(targets.get("labels"))
@@ -51,10 +51,12 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
     is_chat = bool(prompts) and prompts[0].startswith('[{"role"')
     doc = row["doc"] if isinstance(row.get("doc"), Mapping) else {}
     responses = _listed(row.get("resps") or row.get("filtered_resps"))
-    pairs = [_listed(entry[0] if isinstance(entry[0], list | tuple) else entry) for entry in map(_listed, responses) if entry]
+    pairs = [
+        _listed(entry[0] if isinstance(entry[0], list | tuple) else entry) for entry in map(_listed, responses) if entry
+    ]
     values = [number(pair[0]) if pair[0] is not None else float("nan") for pair in pairs if len(pair) == 2]
     if len(values) == len(responses) > 1 and None not in values:
-        right, variant = _right_options(row, doc, len(values))
+        right, variant = right_options(row, doc, len(values))
         endings = tuple(pair[1] for pair in requests if isinstance(pair[1], str))
         likelihoods = tuple(value for value in values if value is not None)
         return Exchange(prompts, endings, likelihoods, right, is_chat=is_chat, variant=variant)
@@ -64,7 +66,7 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
     if reply is None and generation and "resps" in row:
         reply = ""  # a server answered with null
     if not isinstance(reply, str):
-        variant = _right_options(row, doc, len(_listed(row.get("filtered_resps")) or requests))[1]
+        variant = right_options(row, doc, len(_listed(row.get("filtered_resps")) or requests))[1]
         return Exchange(prompts, generation=generation, is_chat=is_chat, variant=variant)
     # Before 0.4.7 rows name no filter, but what was extracted shows it.
     strict = match[1] if (match := _STRICT_ANSWER.search(reply)) else _NO_ANSWER

@@ -89,7 +89,7 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
         "multiturn": content.get("fewshot_as_multiturn") and True,
         "fewshot_seed": seed if type(seed) is int and seed != _USUAL_FEWSHOT_SEED else None,
     }
-    return {name: value for name, value in found.items() if value or value == 0 and name == "fewshot_seed"}
+    return {name: value for name, value in found.items() if value or (value == 0 and name == "fewshot_seed")}
 
 
 def read_results(content: Mapping[str, Any], origin: Origin) -> Results:

@@ -5,9 +5,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from estimator.benchmarks.scores import is_score
 from estimator.errors import InputError
 from estimator.notices import excerpt
-from estimator.benchmarks.scores import is_score
 
 _WORDS = (
     dict.fromkeys(["true", "t", "yes", "y", "correct", "right", "wahr", "vrai", "verdadero", "np.true_"], 1.0)

@@ -94,7 +94,9 @@ def _answers(key: str, entry: Mapping[str, Any]) -> Answers:
 def _checked(answers: Answers, where: str) -> Answers:
     benchmark = answers.definition
     vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
-    checked = {name: benchmark.check(own, f"{where}, {benchmark.title}") for name, own in vectors.items() if own is not None}
+    checked = {
+        name: benchmark.check(own, f"{where}, {benchmark.title}") for name, own in vectors.items() if own is not None
+    }
     # Before metrics were named, a tiny task's scores were kept as logged.
     metric = answers.metric
     if metric is None and answers.evidence != "vector":

@@ -40,7 +40,9 @@ def vectors_in_file(stream: Stream, where: str, labels: Labels) -> list[Vector]:
 def vectors_in_workbook(stream: Stream, where: str, labels: Labels) -> list[Vector]:
     """Every sheet that has scores. A sheet named after a benchmark labels its vector."""
     sheets = grids.workbook_grids(stream.read(limits.MAX_WORKBOOK_BYTES), where)
-    values = {title: sum(cells.is_value(cell) for line in grid for cell in line.cells) for title, grid in sheets.items()}
+    values = {
+        title: sum(cells.is_value(cell) for line in grid for cell in line.cells) for title, grid in sheets.items()
+    }
     # A sheet with few numbers beside one with many holds notes.
     least = min(labels.shortest / 2, max(values.values(), default=0))
     vectors, notes, without_scores = [], [], None

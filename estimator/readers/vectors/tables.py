@@ -79,7 +79,8 @@ def _wide(lines: list[Line], where: str, labels: Labels) -> list[Vector]:
         vectors.append(
             Vector(
                 [cells.score_of(line.cells[at], place) for at, place in zip(columns, places, strict=True)],
-                (line.where if len(lines) > 1 else where) + (f", after the label {excerpt(names[-1])}" if names else ""),
+                (line.where if len(lines) > 1 else where)
+                + (f", after the label {excerpt(names[-1])}" if names else ""),
                 list(zip(places, (heading[at] for at in columns), strict=True)) if numbered else (),
                 benchmark=benchmark,
                 model=None if model_column is None else line.cells[model_column],
@@ -99,8 +100,7 @@ def _split_heading(lines: list[Line], labels: Labels) -> tuple[list[str], list[L
     named = [
         at
         for at, line in enumerate(lines[: min(start + 1, _TITLE_ROWS)])
-        if all(map(cells.could_be_heading, line.cells))
-        and any(_squash(cell) in _HEADINGS for cell in line.cells)
+        if all(map(cells.could_be_heading, line.cells)) and any(_squash(cell) in _HEADINGS for cell in line.cells)
     ] or [at for at, line in enumerate(lines[: min(start, _TITLE_ROWS)]) if any(map(labels.find, line.cells))]
     top = named[-1] if named else start - 1
     heading, rows = lines[top].cells if top >= 0 else [""] * len(lines[0].cells), lines[top + 1 :]

@@ -1,0 +1,101 @@
+"""One run against a baseline, with all that bears on the difference."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from estimator.benchmarks import get_benchmark
+from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
+from estimator.errors import InputError
+from estimator.notices import FLEXIBLE_CONTROL, Notice
+from estimator.runs.scorecard import Scorecard
+from estimator.scoring.differences import Difference, compare, difference
+from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The candidate minus the baseline: paired differences in accuracy and, where both have them, in log-likelihood.
+
+    `only` limits it to some benchmarks. With `flexible`, GSM8K is judged by its flexible score.
+    """
+
+    baseline: Scorecard
+    candidate: Scorecard
+    only: Iterable[str] | None = None
+    flexible: bool = False
+
+    @cached_property
+    def wanted(self) -> list[str]:
+        """The benchmarks to judge: those of `only`, or all that the baseline has."""
+        suite = self.baseline.suite
+        chosen = {get_benchmark(name, [suite]).key for name in self.only} if self.only else self.baseline.estimates
+        return [key for key in suite.benchmarks if key in chosen]
+
+    def _estimates(self, card: Scorecard) -> dict[str, Estimate]:
+        own = {key: card.estimates[key] for key in self.shared}
+        aside = [key for key in own if self.flexible and own[key].definition.aside_filter]
+        if lacking := [card.titles[key] for key in aside if key not in card.flexible]:
+            raise InputError(f"{card.run.name} has no flexible score for {', '.join(lacking)}. Give its whole log.")
+        return own | {key: card.flexible[key] for key in aside}
+
+    @cached_property
+    def shared(self) -> list[str]:
+        one, other = self.baseline.estimates, self.candidate.estimates
+        return [
+            key for key in self.wanted if key in one and key in other and one[key].definition == other[key].definition
+        ]
+
+    @cached_property
+    def sides(self) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+        return self._estimates(self.baseline), self._estimates(self.candidate)
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        """With "average" last, if they are a whole suite."""
+        found = compare(*self.sides, suite=self.baseline.suite) if self.shared else {}
+        return {key: entry for key, entry in found.items() if key != AVERAGE or len(self.shared) > 1}
+
+    def intervals(self, key: str) -> tuple[Interval, Interval]:
+        first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in self.sides)
+        return first, second
+
+    @cached_property
+    def likelihoods(self) -> dict[str, LikelihoodChange]:
+        one, other = self.baseline.run.benchmarks, self.candidate.run.benchmarks
+        return {key: change for key in self.shared if (change := likelihood_change(one[key], other[key]))}
+
+    @cached_property
+    def notes(self) -> list[Notice]:
+        one, other, titles = self.baseline, self.candidate, self.baseline.titles
+        notes = []
+        judged = self.wanted if self.only else dict.fromkeys([*one.estimates, *other.estimates])
+        if lone := [(other.titles | titles)[key] for key in judged if key not in self.shared]:
+            notes.append(Notice("not_compared", f"Not compared, since only one run has them: {', '.join(lone)}."))
+        if differing := [
+            titles[key] for key in self.shared if prompts_differ(one.run.benchmarks[key], other.run.benchmarks[key])
+        ]:
+            message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
+            notes.append(Notice("prompts", message))
+        for key in self.shared:
+            if not self.flexible and key in one.flexible and key in other.flexible:
+                aside = difference(one.flexible[key], other.flexible[key])
+                if aside.verdict not in ("unclear", self.differences[key].verdict):
+                    message = (
+                        f"{titles[key]}'s flexible score is clearly {aside.verdict}, by {abs(100 * aside.value):.1f} "
+                        f"points, which the strict one does not show. To judge by it, use {FLEXIBLE_CONTROL}."
+                    )
+                    notes.append(Notice("flexible", message))
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        changes = {key: change.to_dict() for key, change in self.likelihoods.items()}
+        return {
+            "b": self.candidate.run.model,
+            "label": self.candidate.run.name,
+            "differences": {
+                key: own.to_dict() | {"likelihood": changes.get(key)} for key, own in self.differences.items()
+            },
+            "warnings": [note.to_dict() for note in self.notes],
+        }

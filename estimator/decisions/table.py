@@ -1,0 +1,94 @@
+"""Many runs at once: in order of training step, with the best and all that cannot be told from it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from estimator.benchmarks import AnyCalibration
+from estimator.decisions.gate import BROKEN
+from estimator.errors import InputError
+from estimator.notices import SUITE_CONTROL
+from estimator.runs import Run
+from estimator.runs.scorecard import Scorecard
+from estimator.scoring.differences import Difference, difference, mean_difference
+from estimator.scoring.estimates import Interval, mean_of
+
+
+@dataclass(frozen=True)
+class TableRow:
+    """One run among many."""
+
+    card: Scorecard
+    mean: Interval | None
+    """Over the benchmarks that the runs are ranked by; None for a run that lacks one."""
+    behind: Difference | None
+    """That mean minus the top run's."""
+    top: bool
+    broken: tuple[str, ...]
+
+    @property
+    def best(self) -> bool:
+        """Whether it is the top run, or cannot be told from it."""
+        return self.top or (self.behind is not None and self.behind.verdict != "worse" and not self.broken)
+
+    def to_dict(self) -> dict[str, Any]:
+        behind = self.behind and {name: getattr(self.behind, name) for name in ("value", "low", "high", "verdict")}
+        own = {
+            "label": self.card.run.name,
+            "best": self.best,
+            "top": self.top,
+            "mean": self.mean and self.mean.to_dict(),
+        }
+        return self.card.to_dict() | own | {"behind": behind, "calibration": self.card.suite.calibration_name}
+
+
+@dataclass(frozen=True)
+class Table:
+    """What `tabulate` returns."""
+
+    rows: list[TableRow]
+    ranked_by: list[str]
+    """The benchmarks that most of the runs have."""
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of the benchmarks that any run has."""
+        first = self.rows[0].card
+        return {
+            key: first.titles[key] for key in first.suite.benchmarks if any(key in r.card.estimates for r in self.rows)
+        }
+
+    @property
+    def has_steps(self) -> bool:
+        return sum(row.card.run.step is not None for row in self.rows) > 1
+
+
+def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
+    """One run that lacks a benchmark must not take it out of everyone's ranking."""
+    counts = Counter(key for card in cards for key in card.estimates)
+    keys = [key for key in cards[0].suite.benchmarks if 2 * counts[key] > len(cards)]
+    is_usable = keys and any(set(keys) <= set(card.estimates) for card in cards)
+    return keys if is_usable else [counts.most_common(1)[0][0]]
+
+
+def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> Table:
+    """Order runs by training step, and find the best by paired differences. A broken run is never the best."""
+    if len({run.suite.key for run in runs}) != 1:
+        raise InputError(f"A table shows runs of one suite, and these are of several. Choose one with {SUITE_CONTROL}.")
+    cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: (run.step is None, run.step or 0))]
+    keys, suite = _ranked_by(cards), cards[0].suite
+    ranked = {card: {key: card.estimates[key] for key in keys} for card in cards if set(keys) <= set(card.estimates)}
+    means = {card: mean_of(own, suite) for card, own in ranked.items()}
+    codes = {card: {w.code for own in card.estimates.values() for w in own.warnings} for card in cards}
+    codes = {card: own | {cause.code for cause in card.run.left_out.values()} for card, own in codes.items()}
+    broken = {card: tuple(code for code in BROKEN if code in codes[card]) for card in cards}
+    top = max(means, key=lambda card: (not broken[card], means[card].value))
+
+    def behind(card: Scorecard) -> Difference | None:
+        if card is top or card not in ranked:
+            return None
+        differences = {key: difference(ranked[top][key], ranked[card][key]) for key in keys}
+        return mean_difference(differences, ranked[top], ranked[card], suite)
+
+    return Table([TableRow(card, means.get(card), behind(card), card is top, broken[card]) for card in cards], keys)

@@ -1,0 +1,106 @@
+"""Learn the interval of a difference from real pairs of runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.fitting.intervals import conformal
+from estimator.fitting.organisations import THIN
+from estimator.fitting.predictor import HeldOut
+from estimator.parameters.curves import Array, Polyline
+from estimator.parameters.model import BenchmarkModel, Predictor, Scored, Uncertainty
+from estimator.scoring.differences import disagreement, flip_margin, paired_margin
+
+PAIRS_PER_KIND = 30_000
+PAIR_BANDS = np.array([0, 0.005, 0.025, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 1.01])
+MIN_PAIRS, FEW = 100, 20
+# Two runs that agree on every item asked still differ on some others. This share of the unpaired margin always stays.
+LEAST_SHARE = 0.15
+# With few pairs the shape is assumed: that of sampling error, where identical runs differ on this share of the others.
+IDENTICAL_RUNS_DIFFER = 0.03
+
+
+@dataclass(frozen=True)
+class Pairs:
+    disagreement: Array
+    ratio: Array
+    """The error of the difference that its flips leave unexplained, as a share of the unpaired margin."""
+    related: NDArray[np.bool_]
+    """Whether both runs come from one organisation."""
+    folds: NDArray[np.int64]
+    """The two runs' folds, a pair to a row."""
+    flips: Array
+    unpaired: Array
+    found: Array
+    true: Array
+    rows: NDArray[np.intp]
+
+    def select(self, rows: NDArray[Any]) -> "Pairs":
+        return Pairs(**{name: column[rows] for name, column in vars(self).items()})
+
+    def margins(self, pairing: Polyline) -> Array:
+        return paired_margin(self.flips, pairing(self.disagreement), self.unpaired)
+
+
+def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], rows: NDArray[np.intp]) -> Pairs:
+    """`rows` has the two runs of a pair in each of its own."""
+    responses, (first, second) = held.responses, rows.T
+    folds, scores = responses.folds[rows], responses.scores
+    flips = np.empty(len(rows))
+    for fold, predictor in held.predictors.items():
+        own = folds[:, 0] == fold
+        benchmark = replace(responses.benchmark, fitted=_model(predictor, uncertainties[fold]))
+        flips[own] = flip_margin(scores[first[own]], scores[second[own]], benchmark)
+    found, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
+    unpaired = np.hypot(*scored.margins["value"][rows].T)
+    ratio = np.sqrt(np.maximum((found - true) ** 2 - flips**2, 0)) / unpaired
+    related = responses.organisations[first] == responses.organisations[second]
+    return Pairs(disagreement(scores[first], scores[second]), ratio, related, folds, flips, unpaired, found, true, rows)
+
+
+def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
+    return BenchmarkModel(predictor, uncertainty, Polyline(np.zeros(1), np.ones(1)), 0.0, 0)
+
+
+def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], by_fold: bool = False) -> Pairs:
+    """Pairs of runs, from within organisations and across them. Where runs are many, both are of the same fit."""
+    responses = held.responses
+    folds = responses.folds if len(responses) >= THIN or by_fold else np.zeros(len(responses))
+    members = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
+    rows = np.hstack([own[np.array(np.triu_indices(len(own), 1))] for own in members]).T
+    organisations = np.unique(responses.organisations, return_inverse=True)[1]
+    related, rng = organisations[rows[:, 0]] == organisations[rows[:, 1]], np.random.default_rng(0)
+    chosen = np.concatenate([rng.permutation(np.flatnonzero(kind))[:PAIRS_PER_KIND] for kind in (related, ~related)])
+    return pairs_of(held, scored, uncertainties, rows[chosen])
+
+
+def _covering(ratios: Array, related: NDArray[np.bool_], least: int) -> float:
+    """Enough for pairs within organisations and for those across them, each taken alone."""
+    kinds = [ratios[kind] for kind in (related, ~related) if kind.sum() >= least]
+    return max(map(conformal, kinds or [ratios]))
+
+
+def fit_pairing(pairs: Pairs) -> Polyline:
+    bands = np.digitize(pairs.disagreement, PAIR_BANDS)
+    filled = [bands == band for band in np.unique(bands) if (bands == band).sum() >= MIN_PAIRS]
+    if len(filled) < 3 or len(pairs.ratio) < 50 * MIN_PAIRS:
+        knots = np.linspace(0, 0.3, 16)
+        shape = Polyline(knots, np.sqrt(knots + IDENTICAL_RUNS_DIFFER))
+        height = (
+            _covering(pairs.ratio / shape(pairs.disagreement), pairs.related, FEW) if len(pairs.ratio) >= FEW else 2.0
+        )
+        return Polyline(knots, np.maximum(shape.y * height, LEAST_SHARE))
+    shares = [max(conformal(pairs.ratio[band]), LEAST_SHARE) for band in filled]
+    return Polyline(np.array([pairs.disagreement[band].mean() for band in filled]), np.maximum.accumulate(shares))
+
+
+def held_out_margins(pairs: Pairs) -> Array:
+    """Each pair's margin, learned without either run's fold."""
+    margins = np.empty(len(pairs.ratio))
+    for folds in np.unique(pairs.folds, axis=0):
+        tested = (pairs.folds == folds).all(axis=1)
+        pairing = fit_pairing(pairs.select(np.flatnonzero(~np.isin(pairs.folds, folds).any(axis=1))))
+        margins[tested] = pairs.select(tested).margins(pairing)
+    return margins

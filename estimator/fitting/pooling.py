@@ -1,0 +1,106 @@
+"""Tune and measure the joint estimate on models whose organisation neither the fits nor the population have seen."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from estimator.fitting import accuracy
+from estimator.fitting.intervals import conformal, without_fold
+from estimator.fitting.organisations import THIN
+from estimator.fitting.population import fit_population
+from estimator.fitting.validation import Validation
+from estimator.parameters.model import Scored
+from estimator.parameters.population import Population
+from estimator.scoring.joint import RIGHT_OR_WRONG, Measured, joint_many
+
+# The runs that tune it are strong, and say nothing of weak ones, so an interval is never narrowed further.
+LEAST_WIDENING = 0.9
+LOPSIDED_SHARE = 0.1
+
+
+def _rows_of(scored: Scored, rows: np.ndarray) -> Scored:
+    def own(value: object) -> object:
+        if isinstance(value, dict):
+            return {name: column[rows] for name, column in value.items()}
+        return value[rows] if isinstance(value, np.ndarray) else None
+
+    return Scored(**{name: own(value) for name, value in vars(scored).items()})  # type: ignore[arg-type]
+
+
+def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A row for each model and benchmark, where the model has others. One source at a time, so one protocol."""
+    largest = max((own.held for own in validations.values()), key=lambda held: len(held.responses))
+    source, parts = pd.Series(largest.responses.sources).mode()[0], []
+    for fold in largest.predictors:
+        population, measured = fit_population(without_fold(published, largest, fold), keys), list[Measured]()
+        names: dict[Any, Any] = {}
+        facts = []
+        for own in validations.values():
+            responses = own.held.responses
+            rows = np.flatnonzero((responses.folds == fold) & (responses.sources == source))
+            if len(responses) >= THIN and len(rows):
+                places = np.array([names.setdefault(model, len(names)) for model in responses.models[rows]])
+                measured.append((responses.benchmark, places, responses.scores[rows], _rows_of(own.scored, rows)))
+                facts.append(
+                    {"key": responses.benchmark.key, "model": responses.models[rows], "full": responses.full[rows]}
+                )
+        for own_facts, (*_, alone), pooled in zip(
+            facts, measured, joint_many(population, measured, len(names)), strict=True
+        ):
+            figures = {"value": alone.values["value"], "margin": alone.margins["value"], "shift": alone.shift("value")}
+            figures |= {"joint": pooled.values["joint"], "joint_margin": pooled.margins["joint"]}
+            parts.append(pd.DataFrame(own_facts | figures | {"fold": fold}))
+    table = pd.concat(parts, ignore_index=True)
+    return table[table.groupby("model").key.transform("size") > 1]
+
+
+def _tuned(rows: pd.DataFrame) -> tuple[float, float]:
+    """How far to trust pooling, and how much to widen its interval."""
+    trusts = np.linspace(0, 1, 11)
+    errors = (rows.value - rows.full).to_numpy() + np.outer(trusts, rows.joint - rows.value)
+    best = np.abs(errors).mean(axis=1).argmin()
+    return float(trusts[best]), max(conformal(errors[best] / rows.joint_margin.to_numpy()), LEAST_WIDENING)
+
+
+def _lopsided(published: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """The models with a true score that their other scores predict worst."""
+    whole = published.dropna(subset=keys)
+    precision = np.linalg.inv(whole[keys].cov())
+    surprises = np.abs((whole[keys] - whole[keys].mean()).to_numpy() @ precision) / np.sqrt(np.diag(precision))
+    return pd.Series(surprises.max(axis=1), whole.model)
+
+
+def _measured(rows: pd.DataFrame, lopsided: pd.Index) -> accuracy.Figures:
+    tuning = np.array([*map({fold: _tuned(rows[rows.fold != fold]) for fold in set(rows.fold)}.get, rows.fold)])
+    value, joint, full = (rows[name].to_numpy() for name in ("value", "joint", "full"))
+    scored = Scored(
+        {"value": value, "joint": value + tuning[:, 0] * (joint - value)},
+        {"value": rows.margin.to_numpy(), "joint": tuning[:, 1] * rows.joint_margin.to_numpy()},
+        np.zeros(len(rows), dtype=bool),
+        {"value": rows["shift"].to_numpy()},
+    )
+    kinds = {"all": np.ones(len(rows), dtype=bool), "most lopsided tenth": rows.model.isin(lopsided).to_numpy()}
+    groups = [accuracy.group(label, scored, full, own) for label, own in kinds.items() if own.any()]
+    return {"groups": groups, "bands": accuracy.by_band(scored, full)}
+
+
+def fit_joint(
+    validations: Mapping[str, Validation], published: pd.DataFrame
+) -> tuple[Population, dict[str, accuracy.Figures]]:
+    """The population, and by benchmark the joint estimate's accuracy."""
+    keys = list(validations)
+    population, table = fit_population(published, keys), _held_out(validations, published, keys)
+    by_key = {str(key): rows for key, rows in table.groupby("key") if len(rows) >= THIN}
+    tuned = {key: _tuned(rows) for key, rows in by_key.items()}
+    # A benchmark without such runs gets the widest that any needed.
+    untuned = 1.0, max((widening for _, widening in tuned.values()), default=1.0)
+    trust, widening = np.array(
+        [tuned.get(column.removesuffix(RIGHT_OR_WRONG), untuned) for column in population.columns]
+    ).T
+    surprise = _lopsided(published, keys).loc[lambda own: own.index.isin(table.model)]
+    lopsided = surprise.nlargest(round(LOPSIDED_SHARE * len(surprise))).index
+    figures = {key: _measured(rows, lopsided) for key, rows in by_key.items()}
+    return replace(population, trust=trust, widening=widening), figures

@@ -1,0 +1,85 @@
+"""Read a response matrix from a table, and its questions from JSON Lines."""
+
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from estimator.benchmarks.items import Doc
+from estimator.errors import InputError
+from estimator.fitting import tables
+from estimator.fitting.shrinking.logs import matrix_of_logs, rows_in
+from estimator.fitting.shrinking.matrix import Matrix
+from estimator.notices import excerpt, one_line
+from estimator.readers.files import filenames
+from estimator.readers.files.sources import Progress
+
+_ITEM_ID = re.compile(r"[\w.-]+:\d+")
+_MODEL_NAMES = ("model", "model_name", "name")
+_ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
+_NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation|(grand )?(total|sum|mean|average|avg)")
+
+
+def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A row per model, from a table with a row per item, or with a row per model and item."""
+    names = [str(name).lower() for name in table.columns]
+    model, item = (
+        next((names.index(name) for name in own if name in names), None) for own in (_MODEL_NAMES, _ITEM_NAMES)
+    )
+    if model is not None and item is not None and len(names) <= 4:
+        long = pd.DataFrame({"model": table.iloc[:, model], "item": table.iloc[:, item], "score": table.iloc[:, -1]})
+        if (twice := long.duplicated(["model", "item"])).any():
+            raise InputError(f"{path}, line {long.index[twice][0]}: this model's item is there twice. Keep one row.")
+        wide = long.pivot(index="model", columns="item", values="score").loc[long.model.unique(), long.item.unique()]
+        return wide.fillna("").reset_index()
+    if model is None and len(table) and all(_ITEM_ID.fullmatch(str(cell)) for cell in table.iloc[:, 0]):
+        return table.set_index(table.columns[0]).T.rename_axis("model").reset_index()
+    return table
+
+
+def _matrix_of_table(path: Path) -> Matrix:
+    table = _by_model(tables.read_cells(path), path)
+    names = [str(name).lower() for name in table.columns]
+    model = next((names.index(name) for name in _MODEL_NAMES if name in names), 0)
+    columns = [at for at, name in enumerate(names) if at != model and not _NO_ITEMS.fullmatch(name)]
+    ids = [one_line(str(table.columns[at])) for at in columns]
+    if len(set(ids)) < len(ids):
+        twice = pd.Index(ids)[pd.Index(ids).duplicated()][0]
+        raise InputError(f"{path}: the item {excerpt(twice)} is there twice. Give each column a name of its own.")
+    table = table[[not _NO_ITEMS.fullmatch(str(name).lower() or "?") for name in table.iloc[:, model]]]
+    models = np.array([one_line(str(name)) for name in table.iloc[:, model]], dtype=str)
+    full = tables.fractions(table.iloc[:, [names.index("full")]], path)[:, 0] if "full" in names else None
+    return Matrix(str(path), models, ids, tables.fractions(table.iloc[:, columns], path), full)
+
+
+def read_questions(path: Path, ids: list[str]) -> dict[str, Doc]:
+    """Lines of `id` and `doc`, or a harness log."""
+    docs = {}
+    by_number = {name.rpartition(":")[2]: name for name in ids}
+    for origin, rows in rows_in(path):
+        task = filenames.task_of(PurePosixPath(origin.path.name))
+        for line, row in rows:
+            if not isinstance(row, dict) or not isinstance(row.get("doc"), dict):
+                raise InputError(
+                    f"{origin}, line {line}: it has no `doc`. Give lines of `id` and `doc`, or a harness log."
+                )
+            number = str(row.get("doc_id"))
+            docs[str(row.get("id") or (f"{task}:{number}" if task else by_number.get(number)))] = row["doc"]
+    if lacking := [name for name in ids if name not in docs]:
+        raise InputError(
+            f"{path}: {len(lacking)} items have no question, such as {excerpt(lacking[0])}. Give one for each column, "
+            "with the column's name as its `id`."
+        )
+    return docs
+
+
+def read_matrix(
+    path: Path, questions: Path | None = None, metric: str | None = None, progress: Progress | None = None
+) -> Matrix:
+    """From a table, or from a folder or an archive of many models' full logs."""
+    is_logs = path.is_dir() or path.name.endswith((".zip", ".tar", ".tar.gz", ".tgz"))
+    matrix = (matrix_of_logs(path, metric, progress) if is_logs else _matrix_of_table(path)).tidied()
+    facts = matrix.facts | ({"metric": metric} if metric else {})
+    return replace(matrix, facts=facts, docs=read_questions(questions, matrix.ids) if questions else matrix.docs)

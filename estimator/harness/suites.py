@@ -1,0 +1,60 @@
+"""Tell the harness which items to run: as tasks, or as a list for `--samples`."""
+
+import json
+from pathlib import Path
+
+from estimator.benchmarks import DEFAULT_SUITE, Benchmark, Suite
+from estimator.benchmarks.files import checksum_of, save_benchmark
+from estimator.errors import InputError
+from estimator.harness import TASKS
+from estimator.resources import home, write_atomically
+
+GROUP = "tinyboard"
+
+
+def samples_of(suite: Suite) -> dict[str, list[int]]:
+    """By full task, the items' `doc_id`s. They are sorted, since otherwise the harness logs wrong ones."""
+    found: dict[str, set[int]] = {}
+    for benchmark in suite:
+        for item in benchmark.items:
+            if item.full_id is None:
+                raise InputError(
+                    f"It is not known where {benchmark.title}'s items lie in the full task. Run {benchmark.task}."
+                )
+            found.setdefault(item.task, set()).add(item.full_id)
+    return {task: sorted(ids) for task, ids in sorted(found.items())}
+
+
+def _write_tasks(benchmark: Benchmark, folder: Path) -> list[str]:
+    if DEFAULT_SUITE.holds(benchmark.key, benchmark.digest):
+        write_atomically(folder / f"{benchmark.task}.yaml", (TASKS / f"{benchmark.task}.yaml").read_bytes())
+        return [benchmark.task]
+    file, names = folder / f"{benchmark.key}.json", []
+    save_benchmark(benchmark, file)
+    for number, full_task in enumerate(sorted({item.task for item in benchmark.items})):
+        names.append(benchmark.tiny_task(full_task))
+        fields = {"task": names[-1], "benchmark": str(file), "full_task": full_task}
+        lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in fields.items()]  # JSON is YAML
+        lines.append("class: !function estimator.harness.task.ShrunkTask\n")
+        write_atomically(folder / f"{benchmark.key}-{number}.yaml", "".join(lines).encode())
+    return names
+
+
+def tasks_of(suite: Suite) -> Path:
+    """A folder for `lm_eval --include_path`, in which the group `tinyboard` runs just the suite's items."""
+    if suite is DEFAULT_SUITE:
+        return TASKS
+    folder = (
+        home().resolve()
+        / "cache"
+        / "tasks"
+        / checksum_of([benchmark.checksum or benchmark.digest for benchmark in suite])
+    )
+    try:
+        names = [name for benchmark in suite for name in _write_tasks(benchmark, folder)]
+        write_atomically(folder / "_group.yaml", f"group: {GROUP}\ntask: {json.dumps(names)}\n".encode())
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be written ({error.strerror}). Set TINYBOARD_HOME to another folder."
+        ) from error
+    return folder

@@ -1,0 +1,2 @@
+group: tinyboard
+task: [tinyArc, tinyGSM8k, tinyHellaswag, tinyMMLU, tinyTruthfulQA, tinyWinogrande]

@@ -1,0 +1,74 @@
+"""The joint estimate: each benchmark's score in the light of the model's others."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.benchmarks import Benchmark
+from estimator.parameters.curves import Array, has_fractions
+from estimator.parameters.model import Z_95, Scored
+from estimator.parameters.population import Population
+from estimator.scoring.estimates import Estimate, Interval, suite_of
+
+ASSUMPTION = "The joint estimate assumes that this model's scores go together as those of published models do."
+# The population knows a benchmark with partial credit twice: as it is, and scored right or wrong.
+RIGHT_OR_WRONG = "_mc1"
+Measured = tuple[Benchmark, NDArray[np.intp], Array, Scored]
+"""A benchmark, the rows of the runs that have it, their item scores, and their separate estimates."""
+
+
+def joint_many(population: Population, measured: list[Measured], runs: int) -> list[Scored]:
+    """For each entry of `measured`, its runs' joint estimates. A run's only benchmark keeps its own."""
+    signals, noises = np.full((2, runs, len(population.columns)), np.nan)
+    places = []
+    for benchmark, rows, scores, scored in measured:
+        columns = np.full(len(rows), population.columns.index(benchmark.key))
+        if benchmark.key + RIGHT_OR_WRONG in population.columns:
+            columns[~has_fractions(scores)] = population.columns.index(benchmark.key + RIGHT_OR_WRONG)
+        places.append((rows, columns))
+        if scored.signal is not None and scored.noise is not None:
+            # A run below chance is broken. It says nothing of the others, and they must not talk it up.
+            is_sound = np.ones(len(rows), dtype=bool) if scored.below_chance is None else ~scored.below_chance
+            signals[rows, columns], noises[rows, columns] = np.where(is_sound, scored.signal, np.nan), scored.noise
+    means, spreads = population.given(signals, noises)
+    is_pooled = ~np.isnan(signals) & ((~np.isnan(signals)).sum(axis=1, keepdims=True) > 1)
+    margins = Z_95 * spreads * population.widening
+    return [
+        replace(
+            scored,
+            values={
+                "joint": separate + is_pooled[place] * population.trust[place[1]] * (means[place].clip(0, 1) - separate)
+            },
+            margins={"joint": np.where(is_pooled[place], margins[place], scored.margins["value"])},
+            shifts={"joint": np.where(is_pooled[place], 0.0, scored.shift("value"))},
+        )
+        for place, (*_, scored) in zip(places, measured, strict=True)
+        for separate in [scored.values["value"]]
+    ]
+
+
+def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
+    """The joint estimates of those benchmarks that have company."""
+    by_suite = {key: entry for key, entry in estimates.items() if suite_of({key: entry}).population}
+    population = suite_of(by_suite).population if len(by_suite) > 1 else None
+    if population is None:
+        return {}
+    first = np.zeros(1, dtype=np.intp)
+    measured = [
+        (e.definition, first, e.scores[None], e.scored or e.definition.score(e.scores[None])) for e in by_suite.values()
+    ]
+    return {
+        key: Interval(float(own.values["joint"][0]), float(own.margins["joint"][0]), shift=float(own.shift("joint")[0]))
+        for key, own in zip(by_suite, joint_many(population, measured, 1), strict=True)
+    }
+
+
+def joint(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
+    """Estimate each benchmark again, using what the model's other benchmarks say of it.
+
+    It assumes that the model's scores go together as published models' do; answers that contradict that win. A
+    benchmark that stands alone, or whose suite has no published scores to learn from, keeps its own interval.
+    """
+    return {key: Interval(e.value, e.margin, shift=e.shift) for key, e in estimates.items()} | pooled(estimates)
