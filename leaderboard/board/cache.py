@@ -52,7 +52,9 @@ class RowCache:
         draft = self._path.with_name(f".{self._stem}-{os.getpid()}.tmp")
         try:
             draft.parent.mkdir(parents=True, exist_ok=True)
-            frames = (pd.concat([own[name] for own in parts], ignore_index=True).add_prefix(f"{name}|") for name in parts[0])
+            frames = (
+                pd.concat([own[name] for own in parts], ignore_index=True).add_prefix(f"{name}|") for name in parts[0]
+            )
             pd.concat(frames, axis=1).to_parquet(draft, index=False, write_page_checksum=True, use_dictionary=False)
             draft.replace(self._path)
         except OSError as error:

@@ -13,7 +13,9 @@ from leaderboard.records import Submission
 class Entry(Scorecard):
     submission: Submission | None = None
 
-    def __init__(self, run: Run, submission: Submission | None = None, calibration: AnyCalibration | None = None) -> None:
+    def __init__(
+        self, run: Run, submission: Submission | None = None, calibration: AnyCalibration | None = None
+    ) -> None:
         vars(self).update(run=run, submission=submission, calibration=calibration)
 
     @property

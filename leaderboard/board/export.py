@@ -62,7 +62,10 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
         benchmarks = {key: _benchmark(row, key, interval, warnings) for key, interval in intervals if interval}
         entry = {name: row[name] for name in (*_FACTS, *_MORE_FACTS, *_DETAILS * is_submitted)}
         entry |= {name: _whole(row[name]) for name in ("parameters", "step", "rank_best", "rank_worst")}
-        entry |= {"estimator": estimator if is_submitted else None, "calibration": calibration if is_submitted else None}
+        entry |= {
+            "estimator": estimator if is_submitted else None,
+            "calibration": calibration if is_submitted else None,
+        }
         if is_submitted and with_scores:
             run = board.submissions[row["id"]].run
             entry = run.facts() | entry

@@ -9,7 +9,7 @@ from estimator import AnyCalibration, Suite
 from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board.cache import WORTH_KEEPING, Part, RowCache
-from leaderboard.board.scoring import FACTS, Measure, score_rows
+from leaderboard.board.scoring import FACTS, JOINT, Measure, score_rows
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.stores import Contents
 from leaderboard.stores.base import Selection
@@ -19,6 +19,7 @@ SCORED_AT_ONCE = 2_000
 
 def measures_for(official: AnyCalibration | None = None, suite: Suite = DEFAULT_SUITE) -> dict[str, Measure]:
     measures = {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
+    measures |= {JOINT: Measure("Joint estimate", None, JOINT)} if suite.population else {}
     has_official = official and suite is DEFAULT_SUITE
     return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if has_official else {})
 

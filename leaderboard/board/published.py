@@ -28,7 +28,9 @@ def _table(name: str) -> pd.DataFrame:
 
 
 def _reference(benchmark: Benchmark) -> "pd.Series[float]":
-    scores = pd.Series(benchmark.reference.get("full", []), pd.Index(benchmark.reference.get("model", []), dtype=str), float)
+    scores = pd.Series(
+        benchmark.reference.get("full", []), pd.Index(benchmark.reference.get("model", []), dtype=str), float
+    )
     return scores[~scores.index.duplicated()]
 
 
@@ -36,7 +38,9 @@ def _reference(benchmark: Benchmark) -> "pd.Series[float]":
 def published(suite: Suite = DEFAULT_SUITE) -> pd.DataFrame:
     """By model name: the scores, their average where all are known, and the number of parameters."""
     known = _table(str(DEFAULT_SUITE.published))
-    borrowed = [b.key for b in suite if b.key in DEFAULT_SUITE.benchmarks and b.items == DEFAULT_SUITE.benchmarks[b.key].items]
+    borrowed = [
+        b.key for b in suite if b.key in DEFAULT_SUITE.benchmarks and b.items == DEFAULT_SUITE.benchmarks[b.key].items
+    ]
     own = pd.DataFrame({benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed})
     table = (own.join(known[borrowed]) if len(own.columns) else known[borrowed])[list(suite.benchmarks)]
     sizes = (known.parameters_b.reindex(table.index) * 1e9).round()

@@ -14,6 +14,7 @@ from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.runs import Evidence
 from estimator.scoring.estimates import assess
+from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.published import full_scores
 from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission, timestamp
@@ -21,7 +22,7 @@ from leaderboard.records import Submission, timestamp
 # From best to worst. A row shows the worst among its benchmarks.
 _EVIDENCE = get_args(Evidence)
 _PROTOCOLS = ("standard", "unknown", "non-standard")
-FACTS = "facts"
+FACTS, JOINT = "facts", "joint"
 TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
     *("revision", "precision", "harness_version", "warnings", "words"),
@@ -59,7 +60,11 @@ def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, A
         **{"id": submission.id, "model": submission.model, "label": run.label, "step": run.step, "note": run.note},
         **{"source": "submitted", "account": submission.account, "author": submission.author},
         **{"created": timestamp(submission.created), "time": submission.created.timestamp()},
-        **{f"{key}_{part}": own for key, pair in full.items() for part, own in zip(("full", "source"), pair, strict=True)},
+        **{
+            f"{key}_{part}": own
+            for key, pair in full.items()
+            for part, own in zip(("full", "source"), pair, strict=True)
+        },
         "evidence": max((entry.evidence for entry in answers), key=_EVIDENCE.index),
         "protocol": max((entry.protocol for entry in answers), key=_PROTOCOLS.index),
         "warnings": " ".join(warnings + [f"{key}:{cause.code}" for key, cause in run.left_out.items()]),
@@ -82,6 +87,8 @@ class _Figures:
     def frame(self, suite: Suite, estimator: str) -> pd.DataFrame:
         keys = list(suite.benchmarks)
         margin, shift = suite.mean_interval(keys, self.margins, self.shifts, self.beyond, estimator)
+        if estimator == JOINT:  # pooling ties the errors together, by an amount that is not measured: assume fully
+            margin, shift = self.margins.mean(axis=1), self.shifts.mean(axis=1)
         columns: dict[str, Array] = {AVERAGE: self.values.mean(axis=1), margin_of(AVERAGE): margin}
         columns |= dict(zip([*keys, *map(margin_of, keys)], [*self.values.T, *self.margins.T], strict=True))
         if self.shifts.any():
@@ -96,6 +103,7 @@ def score_rows(
     runs = [submission.run.within(suite) for submission in submissions]
     figures = {name: _Figures(len(runs), suite) for name in measures}
     warnings: list[list[str]] = [[] for _ in runs]
+    measured: list[Measured] = []
     for column, benchmark in enumerate(suite):
         rows = [row for row, run in enumerate(runs) if benchmark.key in run.benchmarks]
         if not rows:
@@ -103,7 +111,10 @@ def score_rows(
         answers = [runs[row].benchmarks[benchmark.key] for row in rows]
         scores = np.array([entry.scores for entry in answers])
         found = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
+        measured.append((benchmark, np.array(rows), scores, found.scored))
         for name, measure in measures.items():
+            if measure.estimator == JOINT:
+                continue
             scored = found.scored
             if measure.calibration:
                 own = np.array([entry.scores_under(measure.calibration) for entry in answers])
@@ -115,8 +126,16 @@ def score_rows(
             for at in np.flatnonzero(flags):
                 warnings[rows[at]].append(f"{benchmark.key}:{code}")
 
+    if suite.population and JOINT in measures and measured:
+        for (benchmark, own_rows, *_), scored in zip(
+            measured, joint_many(suite.population, measured, len(runs)), strict=True
+        ):
+            figures[JOINT].put(own_rows.tolist(), suite.members.index(benchmark), scored, JOINT)
+
     types = fact_types(suite)
     kept = [bool(run.benchmarks) for run in runs]
     facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, strict=True) if entry[1].benchmarks]
-    frames = {name: figures[name].frame(suite, own.estimator)[kept].reset_index(drop=True) for name, own in measures.items()}
+    frames = {
+        name: figures[name].frame(suite, own.estimator)[kept].reset_index(drop=True) for name, own in measures.items()
+    }
     return {FACTS: pd.DataFrame(facts, columns=list(types)).astype(types), **frames}

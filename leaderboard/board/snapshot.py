@@ -1,5 +1,6 @@
 """The board at one moment: ranking, searching, filtering and sorting."""
 
+import re
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +43,7 @@ def _bounds(rows: pd.DataFrame) -> tuple[Array, Array]:
 
 
 def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tuple[Array, Array]:
-    """A rank runs from just below the rows clearly above, to just above those clearly below. The last two are sorted."""
+    """From just below the rows clearly above, to just above those clearly below. The last two are sorted."""
     best = 1 + len(all_lows) - np.searchsorted(all_lows, highs, side="right")
     worst = len(all_highs) - np.searchsorted(all_highs, lows, side="left")
     return best + 0 * lows, worst + 0 * lows
@@ -160,17 +161,38 @@ class Snapshot:
         best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
         return int(best[0]), int(worst[0]) + (not is_on_board), len(lows) + (not is_on_board)
 
-    def runs_of(self, model: str, account: str | None) -> pd.DataFrame:
-        """The submitted rows of one account under one name, by step or else by time."""
+    def _columns(self) -> dict[str, Any]:
         rows = self.table("value")
-        own = rows.take(np.flatnonzero((rows.model == model).to_numpy(bool) & self._of_source("submitted")))
-        return own[own.account.fillna("") == (account or "")].sort_values(["step", "time"])
+        return {column: rows[column].to_numpy(float) for column in columns(self.suite)}
 
-    def neighbours(self, column: str, score: float, model: str, each_side: int) -> pd.DataFrame:
+    def runs_of(self, submission: Submission) -> pd.DataFrame:
+        """The same account's rows of the same model, by step or else by time. Checkpoints are named by their step."""
+        rows, stem = self.table("value"), re.sub(r"\d+$", "", submission.model)
+        is_namesake = rows.model == submission.model
+        if submission.run.step is not None and stem != submission.model:
+            is_namesake |= rows.model.str.startswith(stem) & rows.step.notna()
+        own = rows.take(np.flatnonzero(is_namesake.to_numpy(bool) & self._of_source("submitted")))
+        if len(own) < 2:
+            return own
+        is_theirs = (own.account.fillna("") == (submission.account or "")) & (
+            own.author.fillna("") == (submission.author or "")
+        )
+        return own[is_theirs].sort_values(["step", "time"])
+
+    def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
         """The other submitted and well-known models nearest above and below a score, best first."""
         rows = self.table("value")
-        others = self.remembered(("others", model), lambda: self._of_source("featured") & (rows.model != model).to_numpy(bool))
-        gaps = np.where(others, rows[column].to_numpy(float) - score, np.nan)
-        sides = (np.flatnonzero(side) for side in (gaps > 0, gaps <= 0))
-        nearest = np.concatenate([side[np.argsort(np.abs(gaps[side]))[:each_side]] for side in sides])
-        return rows[["id", "model", "label", column]].take(nearest[np.argsort(-gaps[nearest], kind="stable")])
+        names = self.remembered("names", lambda: {name: rows[name].array for name in ("id", "model", "label")})
+        others = self.remembered(
+            ("others", model), lambda: self._of_source("featured") & (rows.model != model).to_numpy(bool)
+        )
+        gaps = np.where(others, self.remembered("columns", self._columns)[column] - score, np.nan)
+        nearest: list[Any] = []
+        for side in (np.flatnonzero(gaps > 0), np.flatnonzero(gaps <= 0)):
+            kept = min(each_side, len(side))
+            nearest += side[np.argpartition(np.abs(gaps[side]), kept - 1)[:kept]].tolist() if kept else []
+        return [
+            {name: own[at] if isinstance(own[at], str) else None for name, own in names.items()}
+            | {"score": score + gaps[at]}
+            for at in sorted(nearest, key=lambda at: -gaps[at])
+        ]

@@ -17,6 +17,23 @@ def _processes(text: str) -> int:
     return int(text)
 
 
+def _points(text: str) -> float:
+    try:
+        points = float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        points = -1
+    if not 0 <= points <= 100:
+        raise ArgumentTypeError("give the drop that you accept, in points from 0 to 100")
+    return points
+
+
+def _sizes(text: str) -> list[int]:
+    sizes = text.replace(",", " ").split()
+    if not sizes or not all(size.isdecimal() for size in sizes):
+        raise ArgumentTypeError("give a number of items, or several between commas")
+    return list(dict.fromkeys(map(int, sizes)))
+
+
 def _command(commands: Any, name: str, module: str, summary: str, *examples: str) -> ArgumentParser:
     epilog = "example:\n" + "\n".join(f"  {example}" for example in examples)
     command: ArgumentParser = commands.add_parser(
@@ -83,23 +100,57 @@ def _add_scoring(commands: Any) -> None:
     )  # fmt: skip
     _add_suite(tasks)
 
+    items = _command(
+        commands, "items", "scoring", "Print a benchmark's items as JSON for lm_eval --samples.",
+        'lm_eval --tasks leaderboard_ifeval --samples "$(tinyboard items ifeval)" --log_samples --output_path out ...',
+    )  # fmt: skip
+    items.add_argument("names", nargs="+", metavar="NAME_OR_FILE", help="benchmarks, or a suite")
+
 
 def _add_deciding(commands: Any) -> None:
     compare = _command(
         commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
-        "tinyboard compare out/step-1000 out/step-2000 --fail-on-regression",
+        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 3",
     )  # fmt: skip
-    compare.add_argument("first", metavar="A", help="the baseline: a file, a folder or an archive with one run")
-    compare.add_argument("second", metavar="B", help="the run to judge")
+    compare.add_argument(
+        "first", metavar="A", help="the baseline: a file, folder or archive with one run, or a row's id"
+    )
+    compare.add_argument("second", nargs="+", metavar="B", help="the runs to judge")
+    compare.add_argument(
+        "--tolerance",
+        type=_points,
+        metavar="POINTS",
+        help="exit with 0 if B is shown to be at most this far below A on every benchmark, with 1 if it is shown to be "
+        "further below, and with 4 if the data cannot tell",
+    )
+    compare.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
+    compare.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
-        help="exit with 1 if B is clearly worse on any benchmark or on the average",
+        help="exit with 1 if B is clearly worse on any benchmark or on the average. It passes whatever it cannot prove "
+        "worse, so it misses most drops of a few points, missing benchmarks and broken runs: prefer --tolerance",
     )
-    compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none")
+    compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none; of logs, only it is compared")
+    _add_label(compare)
     _add_suite(compare)
     _add_calibration(compare)
     _add_json(compare)
+
+    table = _command(
+        commands, "table", "deciding", "Show many runs in order of training step, and mark the best.",
+        "tinyboard table checkpoints/ --format markdown",
+    )  # fmt: skip
+    table.add_argument("--format", choices=("text", "json", "csv", "markdown"), default="text", help="by default text")
+    report = _command(
+        commands, "report", "deciding", "Write a report: estimates, comparisons, plots, warnings and settings.",
+        "tinyboard report out/bf16 out/q4 --out report.html",
+    )  # fmt: skip
+    report.add_argument("--out", type=Path, required=True, metavar="FILE", help=".html, .md, or .yaml for a model card")
+    report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first")
+    for command in (table, report):
+        _add_input(command)
+        _add_calibration(command)
 
 
 def _add_board(commands: Any) -> None:
@@ -131,7 +182,9 @@ def _add_board(commands: Any) -> None:
         "tinyboard export --format csv > board.csv",
     )  # fmt: skip
     export.add_argument("--format", choices=("json", "csv"), default="json", help="by default JSON")
-    export.add_argument("--estimator", choices=ESTIMATORS, default="value", help="by default the headline estimate")
+    export.add_argument(
+        "--estimator", choices=(*ESTIMATORS, "joint"), default="value", help="by default the headline estimate"
+    )
     _add_suite(export)
 
     withdraw = _command(
@@ -162,6 +215,25 @@ def _add_hosting(commands: Any) -> None:
 
 
 def _add_calibrating(commands: Any) -> None:
+    shrink = _command(
+        commands, "shrink", "calibrating", "Make a tiny benchmark from many models' results on a whole one.",
+        "tinyboard shrink results.csv --items 25,50,100,200",
+        "tinyboard shrink results.csv --items 100 --name my_task --out my_task.json",
+    )  # fmt: skip
+    shrink.add_argument("source", type=Path, metavar="MATRIX_OR_LOGS", help="a table, or a folder of full lm-eval logs")
+    shrink.add_argument("--items", type=_sizes, required=True, metavar="N", help="several sizes print their table only")
+    shrink.add_argument("--name", metavar="NAME", help="by default the source's")
+    shrink.add_argument("--out", type=Path, metavar="FILE", help="where to write the benchmark")
+    shrink.add_argument(
+        "--questions", type=Path, metavar="FILE", help="lines of id and doc, to find items by their text"
+    )
+    shrink.add_argument("--metric", metavar="KEY", help="under which the harness logs an item's score")
+    shrink.add_argument(
+        "--method", metavar="NAME", help="tracking, predictive or clustering; by default it is measured"
+    )
+    shrink.add_argument("--seed", type=int, default=0, metavar="N", help="for clustering and the random items")
+    _add_json(shrink)
+
     calibrate = _command(
         commands, "calibrate", "calibrating", "Fit a calibration and measure it.",
         "tinyboard calibrate --responses mmlu=my-runs.csv --out my-calibration",
@@ -177,6 +249,7 @@ def _add_calibrating(commands: Any) -> None:
         "tinyboard accuracy > docs/accuracy.md",
     )  # fmt: skip
     accuracy.add_argument("folder", type=Path, nargs="?", metavar="FOLDER", help="by default the embedded calibration")
+    _add_suite(accuracy)
 
 
 def parser() -> ArgumentParser:

@@ -1,13 +1,52 @@
-"""The commands that make and describe a calibration: calibrate and accuracy."""
+"""The commands that fit parameters and describe them: shrink, calibrate and accuracy."""
 
 from argparse import Namespace
 from pathlib import Path
 
-from estimator import InputError
-from estimator.benchmarks import get_benchmark
+from estimator import InputError, load_suite, save_benchmark
+from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
 from estimator.resources import DATA
-from leaderboard.reports.accuracy import measured, page
-from leaderboard.cli.terminal import say, write_bytes
+from leaderboard.cli.terminal import complain, reading_progress, say, table, write_bytes, write_json
+from leaderboard.reports.accuracy import measured, measured_of, method_rows, page
+
+
+def shrink(arguments: Namespace) -> None:
+    from estimator.fitting.shrinking import read_matrix
+    from estimator.fitting.shrinking.shrink import shrink_to_sizes
+
+    sizes, source = arguments.items, arguments.source
+    if len(sizes) == 1 and not arguments.out:
+        raise InputError("Say where the benchmark's file goes, with --out FILE.")
+    with reading_progress() as progress:
+        matrix = read_matrix(source, arguments.questions, arguments.metric, progress)
+    name = arguments.name or source.name.partition(".")[0]
+    with reading_progress("Choosing items") as progress:
+        found = shrink_to_sizes(matrix, sizes, name, method=arguments.method, seed=arguments.seed, progress=progress)
+    for note in dict.fromkeys(note for benchmark in found for note in benchmark.measured["notes"]):
+        complain(f"warning: {note}")
+    if arguments.json:
+        write_json(
+            [
+                {"items": own.count, **{key: own.measured[key] for key in ("method", "methods", "notes")}}
+                for own in found
+            ]
+        )
+    else:
+        organisations = len(set(matrix.organisations))
+        say(f"{len(matrix.models):,} models from {organisations} organisations, {len(matrix.ids):,} items.\n")
+        say(table(method_rows([(own.count, own.measured) for own in found])))
+        say(
+            "\nIn points, on organisations that neither the choice nor the fit had seen. The last column is the error "
+            "on the top 30% of models, when fitted on the weaker half. * is the method that is used."
+        )
+    if len(sizes) > 1:
+        complain("No file was written. Pick a size, and give it as --items N.")
+        return
+    try:
+        save_benchmark(found[0], arguments.out)
+    except OSError as error:
+        raise InputError(f"{arguments.out}: cannot be written ({error.strerror}). Choose another --out.") from error
+    complain(f"Wrote {found[0].fit_name} to {arguments.out}. Use it with: --suite {arguments.out}")
 
 
 def calibrate(arguments: Namespace) -> None:
@@ -18,7 +57,7 @@ def calibrate(arguments: Namespace) -> None:
         name, _, path = pair.partition("=")
         if not path:
             raise InputError(f"--responses {pair}: name the benchmark too, as in --responses mmlu=runs.csv.")
-        own.setdefault(get_benchmark(name).key, []).append(Path(path))
+        own.setdefault(get_benchmark(name, [DEFAULT_SUITE]).key, []).append(Path(path))
     if not own and not arguments.data:
         raise InputError("There is nothing to fit on. Give --data, --responses or both.")
     try:
@@ -30,4 +69,5 @@ def calibrate(arguments: Namespace) -> None:
 
 
 def accuracy(arguments: Namespace) -> None:
-    write_bytes(page(measured(arguments.folder or DATA)).encode())
+    figures = measured_of(load_suite(arguments.suite)) if arguments.suite else measured(arguments.folder or DATA)
+    write_bytes(page(figures).encode())

@@ -19,13 +19,14 @@ def serve(arguments: Namespace) -> None:
 def deploy(arguments: Namespace) -> None:
     from huggingface_hub import get_token
 
-    from leaderboard.hosting.deploy import Deployment, app_files
+    from leaderboard.hosting.deploy import PAID_PLAN, Deployment, app_files
 
     space = check_repo(arguments.space, repr(arguments.space))
     dataset = check_repo(arguments.dataset or f"{space}-data", "--dataset")
     deployment = Deployment(space, dataset, arguments.admin, Settings.from_environment().home / "mirror")
     token = get_token() or ""
     steps = deployment.steps(token, os.environ.get("TINYBOARD_SPACE_TOKEN") or token)
+    say(PAID_PLAN)
     if arguments.dry_run:
         say("\n".join(f"Would {step.description}" for step in steps))
         say("\n".join(f"  {path}" for path in app_files()))

@@ -29,7 +29,7 @@ def read_runs(
     else:
         with reading_progress() as progress:
             runs = estimator.read(paths, benchmark, progress=progress, suite=suite)
-    chosen = [get_benchmark(benchmark, suite and [suite]).key] if benchmark else None
+    chosen = [get_benchmark(benchmark, [suite] if suite else None).key] if benchmark else None
     return [run.undo_interleave(processes, chosen) for run in runs] if processes else runs
 
 
@@ -46,7 +46,7 @@ def only_run(runs: list[Run], where: str, advice: str) -> Run:
 def with_labels(runs: list[Run], labels: Sequence[str]) -> list[Run]:
     if labels and len(labels) != len(runs):
         raise InputError(
-            f"There are {len(runs)} runs ({_names(runs)}) and {len(labels)} of --label. Give one for each, in that order."
+            f"There are {len(runs)} runs ({_names(runs)}) and {len(labels)} of --label. Give one each, in that order."
         )
     return [replace(run, label=one_line(label) or None) for run, label in zip(runs, labels, strict=False)] or runs
 

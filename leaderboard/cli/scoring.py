@@ -3,8 +3,10 @@
 from argparse import Namespace
 
 from estimator import AnyCalibration, Estimate, Run, Scorecard
-from estimator.harness import TASKS
-from leaderboard.cli.inputs import calibration_in, only_run, read_runs, runs_in, with_labels
+from estimator.benchmarks import DEFAULT_SUITE, load_suite
+from estimator.harness.suites import samples_of, tasks_of
+from estimator.scoring.joint import ASSUMPTION
+from leaderboard.cli.inputs import calibration_in, runs_in, suite_in, with_labels
 from leaderboard.cli.terminal import say, table, write_json
 from leaderboard.common.display import AVERAGE, bounds, percent, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report
@@ -22,17 +24,22 @@ def _optional(score: float | None) -> str:
 
 def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
     card = Scorecard(run, calibration)
-    rows = [["Benchmark", "Estimate", "95% interval", "Plain mean", "gp-IRT", "Harness", "Full"]]
+    rows = [
+        ["Benchmark", "Estimate", "95% interval", "Plain mean", "gp-IRT", "Harness", "Full", "Joint", "its interval"]
+    ]
     for key, estimate in card.estimates.items():
         answers = run.benchmarks[key]
         others = map(_optional, (estimate.raw, estimate.gpirt, answers.harness_score, answers.full))
         rows.append([card.titles[key], percent(estimate.value), bounds(estimate), *others])
+        rows[-1] += [percent(joint.value), bounds(joint)] if (joint := card.joint.get(key)) else []
         if flexible := card.flexible.get(key):
             others = map(_optional, (flexible.raw, flexible.gpirt, None, None))
             rows.append(["  flexible, not ranked", percent(flexible.value), bounds(flexible), *others])
     if card.average and len(card.suite) > 1:
         rows.append([card.titles[AVERAGE], percent(card.average.value), bounds(card.average)])
-    return "\n\n".join(filter(None, [table(rows), "\n".join(warning_lines(run, card.estimates))]))
+    return "\n\n".join(
+        filter(None, [table(rows), ASSUMPTION if card.joint else "", "\n".join(warning_lines(run, card.estimates))])
+    )
 
 
 def score(arguments: Namespace) -> None:
@@ -46,4 +53,8 @@ def score(arguments: Namespace) -> None:
 
 
 def tasks(arguments: Namespace) -> None:
-    print(TASKS)
+    print(tasks_of(suite_in(arguments) or DEFAULT_SUITE))
+
+
+def items(arguments: Namespace) -> None:
+    write_json(samples_of(load_suite(arguments.names)))

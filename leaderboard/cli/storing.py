@@ -37,7 +37,9 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
     if not arguments.all:
         # Of several runs, a label or a name that one of them has picks it.
         wanted = [*labels, arguments.model]
-        named = next((own for text in wanted if text and (own := [r for r in runs if text in (r.label, r.model)])), runs)
+        named = next(
+            (own for text in wanted if text and (own := [r for r in runs if text in (r.label, r.model)])), runs
+        )
         runs = [only_run(named, arguments.paths[0], "Pick one with --run LABEL, or submit them all with --all.")]
     if not all(arguments.model or run.model for run in runs):
         raise InputError(f"{arguments.paths[0]}: nothing in it names the model. Add --model NAME.")
@@ -69,7 +71,8 @@ def submit(arguments: Namespace) -> None:
     say(f"Scores in percent. Calibration: {calibration_of(list(map(Scorecard, runs)))}\n")
     for receipt in _receipts(arguments, public):
         label = f" ({receipt['label']})" if receipt.get("label") else ""
-        say(f"{'Submitted' if receipt['new'] else 'Already on the board:'} {receipt['model']}{label}, id {receipt['id']}")
+        outcome = "Submitted" if receipt["new"] else "Already on the board:"
+        say(f"{outcome} {receipt['model']}{label}, id {receipt['id']}")
 
 
 def stored_run(key: str, arguments: Namespace) -> Run:
@@ -103,7 +106,9 @@ def export(arguments: Namespace) -> None:
     service, suite = _own_service(), suite_in(arguments) or DEFAULT_SUITE
     contents, live = _read_reporting(service.store), LiveBoard(suite=suite)
     if arguments.estimator not in live.measures:
-        raise InputError(f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}.")
+        raise InputError(
+            f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}."
+        )
     board, view = live.of(contents), View(source="submitted", estimator=arguments.estimator)
     if others := len(contents.standing) - len(board.submissions):
         complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")

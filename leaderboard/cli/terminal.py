@@ -20,7 +20,9 @@ LOGGED_EVERY, DRAWN_EVERY = 5.0, 0.1
 def say(text: str = "", stream: TextIO | None = None) -> None:
     """Users' text may hold escape codes, or letters that the terminal's encoding lacks."""
     stream = stream or sys.stdout
-    printable = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, "terminal"))
+    printable = "".join(
+        letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, "terminal")
+    )
     encoding = stream.encoding or "utf-8"
     print(printable.encode(encoding, "replace").decode(encoding), file=stream)
 

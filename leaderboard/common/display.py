@@ -27,7 +27,12 @@ def columns(suite: Suite) -> dict[str, str]:
 COLUMNS = columns(DEFAULT_SUITE)
 EVIDENCE = {"logs": "logs", "logs-without-text": "logs without text", "vector": "bare vector"}
 PROTOCOLS = {"standard": "standard protocol", "non-standard": "non-standard protocol", "unknown": "protocol unknown"}
-FULL_SOURCES = {"logs": "from full logs", "typed": "typed in", "published": "published under this name", "mixed": "from several sources"}
+FULL_SOURCES = {
+    "logs": "from full logs",
+    "typed": "typed in",
+    "published": "published under this name",
+    "mixed": "from several sources",
+}
 # Warnings that cast doubt on a row of the board, in a word or two.
 DOUBTS = {
     "order": "order in doubt",

@@ -13,3 +13,7 @@ class StoreError(TinyboardError):
 
 class UnloadedError(StoreError):
     """The board has not been read at all, so nothing is known of its rows."""
+
+
+class SignInError(RefusedError):
+    """The caller is not signed in, or no longer."""

@@ -1,12 +1,10 @@
-"""Figures of two to five runs, which are told apart by a letter as well as by colour."""
+"""Figures of a few runs, which are told apart by a letter as well as by colour."""
 
 from collections.abc import Mapping
 
 import plotly.graph_objects as go
 
-from estimator import BENCHMARKS
 from leaderboard.board.entry import Entry
-from leaderboard.common.display import AVERAGE, COLUMNS
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, points, score_axis
 
@@ -18,44 +16,53 @@ def _label(letter: str, entry: Entry) -> str:
     return f"{letter}: {style.as_text(entry.name, 36)}"
 
 
+def _titles(entries: Mapping[str, Entry]) -> dict[str, str]:
+    return {key: f"{style.as_text(title)} " for entry in entries.values() for key, title in entry.titles.items()}
+
+
 def grouped_bars(entries: Mapping[str, Entry]) -> go.Figure:
+    titles = _titles(entries)
     bars = [
-        go.Bar(
-            name=_label(letter, entry),
-            orientation="h",
-            y=[f"{COLUMNS[key]} " for key in entry.intervals],
-            x=points(interval.value for interval in entry.intervals.values()),
-            error_x=style.error_bars(list(entry.intervals.values()), style.GREY) | {"width": 2},
-            marker_color=colour,
-            text=letter,
-            textposition="inside",
-            insidetextanchor="start",
-            textangle=0,
-            hovertemplate="%{y}%{x:.1f}",
-        )
+        {
+            "type": "bar",
+            "name": _label(letter, entry),
+            "orientation": "h",
+            "y": [titles[key] for key in entry.intervals],
+            "x": points(interval.value for interval in entry.intervals.values()),
+            "error_x": style.error_bars(list(entry.intervals.values()), style.GREY) | {"width": 2},
+            "marker": {"color": colour},
+            "text": letter,
+            "textfont": {"color": "#000"},
+            "textposition": "inside",
+            "insidetextanchor": "start",
+            "textangle": 0,
+            "hovertemplate": "%{y}%{x:.1f}",
+        }
         for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
     ]
-    keys = [key for key in (*BENCHMARKS, AVERAGE) if any(key in entry.intervals for entry in entries.values())]
-    rows = {"categoryarray": [f"{COLUMNS[key]} " for key in keys], "autorange": "reversed"}
+    keys = [key for key in titles if any(key in entry.intervals for entry in entries.values())]
+    rows = {"type": "category", "categoryarray": [titles[key] for key in keys], "autorange": "reversed"}
     height = 130 + len(keys) * (14 + 17 * len(entries))
     return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
 
 
 def radar(entries: Mapping[str, Entry]) -> go.Figure | None:
     """Over the benchmarks that all runs have; None if those are fewer than three."""
-    keys = [key for key in BENCHMARKS if all(key in entry.estimates for entry in entries.values())]
+    titles = _titles(entries)
+    keys = [key for key in titles if all(key in entry.estimates for entry in entries.values())]
     if len(keys) < 3:
         return None
     closed = [*keys, keys[0]]
     outlines = [
-        go.Scatterpolar(
-            name=_label(letter, entry),
-            theta=[COLUMNS[key] for key in closed],
-            r=points(entry.estimates[key].value for key in closed),
-            line={"color": colour, "dash": dash},
-            marker={"symbol": symbol, "size": 8},
-            hovertemplate="%{theta}: %{r:.1f}",
-        )
+        {
+            "type": "scatterpolar",
+            "name": _label(letter, entry),
+            "theta": [titles[key] for key in closed],
+            "r": points(entry.estimates[key].value for key in closed),
+            "line": {"color": colour, "dash": dash},
+            "marker": {"symbol": symbol, "size": 8},
+            "hovertemplate": "%{theta}: %{r:.1f}",
+        }
         for (letter, entry), colour, dash, symbol in zip(entries.items(), style.SERIES, _DASHES, _SYMBOLS, strict=False)
     ]
     lines = {"gridcolor": style.FAINT, "linecolor": style.FAINT}

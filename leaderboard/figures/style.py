@@ -20,6 +20,11 @@ def as_text(name: str, length: int = 60) -> str:
     return html.escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
 
 
+def thinned(count: int, most: int) -> list[int]:
+    """Evenly spaced positions."""
+    return list(range(count)) if count <= most else [at * (count - 1) // (most - 1) for at in range(most)]
+
+
 def points(fractions: Iterable[float]) -> list[float]:
     return [round(100 * float(fraction), 2) for fraction in fractions]
 
@@ -35,13 +40,25 @@ def error_bars(intervals: Sequence[Interval], colour: str) -> dict[str, Any]:
     }
 
 
+def dots(**settings: Any) -> dict[str, Any]:
+    return {"type": "scatter", "mode": "markers"} | settings
+
+
+def diagonal(ends: Sequence[float]) -> dict[str, Any]:
+    line = {"color": GREY, "dash": "dash", "width": 1}
+    return dots(name="No error", x=list(ends), y=list(ends), mode="lines", line=line, hoverinfo="skip")
+
+
 def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> go.Figure:
-    """The background is clear, and the page's style sheet colours the text, so one figure serves both themes."""
-    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True, "title_font_size": 13}
+    """The background is clear, and the page's style sheet colours the text, so one figure serves both themes.
+
+    Traces are plain mappings. Validating them would take most of a page's time, so a test does it instead.
+    """
+    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
     return go.Figure(
         traces,
         {
-            "template": "none",
+            "template": {},
             "height": height,
             "paper_bgcolor": CLEAR,
             "plot_bgcolor": CLEAR,
@@ -54,14 +71,19 @@ def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, A
             "yaxis": axis | y,
         }
         | layout,
+        _validate=False,
     )
 
 
+def titled(title: str) -> dict[str, Any]:
+    return {"title": {"text": title, "standoff": 8, "font": {"size": 13}}}
+
+
 def score_axis(title: str = "Score (%)") -> dict[str, Any]:
-    return {"title": {"text": title, "standoff": 8}, "range": [-2, 102]}
+    return titled(title) | {"range": [-2, 102]}
 
 
 def named_rows(names: Sequence[str], top: float = -0.6, bottom: float = -0.4) -> dict[str, Any]:
     """An axis on which row 0 is at the top."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [f"{name} " for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [f"{as_text(name, 28)} " for name in names]}
     return ticks | {"range": [len(names) + bottom, top], "showgrid": False}

@@ -9,20 +9,20 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 import estimator
 from estimator.resources import DATA
 from leaderboard.common.errors import StoreError
-from leaderboard.stores.hub_calls import HubError, Patience
+from leaderboard.common.files import PACKAGE, TOP, TOP_FILES
 from leaderboard.stores.hub import HubStore
+from leaderboard.stores.hub_calls import HubError, Patience
 
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the top-level files inside the package.
-_TOP = _PACKAGE / "_space" if (_PACKAGE / "_space").is_dir() else _PACKAGE.parent
-_TOP_FILES = ("app.py", "LICENSE", "README.md", "requirements.txt")
-_FOLDERS = {"estimator": Path(estimator.__file__).resolve().parent, "leaderboard": _PACKAGE, "data": DATA}
+PAID_PLAN = (
+    "A Gradio Space needs a paid Hub plan. Without one, host the app on your own server, as docs/hosting.md shows."
+)
+_FOLDERS = {"estimator": Path(estimator.__file__).resolve().parent, "leaderboard": PACKAGE, "data": DATA}
 _SUFFIXES = (".py", ".typed", ".json", ".csv", ".yaml", ".md", ".css", ".js", ".html")
 
 
 def app_files() -> dict[str, Path]:
     """What the Space needs, by its path there. Nothing else in a checkout is uploaded."""
-    files = {name: _TOP / name for name in _TOP_FILES}
+    files = {name: TOP / name for name in TOP_FILES}
     for name, folder in _FOLDERS.items():
         for file in sorted(folder.rglob("*")):
             inner = file.relative_to(folder)
@@ -40,6 +40,8 @@ class Step:
         try:
             Patience(timeout=60, deadline=180).call(self.action)
         except StoreError as error:
+            if isinstance(error, HubError) and error.status == 402:
+                raise StoreError(f"Could not {self.description}: error 402. Nothing was created. {PAID_PLAN}") from None
             cause = f"{error}." if isinstance(error, HubError) else str(error).removeprefix("Not saved: ")
             raise StoreError(f"Could not {self.description}: {cause} Deploying again is harmless.") from None
 
@@ -56,7 +58,7 @@ class Deployment:
         return f"{HfApi().endpoint}/spaces/{self.space}"
 
     def steps(self, token: str, space_token: str) -> list[Step]:
-        """The app comes last, so that it never starts without its dataset."""
+        """The Space comes first, since a free account is refused it. Its app comes last, and so finds its dataset."""
         api, space = HfApi(token=token), self.space
         variables = {"TINYBOARD_REPO": self.dataset} | (
             {"TINYBOARD_ADMINS": ",".join(self.admins)} if self.admins else {}
@@ -67,12 +69,12 @@ class Deployment:
 
         return [
             Step(
-                f"create the dataset {self.dataset}, unless it exists",
-                lambda: HubStore(self.dataset, token, self.mirrors).add([]),
+                f"create the Space {space}, unless it exists",
+                lambda: api.create_repo(space, repo_type="space", space_sdk="gradio", private=False, exist_ok=True),
             ),
             Step(
-                f"create the Space {space}, unless it exists",
-                lambda: api.create_repo(space, repo_type="space", space_sdk="gradio", exist_ok=True),
+                f"create the dataset {self.dataset}, unless it exists",
+                lambda: HubStore(self.dataset, token, self.mirrors).add([]),
             ),
             *(setting(name, value) for name, value in variables.items()),
             Step("set the secret HF_TOKEN", lambda: api.add_space_secret(space, "HF_TOKEN", space_token)),

@@ -1,5 +1,6 @@
 """Send a run to a hosted board."""
 
+import inspect
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ from gradio_client.exceptions import AppError
 
 from estimator import InputError, Run
 from leaderboard.common.errors import RefusedError, StoreError
-from leaderboard.public_run import encode_run
+from leaderboard.records.public import encode_run
 
 WAIT_SECONDS = 300
 
@@ -32,23 +33,36 @@ def submit_to(url: str, run: Run, token: str | None, *, any_host: bool = False) 
         raise InputError("--to takes a board's address, with http:// or https://, or a Space's OWNER/NAME.")
     on_hub = _is_space(address)
     trusted = on_hub or any_host or urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1")
+    sign_in: dict[str, Any] = {"oauth_token": token} if token and trusted else {}
+    if sign_in and "oauth_token" not in inspect.signature(Client).parameters:
+        if on_hub:
+            raise InputError("Submitting to a Space needs a newer client. Run: pip install -U gradio-client")
+        sign_in = {}
+    sent = False
     try:
         client = Client(
             address,
             token=token if on_hub and token else False,
-            oauth_token=token if trusted else None,
             verbose=False,
             analytics_enabled=False,
+            **sign_in,
         )
         try:
-            return client.submit(encode_run(run), run.model, api_name="/submit").result(WAIT_SECONDS)
+            job, sent = client.submit(encode_run(run), run.model, api_name="/submit"), True
+            return job.result(WAIT_SECONDS)
         finally:
             client.close()
     except AppError as error:
         withheld = " Your token was not sent, since this is no Space's address; --send-token sends it."
         hint = withheld if token and not trusted and "oauth_token" in str(error) else ""
-        raise RefusedError(f"{url}: {error}{hint}") from None
+        is_store = str(error).startswith(("Not saved: the", "It is not known", "The board could not"))
+        raise (StoreError if is_store else RefusedError)(f"{url}: {error}{hint}") from None
     except Exception as error:  # the client passes on whatever its transport raises
+        if sent:
+            raise StoreError(
+                f"It is not known whether this was saved: {url} stopped answering ({type(error).__name__}). "
+                "Trying again is safe; it never adds a row twice."
+            ) from None
         raise StoreError(
             f"Not saved: no tinyboard answered at {url} ({type(error).__name__}). Check the address, and try again."
         ) from None

@@ -9,10 +9,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from estimator import Run
-from leaderboard.common.errors import RefusedError, StoreError, UnloadedError
+from leaderboard.common.errors import RefusedError, SignInError, StoreError, UnloadedError
+from leaderboard.common.settings import Settings
 from leaderboard.records import Submission, Withdrawal
 from leaderboard.records.likeness import repeats
-from leaderboard.common.settings import Settings
 from leaderboard.stores import Contents, Store, open_store
 
 HOUR = 3600
@@ -109,14 +109,14 @@ class Service:
         try:
             return contents if contents.is_loaded else self.store.refresh()
         except StoreError as error:
-            raise StoreError(f"Not saved: {error}") from None
+            raise StoreError(f"Not saved: the board {error}") from None
 
     def _is_admin(self, account: str) -> bool:
         return account.lower() in self.settings.admins
 
     def _require(self, account: str | None, action: str) -> None:
         if self.settings.on_space and not account:
-            raise RefusedError(
+            raise SignInError(
                 f"{action} needs a Hugging Face account. Sign in on the page, or pass your token as oauth_token."
             )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-
 from typing import Any
 
 from estimator import InputError, Run, Suite
@@ -20,6 +19,10 @@ def _number(text: str, what: str, low: float, high: float) -> float:
             f"{what}: {excerpt(text)} is not a number from {low:g} to {high:g}. Mend it, or leave it empty."
         )
     return value
+
+
+def tolerance_in(points: str) -> float | None:
+    return _number(points, "Tolerance", 0, 100) / 100 if points.strip() else None
 
 
 def with_typed_facts(run: Run, billions: str, full_percents: Mapping[str, str]) -> Run:
@@ -42,12 +45,16 @@ def with_typed_facts(run: Run, billions: str, full_percents: Mapping[str, str]) 
     return run
 
 
-def amended(stored: Run, suite: Suite, texts: Mapping[str, str], billions: str, full_percents: Mapping[str, str]) -> Run:
+def amended(
+    stored: Run, suite: Suite, texts: Mapping[str, str], billions: str, full_percents: Mapping[str, str]
+) -> Run:
     """A stored run with another `model`, `label` or `note`, and typed facts. An empty full score is taken back."""
     run = stored.within(suite)
     typed = {get_benchmark(name, [suite]).key: text for name, text in full_percents.items()}
     cleared = (own for key, own in run.benchmarks.items() if own.full_source == "typed" and key in typed)
-    run = with_typed_facts(run.with_answers(*(replace(own, full=None, full_source=None) for own in cleared)), billions, typed)
+    run = with_typed_facts(
+        run.with_answers(*(replace(own, full=None, full_source=None) for own in cleared)), billions, typed
+    )
     changes: dict[str, Any] = {name: text.strip() or None for name, text in texts.items()}
     # Benchmarks of other suites stay as they are.
     return replace(run, benchmarks=stored.benchmarks | run.benchmarks, **changes)

@@ -90,7 +90,7 @@ class Measured(_Schema):
         return self
 
     def answers(self) -> Answers:
-        converted = {
+        converted: dict[str, Any] = {
             **{name: _array(getattr(self, name)) for name in ("scores", "logged", "flexible")},
             "departures": tuple(self.departures),
             "diagnoses": tuple(fault.diagnosis() for fault in self.diagnoses),

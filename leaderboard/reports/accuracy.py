@@ -1,4 +1,4 @@
-"""The measured accuracy of a calibration, as the Markdown of docs/accuracy.md and of the method tab."""
+"""Measured accuracy as Markdown. The accuracy pages, the Method tab and the README's figures all come from here."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -6,24 +6,49 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from estimator import BENCHMARKS, InputError
-from estimator.fitting.responses import THIN
+from estimator import BENCHMARKS, Benchmark, InputError, Suite
+from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
+from estimator.fitting.accuracy import CHANGES, NEAR_COPIES
+from estimator.fitting.organisations import THIN
 from estimator.parameters.model import ESTIMATORS
 from estimator.resources import DATA
 from leaderboard.common.display import percent, signed
+from leaderboard.reports import markdown
+from leaderboard.reports.markdown import table
 
 Figures = dict[str, Any]
 
 _INTRODUCTION = """\
-Figures of the calibration `{name}`, in points. Each run is estimated by a fit that left its organisation out
-(MMLU: that left the run out), and its interval is learned from the other folds. *Error* is the mean absolute error,
-*bias* the mean of estimate minus truth, *coverage* the percentage of true scores inside the 95% interval, and *width*
-that interval's mean width. † marks thin evidence: fewer than {thin} runs. The paper's errors were measured on other
-models, and for TruthfulQA on mc2 where ours are on mc1, so they give context and are no head-to-head result."""
+Figures of the calibration {name}, in points. Each run is estimated by a fit that left its organisation out, and its
+interval is learned from the other folds. *Error* is the mean absolute error, *bias* the mean of estimate minus truth,
+*coverage* the percentage of true scores inside the 95% interval, and *width* that interval's mean width. † marks thin
+evidence: fewer than {thin} runs."""
+_PAPER = """The paper's errors were measured on other models, and for TruthfulQA on mc2 where ours are on mc1, so they
+give context only."""
+SOURCES = {
+    "leaderboard-v1": "the first Open LLM Leaderboard, whose protocol is the standard one here",
+    "leaderboard-v2": "the second one's runs, with weak models among them",
+    "opencompass": "another harness, with generated answers",
+    "eval-arena": "base models under other shot counts",
+    "all": "every source together",
+    "own": "your own files",
+}
+_FOUR = ["Error", "Bias", "Coverage", "Width"]
+
+
+def measured_of(suite: Suite) -> Figures:
+    return {
+        "calibration": suite.calibration_name,
+        "benchmarks": {benchmark.key: benchmark.measured for benchmark in suite},
+        "definitions": suite.benchmarks,
+        **suite.measured,
+    }
 
 
 @cache
 def measured(folder: Path = DATA) -> Figures:
+    if folder == DATA:
+        return measured_of(DEFAULT_SUITE)
     path = folder / "accuracy.json"
     try:
         return json.loads(path.read_bytes())
@@ -31,14 +56,16 @@ def measured(folder: Path = DATA) -> Figures:
         raise InputError(f"{path}: cannot be read. Give a folder that `tinyboard calibrate` wrote.") from error
 
 
-def main_rows(benchmark: str) -> Figures:
+def main_rows(benchmark: str | Benchmark) -> Figures:
     """The figures of the source with the most runs."""
-    return max(measured()["benchmarks"][benchmark]["sources"], key=lambda group: group["runs"])
+    return max(get_benchmark(benchmark).measured["sources"], key=lambda group: group["runs"])
 
 
-def _table(heading: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
-    rule = ["---"] * labels + ["--:"] * (len(heading) - labels)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *rows))
+def _entries(figures: Figures) -> list[tuple[str, Benchmark, Figures]]:
+    definitions = figures.get("definitions", BENCHMARKS)
+    return [
+        (markdown.text(definitions[key].title), definitions[key], own) for key, own in figures["benchmarks"].items()
+    ]
 
 
 def _runs(group: Figures) -> str:
@@ -53,95 +80,196 @@ def _four(figures: Figures) -> list[str]:
     return [_error(figures), signed(figures["bias"]), percent(figures["coverage"]), percent(figures["width"])]
 
 
-def _headline(benchmarks: Figures) -> str:
-    rows = (
+def in_brief(suite: Suite) -> str:
+    """The README's table."""
+    main = [main_rows(benchmark) for benchmark in suite]
+    rows = [
+        ["tinyboard's error", *(_error(own["value"]) for own in main)],
+        ["The plain mean's error", *(_error(own["raw"]) for own in main)],
+        ["True scores inside the 95% interval", *(f"{own['value']['coverage']:.0%}" for own in main)],
+        ["Models measured", *(f"{own['runs']:,}" for own in main)],
+    ]
+    return table(["", *(benchmark.title + " (mc1)" * benchmark.fractional for benchmark in suite)], rows)
+
+
+def _headline(figures: Figures) -> list[str]:
+    rows = [
         [
-            facts.title,
-            group["rows"],
+            title,
+            markdown.text(group["rows"]),
             _runs(group),
             *_four(group["value"]),
             _error(group["raw"]),
-            percent(facts.paper_error),
+            percent(benchmark.paper_error) if benchmark.paper_error else "",
         ]
-        for key, facts in BENCHMARKS.items()
-        for group in benchmarks.get(key, {}).get("sources", ())
-    )
-    heading = [
-        "Benchmark",
-        "Source",
-        "Runs",
-        "Error",
-        "Bias",
-        "Coverage",
-        "Width",
-        "Plain mean's error",
-        "Paper's error",
+        for title, benchmark, own in _entries(figures)
+        for group in own["sources"]
     ]
-    return _table(heading, rows, labels=2)
-
-
-def _other_intervals(figures: Figures) -> list[str]:
-    notes = []
-    if average := figures["average"]:
-        notes.append(
+    has_paper = any(row[-1] for row in rows)
+    heading, *rows = markdown.without_empty_columns(
+        [["Benchmark", "Source", "Runs", *_FOUR, "Plain mean's error", "Paper's error"], *rows]
+    )
+    sources = "; ".join(f"*{name}* is {text}" for name, text in SOURCES.items() if any(row[1] == name for row in rows))
+    parts = [
+        "## The headline estimate",
+        table(heading, rows, labels=2),
+        f"Sources: {sources}. {_PAPER * has_paper}".strip(),
+    ]
+    if average := figures.get("average"):
+        parts.append(
             f"The mean of the {len(average['benchmarks'])} well-measured benchmarks, on {average['runs']:,} models: "
             f"error {_error(average)}, coverage {percent(average['coverage'])}, width {percent(average['width'])}. "
             "The error correlations behind its interval come from the same models."
         )
-    if beyond := figures["extrapolation"]:
+    if beyond := figures.get("extrapolation"):
         error, bias, coverage, width = _four(beyond)
-        notes.append(
+        parts.append(
             f"Extrapolation, with ARC's {beyond['runs']} runs below {100 * beyond['cut']:.0f} hidden from the fit: "
-            f"error {error}, bias {bias}, coverage {coverage}, width {width}. The rule for widening was chosen with "
-            "this test in view."
+            f"error {error}, bias {bias}, coverage {coverage}, width {width}."
         )
-    return notes
+    return parts
 
 
-def _differences_and_warnings(benchmarks: Figures) -> str:
+def _section(
+    title: str, introduction: str, heading: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1
+) -> list[str]:
+    listed = list(rows)
+    return [f"## {title}", introduction, table(heading, listed, labels)] if listed else []
+
+
+def _joint(figures: Figures, groups: str, title: str, introduction: str) -> list[str]:
+    rows = (
+        [name, group["rows"], _runs(group), " / ".join(_four(group["value"])), " / ".join(_four(group["joint"]))]
+        for name, _, own in _entries(figures)
+        for group in (own.get("joint") or {}).get(groups, ())
+    )
+    return _section(title, introduction, ["Benchmark", "Models", "Runs", "Headline", "Joint"], rows, labels=2)
+
+
+def method_rows(sizes: Sequence[tuple[int, Figures]]) -> list[list[str]]:
+    """What `shrink` prints."""
+    rows = [["Items", "Method", "Error", "Coverage", "Width", "Error on stronger models"]]
+    for count, own in sizes:
+        for way, found in own["methods"].items():
+            figures = [
+                _error(found),
+                percent(found["coverage"]),
+                percent(found["width"]),
+                f"{100 * found['stronger']:.2f}",
+            ]
+            rows.append([str(count), way + " *" * (way == own["method"]), *figures])
+    return rows
+
+
+def _methods(figures: Figures) -> list[str]:
+    shrunk = [(title, benchmark.count, own) for title, benchmark, own in _entries(figures) if "methods" in own]
+    rows = ([title, *map(markdown.text, row)] for title, *size in shrunk for row in method_rows([tuple(size)])[1:])  # type: ignore[list-item]
+    introduction = (
+        "Items are chosen anew inside each fold. The last column is the error on the top 30% of models, when fitted on "
+        "the weaker half. A star marks the method that is used."
+    )
+    notes = [f"{title}: {markdown.text(note)}" for title, _, own in shrunk for note in own["notes"]]
+    return _section("The choice of items", introduction, ["Benchmark", *method_rows([])[0]], rows, labels=3) + notes
+
+
+def _differences_and_warnings(figures: Figures) -> list[str]:
     def pairs(kind: Figures | None) -> str:
         return f"{percent(kind['coverage'])} ({kind['pairs']:,})" if kind else "–"
 
     rates = ("order_shuffled", "order_real", "interleave_found", "unusual_real")
     rows = (
         [
-            BENCHMARKS[key].title,
-            *(pairs(entry["pairs"].get(kind)) for kind in ("across", "within")),
-            *(percent(entry["warnings"][rate]) for rate in rates),
+            title,
+            *(pairs(own["pairs"].get(kind)) for kind in ("across", "within")),
+            *(percent(own["warnings"][rate]) for rate in rates),
         ]
-        for key, entry in benchmarks.items()
+        for title, _, own in _entries(figures)
     )
-    heading = ["Benchmark", "Across organisations", "Within one", "`order`, shuffled", "`order`, real"]
-    return _table([*heading, "8-process order found", "`unusual`, real"], rows)
+    heading = ["Benchmark", "Across organisations", "Within one", "Shuffled runs called out of order", "Real ones"]
+    introduction = (
+        "Coverage of the interval of a difference, with the number of pairs; then the percentage of runs warned."
+    )
+    return _section(
+        "Differences and warnings", introduction, [*heading, "8-process order found", "Real runs called unusual"], rows
+    )
+
+
+def _gate(figures: Figures) -> list[str]:
+    cells: dict[tuple[float, int, str], dict[str, str]] = {}
+    for title, _, own in _entries(figures):
+        for row in own.get("gate", ()):
+            counts = [row[outcome] for outcome in ("within", "undecided", "worse")]
+            if sum(counts) >= 30:
+                shares = " / ".join(f"{100 * count / sum(counts):.0f}" for count in counts)
+                cells.setdefault((row["tolerance"], row["change"], row["kind"]), {})[title] = shares
+
+    def span(tolerance: float, change: int) -> str:
+        low, high = (f"{100 * tolerance * edge:+zg}" for edge in CHANGES[change : change + 2])
+        return f"below {high}" if change == 0 else f"above {low}" if change == len(CHANGES) - 2 else f"{low} to {high}"
+
+    titles = [title for title, _, _ in _entries(figures)]
+    rows = (
+        [f"{100 * tolerance:g}", kind, span(tolerance, change), *(own.get(title, "–") for title in titles)]
+        for (tolerance, change, kind), own in sorted(
+            cells.items(), key=lambda cell: (cell[0][0], cell[0][2], cell[0][1])
+        )
+    )
+    introduction = (
+        "On real pairs, one benchmark at a time: the percentage judged within / undecided / worse, by the true change. "
+        f"Near-copies differ on at most {NEAR_COPIES:.0%} of the items. A dash stands for fewer than 30 pairs."
+    )
+    return _section("The gate", introduction, ["Tolerance", "Pairs", "True change", *titles], rows, labels=3)
+
+
+def _missing(figures: Figures) -> list[str]:
+    rows = (
+        [title, str(own["missing"]["items"]), *(" / ".join(_four(own["missing"][rows])) for rows in ("all", "weakest"))]
+        for title, _, own in _entries(figures)
+        if "missing" in own
+    )
+    introduction = "With items removed at random. Each cell holds error / bias / coverage / width."
+    return _section("Unanswered items", introduction, ["Benchmark", "Removed", "All runs", "The weakest fifth"], rows)
 
 
 def _by_band(entry: Figures) -> str:
     groups = [*entry["sources"], *(band | {"rows": f"true score {band['rows']}"} for band in entry["bands"])]
-    rows = ([group["rows"], _runs(group), *(" / ".join(_four(group[name])) for name in ESTIMATORS)] for group in groups)
-    return _table(["Runs", "Count", *ESTIMATORS.values()], rows)
+    rows = (
+        [markdown.text(group["rows"]), _runs(group), *(" / ".join(_four(group[name])) for name in ESTIMATORS)]
+        for group in groups
+    )
+    return table(["Runs", "Count", *ESTIMATORS.values()], rows)
 
 
 def summary(figures: Figures) -> str:
-    benchmarks = figures["benchmarks"]
+    lopsided = (
+        "On models with at least two benchmarks. Each cell holds error / bias / coverage / width. The most lopsided "
+        "models have a true score that their other scores predict worst."
+    )
     return "\n\n".join(
         [
-            _INTRODUCTION.format(name=figures["calibration"], thin=THIN),
-            "## The headline estimate",
-            _headline(benchmarks),
-            *_other_intervals(figures),
-            "## Differences and warnings",
-            "Coverage of the interval of a difference, with the number of pairs; then the percentage of runs warned.",
-            _differences_and_warnings(benchmarks),
+            _INTRODUCTION.format(name=markdown.text(figures["calibration"]), thin=THIN),
+            *_headline(figures),
+            *_joint(figures, "groups", "The joint estimate", lopsided),
+            *_methods(figures),
+            *_differences_and_warnings(figures),
         ]
     )
 
 
 def details(figures: Figures) -> str:
-    sections = (f"### {BENCHMARKS[key].title}\n\n{_by_band(entry)}" for key, entry in figures["benchmarks"].items())
-    return "\n\n".join(["Each cell holds error / bias / coverage / width.", *sections])
+    cells = "Each cell holds error / bias / coverage / width."
+    return "\n\n".join(
+        [
+            *_gate(figures),
+            *_missing(figures),
+            *_joint(figures, "bands", "The joint estimate, by true score", cells),
+            "## Every estimator, by source and score band",
+            cells,
+            *(f"### {title}\n\n{_by_band(own)}" for title, _, own in _entries(figures)),
+        ]
+    )
 
 
 def page(figures: Figures) -> str:
     note = "`tinyboard accuracy` writes this page. [Method](method.md) explains the estimators and their limits."
-    parts = ["# Accuracy", note, summary(figures), "## Every estimator, by source and score band", details(figures)]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(["# Accuracy", note, summary(figures), details(figures)]) + "\n"

@@ -19,7 +19,9 @@ def open_store(settings: Settings) -> Store:
         return local_store(settings)
     from leaderboard.stores.hub import HubStore  # the Hub client is slow to import
 
-    return HubStore(settings.repo, settings.token, settings.home / "mirror", budget=CommitBudget(settings.commits_per_hour))
+    return HubStore(
+        settings.repo, settings.token, settings.home / "mirror", budget=CommitBudget(settings.commits_per_hour)
+    )
 
 
 def copy_records(source: Contents, target: Store) -> int:

@@ -180,7 +180,9 @@ class HubStore:
             self._adopt({}, {})
         elif commit != self._commit:
             listing = self._dataset.listing(commit)
-            paths = [path for path in filter(layout.is_record_path, listing) if listing[path] != self._listing.get(path)]
+            paths = [
+                path for path in filter(layout.is_record_path, listing) if listing[path] != self._listing.get(path)
+            ]
             if paths and self._commit:
                 self._budget.spend()  # another replica's
             with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
@@ -269,7 +271,9 @@ class HubStore:
             # New paths need no parent, since they cannot undo another replica's commit. A rewritten card does.
             parent = self._commit if CARD in files and CARD in self._listing else None
             try:
-                self._dataset.commit_once(f"Add {len(missing)} record(s)" if missing else "Write the card", files, parent=parent)
+                self._dataset.commit_once(
+                    f"Add {len(missing)} record(s)" if missing else "Write the card", files, parent=parent
+                )
             except PassingError as error:
                 for write in batch:
                     write.may_have_happened |= error.may_have_committed
@@ -286,7 +290,9 @@ class HubStore:
         single_try = replace(self._patience, attempts=2)
         try:
             for _ in range(MERGES_AT_ONCE):
-                if self._budget.is_spent or not any(packing.due_for_merging(own, self._files) for own in layout.FOLDERS):
+                if self._budget.is_spent or not any(
+                    packing.due_for_merging(own, self._files) for own in layout.FOLDERS
+                ):
                     return
                 single_try.call(self._merge_once)
         except (HubError, RuntimeError) as error:  # a process that is ending can start no download threads

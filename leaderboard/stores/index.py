@@ -28,7 +28,10 @@ class Index:
                 if orjson.loads(lines.readline()) != __version__:
                     return {}
                 for path, version, size, heads in map(orjson.loads, lines):
-                    own = (Head(*facts, sys.intern(digests), path, at, length) for *facts, digests, at, length in heads)
+                    own = (
+                        Head._make((*facts, sys.intern(digests), path, at, length))
+                        for *facts, digests, at, length in heads
+                    )
                     files[path] = RecordFile(version, size, tuple(own), ())
         except (OSError, ValueError, TypeError):
             return {}

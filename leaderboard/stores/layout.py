@@ -9,7 +9,6 @@ import hashlib
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import count
-
 from typing import NamedTuple
 
 from estimator.errors import InputError
@@ -80,7 +79,9 @@ class _OnDemand(Mapping[str, Record]):
         try:
             return decode(self._read(head), head.path)
         except (OSError, InputError) as error:
-            raise StoreError(f"{head.path} has changed since the board was read. Restart the app, or try again.") from error
+            raise StoreError(
+                f"{head.path} has changed since the board was read. Restart the app, or try again."
+            ) from error
 
     def __contains__(self, key: object) -> bool:
         return key in self.heads

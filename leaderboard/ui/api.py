@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -9,10 +10,11 @@ from gradio.events import api
 
 import estimator
 from estimator import InputError, Run, TinyboardError
-from leaderboard.hosting.accounts import Accounts
-from leaderboard.board.export import as_objects
+from leaderboard.board.export import objects_of
 from leaderboard.board.view import View
-from leaderboard.public_run import decode_run, is_encoded_run
+from leaderboard.common.display import with_worded_messages, worded
+from leaderboard.hosting.accounts import Accounts
+from leaderboard.records.public import decode_run, is_encoded_run
 from leaderboard.reports import score_report
 from leaderboard.ui.context import Context
 
@@ -25,12 +27,15 @@ def _refusing() -> Iterator[None]:
     try:
         yield
     except TinyboardError as error:
-        raise gr.Error(str(error), print_exception=False) from None
+        raise gr.Error(worded(error, "api"), print_exception=False) from None
 
 
-def _runs(data: Any, benchmark: str | None) -> list[Run]:
+def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None) -> list[Run]:
     """A string is content, never a path."""
-    return [decode_run(data, "data")] if is_encoded_run(data) else estimator.read_data(data, benchmark, name="data")
+    suites = [context.live(suite).suite] if suite else context.suites
+    if is_encoded_run(data):
+        decode_run(data, "data")  # the schema's messages say most about a record that is wrong
+    return estimator.read_data(data, benchmark, name="data", suite=suites)
 
 
 def _count(value: Any, name: str) -> int:
@@ -42,23 +47,29 @@ def _count(value: Any, name: str) -> int:
 def add_api(context: Context) -> None:
     accounts = Accounts()
 
-    def score(data: dict | list | str, benchmark: str | None = None) -> dict:  # type: ignore[type-arg]
-        """Estimate full scores from 100 item scores, from such lists by benchmark, or from a log's text."""
+    def score(data: dict | list | str, benchmark: str | None = None, suite: str | None = None) -> dict:  # type: ignore[type-arg]
+        """Estimate full scores from a benchmark's item scores, from such lists by benchmark, or from a log's text."""
         with _refusing():
-            return score_report(_runs(data, benchmark))
+            return with_worded_messages(score_report(_runs(context, data, benchmark, suite)), "api")
 
     def submit(
         data: dict | list | str,  # type: ignore[type-arg]
         model: str | None = None,
         benchmark: str | None = None,
+        suite: str | None = None,
+        label: str | None = None,
+        note: str | None = None,
         token: gr.OAuthToken | None = None,
     ) -> dict:  # type: ignore[type-arg]
-        """Add one run to the board. On a Space, pass your Hub token to the client as oauth_token."""
+        """Add one run to the board; of several, `label` picks one. On a Space, pass your Hub token as oauth_token."""
         with _refusing():
             account = accounts.name_of(token.token) if token and context.service.settings.on_space else None
-            run, *others = _runs(data, benchmark)
+            runs = _runs(context, data, benchmark, suite)
+            run, *others = [run for run in runs if run.label == label] or runs
             if others:
-                raise InputError(f"data: holds {1 + len(others)} runs. Submit one at a time.")
+                labels = "; ".join(own.name for own in runs[:10])
+                raise InputError(f"data: holds {len(runs)} runs ({labels}). Submit one at a time, picked by `label`.")
+            run = replace(run, label=label or run.label, note=note or run.note)
             return context.service.submit(run, model or run.model, account).to_dict()
 
     def leaderboard(
@@ -67,13 +78,14 @@ def add_api(context: Context) -> None:
         source: str = "submitted",
         limit: int | None = None,
         offset: int = 0,
+        suite: str | None = None,
     ) -> list:  # type: ignore[type-arg]
         """The board's rows, best first."""
         with _refusing():
-            board = context.board()
-            view = View.parse({"search": search, "estimator": estimator, "source": source}, board.measures)
-            rows = board.select(view).iloc[_count(offset, "offset") :]
-            return as_objects(board, rows if limit is None else rows.iloc[: _count(limit, "limit")], view.estimator)
+            board = context.board(suite)
+            view = View.parse({"search": search, "estimator": estimator, "source": source}, board.measures, board.suite)
+            positions = board.positions(view)[_count(offset, "offset") :]
+            return list(objects_of(board, view, positions if limit is None else positions[: _count(limit, "limit")]))
 
     api(score, api_name="score")
     api(submit, api_name="submit", concurrency_limit=SUBMISSIONS_AT_ONCE)

@@ -1,65 +1,115 @@
 """What all visitors share, and how a visitor's own uploads are named beside the board's rows."""
 
-from collections.abc import Mapping
+import threading
+import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from estimator import Run, open_calibration
+import gradio as gr
+
+from estimator import InputError, Suite, load_suite, open_calibration
+from estimator.benchmarks import builtin_suites
+from estimator.notices import excerpt
 from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard, measures_for
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import View
-from leaderboard.hosting.service import Service
+from leaderboard.common.errors import StoreError
 from leaderboard.common.settings import Settings
+from leaderboard.hosting.service import Service
 from leaderboard.ui.uploads import UploadedFiles
+from leaderboard.ui.visits import UPLOAD, Visit, Visits
 
-Uploads = Mapping[str, Run]
-"""One visitor's scored runs by key, oldest first. It lives in that visitor's session only."""
 Choices = list[tuple[str, str]]
-UPLOAD = "upload-"
 OFFERED_ROWS = 50
+SWEEP_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Context:
     service: Service
-    live: LiveBoard
+    boards: dict[str, LiveBoard]
+    """By suite; the first is the one that the page opens on."""
     files: UploadedFiles = field(default_factory=UploadedFiles)
+    visits: Visits = field(default_factory=Visits)
 
     @classmethod
-    def open(cls, settings: Settings) -> "Context":
+    def open(cls, settings: Settings, uploads: Path | None = None) -> "Context":
         official = open_calibration(settings.official) if settings.official else None
-        context = cls(Service(settings), LiveBoard(measures_for(official)))
+        suites = [*([load_suite(settings.suite)] if settings.suite else []), *builtin_suites()]
+        boards: dict[str, LiveBoard] = {}
+        for suite in suites:
+            if suite.key not in boards:
+                boards[suite.key] = LiveBoard(measures_for(official, suite), suite, settings.home / "cache")
+        context = cls(Service(settings), boards, UploadedFiles(uploads))
         context.service.store.watch()
-        context.board()
+        for live in boards.values():
+            live.of(context.service.store.current())
+        threading.Thread(target=context._sweep, name="tinyboard-sweeper", daemon=True).start()
         return context
 
-    def board(self) -> Snapshot:
-        return self.live.of(self.service.store.current())
+    def _sweep(self) -> None:
+        while True:
+            time.sleep(SWEEP_SECONDS)
+            self.visits.sweep()
+            self.files.sweep_stale()
 
-    def entry(self, key: str | None, uploads: Uploads) -> Entry | None:
-        return _entry(key or "", uploads, self.board())
+    @property
+    def suites(self) -> list[Suite]:
+        return [live.suite for live in self.boards.values()]
 
-    def choices(self, uploads: Uploads, search: str = "", chosen: list[str] | None = None) -> Choices:
+    def live(self, suite: str | None = None) -> LiveBoard:
+        if suite and suite not in self.boards:
+            raise InputError(f"`suite` cannot be {excerpt(suite)}. Choose one of: {', '.join(self.boards)}.")
+        return self.boards[suite] if suite else next(iter(self.boards.values()))
+
+    def in_links(self, suite: Suite) -> str:
+        return "" if suite.key == next(iter(self.boards)) else suite.key
+
+    def board(self, suite: str | None = None) -> Snapshot:
+        """Raises UnloadedError rather than show an empty board in place of one that could not be loaded."""
+        return self.live(suite).of(self.service.contents())
+
+    def visit(self, request: gr.Request) -> Visit:
+        return self.visits.of(request.session_hash)
+
+    def entry(self, key: str | None, visit: Visit) -> Entry | None:
+        """An upload, or a row in the suite that holds most of it. An amended row's old id leads to the new one."""
+        if not key or key.startswith(UPLOAD):
+            return Entry(visit.drafted(key)) if key and key in visit.runs else None
+        contents = self.service.contents()
+        submission = contents.standing.get(contents.latest(key))
+        run = submission and max(map(submission.run.within, self.suites), key=lambda own: len(own.benchmarks))
+        return Entry(run, submission) if run and run.benchmarks else None
+
+    def choices(self, visit: Visit, search: str = "", chosen: list[str] | None = None) -> Choices:
         """For a picker: what is chosen, the rows that match, the visitor's uploads, and the newest rows.
 
         A search reorders the list but never shortens it, because Gradio's dropdown breaks if it shrinks while open.
         """
-        board = self.board()
+        try:
+            boards = [self.board(suite) for suite in self.boards]
+        except StoreError:
+            boards = []
+        offered = {
+            key: label(key, entry)
+            for key in chosen or []
+            if (boards or key in visit.runs) and (entry := self.entry(key, visit))
+        }
+        for board in boards if search.strip() else ():
+            offered |= _newest(board, search)
+        offered |= {key: label(key, Entry(visit.drafted(key))) for key in reversed(list(visit.runs))}
+        for board in boards:
+            offered |= board.remembered("newest", lambda: _newest(board, ""))  # noqa: B023
+        return [(text, key) for key, text in offered.items()][: OFFERED_ROWS * len(boards) + len(visit.runs)]
 
-        def newest(words: str) -> list[str]:
-            return list(board.select(View(search=words, source="submitted", sort="created")).id[:OFFERED_ROWS])
 
-        matching = newest(search) if search.strip() else []
-        keys = dict.fromkeys([*(chosen or []), *matching, *reversed(list(uploads)), *newest("")])
-        offered = [(label(key, entry), key) for key in keys if (entry := _entry(key, uploads, board))]
-        return offered[: OFFERED_ROWS + len(uploads)]
-
-
-def _entry(key: str, uploads: Uploads, board: Snapshot) -> Entry | None:
-    if key in uploads:
-        return Entry(uploads[key])
-    submission = board.submissions.get(key)
-    return Entry(submission.run, submission) if submission else None
+def _newest(board: Snapshot, words: str) -> dict[str, str]:
+    if not board.submissions:
+        return {}
+    positions = board.positions(View(search=words, source="submitted", sort="created"))[:OFFERED_ROWS]
+    rows = board.table("value")[["id", "model", "label", "created"]].take(positions).fillna("").to_numpy().tolist()
+    return {key: f"{model}{f' ({own})' * bool(own)} · {created[:10]} · {key[:6]}" for key, model, own, created in rows}
 
 
 def label(key: str, entry: Entry) -> str:

@@ -1,33 +1,71 @@
-"""A view of the board as a file, at /download/board.csv and /download/board.json."""
+"""Files: a view of the board at /download/board.csv and .json, and a report at /download/report.html and .md."""
+
+from itertools import chain
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from estimator import TinyboardError
-from leaderboard.board.export import as_file, as_objects
+from estimator import InputError, TinyboardError
+from leaderboard.board.export import file_parts, objects_of
 from leaderboard.board.view import View
+from leaderboard.common.display import worded
+from leaderboard.common.errors import StoreError
+from leaderboard.records.drafts import tolerance_in
+from leaderboard.reports import document
 from leaderboard.ui.context import Context
+from leaderboard.ui.visits import Visit
 
-_MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
+_BOARDS = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
+_REPORTS = {"html": ("text/html", document.as_html), "md": ("text/markdown", document.as_markdown)}
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 # Without it, Excel reads UTF-8 names as another encoding.
 _BYTE_ORDER_MARK = "\ufeff".encode()
+MOST_REPORTED = 500
+
+
+def _attached(name: str) -> dict[str, str]:
+    return _NO_SNIFFING | {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def _refusal(error: TinyboardError) -> Response:
+    return PlainTextResponse(worded(error, "page"), 503 if isinstance(error, StoreError) else 400, _NO_SNIFFING)
 
 
 def download_route(context: Context) -> Route:
     def download(request: Request) -> Response:
         file_format = request.path_params["format"]
-        if file_format not in _MEDIA_TYPES:
+        if file_format not in _BOARDS:
             return PlainTextResponse("Ask for board.csv or board.json.", 404)
         try:
-            board = context.board()
-            view = View.parse(request.query_params, board.measures)
+            board = context.board(request.query_params.get("suite"))
+            view = View.parse(request.query_params, board.measures, board.suite)
         except TinyboardError as error:
-            return PlainTextResponse(str(error), 400, _NO_SNIFFING)
-        content = as_file(as_objects(board, board.select(view), view.estimator), file_format)
-        mark = _BYTE_ORDER_MARK if file_format == "csv" and not content.isascii() else b""
-        headers = _NO_SNIFFING | {"Content-Disposition": f'attachment; filename="tinyboard.{file_format}"'}
-        return Response(mark + content, headers=headers, media_type=_MEDIA_TYPES[file_format])
+            return _refusal(error)
+        positions, table = board.positions(view), board.table(view.estimator)
+        texts = (table[name].str.contains("[^ -~]").fillna(False).to_numpy(bool) for name in ("words", "note"))
+        mark = _BYTE_ORDER_MARK if file_format == "csv" and any(own[positions].any() for own in texts) else b""
+        parts = chain([mark], file_parts(objects_of(board, view, positions), file_format, board.suite))
+        return StreamingResponse(parts, headers=_attached(f"tinyboard.{file_format}"), media_type=_BOARDS[file_format])
 
     return Route("/download/board.{format}", download)
+
+
+def report_route(context: Context) -> Route:
+    def report(request: Request) -> Response:
+        query, file_format = request.query_params, request.path_params["format"]
+        if file_format not in _REPORTS:
+            return PlainTextResponse("Ask for report.html or report.md.", 404)
+        visit, (media_type, write) = context.visits.with_token(query.get("visit", "")) or Visit(), _REPORTS[file_format]
+        keys = query.get("runs", "").split(",")[:MOST_REPORTED]
+        keys = visit.batch(keys[0]) if "batch" in query and keys[0] in visit.runs else keys
+        try:
+            runs = [entry.run for key in keys if (entry := context.entry(key, visit))]
+            if len(runs) < len(keys):
+                raise InputError("A run of this report was withdrawn, or was an upload of a visit that has ended.")
+            content = write(document.blocks_of(runs, tolerance=tolerance_in(query.get("tolerance", ""))))
+        except TinyboardError as error:
+            return _refusal(error)
+        return Response(content, headers=_attached(f"tinyboard-report.{file_format}"), media_type=media_type)
+
+    return Route("/download/report.{format}", report)

@@ -1,22 +1,25 @@
 """Render the templates. Every value is escaped, so users' text stays text."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jinja2
 
-from estimator import BENCHMARKS
+from estimator.scoring.joint import ASSUMPTION
+from leaderboard.board.export import interval_in, warnings_in
 from leaderboard.common import display
-from leaderboard.board.export import interval_in
-from leaderboard.reports import flexible_estimate
+from leaderboard.common.errors import SignInError
 from leaderboard.common.settings import REPO_NAME
+from leaderboard.reports import decisions
+from leaderboard.reports.markdown import without_empty_columns
 
 
-def hub_page(model: str) -> str | None:
-    return f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model) else None
+def hub_page(model: str | None) -> str | None:
+    return f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model or "") else None
 
 
-_HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, flexible_estimate)
+_HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, warnings_in, without_empty_columns)
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("leaderboard.ui"),
     autoescape=True,
@@ -25,7 +28,9 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.globals |= {"BENCHMARKS": BENCHMARKS, "show": display} | {helper.__name__: helper for helper in _HELPERS}
+_environment.globals |= {"show": display, "decisions": decisions, "ASSUMPTION": ASSUMPTION}
+_environment.globals |= {helper.__name__: helper for helper in _HELPERS}
+_environment.filters["worded"] = partial(display.worded, surface="page")
 
 
 def render(template: str, **values: Any) -> str:
@@ -33,5 +38,16 @@ def render(template: str, **values: Any) -> str:
 
 
 def message(kind: str, text: object, link: tuple[str, str] | None = None) -> str:
-    """`kind` is error, success or hint; `link` is a label and a query of this page."""
-    return render("message", kind=kind, text=str(text), link=link)
+    """`kind` is error, warning, success or hint; `link` is a label and a query of this page."""
+    return render("message", kind=kind, text=str(text), link=link, sign_in=False)
+
+
+def refusal(error: Exception, action: str, kept: str = "") -> str:
+    """Signing in here would reload the page and lose what is on it, so that link opens another tab."""
+    if not isinstance(error, SignInError):
+        return message("error", f"{error} {kept}".strip())
+    text = (
+        f"This needs a Hugging Face account, and you are not signed in, or no longer. {kept} "
+        f"Sign in, come back, and press {action} again."
+    )
+    return render("message", kind="error", text=text, link=None, sign_in=True)

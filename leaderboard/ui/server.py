@@ -1,44 +1,71 @@
 """Start the app."""
 
+import gc
+import inspect
 import os
 import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import gradio as gr
+from gradio.utils import get_upload_folder
 from starlette.middleware import Middleware
 
 from estimator import InputError
 from estimator.readers.files.limits import MAX_BYTES
 from leaderboard.common.settings import Settings
 from leaderboard.ui.context import Context
-from leaderboard.ui.downloads import download_route
+from leaderboard.ui.downloads import download_route, report_route
 from leaderboard.ui.page import build_page
 from leaderboard.ui.static import read_static
 from leaderboard.ui.uploads import UploadGuard
 
 CALLBACKS_AT_ONCE = 8
 THREADS = 80
+launched: list[gr.Blocks] = []
 
 
 def _theme() -> gr.themes.Base:
-    """System fonts only, so that the page needs no network."""
+    """System fonts only, so that the page needs no network. Text keeps a contrast of 4.5 to 1 in both themes."""
     theme = gr.themes.Base(
         primary_hue="sky", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["monospace"]
     )
+    quiet = ("body_text_color_subdued", "block_title_text_color", "block_label_text_color", "block_info_text_color")
     return theme.set(
         button_primary_background_fill="*primary_700",
         button_primary_background_fill_hover="*primary_800",
         button_primary_background_fill_dark="*primary_700",
-        body_text_color_subdued="*neutral_500",
+        button_primary_background_fill_hover_dark="*primary_800",
+        input_placeholder_color="*neutral_600",
+        input_placeholder_color_dark="*neutral_300",
+        **dict.fromkeys(quiet, "*neutral_600"),
+        **{f"{name}_dark": "*neutral_300" for name in quiet},
     )
 
 
+@cache
+def _own_upload_folder() -> Path:
+    """Gradio's is shared with other apps, whose files must not be swept."""
+    folder = Path(get_upload_folder()) / "tinyboard"
+    os.environ["GRADIO_TEMP_DIR"] = str(folder)
+    return folder
+
+
 def launch(settings: Settings, block: bool = True) -> gr.Blocks:
-    context = Context.open(settings)
+    gc.disable()  # a large board is many small objects that stay, and collecting among them doubles its start
+    try:
+        context = Context.open(settings, _own_upload_folder())
+    finally:
+        gc.freeze()
+        gc.enable()
     for reason in context.service.store.current().skipped:
         print(f"Skipped, and left in place: {reason}", file=sys.stderr)
     # Off a Space, Gradio's sign-in is a mock.
     with_login = settings.on_space and os.environ.get("SYSTEM") == "spaces" and "OAUTH_CLIENT_ID" in os.environ
     page = build_page(context, with_login).queue(default_concurrency_limit=CALLBACKS_AT_ONCE)
+    launched[:] = [page]
+    newer: dict[str, Any] = {"run_history": False} if "run_history" in inspect.signature(page.launch).parameters else {}
     try:
         page.launch(
             server_name=os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0" if settings.on_space else "127.0.0.1"),
@@ -48,12 +75,15 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
             theme=_theme(),
             css=read_static("style.css"),
             footer_links=["api", "settings"],
-            run_history=False,
             ssr_mode=False,
             share=False,
             pwa=False,
             enable_monitoring=False,
-            app_kwargs={"routes": [download_route(context)], "middleware": [Middleware(UploadGuard, context.files)]},
+            app_kwargs={
+                "routes": [download_route(context), report_route(context)],
+                "middleware": [Middleware(UploadGuard, context.files)],
+            },
+            **newer,
         )
     except OSError as error:
         raise InputError("The app's port is taken, or its address is wrong. Set another GRADIO_SERVER_PORT.") from error

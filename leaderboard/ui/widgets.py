@@ -1,26 +1,47 @@
 """Pieces that several tabs use."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import gradio as gr
+import orjson
+from gradio.components.plot import PlotData
 
-from estimator import BENCHMARKS
-from leaderboard.ui.context import Context, Uploads
+from estimator import Suite
+from leaderboard.ui.context import Context
+from leaderboard.ui.visits import Visit
 
 Updates = dict[Any, Any]
 """By component, its new value or `gr.update`."""
 Query = Mapping[str, str]
-BENCHMARK_CHOICES = [(benchmark.title, key) for key, benchmark in BENCHMARKS.items()]
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A visitor at an address."""
+
+    query: Query
+    visit: Visit
+    account: str | None = None
+    is_typing: bool = False
+    """Whether a control led here. Its text boxes may then be ahead of the address, and must be left alone."""
+
+    def texts(self, updates: Updates) -> Updates:
+        return {} if self.is_typing else updates
 
 
 class LinkedTab(Protocol):
-    """A tab whose state a link can hold."""
+    """A tab that is drawn from the address alone. Its controls only change the address."""
 
     @property
     def outputs(self) -> list[Any]: ...
 
-    def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates: ...
+    def open(self, arrival: Arrival) -> Updates: ...
+
+    def refused(self, note: str) -> Updates:
+        """What to show in place of the tab's content."""
 
 
 def account_of(profile: gr.OAuthProfile | None) -> str | None:
@@ -35,6 +56,13 @@ def on(
     return gr.on(triggers, action, list(inputs), list(outputs), api_visibility="private", **defaults | options)
 
 
+def in_address(control: Any, name: str, default: object = "", resets: Sequence[str] = ()) -> None:
+    """Let a control set the part `name` of the address, in the browser, and drop the parts that it `resets`."""
+    options = json.dumps({"usual": default, "resets": resets, "typed": isinstance(control, gr.Textbox)})
+    script = f"(value) => {{ window.tinyboard.set({json.dumps(name)}, value, {options}); }}"
+    control.input(None, [control], js=script, api_visibility="private", trigger_mode="multiple")
+
+
 def html(value: str = "", **options: Any) -> gr.HTML:
     defaults: dict[str, Any] = {"apply_default_css": False, "js_on_load": None, "elem_classes": "tb"}
     return gr.HTML(value, **defaults | options)
@@ -44,23 +72,47 @@ def plot(**options: Any) -> gr.Plot:
     return gr.Plot(show_label=False, container=False, **options)
 
 
+def menu(label: str, choices: Mapping[str, str], value: str | None = None, **options: Any) -> gr.Dropdown:
+    """`choices` gives each value's text."""
+    listed = [(text, key) for key, text in choices.items()]
+    return gr.Dropdown(
+        listed, value=value or next(iter(choices)), label=label, filterable=False, interactive=True, **options
+    )
+
+
+def offering(choices: Mapping[str, str], value: object, **options: Any) -> Any:
+    return gr.update(choices=[(text, key) for key, text in choices.items()], value=value, **options)
+
+
+def titles_of(suite: Suite) -> dict[str, str]:
+    return {benchmark.key: benchmark.title for benchmark in suite}
+
+
+def as_data(figure: Any) -> PlotData:
+    """A figure of plain lists, without the copies that Plotly makes on the way to JSON."""
+    if isinstance(figure, PlotData):
+        return figure
+    return PlotData(type="plotly", plot=orjson.dumps({"data": figure._data, "layout": figure._layout}).decode())
+
+
 def shown(figure: Any) -> Any:
     """A plot's update, which hides it where there is no figure."""
-    return gr.update(value=figure, visible=figure is not None)
+    return gr.update(value=figure and as_data(figure), visible=figure is not None)
 
 
 class RunPicker:
     """Choose among uploads and submissions. Only a page of them is sent, and a search finds the rest."""
 
-    def __init__(self, context: Context, uploads: gr.State, label: str, most: int = 1) -> None:
+    def __init__(
+        self, context: Context, label: str, name: str, several: bool = False, resets: Sequence[str] = ()
+    ) -> None:
         self._context = context
         with gr.Row():
             self.chosen = gr.Dropdown(
                 [],
-                value=[] if most > 1 else None,
+                value=[] if several else None,
                 label=label,
-                multiselect=most > 1,
-                max_choices=most if most > 1 else None,
+                multiselect=several,
                 interactive=True,
                 scale=3,
                 min_width=260,
@@ -68,23 +120,19 @@ class RunPicker:
             search = gr.Textbox(
                 label="Find a row", placeholder="Matches go to the top", min_width=200, max_lines=1, scale=1
             )
-        self.offered = gr.State(None)
-        self.outputs: list[Any] = [self.chosen, self.offered]
-        on([search.change], self._find, [search, self.chosen, uploads], [self.chosen])
+        in_address(self.chosen, name, resets=resets)
+        on([search.change], self._find, [search, self.chosen], [self.chosen])
 
-    def _find(self, search: str, chosen: str | list[str] | None, uploads: Uploads) -> Any:
-        return gr.update(choices=self._context.choices(uploads, search or "", _as_list(chosen)))
+    def _find(self, search: str, chosen: str | list[str] | None, request: gr.Request) -> Any:
+        return gr.update(choices=self._context.choices(self._context.visit(request), search or "", _as_list(chosen)))
 
-    def showing(self, chosen: str | list[str] | None, uploads: Uploads) -> Updates:
-        choices = self._context.choices(uploads, chosen=_as_list(chosen))
-        return {self.chosen: gr.update(value=chosen, choices=choices), self.offered: self._state(chosen, uploads)}
-
-    def is_current(self, offered: object, chosen: str | list[str] | None, uploads: Uploads) -> bool:
-        """Following a link also selects its tab, and drawing that again could undo what the visitor does meanwhile."""
-        return offered == self._state(chosen, uploads)
-
-    def _state(self, chosen: str | list[str] | None, uploads: Uploads) -> object:
-        return _as_list(chosen), list(uploads.values()), len(self._context.board().submissions)
+    def showing(self, chosen: str | list[str] | None, arrival: Arrival) -> Updates:
+        """A list that is being picked from is left alone."""
+        if arrival.is_typing and isinstance(chosen, list):
+            return {}
+        return {
+            self.chosen: gr.update(value=chosen, choices=self._context.choices(arrival.visit, chosen=_as_list(chosen)))
+        }
 
 
 def _as_list(chosen: str | list[str] | None) -> list[str]:

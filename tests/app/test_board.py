@@ -18,10 +18,10 @@ from leaderboard.board.export import as_file, as_objects
 from leaderboard.board.published import WELL_KNOWN, full_scores, published
 from leaderboard.board.snapshot import with_ranks
 from leaderboard.board.view import PAGE_ROWS, View
-from leaderboard.records.drafts import combined, with_typed_facts
 from leaderboard.common.errors import StoreError
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.records import Submission, Withdrawal
+from leaderboard.records.drafts import combined, with_typed_facts
 from leaderboard.stores import Contents
 from leaderboard.ui.tabs.board import board_table
 from tests.support.logs import log_path, rows_of

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from estimator import BENCHMARKS
-from estimator.scoring.personfit import written_order
 from estimator.resources import DATA
+from estimator.scoring.personfit import written_order
 from leaderboard.cli import main
 from leaderboard.cli.arguments import parser
 from tests.support.processes import ROOT

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from leaderboard.public_run import decode_run, encode_run
 
 import estimator
 from estimator import InputError
-from leaderboard.public_run import decode_run, encode_run
 from leaderboard.records import Submission
 from leaderboard.reports import score_report
 from tests.reading.test_vectors import BINARY, TABLE, TEXT_FORMS

@@ -1,4 +1,4 @@
-"""What release 597a8cb printed and stored. The files beside this one are frozen, and so is its calibration among them."""
+"""What release 597a8cb printed and stored. The files beside this one are frozen, its calibration among them."""
 
 import csv
 import io
@@ -72,7 +72,10 @@ def old_board(home):
 def test_a_stored_board_opens_whole(old_board):
     derived = [(name,) for name in ("value", "low", "high", "calibration", "warnings")]
     assert_holds({"rows": pinned("export.json")}, {"rows": json.loads(tinyboard("export").stdout)}, derived)
-    old, new = (list(csv.reader(io.StringIO(text))) for text in ((HERE / "export.csv").read_text(), tinyboard("export", "--format", "csv").stdout))
+    old, new = (
+        list(csv.reader(io.StringIO(text)))
+        for text in ((HERE / "export.csv").read_text(), tinyboard("export", "--format", "csv").stdout)
+    )
     assert new[0][: len(old[0])] == old[0]
     assert [row[:9] for row in new] == [row[:9] for row in old]
     for path in old_board.rglob("*.json"):

@@ -1,7 +1,7 @@
 import pytest
 
-from leaderboard.stores.hub_calls import Patience
 from leaderboard.stores.hub import HubStore
+from leaderboard.stores.hub_calls import Patience
 from tests.support.standin_hub import OWNER_TOKEN
 
 REPO = "owner/board"

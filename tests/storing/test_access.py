@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from estimator import InputError
-from leaderboard.hosting.accounts import Accounts
 from leaderboard.common.errors import RefusedError, StoreError
-from leaderboard.hosting.service import Service
 from leaderboard.common.settings import Settings
+from leaderboard.hosting.accounts import Accounts
+from leaderboard.hosting.service import Service
 from tests.storing.conftest import QUICK
 from tests.support.runs import make_run, make_submission
 from tests.support.standin_hub import USER_TOKENS, error

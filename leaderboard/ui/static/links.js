@@ -1,35 +1,87 @@
-// Follow the page's own links without a reload, which would lose the visitor's uploads.
-const follow = () => trigger("click", { query: location.search.slice(1) });
+// The address is the page's one state. Links, tabs, controls and plots change it here, and the server only draws it.
+// Nothing reloads, which would lose the visitor's uploads.
+const titles = JSON.parse(element.querySelector("[data-tabs]").dataset.tabs);
+const isGradios = (name) => name.startsWith("__");
+const own = (search) => new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => !isGradios(name)));
+const here = () => own(location.search);
+const tabOf = (query) => ["model", "compare"].find((name) => query.has(name)) ?? query.get("tab") ?? "board";
+const lastOfTab = {};
+let typingIn = null;
 
-const withTheme = (query) => {
-  const url = new URL(query, location.href);
-  const theme = new URLSearchParams(location.search).get("__theme");
-  if (theme) url.searchParams.set("__theme", theme);
-  return url.href.replace(/\?$/, "");
+const follow = (byControl = false) => {
+  const query = here();
+  lastOfTab[tabOf(query)] = query;
+  // On the Hub the app is in a frame, and the address bar is the parent's.
+  if (window.parent !== window) window.parent.postMessage({ queryString: query.toString() }, "*");
+  trigger("click", { query: query.toString(), byControl });
+};
+
+const go = (query, { byControl = false, field = null } = {}) => {
+  const url = new URL(location.href);
+  url.search = new URLSearchParams([...query, ...[...url.searchParams].filter(([name]) => isGradios(name))]);
+  // A word that is typed is one step back, not one for each letter.
+  const isSameStep = query.toString() === here().toString() || (field !== null && field === typingIn);
+  history[isSameStep ? "replaceState" : "pushState"](null, "", url);
+  typingIn = field;
+  follow(byControl);
+};
+
+const set = (name, value, { usual, resets, typed }) => {
+  const query = here();
+  const text = Array.isArray(value) ? value.join(",") : String(value ?? "");
+  if (text === (query.get(name) ?? String(usual))) return;
+  resets.forEach((other) => query.delete(other));
+  if (name === "model" || name === "compare") query.delete("tab");
+  if (text === String(usual) && name !== "compare") query.delete(name);
+  else query.set(name, text);
+  go(query, { byControl: true, field: typed ? name : null });
+};
+
+const openTab = (name) => {
+  if (name === tabOf(here())) return;
+  const query = new URLSearchParams(name === "board" ? {} : { tab: name });
+  const suite = here().get("suite");
+  if (suite) query.set("suite", suite);
+  const last = lastOfTab[name];
+  go(last && (last.get("suite") === suite || !["board", "benchmarks", "method"].includes(name)) ? last : query);
 };
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest(".tb a[href^='?']");
+  const tab = event.target.closest("[role=tab], .overflow-dropdown button");
+  const name = tab && Object.keys(titles).find((key) => titles[key] === tab.textContent.trim());
+  if (name) return openTab(name);
+
+  const link = event.target.closest(".tb a[href^='?']") ?? event.target.closest("tr[data-position]")?.querySelector("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (link.hasAttribute("data-permalink")) {
     navigator.clipboard?.writeText(link.href).then(() => (link.textContent = "Link copied"), () => {});
     return;
   }
-  const fromBelow = link.closest("#board") === null || link.closest("tbody, .pager") !== null;
-  history.pushState(null, "", withTheme(link.getAttribute("href")));
-  follow();
-  if (fromBelow) window.scrollTo({ top: 0 });
+  const query = own(link.search);
+  const isElsewhere = tabOf(query) !== tabOf(here()) || query.get("model") !== here().get("model");
+  const target = link.closest("[data-scroll]")?.dataset.scroll;
+  go(query);
+  if (isElsewhere) window.scrollTo({ top: 0 });
+  else if (target) document.getElementById(target)?.scrollIntoView({ block: "start" });
+}, true);
+
+// Gradio draws each plot anew, so its points are given their links when the pointer first reaches it.
+document.addEventListener("pointerover", (event) => {
+  const figure = event.target.closest?.(".js-plotly-plot");
+  if (!figure?.on || figure.leads) return;
+  figure.leads = true;
+  figure.on("plotly_click", ({ points: [{ customdata: link }] }) => {
+    if (typeof link !== "string") return;
+    if (link.startsWith("?")) {
+      go(own(link));
+      window.scrollTo({ top: 0 });
+    } else if (link.startsWith("https://huggingface.co/")) window.open(link, "_blank", "noopener");
+  });
 });
 
-window.addEventListener("popstate", follow);
-
-// Keep the address bar on whatever is in view, so that reloading or sharing it shows the same.
-let last = null;
-setInterval(() => {
-  const tab = [...document.querySelectorAll("[id$='-tab'][role=tabpanel]")].find((panel) => panel.offsetParent);
-  if (!tab) return;
-  const own = tab.querySelector("[data-permalink]")?.getAttribute("href");
-  const query = own ?? (tab.id === "board-tab" ? null : `?tab=${tab.id.replace(/-tab$/, "")}`);
-  if (query !== null && query !== last) history.replaceState(null, "", withTheme((last = query)));
-}, 300);
+window.addEventListener("popstate", () => {
+  typingIn = null;
+  follow();
+});
+window.tinyboard = { set, follow };

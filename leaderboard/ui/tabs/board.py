@@ -1,7 +1,7 @@
 """The leaderboard."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -10,79 +10,89 @@ from estimator import InputError
 from leaderboard.board.export import plain_rows
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import ANY, PAGE_ROWS, SIZES, SOURCES, View
-from leaderboard.common.display import EVIDENCE, PROTOCOLS
-from leaderboard.ui.context import Context, Uploads
+from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
+from leaderboard.figures.field import estimate_against_full, score_against_size
+from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
-from leaderboard.ui.widgets import Query, Updates, html, on
+from leaderboard.ui.widgets import Arrival, Updates, as_data, html, in_address, menu, offering, plot, shown
 
 
 def board_table(board: Snapshot, view: View) -> str:
-    rows = board.select(view)
-    pages = max(math.ceil(len(rows) / PAGE_ROWS), 1)
+    positions = board.positions(view)
+    pages = max(math.ceil(len(positions) / PAGE_ROWS), 1)
     view = replace(view, page_no=min(view.page_no, pages))
     start = (view.page_no - 1) * PAGE_ROWS
 
     def link(**changes: Any) -> str:
         return f"?{replace(view, **changes).query()}"
 
-    return render(
-        "board",
-        rows=plain_rows(rows.iloc[start : start + PAGE_ROWS]),
-        view=view,
-        link=link,
-        start=start,
-        total=len(rows),
-        pages=pages,
-        measure=board.measures[view.estimator],
-        submissions=len(board.submissions),
-    )
+    rows = plain_rows(board.rows_at(view, positions[start : start + PAGE_ROWS]))
+    return render("board", board=board, rows=rows, view=view, link=link, start=start, total=len(positions), pages=pages)
 
 
-def _filter(label: str, options: dict[str, str]) -> gr.Dropdown:
-    choices = [("Any", ANY), *((text[0].upper() + text[1:], key) for key, text in options.items())]
-    return gr.Dropdown(choices, value=ANY, label=label, filterable=False)
+def _any_of(options: dict[str, str]) -> dict[str, str]:
+    return {ANY: "Any"} | {key: text[0].upper() + text[1:] for key, text in options.items()}
+
+
+def _estimators(board: Any) -> dict[str, str]:
+    return {name: measure.label for name, measure in board.measures.items()}
 
 
 class BoardTab:
-    def __init__(self, context: Context, frame: gr.Tab) -> None:
-        self._context = context
-        estimators = [(measure.label, name) for name, measure in context.live.measures.items()]
+    def __init__(self, context: Context) -> None:
+        self._context, live = context, context.live()
         with gr.Row():
-            search = gr.Textbox(label="Search", placeholder="Model or account", max_lines=1, scale=3)
-            estimator = gr.Dropdown(estimators, value="value", label="Estimator", filterable=False, min_width=210)
+            self._search = gr.Textbox(label="Search", placeholder="Model, label or account", max_lines=1, scale=3)
+            self._plotted = menu("Plots show", columns(live.suite), min_width=150)
+            self._estimator = menu("Estimator", _estimators(live), min_width=190)
         with gr.Accordion("Filters", open=False), gr.Row():
-            sources = [(text, key) for key, text in SOURCES.items()]
-            self._controls = {
-                "search": search,
-                "estimator": estimator,
-                "source": gr.Dropdown(sources, value=View.source, label="Rows", filterable=False, min_width=240),
-                "size": _filter("Size", {key: size[0] for key, size in SIZES.items()}),
-                "evidence": _filter("Evidence", EVIDENCE),
-                "protocol": _filter("Protocol", PROTOCOLS),
+            self._filters = {
+                "source": menu("Rows", SOURCES, min_width=240),
+                "size": menu("Size", _any_of({key: size[0] for key, size in SIZES.items()})),
+                "evidence": menu("Evidence", _any_of(EVIDENCE)),
+                "protocol": menu("Protocol", _any_of(PROTOCOLS)),
             }
         self._note = html(elem_id="board-note")
+        with gr.Row(elem_id="field"):
+            self._sizes, self._truths = (plot(min_width=320, elem_id=name) for name in ("by-size", "by-full"))
         self._table = html(elem_id="board")
-        self._view = gr.State(None)
-        self.outputs: list[Any] = [self._note, self._table, self._view, *self._controls.values()]
-        edits = [search.change, *(box.input for box in self._controls.values() if box is not search)]  # type: ignore[attr-defined]
-        on(edits, self._change, [self._view, *self._controls.values()], [self._table, self._view, self._note])
-        on([frame.select], self._refresh, [self._view], [self._table])
+        controls = {"search": self._search, "plot": self._plotted, "estimator": self._estimator, **self._filters}
+        for name, control in controls.items():
+            in_address(control, name, getattr(View(), name), resets=[] if name == "plot" else ["page_no"])
+        self.outputs: list[Any] = [self._note, self._table, self._sizes, self._truths, *controls.values()]
 
-    def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
-        board = self._context.board()
+    def refused(self, note: str) -> Updates:
+        return {self._note: note, self._table: "", self._sizes: shown(None), self._truths: shown(None)}
+
+    def open(self, arrival: Arrival) -> Updates:
+        suite = arrival.query.get("suite", "")
         try:
-            view, note = View.parse(query, board.measures), ""
+            board = self._context.board(suite)
+            view = View.parse(arrival.query, board.measures, board.suite)
+            note = render(
+                "filters",
+                view=view,
+                shown=len(board.positions(view)),
+                every=board.count(view.without("source").source if "source" in view.filters else view.source),
+            )
         except InputError as error:
-            view, note = View(), message("error", f"This link is faulty, so the default view is shown. {error}")
-        controls = {control: getattr(view, name) for name, control in self._controls.items()}
-        return controls | {self._note: note, self._table: board_table(board, view), self._view: view}
-
-    def _refresh(self, view: View | None) -> Any:
-        """The tab is also selected while the page loads, when the link's view may not be known yet."""
-        return board_table(self._context.board(), view) if view else gr.skip()
-
-    def _change(self, before: View | None, *values: str) -> tuple[str, View, str]:
-        board = self._context.board()
-        view = View.parse(asdict(before or View()) | dict(zip(self._controls, values, strict=True)), board.measures)
-        view = view if view == before else replace(view, page_no=1)
-        return board_table(board, view), view, ""
+            view = View(suite=suite if suite in self._context.boards else "")
+            board, note = (
+                self._context.board(view.suite),
+                message("error", f"This link is faulty, so the default view is shown. {error}"),
+            )
+        # Neither the order nor the page changes the figures.
+        drawn = view.without("sort", "order")
+        sizes, truths = board.remembered(
+            drawn, lambda: [as_data(draw(board, drawn)) for draw in (score_against_size, estimate_against_full)]
+        )
+        return {
+            **{control: getattr(view, name) for name, control in self._filters.items()},
+            **arrival.texts({self._search: view.search}),
+            self._plotted: offering(columns(board.suite), view.plot),
+            self._estimator: offering(_estimators(board), view.estimator),
+            self._note: note,
+            self._sizes: shown(sizes),
+            self._truths: shown(truths),
+            self._table: board_table(board, view),
+        }

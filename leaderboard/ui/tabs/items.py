@@ -1,123 +1,160 @@
-"""The 100 items of a benchmark, and how a run did on them."""
+"""A benchmark's items, and how a run did on them."""
 
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 import gradio as gr
+import pandas as pd
 
-from estimator import BENCHMARKS, Answers, TinyboardError
-from estimator.benchmarks import ITEMS
-from estimator.benchmarks.calibration import embedded
+from estimator import Answers, Benchmark, TinyboardError
 from leaderboard.board.export import plain_rows
 from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices
 from leaderboard.figures.calibration import response_curve
-from leaderboard.ui.context import Context, Uploads
+from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
-from leaderboard.ui.static import read_static
-from leaderboard.ui.widgets import BENCHMARK_CHOICES, Query, RunPicker, Updates, html, on, plot, shown
+from leaderboard.ui.visits import Visit
+from leaderboard.ui.widgets import (
+    Arrival,
+    RunPicker,
+    Updates,
+    html,
+    in_address,
+    menu,
+    offering,
+    on,
+    plot,
+    shown,
+    titles_of,
+)
 
-Questions = dict[str, dict[int, str]]
-"""By benchmark, the text that this visitor asked the Hub for."""
 SORTS = {
     "position": ("Position", True),
     "share_right": ("Hardest first", True),
     "discrimination": ("Most discriminating first", False),
     "weight": ("Heaviest first", False),
 }
-FIRST = next(iter(BENCHMARKS))
+SHOWN = {"wrong": "Wrong or unanswered", "right": "Right", "all": "All"}
+ALL = "all"
+
+
+def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int, tuple[str, ...]]]:
+    """The questions and options that this visitor has uploaded or asked for."""
+    questions, options = dict(visit.questions.get(benchmark.digest, {})), dict[int, tuple[str, ...]]()
+    for answers in (own for run in list(visit.runs.values()) for own in run.benchmarks.values()):
+        if answers.edition == benchmark.digest:
+            questions |= answers.questions
+            options |= answers.options
+    return questions, options
+
+
+def _subjects(benchmark: Benchmark, answers: Answers | None) -> dict[str, list[int]]:
+    """Groups first, then each topic."""
+    topics: dict[str, list[int]] = {}
+    for item in sorted((item for item in benchmark.items if item.topic), key=lambda item: item.topic or ""):
+        topics.setdefault(item.topic or "", []).append(item.position)
+    return slice_positions(benchmark, answers) | topics
+
+
+def _listed(
+    benchmark: Benchmark, answers: Answers | None, show: str, positions: list[int] | None, sort: str
+) -> pd.DataFrame:
+    table = item_table(benchmark)
+    if answers and show != ALL:
+        table = table[(answers.scores >= 0.5) == (show == "right")]
+    table = table if positions is None else table[table.position.isin(positions)]
+    return table.sort_values(sort, ascending=SORTS[sort][1], kind="stable")
 
 
 class ItemsTab:
-    def __init__(self, context: Context, frame: gr.Tab, uploads: gr.State) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._benchmark = gr.Radio(BENCHMARK_CHOICES, value=FIRST, label="Benchmark")
-        self._picker = RunPicker(context, uploads, "Show the answers of")
+        self._benchmark = gr.Radio([], label="Benchmark", interactive=True)
+        self._picker = RunPicker(context, "Show the answers of", "run", resets=["item", "subject"])
         self._slices = html(elem_id="slices")
         with gr.Row():
-            with gr.Column(min_width=300):
-                self._position = gr.Dropdown(list(range(ITEMS)), value=0, label="Item", filterable=False)
-                self._item = html(elem_id="item")
+            self._item = html(elem_id="item", min_width=300)
             self._curve = plot(min_width=300)
         with gr.Row(elem_classes="centred"):
-            self._sort = gr.Dropdown([(sort[0], key) for key, sort in SORTS.items()], label="Order", filterable=False)
+            self._show, self._subject = menu("Answers", SHOWN), menu("Subject", {ALL: "All"})
+            self._sort = menu("Order", {key: sort[0] for key, sort in SORTS.items()})
             fetch = gr.Button("Load question text from the Hub", size="md", scale=0, min_width=280)
-        self._note = html()
-        self._table = html(elem_id="items", js_on_load=read_static("items.js"))
-        self._fetched = gr.State({})
+        self._note, self._table = html(), html(elem_id="items")
+        self._drawn = gr.State(None)
+        in_address(self._benchmark, "benchmark", resets=["item", "subject"])
+        for name, control, default in (
+            ("show", self._show, "wrong"),
+            ("subject", self._subject, ALL),
+            ("sort", self._sort, "position"),
+        ):
+            in_address(control, name, default, resets=["item"])
+        controls = [self._benchmark, self._picker.chosen, self._show, self._subject, self._sort, self._drawn]
+        self.outputs: list[Any] = [*controls, *self.refused("")]
+        on([fetch.click], self._fetch, [self._drawn], self.outputs, trigger_mode="once")
 
-        run, detail = self._picker.chosen, [self._item, self._curve]
-        results = [self._slices, self._table, self._note, *detail]
-        self.outputs: list[Any] = [self._benchmark, *self._picker.outputs, self._position, self._sort, *results]
-        inputs = [self._benchmark, run, self._position, self._sort, self._fetched, uploads]
-        on([frame.select], self._select, [self._picker.offered, *inputs], [*self._picker.outputs, *results])
-        on([self._benchmark.input, run.input, self._sort.input], self._results, inputs, results)
-        on([self._position.input], self._detail, inputs, detail)
-        on([self._table.click], self._pick, inputs, [self._position, *detail])
-        on([fetch.click], self._fetch, inputs, [self._fetched, *results], trigger_mode="once")
+    def refused(self, note: str) -> Updates:
+        return {self._slices: note, self._item: "", self._curve: shown(None), self._table: "", self._note: ""}
 
-    def open(self, query: Query, uploads: Uploads, account: str | None) -> Updates:
-        entry = self._context.entry(query.get("run"), uploads)
-        first = next(iter(entry.estimates)) if entry else FIRST
-        benchmark = query["benchmark"] if query.get("benchmark") in BENCHMARKS else first
-        updates = self._reopen(benchmark, query.get("run"), 0, "position", {}, uploads)
-        return updates | {self._benchmark: benchmark, self._position: 0, self._sort: "position"}
+    def open(self, arrival: Arrival) -> Updates:
+        query, visit = arrival.query, arrival.visit
+        latest = (
+            key
+            for key in reversed(list(visit.runs))
+            if query.get("suite", visit.runs[key].suite.key) == visit.runs[key].suite.key
+        )
+        key = query.get("run") or next(latest, None)
+        entry = self._context.entry(key, visit)
+        suite = entry.run.suite if entry else self._context.live(query.get("suite")).suite
+        first = suite.benchmarks[next(iter(entry.estimates))] if entry else suite.members[0]
+        benchmark = suite.benchmarks.get(query.get("benchmark", ""), first)
+        answers = entry.run.benchmarks.get(benchmark.key) if entry else None
+        subjects = _subjects(benchmark, answers)
+        show, subject, sort = (
+            query[name] if query.get(name) in known else default
+            for name, known, default in (
+                ("show", SHOWN, "wrong"),
+                ("subject", subjects, ALL),
+                ("sort", SORTS, "position"),
+            )
+        )
+        items, (questions, options) = (
+            plain_rows(_listed(benchmark, answers, show, subjects.get(subject), sort)),
+            _texts(benchmark, visit),
+        )
+        asked = {str(at): at for at in range(benchmark.count)}
+        position = asked.get(query.get("item", ""), items[0]["position"] if items else 0)
+        item = plain_rows(item_table(benchmark).iloc[[position]])[0]
 
-    def _select(self, offered: object, benchmark: str, key: str | None, *rest: Any) -> Any:
-        *_, uploads = rest
-        return gr.skip() if self._picker.is_current(offered, key, uploads) else self._reopen(benchmark, key, *rest)
+        def link(**changes: object) -> str:
+            return "?" + urlencode(
+                {**query, "tab": "items", "benchmark": benchmark.key, **({"run": key} if entry else {}), **changes}
+            )
 
-    def _reopen(
-        self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
-    ) -> Updates:
-        key = key if self._context.entry(key, uploads) else next(reversed(list(uploads)), None)
-        results = self._results(benchmark, key, position, sort, fetched, uploads)
-        return results | self._picker.showing(key, uploads)
-
-    def _known(
-        self, benchmark: str, key: str | None, fetched: Questions, uploads: Uploads
-    ) -> tuple[Answers | None, dict[int, str]]:
-        """The chosen run's answers, and the questions that this visitor has uploaded or asked for."""
-        entry = self._context.entry(key, uploads)
-        questions = dict(fetched.get(benchmark, {}))
-        for run in uploads.values():
-            questions |= run.benchmarks[benchmark].questions if benchmark in run.benchmarks else {}
-        return entry.run.benchmarks.get(benchmark) if entry else None, questions
-
-    def _detail(
-        self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
-    ) -> Updates:
-        answers, questions = self._known(benchmark, key, fetched, uploads)
-        item = plain_rows(item_table(benchmark))[position]
-        return {
-            self._item: render("item", item=item, answers=answers, question=questions.get(position)),
-            self._curve: shown(response_curve(benchmark, position, answers)),
-        }
-
-    def _results(
-        self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
-    ) -> Updates:
-        answers, questions = self._known(benchmark, key, fetched, uploads)
-        items = plain_rows(item_table(benchmark).sort_values(sort, ascending=SORTS[sort][1], kind="stable"))
+        shared = {"benchmark": benchmark, "answers": answers, "questions": questions, "link": link}
         groups = {"groups": slice_positions(benchmark), "slices": slices(answers) if answers else []}
-        runs = embedded().benchmarks[benchmark].runs
-        return self._detail(benchmark, key, position, sort, fetched, uploads) | {
-            self._slices: render("slices", benchmark=benchmark, key=key, **groups),
-            self._table: render(
-                "items", benchmark=benchmark, items=items, answers=answers, questions=questions, runs=runs
+        return self._picker.showing(key if entry else None, arrival) | {
+            self._benchmark: offering(titles_of(suite), benchmark.key),
+            self._show: gr.update(value=show, visible=answers is not None),
+            self._subject: offering(
+                {ALL: "All"} | {own: own.replace("_", " ") for own in subjects}, subject, visible=bool(subjects)
             ),
+            self._sort: sort,
+            self._drawn: (dict(query), suite.key, benchmark.key),
+            self._slices: render(
+                "slices", benchmark=benchmark, has_run=bool(entry), is_gone=bool(key and not entry), **groups
+            ),
+            self._item: render("item", item=item, options=options.get(position, ()), **shared),
+            self._curve: shown(response_curve(benchmark, position, answers)),
+            self._table: render("items", items=items, is_public=not entry or bool(entry.submission), **shared),
             self._note: "",
         }
 
-    def _pick(self, event: gr.EventData, benchmark: str, key: str | None, position: int, *rest: Any) -> Updates:
-        picked = min(max(int(event.position), 0), ITEMS - 1)
-        return self._detail(benchmark, key, picked, *rest) | {self._position: picked}
-
-    def _fetch(
-        self, benchmark: str, key: str | None, position: int, sort: str, fetched: Questions, uploads: Uploads
-    ) -> Any:
+    def _fetch(self, drawn: tuple[dict[str, str], str, str], request: gr.Request) -> Iterator[Updates]:
+        (query, suite, key), visit = drawn, self._context.visit(request)
+        benchmark = self._context.live(suite).suite.benchmarks[key]
         yield {self._note: message("hint", "Loading…")}
         try:
-            fetched = fetched | {benchmark: fetch_questions(benchmark)}
+            visit.questions[benchmark.digest] = fetch_questions(benchmark)
+            yield self.open(Arrival(query, visit))
         except TinyboardError as error:
             yield {self._note: message("error", error)}
-            return
-        yield self._results(benchmark, key, position, sort, fetched, uploads) | {self._fetched: fetched}

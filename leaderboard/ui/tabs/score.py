@@ -1,159 +1,195 @@
 """Score an upload or pasted scores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-import orjson
 
 import estimator
 from estimator import Run, TinyboardError
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import combined
-from leaderboard.figures.model import against_full_scores
-from leaderboard.public_run import decode_run
-from leaderboard.ui.context import UPLOAD, Context, Uploads, label
+from leaderboard.ui.context import Context, label
 from leaderboard.ui.render import message, render
-from leaderboard.ui.tabs.submit import SubmitForm
-from leaderboard.ui.widgets import BENCHMARK_CHOICES, Updates, html, on, plot
+from leaderboard.ui.tabs.result import Result, interleaves
+from leaderboard.ui.visits import Typed, Visit
+from leaderboard.ui.widgets import Arrival, Updates, account_of, html, menu, on
 
 DETECT = "detect"
-EARLIER_UPLOADS = 20
 READS_AT_ONCE = 4
 _PROGRESS = gr.Progress()
+Profile = gr.OAuthProfile | None
 
 
 def example_run() -> Run:
-    return decode_run(orjson.loads((DATA / "example.json").read_bytes()), "example.json")
+    return estimator.read(DATA / "example.json")[0]
 
 
-def _with_runs(uploads: Uploads, runs: list[Run]) -> tuple[Uploads, str]:
-    """The uploads with `runs` added, and the key of the first of them."""
-    last = max((int(key.removeprefix(UPLOAD)) for key in uploads), default=0)
-    added = {f"{UPLOAD}{number}": run for number, run in enumerate(runs, last + 1)}
-    return dict(list(uploads.items())[-EARLIER_UPLOADS:]) | added, next(iter(added))
-
-
-def _interleaves(entry: Entry) -> dict[str, int]:
-    return {key: estimate.interleave for key, estimate in entry.estimates.items() if estimate.interleave}
+def _carried(typed: Typed | None, before: Run | None, run: Run) -> Typed:
+    """What was typed stays for a run that names no model, or the same one. It is most often that model again."""
+    if typed is None or before is None or run.model not in (None, before.model):
+        return Typed.of(run)
+    own = Typed.of(run)
+    is_typed = typed.name != (before.model or "") or run.model is not None
+    return replace(
+        typed,
+        name=typed.name if is_typed else own.name,
+        label=own.label or (typed.label if typed.label != Typed.of(before).label else ""),
+    )
 
 
 class ScoreTab:
-    def __init__(self, context: Context, uploads: gr.State) -> None:
-        self._context, self._uploads = context, uploads
-        self._shown = gr.State(None)  # kept on the server, so that Submit takes the very run that was rendered
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._titles = {benchmark.key: benchmark.title for suite in context.suites[::-1] for benchmark in suite}
+        keys = dict.fromkeys(key for suite in context.suites for key in suite.benchmarks)
         html(render("score_intro"))
         with gr.Row(equal_height=True):
             self._files = gr.File(label="Logs, archives or score files", file_count="multiple", height=190)
             with gr.Column(min_width=300):
-                text = gr.Textbox(label="Or paste 100 scores", placeholder="[1, 0, 1, 1, …]", lines=3, max_lines=3)
-                choices = [("Detect from the input", DETECT), *BENCHMARK_CHOICES]
-                benchmark = gr.Dropdown(choices, value=DETECT, label="Benchmark", filterable=False)
+                text = gr.Textbox(label="Or paste scores", placeholder="[1, 0, 1, 1, …]", lines=3, max_lines=3)
+                self._benchmark = menu(
+                    "Benchmark", {DETECT: "Detect from the input"} | {key: self._titles[key] for key in keys}
+                )
         with gr.Row():
             self._folder = gr.UploadButton("Choose a folder", file_count="directory", min_width=200)
             example = gr.Button("Load an example", min_width=200)
             score = gr.Button("Score the pasted text", variant="primary")
         self._note = html(elem_id="score-note")
-        with gr.Column(visible=False) as self._choosing:
-            self._chosen = gr.Dropdown([], label="Run", interactive=True, filterable=False)
-            adding = gr.Checkbox(label="Add my next input to this run: it is the same model")
-        with gr.Column(visible=False) as self._result:
-            self._table = html(elem_id="result")
-            self._reorder = gr.Button(visible=False)
-            self._figure = plot()
-            self._form = SubmitForm(context, uploads, self._shown)
+        self._result = Result(context)
+        self.outputs: list[Any] = []
 
-        state = [uploads, self._shown]
-        outputs = [*state, self._note, self._choosing, self._chosen, self._result, self._table, self._reorder]
-        outputs += [self._figure, *self._form.outputs]
+        form, adding = self._result.inputs, self._result.adding
+        outputs = [self._note, self._benchmark, *self._result.outputs]
         reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
         sources = (self._files, self._folder)
-        for event in (
-            *(
-                on([box.upload], self._read_files, [box, benchmark, adding, *state], [*outputs, *sources], **reading)
-                for box in sources
-            ),
-            on([score.click], self._read_text, [text, benchmark, adding, *state], outputs),
-            on([example.click], self._load_example, [uploads], outputs),
-            on([self._chosen.input], self._show, [uploads, self._chosen], outputs),
-            on([self._reorder.click], self._undo_interleave, state, outputs),
-        ):
-            self._form.preview_after(event)
+        for box in sources:
+            on([box.upload], self._read_files, [box, self._benchmark, adding, *form], [*outputs, *sources], **reading)
+        on([score.click], self._read_text, [text, self._benchmark, adding, *form], outputs)
+        on([example.click], self._load_example, form, outputs)
+        on([self._result.chosen.input], self._choose, [self._result.chosen, *form], outputs)
+        on([self._result.reorder.click], self._undo_interleave, form, outputs)
+        on(
+            [text.input, self._benchmark.input],
+            self._outdate,
+            [text, self._benchmark, adding, self._result.key],
+            outputs,
+        )
+
+    def open(self, arrival: Arrival) -> Updates:
+        return {}
+
+    def refused(self, note: str) -> Updates:
+        return {}
 
     def _read_files(
         self,
-        paths: list[str] | None,
-        benchmark: str,
-        adding: bool,
-        uploads: Uploads,
-        key: str | None,
+        request: gr.Request,
+        profile: Profile,
         progress: gr.Progress = _PROGRESS,
+        paths: list[str] | None = None,
+        benchmark: str = DETECT,
+        adding: bool = False,
+        *form: str,
     ) -> Updates:
-        files = paths or []
+        files, visit = paths or [], self._context.visit(request)
+        # A choice that was made for a paste is not one for files.
+        chosen = None if benchmark == DETECT or (visit.pasted and visit.pasted[1] == benchmark) else benchmark
+        visit.pasted = None
 
         def read() -> list[Run]:
             with self._context.files.using(files):
+                names, suites = [Path(file).name for file in files], self._context.suites
                 return estimator.read(
-                    files,
-                    None if benchmark == DETECT else benchmark,
-                    names=[Path(file).name for file in files],
-                    progress=lambda share, name: progress(share, "Reading"),
+                    files, chosen, names=names, progress=lambda share, _: progress(share, "Reading"), suite=suites
                 )
 
-        return self._score(read, uploads, key if adding else None) | {self._files: None, self._folder: None}
+        updates = self._score(read, visit, profile, form, adding, chosen)
+        return updates | {self._files: None, self._folder: None, self._benchmark: DETECT}
 
-    def _read_text(self, text: str, benchmark: str, adding: bool, uploads: Uploads, key: str | None) -> Updates:
+    def _read_text(
+        self, request: gr.Request, profile: Profile, text: str, benchmark: str, adding: bool, *form: str
+    ) -> Updates:
+        visit, chosen = self._context.visit(request), None if benchmark == DETECT else benchmark
         if not (text or "").strip():
-            return {self._note: message("error", "The text box is empty. Paste 100 scores, or drop a file.")}
-        chosen = None if benchmark == DETECT else benchmark
-        return self._score(lambda: estimator.read_text(text, chosen), uploads, key if adding else None)
+            return {self._note: message("error", "The text box is empty. Paste scores, or drop a file.")}
+        before, visit.pasted = visit.count, (text, benchmark)
+        updates = self._score(
+            lambda: estimator.read_text(text, chosen, suite=self._context.suites), visit, profile, form, adding, None
+        )
+        visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
+        return updates
 
-    def _load_example(self, uploads: Uploads) -> Updates:
-        return self._score(lambda: [example_run()], uploads, None)
+    def _outdate(self, text: str, benchmark: str, adding: bool, key: str, request: gr.Request) -> Any:
+        """A result must not stay beside an input that it is not of."""
+        visit = self._context.visit(request)
+        if visit.pasted is None or visit.pasted == (text, benchmark):
+            return gr.skip()
+        visit.pasted = (visit.pasted[0], visit.pasted[1] if benchmark == visit.pasted[1] else DETECT)
+        if adding or key not in visit.of_paste:
+            return gr.skip()
+        hint = "The input has changed. Press Score the pasted text; the earlier result is still there, under Run."
+        return self._result.hidden() | {self._note: message("hint", hint)}
 
-    def _score(self, read: Callable[[], list[Run]], uploads: Uploads, extended: str | None) -> Updates:
+    def _load_example(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
+        return self._score(lambda: [example_run()], self._context.visit(request), profile, form, False, None)
+
+    def _score(
+        self,
+        read: Callable[[], list[Run]],
+        visit: Visit,
+        profile: Profile,
+        form: tuple[str, ...],
+        adding: bool,
+        chosen: str | None,
+    ) -> Updates:
         """After a refusal no earlier result stays in view, where it could pass for the new one; the list keeps it."""
-        note = ""
+        before = self._result.remember(visit, form)
+        earlier, typed, note = visit.runs.get(before), visit.typed.get(before), ""
         try:
             runs = read()
-            if extended and extended in uploads and len(runs) == 1:
-                uploads, key = {**uploads, extended: combined(uploads[extended], runs[0])}, extended
+            if adding and earlier and typed and len(runs) == 1:
+                key, visit.runs[before] = before, combined(earlier, runs[0])
+                visit.typed[key] = replace(typed, name=typed.name or runs[0].model or "")
             else:
-                uploads, key = _with_runs(uploads, runs)
+                key = visit.add(runs)[0]
+                visit.typed[key] = _carried(typed if len(runs) == 1 else None, earlier, runs[0])
         except TinyboardError as error:
-            return self._show(uploads, extended) | {self._note: message("error", error)}
+            return ({} if adding and earlier else self._result.hidden()) | {self._note: message("error", error)}
         if len(runs) > 1:
-            note = message("hint", f"The input holds {len(runs)} separate runs. Choose among them under Run.")
-        return self._show(uploads, key) | {self._note: note}
+            key, note = (
+                self._result.best_of(visit, key),
+                message("hint", f"The input holds {len(runs)} separate runs. Choose among them under Run."),
+            )
+        if chosen:
+            note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
+        return self._show(visit, key, profile) | {self._note: note}
 
-    def _undo_interleave(self, uploads: Uploads, key: str) -> Updates:
-        if key not in uploads:
-            return self._show(uploads, None)
-        run = uploads[key]
-        for benchmark, processes in _interleaves(Entry(run)).items():
+    def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Updates:
+        visit = self._context.visit(request)
+        self._result.remember(visit, form)
+        return self._show(visit, key, profile)
+
+    def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
+        visit = self._context.visit(request)
+        before = self._result.remember(visit, form)
+        if before not in visit.runs:
+            return self._show(visit, before, profile)
+        run, typed = visit.runs[before], visit.typed[before]
+        for benchmark, processes in interleaves(Entry(run)).items():
             run = run.undo_interleave(processes, [benchmark])
+        (key,) = visit.add([run])
+        visit.typed[key] = typed
         note = message("success", "Reordered. The scores as you gave them are still there, under Run.")
-        return self._show(*_with_runs(uploads, [run])) | {self._note: note}
+        return self._show(visit, key, profile) | {self._note: note}
 
-    def _show(self, uploads: Uploads, key: str | None) -> Updates:
-        entry = Entry(uploads[key]) if key and key in uploads else None
-        choices = [(label(name, Entry(run)), name) for name, run in uploads.items()]
-        updates: dict[Any, Any] = {
-            self._uploads: uploads,
-            self._shown: key if entry else None,
-            self._note: "",
-            self._choosing: gr.update(visible=bool(uploads)),
-            self._chosen: gr.update(choices=choices, value=key if entry else None),
-            self._result: gr.update(visible=entry is not None),
-        }
-        if entry is None:
-            return updates | {self._table: ""}
-        processes = " and ".join(map(str, sorted(set(_interleaves(entry).values()))))
-        return updates | {
-            self._table: render("result", entry=entry, key=key),
-            self._reorder: gr.update(visible=bool(processes), value=f"Undo the {processes}-process interleave"),
-            self._figure: against_full_scores(entry),
-            **self._form.for_run(entry.run),
-        }
+    def _show(self, visit: Visit, key: str, profile: Profile) -> Updates:
+        if key not in visit.runs:
+            return self._result.hidden() | {
+                self._note: message("error", "This page no longer holds that result. Score your input again.")
+            }
+        choices = {own: label(own, Entry(visit.drafted(own))) for own in visit.runs}
+        return self._result.showing(visit, key, choices, account_of(profile)) | {self._note: ""}

@@ -1,0 +1,37 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    "@": "@&#8203;",
+    "#": "#&#8203;",
+    "://": ":&#8203;//",
+    "www.": "www&#8203;.",
+}
+
+
+def text(words: str) -> str:
+    """No markup, link, mention or issue number comes of it."""
+    escaped = re.sub("|".join(map(re.escape, _ENTITIES)), lambda match: _ENTITIES[match[0]], " ".join(words.split()))
+    return _MARKUP.sub(r"\\\g<0>", escaped)
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
+    """The cells are Markdown already. The first `labels` columns are aligned left."""
+    rule = ["---"] * labels + ["--:"] * (len(heading) - labels)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *rows))
+
+
+def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The first row is the heading."""
+    return list(map(list, zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)))
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    heading, *body = ([text(cell) for cell in row] for row in without_empty_columns(rows))
+    return table(heading, body)

@@ -1,0 +1,60 @@
+"""A run's estimates for a model card, with every figure named as an estimate."""
+
+from typing import Any
+
+import yaml
+
+from estimator import Scorecard
+from leaderboard.common.display import bounds, percent, titles_by_warning
+from leaderboard.reports import markdown
+
+
+def model_card_snippet(entry: Scorecard, link: str | None) -> str:
+    rows = [[markdown.text(entry.titles[key]), percent(own.value), bounds(own)] for key, own in entry.intervals.items()]
+    notes = (
+        f"- {markdown.text(f'{titles}: {own.message}')}" for own, titles in titles_by_warning(entry.estimates).items()
+    )
+    parts = [
+        "## Estimated benchmark scores",
+        markdown.table(["Benchmark", "Estimate (%)", "95% interval"], rows),
+        f"These are not full-benchmark results. {f'[tinyboard]({link})' if link else 'tinyboard'} estimated them from "
+        "a few items of each, after [tinyBenchmarks](https://arxiv.org/abs/2402.14992), with the calibration "
+        f"{markdown.text(entry.suite.calibration_name)}.",
+        "\n".join(notes),
+    ]
+    return "\n\n".join(parts).strip() + "\n"
+
+
+def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
+    estimate = card.estimates[key]
+    benchmark = estimate.definition
+    # Never the full dataset's id, under which the Hub would rank the figure as a real score.
+    repository = (
+        benchmark.dataset[0] if benchmark.dataset and "tiny" in benchmark.dataset[0] else f"tinyboard/{benchmark.task}"
+    )
+    figures = {
+        "": ("", estimate.value),
+        "_low": (", lower 95% bound", estimate.low),
+        "_high": (", upper 95% bound", estimate.high),
+    }
+    return {
+        "task": {"type": "text-generation"},
+        "dataset": {"type": repository, "name": f"{benchmark.title}, estimated from {benchmark.count} items"},
+        "metrics": [
+            {
+                "type": f"estimated_{benchmark.full_metric}{suffix}",
+                "name": f"Estimated {benchmark.title} score (%){words}",
+                "value": round(100 * value, 1),
+            }
+            for suffix, (words, value) in figures.items()
+        ],
+        **({"source": {"name": "tinyboard estimate", "url": link}} if link else {}),
+    }
+
+
+def model_index(cards: list[Scorecard], link: str | None = None) -> str:
+    """YAML for a model card's header."""
+    models = [
+        {"name": card.run.title, "results": [_result(card, key, link) for key in card.estimates]} for card in cards
+    ]
+    return yaml.safe_dump({"model-index": models}, sort_keys=False, allow_unicode=True, width=200)
