@@ -3,7 +3,7 @@ SHARED ?= ../shared
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install run test lint typecheck check-install browser benchmarks calibration lock
+.PHONY: install run test lint typecheck check-install browser benchmarks calibration floors lock
 
 install: $(READY)
 
@@ -37,7 +37,7 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in estimates reading hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in estimates reading checkpoints shrinking hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
 calibration: $(READY)
 	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \
@@ -46,6 +46,13 @@ calibration: $(READY)
 	$(BIN)/tinyboard accuracy > docs/accuracy.md
 	$(BIN)/tinyboard accuracy --suite chat > docs/accuracy-chat.md
 	$(BIN)/python -m leaderboard.reports.readme README.md
+
+# Needs uv. The tests, with each dependency at its lower bound.
+floors: browser
+	env=$$(mktemp -d) && uv venv --quiet --python 3.11 $$env && \
+		uv pip install --quiet --python $$env --resolution lowest-direct --only-binary :all: -r pyproject.toml && \
+		uv pip install --quiet --python $$env httpx2 hypothesis playwright pytest pytest-xdist && \
+		$$env/bin/pytest -n auto --maxprocesses 4 --dist loadfile --deselect tests/test_project.py && rm -r $$env
 
 # Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.
 lock:

@@ -19,7 +19,7 @@ assert estimator.estimate([1] * 100, "arc").value > 0.9
 for package in ("estimator", "leaderboard"):
     assert importlib.resources.files(package).joinpath("py.typed").is_file(), package
 from leaderboard.hosting.deploy import app_files
-assert all(file.is_file() for file in app_files().values()) and "data/calibration.json" in app_files()
+assert all(file.is_file() for file in app_files().values()) and "data/suites/classic.json" in app_files()
 """
 
 
@@ -63,7 +63,30 @@ def check(source: str, folder: Path) -> None:
     print(f"Works when installed from {source}")
 
 
+def check_light(folder: Path) -> None:
+    """As the README installs it on a training machine, beside the oldest NumPy."""
+    output(sys.executable, "-m", "venv", folder / "venv")
+    python, command = folder / "venv/bin/python", folder / "venv/bin/tinyboard"
+    output(python, "-m", "pip", "install", "--quiet", "--no-compile", "numpy==1.26.*")
+    output(python, "-m", "pip", "install", "--quiet", "--no-deps", ".", "orjson", cwd=ROOT)
+    options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": "", "TINYBOARD_HOME": str(folder / "home")}}
+    logs = [ROOT.parent / "shared" / "logs" / name for name in ("gpt2", "smollm2-360m")]
+    assert "SmolLM2-360M" in output(command, "score", logs[1], **options)
+    assert "within" in output(command, "compare", *logs, "--tolerance", "30", **options)
+    for form in ("text", "json", "csv", "markdown"):
+        assert "gpt2" in output(command, "table", *logs, "--format", form, **options)
+    for suite in ("classic", "chat"):
+        assert list(Path(output(command, "tasks", "--suite", suite, **options).strip()).glob("*.yaml"))
+    assert output(command, "--version", **options).startswith("tinyboard ")
+    output(python, "-c", f"from estimator import *; assert joint(read({str(logs[0])!r})[0].estimates())", **options)
+    for arguments in (["serve"], ["export"], ["submit", logs[0]], ["shrink", "matrix.csv", "--items", "10,20"]):
+        refused = subprocess.run([command, *arguments], capture_output=True, text=True, **options)
+        assert refused.returncode == 2 and refused.stderr.count("\n") == 1 and "pip install" in refused.stderr, refused
+    print("Scores with NumPy and orjson alone")
+
+
 with tempfile.TemporaryDirectory() as scratch:
+    check_light(Path(scratch, "light"))
     output(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", scratch, ROOT)
     check(str(next(Path(scratch).glob("*.whl"))), Path(scratch, "wheel"))
     check(f"git+{ROOT.as_uri()}", Path(scratch, "git"))

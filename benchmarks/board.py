@@ -1,9 +1,11 @@
-"""The board at 10,000 submissions: its views, one more row, and 50 visitors at once."""
+"""A board of 100,000 submissions: a restart, its views, downloads and one more row. And 50 visitors at once."""
 
 import json
+import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,18 @@ from typing import Any
 import httpx2
 import numpy as np
 
-from benchmarks.measuring import report, seconds
-from leaderboard.board.live import LiveBoard
+from benchmarks.measuring import memory, report, seconds
+from estimator import Details
+from estimator.resources import write_atomically
 from leaderboard.board.view import View
-from leaderboard.stores import LocalStore
-from leaderboard.ui.tabs.board import board_table
+from leaderboard.records import Submission, encode
 from tests.support.processes import App
-from tests.support.runs import as_lists, make_run, make_submission
+from tests.support.runs import as_lists, make_run
 
-VISITORS = 50
+VISITORS, PACK = 50, 2_000
 VIEWS = [
-    View(),
+    View(page_no=2),
+    View(sort="arc"),
     View(search="model-12 lab"),
     View(source="all", sort="model", order="asc"),
     View(source="all", estimator="gpirt", sort="created", page_no=300),
@@ -50,43 +53,73 @@ class Visitor:
 
 def visit(url: str, number: int) -> list[float]:
     visitor = Visitor(url, number)
-    assert "lab/model-" in visitor.call("arrive", None)
-    assert f"model-{number}<" in visitor.call(
-        "follow", None, event={"query": f"search=model-{number}&sort=model&order=asc"}
-    )
-    receipt = visitor.call("submit", as_lists(make_run(number)), f"visitor/{number}", None)
+    assert "lab/model-" in visitor.call("follow", event={"query": ""})
+    assert f"model-{number}<" in visitor.call("follow", event={"query": f"search=model-{number}&sort=model&order=asc"})
+    receipt = visitor.call("submit", as_lists(make_run(number)), f"visitor/{number}", *[None] * 4)
     key = json.loads(receipt.removeprefix("data: "))["output"]["data"][0]["id"]
-    assert f"visitor/{number}<" in visitor.call("follow", None, event={"query": f"model={key}"})
+    assert f"visitor/{number}<" in visitor.call("follow", event={"query": f"model={key}"})
     return visitor.waits
+
+
+def fill(app: App, first: int, end: int) -> None:
+    """In packs, as a board on the Hub has them."""
+    runs = [make_run(seed, ability) for seed, ability in enumerate(np.linspace(-3, 3, 997))]
+    for start in range(first, end, PACK):
+        sized = (
+            replace(runs[at % 997], details=Details(parameters=10**7 * (at % 9000 + 1)))
+            for at in range(start, start + PACK)
+        )
+        rows = (encode(Submission.of(run, f"lab/model-{at}")) for at, run in enumerate(sized, start))
+        write_atomically(app.home / "board" / "submissions" / "packs" / f"{start}.jsonl", b"".join(rows))
+
+
+def crowd(app: App, rows: str) -> None:
+    with ThreadPoolExecutor(VISITORS) as pool:
+        visits = [pool.submit(visit, app.url, number) for number in range(VISITORS)]
+        waits = [wait for done in visits for wait in done.result()]
+    report(f"{VISITORS} visitors at once, {rows} rows: median wait", float(np.median(waits)), "s", 1.5)
+
+
+def until_served(app: App, start: float) -> float:
+    assert "lab/model-" in Visitor(app.url, 0).call("follow", event={"query": ""})
+    return time.perf_counter() - start
+
+
+def download(app: App, name: str) -> None:
+    Path(f"/proc/{app.pid}/clear_refs").write_text("5")  # the peak starts again
+    before, start = memory(app.pid), time.perf_counter()
+    with httpx2.stream("GET", f"{app.url}/download/{name}", timeout=600) as response:
+        assert sum(map(len, response.iter_bytes())) > 10**7
+    report(f"Download of {name}", time.perf_counter() - start, "s")
+    report("  extra memory", memory(app.pid) - before, "MB", 100)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         app = App(Path(folder))
-        store, live = LocalStore(app.home / "board"), LiveBoard()
-        abilities = np.random.default_rng(0).normal(size=10_000)
-        store.add([make_submission(seed, ability=a, parameters=10**7 * (seed + 1)) for seed, a in enumerate(abilities)])
-        live.of(store.refresh())
-        time.sleep(3)
-
-        def show(view: View) -> str:
-            return board_table(live.of(store.current()), view)
-
-        report("Slowest view, the first time", 1000 * max(seconds(partial(show, view)) for view in VIEWS), "ms", 200)
-        report("Slowest view, again", 1000 * max(seconds(partial(show, view), 9) for view in VIEWS), "ms", 200)
-        report("Largest table sent to the page", max(len(show(view)) for view in VIEWS) / 1000, "kB")
-        report(
-            "One more submission, stored and shown",
-            1000 * seconds(lambda: (store.add([make_submission(10_001)]), show(View()))),
-            "ms",
-        )
-
-        with app, ThreadPoolExecutor(VISITORS) as pool:
-            visits = [pool.submit(visit, app.url, number) for number in range(VISITORS)]
-            failures = [error for done in visits if (error := done.exception())]
-        report(f"{VISITORS} visitors who load, search, submit and open a model: errors", len(failures), "", 0)
-        waits = [wait for done in visits if not done.exception() for wait in done.result()]
-        report("  median wait, with all arriving in the same instant", float(np.median(waits)), "s")
+        fill(app, 0, 10_000)
+        with app:
+            until_served(app, 0)
+            crowd(app, "10,000")
+        fill(app, 10_000, 100_000)
+        shutil.rmtree(app.home / "cache")
+        start = time.perf_counter()
+        with app:
+            report("100,000 rows, first start with no cache", until_served(app, start), "s")
+            report("  memory", memory(app.pid), "MB")
+        start = time.perf_counter()
+        with app:
+            report("Restart, until the board is served", until_served(app, start), "s", 15)
+            report("  memory", memory(app.pid), "MB", 700)
+            visitor = Visitor(app.url, 0)
+            waits = [seconds(partial(visitor.call, "follow", event={"query": view.query()})) for view in VIEWS]
+            report("A new filter, sort or page, with its plots: median", 1000 * float(np.median(waits)), "ms", 200)
+            report("  slowest", 1000 * max(waits), "ms", 200)
+            visitor.call("submit", as_lists(make_run(1)), "one/more", *[None] * 4)
+            visitor.call("follow", event={"query": ""})
+            report("One more submission, stored and shown", sum(visitor.waits[-2:]), "s")
+            for name in ("board.csv", "board.json"):
+                download(app, name)
 
 
 if __name__ == "__main__":

@@ -47,14 +47,16 @@ def main() -> None:
         "Six estimates with intervals and warnings, and their average",
         1000 * seconds(lambda: estimator.average(run.estimates()), 200),
         "ms",
-        5,
+        3,
     )
+    estimates = run.estimates()
+    report("The joint estimate, on top", 1000 * seconds(lambda: estimator.joint(estimates), 200), "ms", 5)
     submissions = list(map(make_submission, range(10_000)))
     report(
-        "10,000 runs re-scored under all five estimators",
+        "10,000 runs re-scored under every estimator",
         seconds(lambda: score_rows(submissions, measures_for()), 3),
         "s",
-        5,
+        3,
     )
     official()
 

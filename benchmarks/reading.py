@@ -1,8 +1,10 @@
 """Streaming a large log, and `score` as a whole process. Needs the real logs."""
 
+import json
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +42,25 @@ def parse_only(path: Path) -> None:
             orjson.loads(line)
 
 
+def pastes() -> None:
+    def refuse(text: str) -> None:
+        with suppress(estimator.InputError):
+            estimator.read_text(text, "arc")
+
+    shapes = {
+        "spaces": lambda size: "1" + " " * size + "x",
+        "quotes": lambda size: "[" + "'" * size,
+        "distinct keys": lambda size: json.dumps([{f"key{at}": 1} for at in range(size // 15)]),
+        "rows of scores": lambda size: json.dumps({f"model{at}": [1, 0] * 50 for at in range(size // 400)}),
+    }
+    for name, shape in shapes.items():
+        small, large = (seconds(partial(refuse, shape(size)), 5) for size in (15_000, 150_000))
+        report(f"A paste of {name}, 150 kB", 1000 * large, "ms")
+        report("  against a tenth of it", large / small, "times as long", 15)
+
+
 def main() -> None:
+    pastes()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.jsonl")
         read = partial(estimator.read, path)

@@ -50,6 +50,15 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def own_suite(tmp_path_factory):
+    """The files of a benchmark of 37 items and one of 250."""
+    from tests.support.suites import SIZES, write_benchmark
+
+    folder = tmp_path_factory.mktemp("suite")
+    return [write_benchmark(folder, name, method="tracking") for name in SIZES]
+
+
+@pytest.fixture(scope="session")
 def smollm(shared):
     return shared / "logs" / "smollm2-360m"
 

@@ -61,6 +61,11 @@ def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmar
     return None
 
 
+def title_of(key: str) -> str:
+    """A benchmark that is not built in goes by its key."""
+    return next((suite.benchmarks[key].title for suite in builtin_suites() if key in suite.benchmarks), key)
+
+
 def get_benchmark(name: str | Benchmark, suites: Iterable[Suite] | None = None) -> Benchmark:
     suites = list(suites) if suites else None
     benchmark = find_benchmark(name, suites) if isinstance(name, str) else name

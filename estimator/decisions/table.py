@@ -76,7 +76,7 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     """Order runs by training step, and find the best by paired differences. A broken run is never the best."""
     if len({run.suite.key for run in runs}) != 1:
         raise InputError(f"A table shows runs of one suite, and these are of several. Choose one with {SUITE_CONTROL}.")
-    cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: (run.step is None, run.step or 0))]
+    cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
     keys, suite = _ranked_by(cards), cards[0].suite
     ranked = {card: {key: card.estimates[key] for key in keys} for card in cards if set(keys) <= set(card.estimates)}
     means = {card: mean_of(own, suite) for card, own in ranked.items()}

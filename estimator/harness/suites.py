@@ -9,7 +9,7 @@ from estimator.errors import InputError
 from estimator.harness import TASKS
 from estimator.resources import home, write_atomically
 
-GROUP = "tinyboard"
+GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
 
 
 def samples_of(suite: Suite) -> dict[str, list[int]]:
@@ -35,7 +35,7 @@ def _write_tasks(benchmark: Benchmark, folder: Path) -> list[str]:
         names.append(benchmark.tiny_task(full_task))
         fields = {"task": names[-1], "benchmark": str(file), "full_task": full_task}
         lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in fields.items()]  # JSON is YAML
-        lines.append("class: !function estimator.harness.task.ShrunkTask\n")
+        lines.append("class: !function tinyboard_tasks.ShrunkTask\n")
         write_atomically(folder / f"{benchmark.key}-{number}.yaml", "".join(lines).encode())
     return names
 
@@ -52,6 +52,7 @@ def tasks_of(suite: Suite) -> Path:
     )
     try:
         names = [name for benchmark in suite for name in _write_tasks(benchmark, folder)]
+        write_atomically(folder / CLASSES, (TASKS / CLASSES).read_bytes())
         write_atomically(folder / "_group.yaml", f"group: {GROUP}\ntask: {json.dumps(names)}\n".encode())
     except OSError as error:
         raise InputError(

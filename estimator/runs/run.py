@@ -46,6 +46,11 @@ class Run:
         return Identity(self.model, self.details.revision, self.details.precision, self.step, self.settings)
 
     @property
+    def order(self) -> tuple[bool, int]:
+        """Sorts by training step, with runs that have none last."""
+        return self.step is None, self.step or 0
+
+    @property
     def name(self) -> str:
         """The shortest text that tells it from the runs that it came with."""
         return self.label or self.model or UNNAMED

@@ -7,6 +7,8 @@ from estimator.benchmarks import DEFAULT_SUITE, load_suite
 from estimator.harness.suites import samples_of, tasks_of
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.cli.inputs import calibration_in, runs_in, suite_in, with_labels
+from leaderboard.cli.inputs import only_run as only_run
+from leaderboard.cli.inputs import read_runs as read_runs
 from leaderboard.cli.terminal import say, table, write_json
 from leaderboard.common.display import AVERAGE, bounds, percent, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report

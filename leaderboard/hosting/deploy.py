@@ -17,7 +17,7 @@ PAID_PLAN = (
     "A Gradio Space needs a paid Hub plan. Without one, host the app on your own server, as docs/hosting.md shows."
 )
 _FOLDERS = {"estimator": Path(estimator.__file__).resolve().parent, "leaderboard": PACKAGE, "data": DATA}
-_SUFFIXES = (".py", ".typed", ".json", ".csv", ".yaml", ".md", ".css", ".js", ".html")
+_SUFFIXES = (".py", ".typed", ".json", ".csv", ".toml", ".yaml", ".md", ".css", ".js", ".html")
 
 
 def app_files() -> dict[str, Path]:

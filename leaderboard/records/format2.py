@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from estimator.benchmarks.builtin import title_of
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.runs import Answers, Details, Run
@@ -125,7 +126,7 @@ class PublicRun(_Schema):
             self.model,
             {entry.benchmark: entry.answers() for entry in self.benchmarks},
             Details(**{name: getattr(self, name) for name in asdict(Details())}),
-            tuple(cause.leaving_out(key) for key, cause in left_out.items()),
+            tuple(cause.leaving_out(title_of(key)) for key, cause in left_out.items()),
             self.label,
             self.step,
             {setting.name: setting.value for setting in self.settings},

@@ -150,7 +150,8 @@ def as_markdown(blocks: Sequence[Block]) -> str:
         if block.kind == "table":
             return markdown.text_table(block.content)
         if block.kind in ("code", "figure"):  # indented, since no text can end such a block early
-            return "\n".join(f"    {line}" for line in (block.as_text or block.content).splitlines())
+            lines = (block.as_text or block.content).replace("<", "‹").splitlines()  # a paste can lose the indent
+            return "\n".join(f"    {line}" for line in lines)
         marks = {"heading": "## ", "subheading": "### ", "warning": "> ", "text": ""}
         return marks[block.kind] + markdown.text(block.content)
 

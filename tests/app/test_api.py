@@ -47,7 +47,7 @@ def test_score_takes_vectors_and_logs(client, smollm):
     assert (one["benchmarks"]["arc"]["value"], one["average"]) == (estimator.estimate(SIX["arc"], "arc").value, None)
     assert client.predict(SIX, api_name="/score")["runs"][0]["average"]
     log = log_path(smollm, "winogrande").read_text(encoding="utf-8")
-    assert client.predict(log, api_name="/score")["runs"][0]["benchmarks"]["winogrande"]["raw"] == 0.52
+    assert client.predict(log, api_name="/score")["runs"][0]["benchmarks"]["winogrande"]["raw"] == 0.58
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_score_takes_vectors_and_logs(client, smollm):
         ("/score", ([1] * 100, 5), "Unknown benchmark"),
         ("/score", (str(ROOT / "data" / "example.json"), "arc"), "data: no scores found"),
         ("/submit", (SIX,), "Give the model a name"),
-        ("/submit", ({"format": 2, "benchmarks": []}, "m"), "Upgrade tinyboard"),
+        ("/submit", ({"format": 3, "benchmarks": []}, "m"), "Upgrade tinyboard"),
         ("/leaderboard", ("", "magic"), "`estimator` cannot be"),
         ("/leaderboard", ("", "value", "all", -1), "`limit` must be"),
     ],

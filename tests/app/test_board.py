@@ -85,14 +85,15 @@ def test_a_rank_is_a_range_where_intervals_overlap():
     assert ranks == [[1, 1], [2, 3], [2, 4], [3, 4], [0, 0], [5, 5]]
 
 
-def test_only_complete_runs_get_an_average_and_a_rank():
+def test_only_complete_runs_get_a_rank_and_every_surface_agrees_on_the_average():
     gap = make_run(1, ability=3)
     gap.benchmarks["arc"].scores[0] = np.nan
     board = board_of(
         make_submission(0, "whole"), Submission.of(gap, "gap"), make_submission(2, "one", benchmarks=["arc"])
     )
     rows = objects(board)
-    assert [(row["rank_best"], row["average"] is None) for row in rows] == [(1, False), (None, True), (None, True)]
+    assert [(row["rank_best"], row["average"] is None) for row in rows] == [(1, False), (None, False), (None, True)]
+    assert rows[1]["average"]["value"] == pytest.approx(estimator.average(gap.estimates()).value)
     assert rows[0]["model"] == "whole"
 
 
@@ -127,7 +128,7 @@ def test_a_view_survives_its_link_and_a_faulty_link_is_explained():
 
 def test_a_change_scores_only_what_is_new(monkeypatch):
     scored, score_rows = [], live.score_rows
-    monkeypatch.setattr(live, "score_rows", lambda new, measures: scored.append(len(new)) or score_rows(new, measures))
+    monkeypatch.setattr(live, "score_rows", lambda new, *more: scored.append(len(new)) or score_rows(new, *more))
     board, submissions = live.LiveBoard(), list(map(make_submission, range(6)))
     board.of(contents(*submissions[:5]))
     board.of(contents(*submissions))

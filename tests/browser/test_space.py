@@ -28,9 +28,9 @@ def test_signing_in_submitting_and_withdrawing(visit, hub, tmp_path):
 
         bob = visit(space, link, on_space=True, account="bob")
         bob.sees("#model-summary", "by alice")
-        expect(bob.page.get_by_text("Withdraw this row")).to_be_hidden()
+        expect(bob.page.get_by_text("Amend or withdraw this row")).to_be_hidden()
         alice["#board tr.submitted a.name"].click()
-        alice.press("Withdraw this row")
+        alice.press("Amend or withdraw this row")
         alice.page.get_by_role("button", name="Withdraw", exact=True).click()
         alice.sees("#model-summary", "Withdrew")
         assert sorted(path.split("/")[0] for path in hub.files("owner/board") if "/" in path) == [
@@ -45,7 +45,10 @@ def test_while_the_hub_is_down_the_page_says_so_and_still_scores(visit, hub, tmp
     hub.fault = lambda route: error(503)
     with App(tmp_path, TINYBOARD_REPO="owner/board", HF_TOKEN=OWNER_TOKEN) as app:
         user = visit(app, "tab=score")
-        user.sees("#status", "The Hub is unavailable")
+        user.sees("#status", "could not be loaded")
+        linked = visit(app, f"model={'a' * 24}")
+        linked.sees("#model-summary", "could not be loaded")
+        linked.leave()
         user.press("Load an example")
         user.sees("#result", "Average")
         user.leave()

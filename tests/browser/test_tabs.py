@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from estimator.resources import DATA
+from estimator import BENCHMARKS
 from leaderboard.common.display import percent
 from tests.browser.conftest import ROWS, TRICKY_NAMES
 from tests.support.logs import log_path, rows_of
@@ -58,7 +58,7 @@ def test_a_models_page_has_its_own_link(visit, app):
     user.sees("#model-summary [data-benchmark=arc]", "published under this name")
     user.sees_plots(3)
     user.sees("#neighbours", "Next above")
-    expect(user["#model-tab textarea:disabled"]).to_have_value(re.compile(r"\| Average \|"))
+    expect(user["#model-tab textarea:disabled"].first).to_have_value(re.compile(r"\| Average \|"))
     expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
     user = visit(app, user.page.url.partition("?")[2])
     user.sees("#model-summary", "outside the range")
@@ -98,7 +98,7 @@ def test_items_are_complete_without_text_and_show_an_uploads_own(visit, app, smo
     user.sees("#slices", "WikiHow (58 items)")
     user["#items tr[data-position='35']"].click()
     user.sees("#item", "no curve")
-    user.choose("Item", "42")
+    user["#items tr[data-position='42']"].click()
     user.sees("#item h3", "Item 42")
     user.press("Load question text")
     user.sees("#items-tab .error", "could not be loaded")
@@ -107,9 +107,14 @@ def test_items_are_complete_without_text_and_show_an_uploads_own(visit, app, smo
     user.drop(log_path(smollm, "mmlu"))
     user.follow("See its answers")
     user.sees("#slices", "Humanities")
-    user.sees("#item", rows_of(log_path(smollm, "mmlu"))[0]["doc"]["question"][:40])
+    wrong = [row for row in rows_of(log_path(smollm, "mmlu")) if not row["acc_norm"]]
+    expect(user["#items tbody tr"]).to_have_count(len(wrong))
+    user.sees("#item", wrong[0]["doc"]["question"])
     user.choose("Order", "Hardest first")
-    expect(user["#items tbody tr"].first).not_to_have_attribute("data-position", "0")
+    expect(user["#items tbody tr"].first).not_to_have_attribute("data-position", str(wrong[0]["doc_id"]))
+    user.choose("Subject", "Humanities")
+    expect(user.page).to_have_url(re.compile("tab=items.*subject=Humanities"))
+    expect(user["#items tbody tr"]).not_to_have_count(len(wrong))
 
 
 def test_the_cards_and_the_method(visit, app):
@@ -121,9 +126,7 @@ def test_the_cards_and_the_method(visit, app):
     user.open_tab("Method")
     user.sees("#method-tab", "Coverage")
     user.field("MMLU").check()
-    expect(user["#method-tab .scatterlayer .point"]).to_have_count(
-        (DATA / "reference.csv").read_text().count("\nmmlu,")
-    )
+    expect(user["#method-tab .scatterlayer .point"]).to_have_count(len(BENCHMARKS["mmlu"].reference["model"]))
 
 
 def test_names_stay_text(visit, app):
@@ -143,7 +146,7 @@ def test_names_stay_text(visit, app):
 @pytest.mark.parametrize(("width", "theme"), [(390, "dark"), (1440, "light")])
 def test_no_tab_is_wider_than_the_window(visit, app, width, theme):
     long, weak = ROWS["long"].id, ROWS["weak"].id
-    tabs = {"": 0, "tab=score": 0, f"model={long}": 3, f"compare={long},{weak}": 2, "tab=items": 1}
+    tabs = {"": 2, "tab=score": 0, f"model={long}": 3, f"compare={long},{weak}": 2, "tab=items": 1}
     for query, plots in (tabs | {"tab=benchmarks": 0, "tab=method": 1}).items():
         user = visit(app, query, width=width, theme=theme)
         user.sees_plots(plots)

@@ -72,7 +72,7 @@ class Visitor:
         self["#score-tab input[type=file]"].first.set_input_files(paths)
 
     def paste(self, scores, benchmark=None):
-        self.field("Or paste 100 scores").fill(json.dumps(scores))
+        self.field("Or paste scores").fill(json.dumps(scores))
         if benchmark:
             self.choose("Benchmark", benchmark)
         self.press("Score the pasted text")

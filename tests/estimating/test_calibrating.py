@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,12 +6,15 @@ from scipy.optimize import approx_fprime
 import estimator
 from estimator import BENCHMARKS, CalibrationError, InputError
 from estimator.benchmarks.calibration import embedded
+from estimator.benchmarks.files import read_benchmark
 from estimator.fitting import catalogue, headline
 from estimator.fitting.predictor import fit_predictor
 from estimator.fitting.responses import COLUMNS, read_responses
+from estimator.fitting.shrinking import read_matrix
 from estimator.fitting.simulation import Sample
 from estimator.resources import DATA
 from leaderboard.reports import accuracy
+from leaderboard.reports.readme import with_figures
 from tests.support.processes import ROOT, tinyboard
 from tests.support.runs import plausible_scores
 
@@ -52,32 +53,47 @@ def test_the_committed_calibration_is_what_the_data_give(shared):
     committed = embedded().score("winogrande", responses.scores).values
     for name in ("value", "gpirt"):
         assert np.abs(refitted[name] - committed[name]).mean() < 0.001  # processors round differently
-    assert catalogue.fingerprint_items(shared / "data" / "items") == json.loads((DATA / "items.json").read_text())
+    for key, benchmark in BENCHMARKS.items():
+        assert catalogue.with_tiny_items(catalogue.facts_of(key), shared / "data" / "items").items == benchmark.items
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "benchmarks").glob("*.json")), ids=lambda path: path.stem)
+def test_a_shipped_benchmark_passes_the_checks_on_a_users_file(path):
+    assert read_benchmark(path).digest == read_benchmark(path, trusted=True).digest
 
 
 def test_the_models_that_check_the_calibration_are_not_in_it(shared):
-    responses = real_responses(shared, "arc")
-    others = responses.select(~np.isin(responses.models, ["gpt2", "openai-community/gpt2"]))
-    assert embedded().benchmarks["arc"].runs == len(others) < len(responses)
+    responses = real_responses(shared, "winogrande")
+    checks = pd.Series(responses.models).str.contains(r"^(?:openai-community/)?gpt2$|^EleutherAI/pythia-160m$")
+    assert checks.any() and BENCHMARKS["winogrande"].model.runs <= len(responses) - checks.sum()
 
 
 def test_the_scatter_shows_estimates_of_left_out_runs(shared):
     responses = real_responses(shared, "winogrande")
     left_out = responses.select(responses.folds == 3)
     values = fit_predictor(responses.select(responses.folds != 3)).predict(left_out.scores, left_out.benchmark)["value"]
-    shown = pd.read_csv(DATA / "reference.csv").query("benchmark == 'winogrande'").set_index("model").estimate
+    shown = pd.DataFrame(BENCHMARKS["winogrande"].reference).set_index("model").estimate
     both = pd.concat([shown, pd.Series(values, left_out.models, name="refitted")], axis=1).dropna()
     in_sample = pd.Series(embedded().score("winogrande", left_out.scores).values["value"], left_out.models)[both.index]
     assert len(both) > 20
     assert (both.estimate - both.refitted).abs().mean() < (both.estimate - in_sample).abs().mean() / 3
 
 
-def test_measured_coverage_is_honest_and_the_docs_show_the_same_figures():
-    figures = accuracy.measured()
-    assert figures["calibration"] == embedded().name
-    for key in set(BENCHMARKS) - {"mmlu"}:
-        assert 0.92 <= accuracy.main_rows(key)["value"]["coverage"] <= 0.98
-    assert (ROOT / "docs" / "accuracy.md").read_text(encoding="utf-8") == tinyboard("accuracy").stdout
+@pytest.mark.parametrize("key", [key for key in BENCHMARKS if key != "mmlu"])
+def test_intervals_cover_real_runs_as_the_accuracy_page_says(shared, key):
+    responses, stated = real_responses(shared, key), accuracy.main_rows(key)["value"]
+    found = [estimator.estimate(scores, key) for scores in responses.scores]
+    low, value, high = np.array([(own.low, own.value, own.high) for own in found]).T
+    coverage = np.mean((low <= responses.full) & (responses.full <= high))
+    assert 0.92 <= stated["coverage"] - 0.01 <= coverage <= 0.985
+    assert 0.75 * stated["error"] < np.abs(value - responses.full).mean() < 1.05 * stated["error"]
+
+
+def test_the_docs_show_the_figures_of_the_shipped_calibration():
+    for name, flags in {"accuracy.md": (), "accuracy-chat.md": ("--suite", "chat")}.items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == tinyboard("accuracy", *flags).stdout
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert with_figures(readme) == readme and readme.count("<!-- figures of") == 2
 
 
 def test_own_responses_give_a_deterministic_calibration_that_can_be_used(tmp_path):
@@ -99,6 +115,20 @@ def test_bad_response_files_are_refused_with_the_place(tmp_path):
     pd.read_csv(path).assign(full=55).to_csv(path, index=False)
     with pytest.raises(InputError, match=r"runs.csv, line 2: .* fraction"):
         read_responses(BENCHMARKS["mmlu"], [path])
+
+
+def test_checkpoints_of_one_organisation_are_too_few(tmp_path):
+    path = write_responses(tmp_path / "runs.csv", runs=99, organisations=1)
+    result = tinyboard("calibrate", "--responses", f"mmlu={path}", "--out", tmp_path / "out")
+    assert result.returncode == 2 and "1 organisation(s) are too few" in result.stderr and "at least" in result.stderr
+
+
+def test_responses_as_users_save_them_read_alike(shared):
+    paths = [shared / "faults" / "scores" / f"responses-{name}.csv" for name in ("semicolons", "blank-row")]
+    one, other = (read_responses(BENCHMARKS["mmlu"], [path]) for path in paths)
+    clean = pd.read_csv(paths[1]).dropna(how="all")
+    assert one.scores.tolist() == other.scores.tolist() == clean[COLUMNS].to_numpy().tolist()
+    assert read_matrix(paths[0]).scores.tolist() == read_matrix(paths[1]).scores.tolist()
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"format": 2}', '{"format": 1, "name": "x"}'])

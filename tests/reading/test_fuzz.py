@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from leaderboard.public_run import decode_run, encode_run
 
 import estimator
 from estimator import InputError
 from leaderboard.records import Submission
+from leaderboard.records.public import decode_run, encode_run
 from leaderboard.reports import score_report
 from tests.reading.test_vectors import BINARY, TABLE, TEXT_FORMS
 from tests.support.logs import log_path, rows_of
@@ -37,9 +37,23 @@ def assert_runs_or_refusal(read):
         runs = read()
     except InputError as error:
         assert len(str(error)) > 30
-    else:
-        assert json.dumps(score_report(runs), allow_nan=False)
-        assert all(Submission.of(run, "name").id for run in runs)
+        return False
+    assert json.dumps(score_report(runs), allow_nan=False)
+    assert all(Submission.of(run, "name").id for run in runs)
+    return True
+
+
+def assert_some_of_each(check, **strategies):
+    """A reader that refused everything would pass without this."""
+    accepted = []
+
+    @many
+    @given(st.fixed_dictionaries(strategies))
+    def run(drawn):
+        accepted.append(check(**drawn))
+
+    run()
+    assert 0.02 < np.mean(accepted) < 0.98
 
 
 def written(write):
@@ -69,7 +83,7 @@ def read_bytes(tmp_path_factory):
 
     def read(content):
         path.write_bytes(content)
-        assert_runs_or_refusal(lambda: estimator.read(path, "arc" if len(content) % 4 else None))
+        return assert_runs_or_refusal(lambda: estimator.read(path, "arc" if len(content) % 4 else None))
 
     return read
 
@@ -87,10 +101,8 @@ def test_any_bytes(read_bytes, content):
     read_bytes(content)
 
 
-@many
-@given(seed=st.sampled_from(SEEDS), edits=EDITS)
-def test_damaged_score_files(read_bytes, seed, edits):
-    read_bytes(edited(seed, edits))
+def test_damaged_score_files(read_bytes):
+    assert_some_of_each(lambda seed, edits: read_bytes(edited(seed, edits)), seed=st.sampled_from(SEEDS), edits=EDITS)
 
 
 @many
@@ -119,15 +131,17 @@ def with_one_value_replaced(content, data):
     return copy
 
 
-@many
-@given(data=st.data())
-def test_logs_and_results_with_a_wrong_field(evaluations, data):
-    content = with_one_value_replaced(evaluations[data.draw(st.integers(0, 5))], data)
-    assert_runs_or_refusal(lambda: estimator.read_data(content))
+def test_logs_and_results_with_a_wrong_field(evaluations):
+    def check(data):
+        content = with_one_value_replaced(evaluations[data.draw(st.integers(0, 5))], data)
+        return assert_runs_or_refusal(lambda: estimator.read_data(content))
+
+    assert_some_of_each(check, data=st.data())
 
 
-@many
-@given(data=st.data())
-def test_a_sent_run_with_a_wrong_field(data):
-    content = with_one_value_replaced(encode_run(make_run(benchmarks=["gsm8k"])), data)
-    assert_runs_or_refusal(lambda: [decode_run(content, "data")])
+def test_a_sent_run_with_a_wrong_field():
+    def check(data):
+        content = with_one_value_replaced(encode_run(make_run(benchmarks=["gsm8k"])), data)
+        return assert_runs_or_refusal(lambda: [decode_run(content, "data")])
+
+    assert_some_of_each(check, data=st.data())

@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 
 import estimator
 from estimator import BENCHMARKS, InputError
-from tests.support.logs import STAMP, log_path, logged_scores, rows_of, write_full_log, write_rows
+from tests.support.logs import (
+    STAMP,
+    log_path,
+    logged_scores,
+    rows_of,
+    with_likelihoods,
+    write_full_log,
+    write_rows,
+)
 from tests.support.runs import as_lists, codes
 
 each_benchmark = pytest.mark.parametrize("benchmark", BENCHMARKS)
@@ -35,7 +43,8 @@ def test_the_real_logs_are_read_with_their_metadata(smollm):
     assert (run.details.precision, run.details.harness_version) == ("bfloat16", "0.4.13")
     assert (round(run.details.parameters / 1e6), len(run.details.revision)) == (362, 40)
     assert {answers.protocol for answers in run.benchmarks.values()} == {"standard"}
-    assert all(answers.harness_score == pytest.approx(answers.scores.mean()) for answers in run.benchmarks.values())
+    for own in run.benchmarks.values():
+        assert own.harness_score == pytest.approx((own.scores if own.logged is None else own.logged).mean())
     assert run.benchmarks["gsm8k"].flexible.sum() == 2
     assert "mc1" in run.warnings[0].message
 
@@ -75,14 +84,15 @@ def test_a_repeated_item_may_have_two_scores(smollm, benchmark, twins):
 def test_any_other_item_with_two_scores_is_an_error(winogrande):
     assert read_rows([*winogrande, winogrande[5]]).scores.tolist() == logged_scores(winogrande, "winogrande")
     with pytest.raises(InputError, match="line 101: item 5 has two different scores"):
-        read_rows([*winogrande, winogrande[5] | {"acc_norm": 1 - winogrande[5]["acc_norm"]}])
+        other = with_likelihoods(winogrande[5], [-1, -50])
+        read_rows([*winogrande, other | {"acc_norm": 1 - other["acc_norm"]}])
 
 
 def test_a_log_without_text_rests_on_doc_id_and_says_so(winogrande):
     bare = [{"doc_id": row["doc_id"], "acc_norm": row["acc_norm"]} for row in winogrande[::-1]]
     answers = read_rows(bare, "winogrande")
-    assert answers.scores.tolist() == logged_scores(winogrande, "winogrande")
-    assert "doc_id" in codes(answers.estimate().warnings)
+    assert answers.scores.tolist() == [row["acc_norm"] for row in winogrande]
+    assert {"doc_id", "metric"} <= set(codes(answers.estimate().warnings))
     with pytest.raises(InputError, match="Choose one"):
         read_rows(bare)
 
@@ -107,7 +117,7 @@ def test_mc1_is_recognised_whatever_the_file_is_called(smollm):
 def test_odd_but_valid_values_are_read(smollm, winogrande, tmp_path):
     expected = logged_scores(winogrande, "winogrande")
     for row, form in zip(winogrande, [bool, int, float] * 34, strict=False):
-        row |= {"acc_norm": form(row["acc_norm"]), "resps": ["a\u2028b\u0085c", float("nan"), float("-inf")]}
+        row |= {"acc_norm": form(row["acc_norm"]), "other": ["a\u2028b\u0085c", float("nan"), float("-inf")]}
     assert as_lists(estimator.read(write_rows(tmp_path / "x", winogrande))[0]) == {"winogrande": expected}
     rows = rows_of(log_path(smollm, "truthfulqa"))
     rows[0]["acc"] = 1.0000000002

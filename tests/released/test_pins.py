@@ -103,4 +103,5 @@ def test_a_stored_calibration_still_describes_itself():
 
 @pytest.mark.parametrize(("module", "names"), pinned("names.json").items())
 def test_released_import_paths_work(module, names):
+    """Every module, with each of its names that still stands for the same thing."""
     assert [name for name in names if not hasattr(import_module(module), name)] == []

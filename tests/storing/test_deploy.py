@@ -45,4 +45,11 @@ def test_a_first_deployment_creates_the_space_and_can_give_it_a_narrower_token(h
 def test_deploying_without_the_right_to_is_explained(hub):
     missing, weak = tinyboard("deploy", SPACE), tinyboard("deploy", SPACE, HF_TOKEN=USER_TOKENS["bob"])
     assert (missing.returncode, "Set HF_TOKEN" in missing.stderr) == (2, True)
-    assert (weak.returncode, "Could not create the dataset" in weak.stderr) == (3, True)
+    assert (weak.returncode, "Could not create the Space" in weak.stderr) == (3, True)
+
+
+def test_a_free_account_is_told_before_anything_is_created(hub):
+    hub.fail_next("create", error(402))
+    result = tinyboard("deploy", SPACE, HF_TOKEN=OWNER_TOKEN)
+    assert (result.returncode, hub.repos, hub.requests.count("create")) == (3, {}, 1)
+    assert "paid Hub plan" in result.stderr and "your own server" in result.stderr

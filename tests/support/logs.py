@@ -1,11 +1,13 @@
 """Read the real logs, and construct others from the real items."""
 
 import json
+import shutil
 from collections import defaultdict
 
 import numpy as np
 
-from estimator import BENCHMARKS, mmlu
+from estimator import BENCHMARKS
+from estimator.released import SUBJECT_SIZES
 
 STAMP, LATER = "2026-01-01T10-00-00.000001", "2026-02-02T10-00-00.000001"
 
@@ -27,7 +29,27 @@ def write_rows(path, rows):
 def logged_scores(rows, benchmark):
     """The scores of a clean log, read the plain way."""
     ranked = [row for row in rows if row.get("filter") != "flexible-extract"]
-    return [min(float(row[BENCHMARKS[benchmark].metric]), 1) for row in sorted(ranked, key=lambda row: row["doc_id"])]
+    ranked.sort(key=lambda row: row["doc_id"])
+    if benchmark == "winogrande":  # the full benchmark's `acc`: the likelier option wins
+        return [float(np.argmax(likelihoods_of(row)) + 1 == int(row["doc"]["answer"])) for row in ranked]
+    return [min(float(row[BENCHMARKS[benchmark].metric]), 1) for row in ranked]
+
+
+def likelihoods_of(row):
+    return [float(option[0]) for option in row["filtered_resps"] if isinstance(option, list)]
+
+
+def with_likelihoods(row, values):
+    options = [[str(value), "False"] for value in values]
+    return row | {"filtered_resps": options, "resps": [[option] for option in options]}
+
+
+def copy_with(source, folder, benchmark, edit):
+    """The results and one log of a real run, with `edit` applied to each row."""
+    path = log_path(source, benchmark)
+    write_rows(folder / path.name, [edit(row) for row in rows_of(path)])
+    shutil.copy(next(source.glob("results*")), folder)
+    return folder
 
 
 def write_results(folder, model, stamp=STAMP, shots=None, model_args="", **extra):
@@ -53,7 +75,7 @@ def write_full_log(shared, folder, benchmark, seed=0):
         key = json.dumps(item["doc"])
         row_of_doc.setdefault(key, next(free) if item["parent_row"] is None else item["parent_row"])
     docs = {row: json.loads(key) for key, row in row_of_doc.items()}
-    subjects = [subject for subject, size in mmlu.SUBJECT_SIZES.items() for _ in range(size)]
+    subjects = [subject for subject, size in SUBJECT_SIZES.items() for _ in range(size)]
 
     files = defaultdict(list)
     for number, score in enumerate(scores):

@@ -39,6 +39,7 @@ class App:
         with self.log.open("a") as log:
             command = [sys.executable, "-u", "app.py"]
             self._process = subprocess.Popen(command, cwd=ROOT, env=self._environment, stdout=log, stderr=log)
+        self.pid = self._process.pid
         eventually(self._answers, 120)
         return self
 

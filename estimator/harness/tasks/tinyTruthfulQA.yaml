@@ -1,2 +1,2 @@
 task: tinyTruthfulQA
-class: !function estimator.harness.task.TinyTask
+class: !function tinyboard_tasks.TinyTask

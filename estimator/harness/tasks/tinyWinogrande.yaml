@@ -1,2 +1,2 @@
 task: tinyWinogrande
-class: !function estimator.harness.task.TinyTask
+class: !function tinyboard_tasks.TinyTask

@@ -162,4 +162,5 @@ class Upload:
             )
             raise InputError("\n".join(map(str, self._passed_over[-MAX_NOTES:])) or nothing)
         notes = self._notes(runs, litter)
-        return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in runs + self._whole_runs])
+        in_order = sorted(runs + self._whole_runs, key=lambda run: run.order)
+        return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in in_order])

@@ -118,6 +118,9 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         "revision": revision or "main",
         "sha": sha,
         "dtype": dtype,
+        # Where the harness does not say what it used, asking for something differs from not asking.
+        "asked_dtype": None if config.get("model_dtype") else [dtype],
+        "asked_window": None if content.get("max_length") else [window],
         "step": [step],
         "settings": {key: value.lower() if len(value) < 6 else value for key, value in settings.items()} | prompting,
     }

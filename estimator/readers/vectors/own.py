@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from estimator.benchmarks import Suite
+from estimator.benchmarks.builtin import title_of
 from estimator.errors import InputError
 from estimator.notices import SUITE_CONTROL, one_line
 from estimator.plain import from_plain
@@ -127,7 +128,7 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
             f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many. "
             f"Give the benchmark files that they were made with, with {SUITE_CONTROL}."
         )
-    reasons = tuple(cause.leaving_out(key) for key, cause in run.left_out.items())
+    reasons = tuple(cause.leaving_out(title_of(key)) for key, cause in run.left_out.items())
     return replace(run.with_answers(*(_checked(own, where) for own in run.benchmarks.values())), warnings=reasons)
 
 

@@ -1,0 +1,31 @@
+"""`tinyboard table` on a folder of checkpoints. Needs the real logs."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import LOGS, command, report
+
+
+def write_checkpoints(folder: Path, count: int) -> Path:
+    for step in range(count):
+        own = folder / f"checkpoint-{500 * step}"
+        own.mkdir(parents=True)
+        for path in LOGS.glob("samples*"):
+            (own / path.name).write_bytes(path.read_bytes())
+        results = next(LOGS.glob("results*"))
+        (own / results.name).write_text(results.read_text().replace("HuggingFaceTB/SmolLM2-360M", f"run/{own.name}"))
+    return folder
+
+
+def main() -> None:
+    figures = {}
+    for count in (3, 20, 200):
+        with tempfile.TemporaryDirectory() as folder:
+            figures[count] = taken, peak = command("table", write_checkpoints(Path(folder), count))
+        report(f"A table of {count} checkpoints of six tasks", taken, "s")
+        report("  memory", peak, "MB")
+    report("200 against 20 take", figures[200][0] / figures[20][0], "times as long", 12)
+
+
+if __name__ == "__main__":
+    main()

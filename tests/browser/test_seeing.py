@@ -1,0 +1,88 @@
+"""What the page shows at a glance, and whether it can be read."""
+
+import re
+
+import plotly.graph_objects as go
+import pytest
+from playwright.sync_api import expect
+
+from leaderboard.board.entry import Entry
+from leaderboard.board.view import View
+from leaderboard.figures import field, model
+from tests.app.test_board import board_of
+from tests.browser.conftest import ROWS
+from tests.support.processes import App, tinyboard
+from tests.support.suites import write_logs
+
+# For each visible text below 4.5:1, its ratio and its start. The canvas turns any CSS colour into numbers.
+FAINT_TEXTS = """() => {
+  const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  const light = (colours) => {
+    for (const colour of ["white", ...colours]) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((value) => value / 255)
+      .map((value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (own) => (own ? [...behind(own.parentElement), getComputedStyle(own).backgroundColor] : []);
+  return [...document.querySelectorAll("body *")]
+    .filter((own) => own.checkVisibility({ visibilityProperty: true, opacityProperty: true }))
+    .filter((own) => [...own.childNodes].some((node) => node.nodeType === 3 && /\\w/.test(node.data)))
+    .map((own) => {
+      const style = getComputedStyle(own), back = behind(own);
+      const ratio = light([...back, own instanceof SVGElement ? style.fill : style.color]) / light(back);
+      return [Math.max(ratio, 1 / ratio), own.tagName, own.textContent.slice(0, 30)];
+    })
+    .filter(([ratio]) => ratio < 4.5);
+}"""
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_all_text_has_enough_contrast_and_the_focus_shows(visit, app, theme):
+    for query, plots in {"": 2, f"model={ROWS['gpt2'].id}": 3, "tab=items": 1, "tab=score": 0}.items():
+        user = visit(app, query, theme=theme)
+        user.sees_plots(plots)
+        assert user.page.evaluate(FAINT_TEXTS) == [], query
+    user.page.keyboard.press("Tab")
+    assert user.page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+
+
+def test_on_a_phone_the_name_stays_in_view(visit, app):
+    user = visit(app, "search=lab/strong", width=390)
+    user["#board tbody td"].last.scroll_into_view_if_needed()
+    expect(user["#board tbody a.name"]).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_point_leads_to_its_model(visit, app):
+    user = visit(app, "source=submitted&search=gpt2")
+    user.sees_plots(2)
+    box = user["#by-full .scatterlayer .point"].last.bounding_box()
+    user.page.mouse.move(box["x"], box["y"])
+    user.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=5)
+    expect(user["#by-full .hovertext"]).to_be_visible()
+    user.page.mouse.down()
+    user.page.mouse.up()
+    expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
+
+
+def test_figures_are_valid_plotly_and_draw_every_answer():
+    board, entry = board_of(*ROWS.values()), Entry(ROWS["gpt2"].run)
+    strip = model.answers_by_difficulty(entry)
+    for figure in (field.score_against_size(board, View()), field.estimate_against_full(board, View()), strip):
+        assert go.Figure(figure.to_dict()).data
+    assert sum(value is not None and value == value for trace in strip.data for row in trace.z for value in row) == 600
+
+
+def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
+    write_logs(tmp_path / "logs", 1, 500)
+    with App(tmp_path, TINYBOARD_SUITE=",".join(map(str, own_suite))) as app:
+        user = visit(app, "tab=score")
+        user.drop(*(tmp_path / "logs").iterdir())
+        expect(user["#result [data-benchmark]"]).to_have_count(3)
+        user.field("Model name").fill("team/model")
+        user.submit()
+        user.follow("Find its row")
+        user.follow("team/model")
+        user.sees_plots(3)
+        (tmp_path / "board.csv").write_bytes(app.get("/download/board.csv?source=submitted"))
+        assert "team/model" in tinyboard("score", tmp_path / "board.csv", "--suite", *own_suite).stdout
+        user.leave()

@@ -1,0 +1,121 @@
+"""Benchmarks that users make, and the built-in chat suite."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import estimator
+from estimator import CalibrationError, InputError
+from tests.support.logs import STAMP, log_path, write_results, write_rows
+from tests.support.processes import tinyboard
+from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
+
+
+def test_benchmarks_of_37_and_250_items_go_all_the_way(own_suite, tmp_path):
+    suite = ("--suite", *own_suite)
+    truths = write_logs(tmp_path / "strong", 1, 500)
+    write_logs(tmp_path / "weak", -1, 501)
+    (scored,) = json.loads(tinyboard("score", tmp_path / "strong", "--json", *suite).stdout)["runs"]
+    assert [len(own["scores"]) for own in scored["benchmarks"].values()] == [37, 250]
+    for name, own in scored["benchmarks"].items():
+        assert own["value"] == pytest.approx(truths[name], abs=0.1) and own["full"] == pytest.approx(truths[name])
+    assert tinyboard("compare", tmp_path / "strong", tmp_path / "weak", "--tolerance", 5, *suite).returncode == 1
+    for name in ("strong", "weak"):
+        assert tinyboard("submit", tmp_path / name, "--model", name, *suite).returncode == 0
+    rows = json.loads(tinyboard("export", *suite).stdout)
+    assert [row["model"] for row in rows] == ["strong", "weak"]
+    assert rows[0]["average"]["value"] == pytest.approx(scored["average"]["value"])
+    assert json.loads(tinyboard("export").stdout) == []
+    assert tinyboard("report", tmp_path / "strong", "--out", tmp_path / "report.html", *suite).returncode == 0
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_their_intervals_cover_new_models(own_suite, index):
+    benchmark, covered = estimator.load_benchmark(own_suite[index]), []
+    columns = [int(name.partition("/")[2]) for name in benchmark.item_ids]
+    for seed, ability in enumerate(np.linspace(-2, 2, 300), 1000):
+        answers = answers_of(benchmark.key, ability, seed)
+        found = estimator.estimate(answers[columns], benchmark)
+        covered.append(found.low <= answers.mean() <= found.high)
+    assert 0.88 <= np.mean(covered) < 1
+
+
+def test_rows_of_another_version_are_never_mixed_in(own_suite, tmp_path):
+    write_logs(tmp_path / "logs", 1, 500, ["short"])
+    tinyboard("submit", tmp_path / "logs", "--model", "model", "--suite", own_suite[0])
+    other = write_benchmark(tmp_path, "short", method="clustering")
+    assert [len(json.loads(tinyboard("export", "--suite", path).stdout)) for path in (own_suite[0], other)] == [1, 0]
+
+
+def test_the_same_seed_gives_the_same_file_with_no_question_in_it(own_suite, tmp_path):
+    content = write_benchmark(tmp_path, "short", method="tracking").read_bytes()
+    assert content == own_suite[0].read_bytes() and b"Made-up" not in content
+
+
+def test_items_and_tasks_name_just_the_chosen_items(own_suite):
+    chosen = sorted(int(name.partition("/")[2]) for name in estimator.load_benchmark(own_suite[0]).item_ids)
+    assert json.loads(tinyboard("items", own_suite[0]).stdout) == {"short": chosen}
+    assert tinyboard("tasks", "--suite", *own_suite).returncode == 0
+
+
+def test_a_folder_of_full_logs_shrinks_too(tmp_path):
+    for seed, ability in enumerate(np.linspace(-2, 2, 40)):
+        write_logs(tmp_path / str(seed), ability, seed, ["short"])
+        write_results(tmp_path / str(seed), f"org{seed % 10}/model-{seed}")
+    benchmark = estimator.shrink(tmp_path, 30, "short", method="tracking")
+    (run,) = estimator.read(tmp_path / "20", suite=estimator.load_suite([benchmark]))
+    assert run.estimates()["short"].value == pytest.approx(run.benchmarks["short"].full, abs=0.1)
+
+
+def test_a_real_benchmark_shrinks_to_less_error_than_random_items_on_new_organisations(shared, tmp_path):
+    table = pd.read_csv(shared / "data" / "full" / "musr.csv.gz", index_col=0)
+    is_new = pd.factorize(table.index.str.partition("/").get_level_values(0))[0] % 4 == 0
+    table[~is_new].to_csv(tmp_path / "musr.csv", sep=";")
+    tiny, new = estimator.shrink(tmp_path / "musr.csv", 100, "musr"), table[is_new].filter(like="musr")
+    found = [estimator.estimate(scores, tiny) for scores in new[list(tiny.item_ids)].to_numpy()]
+    truths = new.mean(axis=1).to_numpy()
+    assert np.abs([own.value for own in found] - truths).mean() < 0.02
+    assert np.mean([own.low <= truth <= own.high for own, truth in zip(found, truths, strict=True)]) > 0.85
+
+
+def test_several_sizes_print_a_table_and_too_few_models_are_refused(tmp_path):
+    result = tinyboard("shrink", write_matrix(tmp_path, "short"), "--items", "10,40", "--json")
+    assert [own["items"] for own in json.loads(result.stdout)] == [10, 40]
+    with pytest.raises(InputError, match="at least"):
+        estimator.shrink(write_matrix(tmp_path, "short", organisations=2), 10, "short")
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda text: text[:500], "damaged"),
+        (lambda text: text.replace("0.", "1.", 1), "checksum"),
+        (lambda text: text.replace('"format": 1', '"format": 9'), "Upgrade"),
+        (lambda text: "[1, 0]", "not a tinyboard benchmark"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(own_suite, tmp_path, edit, cause):
+    (tmp_path / "own.json").write_text(edit(own_suite[0].read_text()))
+    with pytest.raises(CalibrationError, match=f"own.json.*{cause}"):
+        estimator.load_benchmark(tmp_path / "own.json")
+
+
+def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
+    full = shared / "data" / "full"
+    truth = pd.read_csv(full / "ifeval.csv.gz", index_col=0).iloc[100]
+    items = [json.loads(line) for line in gzip.decompress((full / "ifeval.items.jsonl.gz").read_bytes()).splitlines()]
+    rows = [
+        {"doc_id": at, "doc": item["doc"], "prompt_level_strict_acc": bool(truth[item["id"]])}
+        for at, item in enumerate(items)
+    ]
+    write_rows(tmp_path / f"samples_ifeval_{STAMP}.jsonl", rows[::-1])
+    (tmp_path / f"samples_tinyGSM8k_{STAMP}.jsonl").write_bytes(log_path(smollm, "gsm8k").read_bytes())
+    write_results(tmp_path, "lab/chat", shots={"ifeval": 0}, chat_template="{{ messages }}", chat_template_sha="abc")
+    (run,) = estimator.read(tmp_path)
+    own = run.estimates()["ifeval"]
+    assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
+    assert own.low < run.benchmarks["ifeval"].full < own.high
+    assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
