@@ -79,3 +79,17 @@ def finder_of(*benchmarks: Benchmark) -> Finder:
 
 def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
     return next((positions for _, positions in finder_of(benchmark).by_text(doc)[1]), ())
+
+
+def rows_of_items(docs: Iterable[Doc], benchmark: Benchmark, task: str) -> list[int]:
+    """Where a full task has the items. Text decides, so that a changed dataset cannot put others in their place."""
+    own = [item for item in benchmark.items if item.task == task]
+    if not own[0].question:
+        return sorted(item.full_id for item in own if item.full_id is not None)
+    found: dict[int, int] = {}
+    for row, doc in enumerate(docs):
+        for position in positions_of(doc, benchmark):
+            # A test set can hold a question twice; the item is the one at its known row.
+            if position not in found or row == benchmark.items[position].full_id:
+                found[position] = row
+    return sorted(set(found.values()))

@@ -7,7 +7,7 @@ from typing import Any
 from lm_eval.api.task import ConfigurableTask
 
 from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
-from estimator.benchmarks.finder import positions_of
+from estimator.benchmarks.finder import rows_of_items
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
 from estimator.readers.logs.harness import FULL_ID
@@ -75,11 +75,8 @@ class ShrunkTask(_EstimatingTask):
 
     @cached_property
     def _items(self) -> Any:
-        every, benchmark = super().eval_docs, self._benchmark
-        own = [item for item in benchmark.items if item.task == self._full_task]
-        # By their text where it is known, so that a dataset that has changed cannot put other questions in their place.
-        rows = [at for at, doc in enumerate(every) if positions_of(doc, benchmark)] if own[0].question else []
-        rows = rows if own[0].question else sorted(item.full_id for item in own if item.full_id is not None)
+        every = super().eval_docs
+        rows = rows_of_items(every, self._benchmark, self._full_task)
         return every.select(rows).add_column(FULL_ID, rows)
 
     @property

@@ -66,8 +66,11 @@ def flip_margin(first: Array, second: Array, benchmark: Benchmark) -> Array:
 
 
 def paired_margin(flips: Array, share: Array, unpaired: Array) -> Array:
-    """The flips, and a learned share of the two separate margins for the items that were not asked."""
-    return np.hypot(flips, share * unpaired)
+    """The flips, and a learned share of the two separate margins for the items that were not asked.
+
+    Even two errors in opposite directions add up to no more than √2 times the unpaired margin.
+    """
+    return np.minimum(np.hypot(flips, share * unpaired), 2**0.5 * unpaired)
 
 
 def difference(first: Estimate, second: Estimate, calibration: AnyCalibration | None = None) -> Difference:

@@ -58,9 +58,11 @@ def on(
 
 def in_address(control: Any, name: str, default: object = "", resets: Sequence[str] = ()) -> None:
     """Let a control set the part `name` of the address, in the browser, and drop the parts that it `resets`."""
-    options = json.dumps({"usual": default, "resets": resets, "typed": isinstance(control, gr.Textbox)})
+    is_typed = isinstance(control, gr.Textbox)
+    options = json.dumps({"usual": default, "resets": resets, "typed": is_typed})
     script = f"(value) => {{ window.tinyboard.set({json.dumps(name)}, value, {options}); }}"
-    control.input(None, [control], js=script, api_visibility="private", trigger_mode="multiple")
+    edited = control.change if is_typed else control.input  # text can come without a key, and `input` misses it
+    edited(None, [control], js=script, api_visibility="private", trigger_mode="multiple")
 
 
 def html(value: str = "", **options: Any) -> gr.HTML:

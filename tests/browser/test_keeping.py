@@ -45,6 +45,7 @@ def test_back_forward_and_reload_keep_the_view(visit, app):
 def test_back_from_a_model_keeps_a_choice_made_with_a_control(visit, app):
     user = visit(app)
     user.choose("Estimator", "Plain mean")
+    user.sees("#board", "(Plain mean)")
     user.follow("lab/strong")
     user.sees("#model-summary", "lab/strong")
     user.page.go_back()
@@ -102,7 +103,7 @@ def test_compare_names_a_sixth_run_shows_warnings_and_judges(visit, app):
     expect(user["#differences [data-code=protocol]"].first).to_be_attached()
     user = visit(app, f"compare={ROWS['strong'].id},{ROWS['weak'].id}")
     user.field("Tolerance (points)").fill("2")
-    user.sees("#differences", "worse than")
+    user.sees("#differences", "Worse than")
 
 
 def test_checkpoints_open_on_a_table_with_a_curve_and_a_report(visit, app, shared):

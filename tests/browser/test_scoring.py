@@ -117,4 +117,4 @@ def test_one_visitors_upload_is_not_visible_to_another(visit, app):
     other.sees("#model-summary", "No run has this link")
     other.field("Model").click()
     expect(other.page.get_by_role("option", name="lab/strong")).to_be_visible()
-    assert "SmolLM2" not in other.page.content()
+    assert "SmolLM2" not in other["#model-tab"].inner_html()

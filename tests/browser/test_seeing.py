@@ -81,7 +81,9 @@ def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
         user.field("Model name").fill("team/model")
         user.submit()
         user.follow("Find its row")
-        user.follow("team/model")
+        user.sees("#board-note", "team/model")
+        user["#board tr.submitted a.name"].click()
+        user.sees("#model-summary", "team/model")
         user.sees_plots(3)
         (tmp_path / "board.csv").write_bytes(app.get("/download/board.csv?source=submitted"))
         assert "team/model" in tinyboard("score", tmp_path / "board.csv", "--suite", *own_suite).stdout

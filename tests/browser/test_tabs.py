@@ -48,7 +48,7 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     user.page.go_back()
     user.sees("#board", "Rows 1–25")
     user.field("Search").fill("no such model anywhere")
-    user.sees("#board", "No row matches")
+    user.sees("#board-note", "No row matches")
     visit(app, "sort=nothing").sees("#board-note", "This link is faulty")
 
 
@@ -67,7 +67,7 @@ def test_a_models_page_has_its_own_link(visit, app):
     match = user.page.get_by_role("option").nth(1)
     expect(match).to_contain_text("lab/partial")
     match.click()
-    user.sees("#model-summary", "need all six")
+    user.sees("#model-summary", "need all 6")
 
 
 def test_comparing_rows_and_an_upload(visit, app, smollm):

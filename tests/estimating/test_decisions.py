@@ -118,6 +118,7 @@ def test_a_table_is_in_step_order_in_every_format(run, shared):
     path = shared / "faults" / "checkpoints.tar.gz"
     rows = json.loads(run("table", path, "--format", "json").out)
     assert [row["step"] for row in rows] == [500, 1000, 2000]
+    assert (rows[0]["best"], rows[-1]["best"]) == (False, True)
     assert all({"label", "benchmarks", "average", "best"} <= set(row) for row in rows)
     as_csv = csv.DictReader(io.StringIO(run("table", path, "--format", "csv").out))
     assert [row["step"] for row in as_csv] == ["500", "1000", "2000"]

@@ -9,6 +9,7 @@ import pytest
 
 import estimator
 from estimator import CalibrationError, InputError
+from estimator.benchmarks.finder import rows_of_items
 from tests.support.logs import STAMP, log_path, write_results, write_rows
 from tests.support.processes import tinyboard
 from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
@@ -119,3 +120,20 @@ def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
     assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
     assert own.low < run.benchmarks["ifeval"].full < own.high
     assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
+
+
+@pytest.mark.parametrize("prefix", ["mmlu_pro", "tiny_mmlu_pro"])
+def test_mmlu_pro_is_asked_once_for_each_item_and_joined_from_its_parts(shared, tmp_path, prefix):
+    benchmark, parts = estimator.load_benchmark("mmlu_pro"), {}
+    for line in gzip.decompress((shared / "data" / "full" / "mmlu_pro.items.jsonl.gz").read_bytes()).splitlines():
+        doc = json.loads(line)["doc"]
+        parts.setdefault(doc["category"].replace(" ", "_"), []).append(doc)
+    asked = {name: rows_of_items(docs, benchmark, f"mmlu_pro_{name}") for name, docs in parts.items()}
+    assert sum(map(len, asked.values())) == benchmark.count
+    for name, docs in parts.items():
+        ids = asked[name] if "tiny" in prefix else range(len(docs))
+        rows = [{"doc_id": at, "doc": docs[at], "filter": "custom-extract", "exact_match": 1.0} for at in ids]
+        write_rows(tmp_path / f"samples_{prefix}_{name}_{STAMP}.jsonl", rows)
+    (run,) = estimator.read(tmp_path)
+    assert (run.benchmarks["mmlu_pro"].scores.sum(), run.warnings) == (200, ())
+    assert run.benchmarks["mmlu_pro"].full == (None if "tiny" in prefix else 1)

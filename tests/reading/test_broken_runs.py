@@ -71,9 +71,13 @@ def test_the_same_faults_are_found_on_any_benchmark(gpt2, tmp_path, benchmark, c
     assert np.flatnonzero(np.isnan(run.benchmarks[benchmark].scores)).tolist() == list(range(30, 37))
 
 
-def test_answers_without_scores_are_refused_for_that_reason(fault):
-    with pytest.raises(InputError, match="--predict_only"):
-        fault("predict_only")
+def test_answers_without_scores_are_refused_for_that_reason(fault, smollm, tmp_path):
+    def unscored(row):
+        return {name: value for name, value in row.items() if name != "acc_norm"} | {"metrics": []}
+
+    for read in (lambda: fault("predict_only"), lambda: estimator.read(copy_with(smollm, tmp_path, "arc", unscored))):
+        with pytest.raises(InputError, match="--predict_only"):
+            read()
 
 
 def test_rows_that_processes_repeated_are_one_row(fault, smollm):

@@ -84,7 +84,7 @@ class Log:
                     f"{self.origin}, line {line}: not a row of a log. Use the file as the harness wrote it."
                 )
             if as_sample is None:
-                as_sample, self.is_unscored = format_of(row), "bypass" in row
+                as_sample, self.is_unscored = format_of(row), "bypass" in row or row.get("metrics") == []
             self.add(as_sample(line, row))
 
     def add(self, sample: Sample) -> None:

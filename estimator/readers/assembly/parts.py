@@ -103,16 +103,17 @@ class Joiner:
         self._open: dict[tuple[Any, ...], tuple[Log, set[str]]] = {}
 
     def _part(self, log: Log) -> tuple[Benchmark, str] | None:
-        topics = log.topics
+        """By the task's name before its topic, since benchmarks share topics such as philosophy."""
         for benchmark in self._benchmarks:
-            by_topic = benchmark.part_of(next(iter(topics))) if len(topics) == 1 else None
-            part = benchmark.full_task_of(log.task) if log.task else None
-            if part in benchmark.parts or (
-                not part
-                and by_topic in benchmark.parts
-                and (log.items or not log.task or log.task.startswith(benchmark.full_task))
-            ):
-                return benchmark, str(part or by_topic)
+            if log.task and (part := benchmark.full_task_of(log.task)) in benchmark.parts:
+                return benchmark, str(part)
+        topics = log.topics
+        for benchmark in self._benchmarks if len(topics) == 1 else ():
+            is_named = log.task and log.task.startswith(benchmark.full_task) and not benchmark.full_task_of(log.task)
+            is_own = benchmark in log.items or (not log.items and (is_named or not log.task))
+            is_whole = log.task and benchmark.full_task_of(log.task)
+            if is_own and not is_whole and (part := benchmark.part_of(next(iter(topics)))) in benchmark.parts:
+                return benchmark, part
         return None
 
     def add(self, log: Log) -> list[Log]:

@@ -7,6 +7,7 @@ const here = () => own(location.search);
 const tabOf = (query) => ["model", "compare"].find((name) => query.has(name)) ?? query.get("tab") ?? "board";
 const lastOfTab = {};
 let typingIn = null;
+let lastTyped = null;
 
 const follow = (byControl = false) => {
   const query = here();
@@ -23,12 +24,15 @@ const go = (query, { byControl = false, field = null } = {}) => {
   const isSameStep = query.toString() === here().toString() || (field !== null && field === typingIn);
   history[isSameStep ? "replaceState" : "pushState"](null, "", url);
   typingIn = field;
+  if (field === null) lastTyped = null;
   follow(byControl);
 };
 
 const set = (name, value, { usual, resets, typed }) => {
   const query = here();
   const text = Array.isArray(value) ? value.join(",") : String(value ?? "");
+  // A text box also changes when the server fills it, which is no step of the visitor's.
+  if (typed && text !== lastTyped) return;
   if (text === (query.get(name) ?? String(usual))) return;
   resets.forEach((other) => query.delete(other));
   if (name === "model" || name === "compare") query.delete("tab");
@@ -80,8 +84,10 @@ document.addEventListener("pointerover", (event) => {
   });
 });
 
+document.addEventListener("input", (event) => (lastTyped = event.target.value), true);
+
 window.addEventListener("popstate", () => {
-  typingIn = null;
+  typingIn = lastTyped = null;
   follow();
 });
 window.tinyboard = { set, follow };

@@ -48,7 +48,7 @@ class Result:
         figures = [self._table, self._figure, self._form.preview]
         own = [self._runs, self._curve, self._choosing, self.chosen, self._body, self.reorder]
         self.outputs: list[Any] = [*own, *figures, fields.key, *fields.boxes, *self._form.outputs]
-        on([box.input for box in (fields.author, *fields.boxes)], self._retyped, self.inputs, figures)
+        on([box.change for box in self.inputs], self._retyped, self.inputs, figures)
 
     def remember(self, visit: Visit, form: Sequence[str]) -> str:
         return self._form.remember(visit, form)

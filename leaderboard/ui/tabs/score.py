@@ -73,7 +73,7 @@ class ScoreTab:
         on([self._result.chosen.input], self._choose, [self._result.chosen, *form], outputs)
         on([self._result.reorder.click], self._undo_interleave, form, outputs)
         on(
-            [text.input, self._benchmark.input],
+            [text.change, self._benchmark.input],
             self._outdate,
             [text, self._benchmark, adding, self._result.key],
             outputs,
