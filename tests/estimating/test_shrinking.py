@@ -10,6 +10,7 @@ import pytest
 import estimator
 from estimator import CalibrationError, InputError
 from estimator.benchmarks.finder import rows_of_items
+from estimator.fitting.shrinking import read_matrix
 from tests.support.logs import STAMP, log_path, write_results, write_rows
 from tests.support.processes import tinyboard
 from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
@@ -80,6 +81,16 @@ def test_a_real_benchmark_shrinks_to_less_error_than_random_items_on_new_organis
     truths = new.mean(axis=1).to_numpy()
     assert np.abs([own.value for own in found] - truths).mean() < 0.02
     assert np.mean([own.low <= truth <= own.high for own, truth in zip(found, truths, strict=True)]) > 0.85
+
+
+def test_a_column_of_remarks_is_no_item_and_a_bare_heading_is_refused(tmp_path):
+    path = write_matrix(tmp_path, "short")
+    clean, table = read_matrix(path), pd.read_csv(path)
+    table.assign(Remarks="checked").to_csv(path, index=False)
+    assert read_matrix(path).ids == clean.ids
+    table.head(0).to_csv(path, index=False)
+    with pytest.raises(InputError, match="no row"):
+        read_matrix(path)
 
 
 def test_several_sizes_print_a_table_and_too_few_models_are_refused(tmp_path):

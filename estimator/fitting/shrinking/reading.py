@@ -1,6 +1,7 @@
 """Read a response matrix from a table, and its questions from JSON Lines."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +16,7 @@ from estimator.fitting.shrinking.matrix import Matrix
 from estimator.notices import excerpt, one_line
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Progress
+from estimator.readers.vectors import cells
 
 _ITEM_ID = re.compile(r"[\w.-]+:\d+")
 _MODEL_NAMES = ("model", "model_name", "name")
@@ -39,11 +41,25 @@ def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table
 
 
+def _is_remark(column: Iterable[object]) -> bool:
+    """Text, and never a number."""
+    has_text = False
+    for value in (cells.value_of(str(cell).strip()) for cell in column):
+        if value is not None and value == value:
+            return False
+        has_text |= value is None
+    return has_text
+
+
 def _matrix_of_table(path: Path) -> Matrix:
     table = _by_model(tables.read_cells(path), path)
+    if table.empty:
+        raise InputError(f"{path}: there is a heading, but no row. Give a row for each model.")
     names = [str(name).lower() for name in table.columns]
     model = next((names.index(name) for name in _MODEL_NAMES if name in names), 0)
     columns = [at for at, name in enumerate(names) if at != model and not _NO_ITEMS.fullmatch(name)]
+    grid = table.to_numpy()
+    columns = [at for at in columns if not _is_remark(grid[:, at])]
     ids = [one_line(str(table.columns[at])) for at in columns]
     if len(set(ids)) < len(ids):
         twice = pd.Index(ids)[pd.Index(ids).duplicated()][0]
