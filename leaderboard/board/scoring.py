@@ -49,7 +49,8 @@ def shift_of(column: str) -> str:
 
 def fact_types(suite: Suite) -> dict[str, Any]:
     texts, numbers = (f"{key}_source" for key in suite.benchmarks), (f"{key}_full" for key in suite.benchmarks)
-    return dict.fromkeys((*TEXTS, *texts), "str") | dict.fromkeys((*NUMBERS, *numbers), float) | {"ranked": bool}
+    text = pd.StringDtype(na_value=np.nan)  # before pandas 3, "str" turns None into a word
+    return dict.fromkeys((*TEXTS, *texts), text) | dict.fromkeys((*NUMBERS, *numbers), float) | {"ranked": bool}
 
 
 def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, Any]:

@@ -60,15 +60,17 @@ class Patience:
         reset = transport.limits.set(transport.Limits(self.timeout, end))
         try:
             return action()
-        except HfHubHTTPError as error:
-            status = error.response.status_code
-            if status in _CONFLICTS and retry_conflicts:
-                raise PassingError("other commits kept getting in the way") from None
-            raise HubError(f"the Hub refused with error {status}{_ADVICE.get(status, '')}", status) from None
         except OfflineModeIsEnabled:
             raise HubError("HF_HUB_OFFLINE is set") from None
         except json.JSONDecodeError:
             raise PassingError("the Hub's answer made no sense") from None
+        except (HfHubHTTPError, OSError) as error:  # before 1.0, the client also raises those of `requests`
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if status is None:
+                raise
+            if status in _CONFLICTS and retry_conflicts:
+                raise PassingError("other commits kept getting in the way") from None
+            raise HubError(f"the Hub refused with error {status}{_ADVICE.get(status, '')}", status) from None
         except ValueError as error:
             if "README.md" not in str(error):
                 raise

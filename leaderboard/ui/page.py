@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlencode
 import gradio as gr
 
 from estimator import TinyboardError
+from leaderboard.ui import lean
 from leaderboard.ui.api import ROUTES, add_api
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
@@ -112,4 +113,6 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
     for callback in page.fns.values():
         if callback.api_name not in ROUTES:
             callback.api_visibility = "private"
+    lean.skip_untouched(page)
+    lean.remember_signatures(page)
     return page

@@ -1,5 +1,6 @@
 """The running app, through `gradio_client` and plain HTTP."""
 
+import inspect
 import json
 import re
 import urllib.error
@@ -120,6 +121,7 @@ def test_a_file_that_two_visitors_uploaded_is_deleted_after_both_used_it(tmp_pat
     assert not path.parent.exists()
 
 
+@pytest.mark.skipif("oauth_token" not in inspect.signature(Client).parameters, reason="this client sends no token")
 def test_on_a_space_submitting_needs_the_callers_token(hub, tmp_path):
     def submit(token, model="m"):
         caller = Client(space.url, oauth_token=token, verbose=False, analytics_enabled=False)

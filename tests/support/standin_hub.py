@@ -25,7 +25,7 @@ _ROUTES = [
     ("commit", rf"/api/{_REPO}/commit/main"),
     ("setting", rf"/api/{_REPO}/(?P<group>secrets|variables)"),
     ("resolve", rf"/{_REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)"),
-    ("blob", r"/api/resolve-cache/(?P<oid>\w+)"),
+    ("blob", r"/api/resolve-cache/(?P<commit>\w+)/(?P<oid>\w+)"),
 ]
 _WRITES = ("create", "preupload", "commit", "setting")
 
@@ -176,10 +176,10 @@ class StandInHub:
     def _resolve(self, commit, tree, path, **_):
         if path not in tree:
             return error(404, "EntryNotFound", **{"X-Repo-Commit": commit})
-        return Reply(307, b"", {"Location": f"/api/resolve-cache/{tree[path]}?commit={commit}"})
+        return Reply(307, b"", {"Location": f"/api/resolve-cache/{commit}/{tree[path]}"})
 
-    def _blob(self, oid, query, **_):
-        return Reply(body=self.blobs[oid], headers={"ETag": f'"{oid}"', "X-Repo-Commit": query["commit"]})
+    def _blob(self, oid, commit, **_):
+        return Reply(body=self.blobs[oid], headers={"ETag": f'"{oid}"', "X-Repo-Commit": commit})
 
 
 class _Handler(BaseHTTPRequestHandler):
