@@ -66,7 +66,7 @@ def main() -> None:
         read = partial(estimator.read, path)
         for benchmark, field, rows in (("hellaswag", "ctx", "20 kB"), ("winogrande", "sentence", "2 kB")):
             write_log(path, benchmark, field, 500)
-            ours, bare = seconds(read, 5), seconds(partial(parse_only, path), 5)
+            ours, bare = seconds(read, 3), seconds(partial(parse_only, path), 3)
             report(f"500 MB log of {rows} rows", ours, "s")
             report("  against bare orjson.loads", ours / bare, "times", 2)
             memory = float(subprocess.check_output([sys.executable, "-c", MEMORY_PROBE, path]))

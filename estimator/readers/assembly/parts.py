@@ -113,7 +113,7 @@ class Joiner:
             is_own = benchmark in log.items or (not log.items and (is_named or not log.task))
             is_whole = log.task and benchmark.full_task_of(log.task)
             if is_own and not is_whole and (part := benchmark.part_of(next(iter(topics)))) in benchmark.parts:
-                return benchmark, part
+                return benchmark, str(part)
         return None
 
     def add(self, log: Log) -> list[Log]:
