@@ -85,7 +85,7 @@ def compare(arguments: Namespace) -> int:
 
 
 def table(arguments: Namespace) -> None:
-    runs = runs_in(arguments)
+    runs = sorted(runs_in(arguments), key=lambda run: run.order)
     found = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
     for message in dict.fromkeys(f"[{note.code}] {note.message}" for run in runs for note in run.warnings):
         complain(message)

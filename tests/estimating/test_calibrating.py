@@ -63,9 +63,9 @@ def test_a_shipped_benchmark_passes_the_checks_on_a_users_file(path):
 
 
 def test_the_models_that_check_the_calibration_are_not_in_it(shared):
-    responses = real_responses(shared, "winogrande")
+    responses = real_responses(shared, "truthfulqa")
     checks = pd.Series(responses.models).str.contains(r"^(?:openai-community/)?gpt2$|^EleutherAI/pythia-160m$")
-    assert checks.any() and BENCHMARKS["winogrande"].model.runs <= len(responses) - checks.sum()
+    assert checks.any() and BENCHMARKS["truthfulqa"].model.runs <= len(responses) - checks.sum()
 
 
 def test_the_scatter_shows_estimates_of_left_out_runs(shared):

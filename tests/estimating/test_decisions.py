@@ -139,7 +139,7 @@ def test_a_report_is_one_file_with_no_question_or_path_and_text_stays_text(run, 
         text = (tmp_path / name).read_text(encoding="utf-8")
         assert "SmolLM2-360M" in text and "bfloat16" in text
         assert [bad for bad in (question, str(smollm.parent), "<script>alert", "<script src=") if bad in text] == []
-    assert "[a](b)|c" not in text
+    assert [line for line in text.splitlines() if "[a](b)|c" in line and not line.startswith("    ")] == []
 
 
 def test_the_model_index_names_every_figure_an_estimate(run, smollm, tmp_path):

@@ -162,5 +162,7 @@ class Upload:
             )
             raise InputError("\n".join(map(str, self._passed_over[-MAX_NOTES:])) or nothing)
         notes = self._notes(runs, litter)
-        in_order = sorted(runs + self._whole_runs, key=lambda run: run.order)
-        return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in in_order])
+        runs += self._whole_runs
+        if all(run.step is not None for run in runs):
+            runs.sort(key=lambda run: run.order)
+        return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in runs])
