@@ -127,8 +127,9 @@ def test_responses_as_users_save_them_read_alike(shared):
     paths = [shared / "faults" / "scores" / f"responses-{name}.csv" for name in ("semicolons", "blank-row")]
     one, other = (read_responses(BENCHMARKS["mmlu"], [path]) for path in paths)
     clean = pd.read_csv(paths[1]).dropna(how="all")
-    assert one.scores.tolist() == other.scores.tolist() == clean[COLUMNS].to_numpy().tolist()
-    assert read_matrix(paths[0]).scores.tolist() == read_matrix(paths[1]).scores.tolist()
+    for found in (one, other):
+        np.testing.assert_array_equal(found.scores, clean[COLUMNS].to_numpy())
+    np.testing.assert_array_equal(*(read_matrix(path).scores for path in paths))
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"format": 2}', '{"format": 1, "name": "x"}'])

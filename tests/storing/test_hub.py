@@ -168,6 +168,7 @@ def test_a_damaged_download_or_mirror_is_fetched_again(hub, replica, tmp_path):
 def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path, monkeypatch):
     import datasets
 
+    pytest.importorskip("pyarrow", "22", reason="version 21 cannot read a JSON list that starts with null")
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)  # that service is another host
     bare = [make_submission(seed, benchmarks=["arc"]) for seed in range(10)]
     rich = make_submission(20, account="alice", parameters=10**9, shots=5, chat_template=True, zero_shot_items=(1, 2))

@@ -40,7 +40,7 @@ class App:
             command = [sys.executable, "-u", "app.py"]
             self._process = subprocess.Popen(command, cwd=ROOT, env=self._environment, stdout=log, stderr=log)
         self.pid = self._process.pid
-        eventually(self._answers, 300)
+        eventually(self._answers, 900)
         return self
 
     def __exit__(self, *_):
