@@ -66,3 +66,15 @@ def smollm(shared):
 @pytest.fixture(scope="session")
 def gpt2(shared):
     return shared / "logs" / "gpt2"
+
+
+@pytest.fixture
+def run(capsys):
+    """The command line, in this process."""
+    from leaderboard.cli import main
+
+    def call(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status
+        return capsys.readouterr()
+
+    return call

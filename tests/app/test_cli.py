@@ -19,15 +19,6 @@ from tests.support.standin_hub import error
 COMMANDS = list(parser()._subparsers._group_actions[0].choices)
 
 
-@pytest.fixture
-def run(capsys):
-    def call(*arguments, status=0):
-        assert main(list(map(str, arguments))) == status
-        return capsys.readouterr()
-
-    return call
-
-
 def saved(path, content):
     path.write_text(json.dumps(content))
     return path

@@ -12,18 +12,8 @@ import yaml
 import estimator
 from estimator import BENCHMARKS, Comparison, Scorecard
 from estimator.decisions.gate import outcomes
-from leaderboard.cli import main
 from tests.support.logs import copy_with, likelihoods_of, log_path, rows_of, with_likelihoods
 from tests.support.runs import as_lists, make_run, plausible_scores
-
-
-@pytest.fixture
-def run(capsys):
-    def command(*arguments, status=0):
-        assert main(list(map(str, arguments))) == status
-        return capsys.readouterr()
-
-    return command
 
 
 @pytest.fixture
