@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,8 +10,8 @@ from estimator.decisions.comparison import Comparison
 from estimator.errors import InputError
 from estimator.notices import ONLY_CONTROL
 from estimator.parameters.curves import Array
-from estimator.parameters.model import Z_95
 from estimator.runs.diagnosis import Code
+from estimator.scoring.differences import widening
 from estimator.scoring.estimates import AVERAGE
 
 Outcome = Literal["within", "worse", "undecided"]
@@ -36,12 +35,14 @@ class Gate:
         return vars(self) | {"broken": {key: list(codes) for key, codes in self.broken.items()}}
 
 
-def outcomes(values: Array, margins: Array, tolerance: float, tests: int = 1) -> Any:
-    """Passing needs every benchmark within, so many tests make it no easier. Failing needs just one: there, the
-    interval is widened by Bonferroni's rule."""
-    widening = NormalDist().inv_cdf(1 - 0.025 / tests) / Z_95
-    is_worse = values + widening * margins < -tolerance
-    return np.where(is_worse, "worse", np.where(values - margins >= -tolerance, "within", "undecided"))
+def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -> Any:
+    """Return the outcome of each interval, given by its middle and half-width.
+
+    Passing needs every benchmark within, so many tests make it no easier. Failing needs just one: there, the interval
+    is widened for their number.
+    """
+    is_worse = middles + widening(tests) * margins < -tolerance
+    return np.where(is_worse, "worse", np.where(middles - margins >= -tolerance, "within", "undecided"))
 
 
 def overall(found: Iterable[Outcome]) -> Outcome:
@@ -89,7 +90,7 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
     gates, tests = [], sum(len(comparison.differences) for comparison in every)
     for comparison in every:
         differences, broken = comparison.differences, _broken(comparison)
-        values, margins = np.array([(own.value, own.margin) for own in differences.values()]).T
+        values, margins = np.array([(own.value + own.shift, own.margin) for own in differences.values()]).T
         found: dict[str, Outcome] = dict(
             zip(differences, outcomes(values, margins, tolerance, tests).tolist(), strict=True)
         )

@@ -11,7 +11,7 @@ from estimator.errors import InputError
 from estimator.notices import SUITE_CONTROL
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
-from estimator.scoring.differences import Difference, difference, mean_difference
+from estimator.scoring.differences import Difference, mean_difference
 from estimator.scoring.estimates import Interval, mean_of
 
 
@@ -88,7 +88,6 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     def behind(card: Scorecard) -> Difference | None:
         if card is top or card not in ranked:
             return None
-        differences = {key: difference(ranked[top][key], ranked[card][key]) for key in keys}
-        return mean_difference(differences, ranked[top], ranked[card], suite)
+        return mean_difference(ranked[top], ranked[card], suite)
 
     return Table([TableRow(card, means.get(card), behind(card), card is top, broken[card]) for card in cards], keys)

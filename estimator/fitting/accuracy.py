@@ -24,6 +24,9 @@ TOLERANCES = (0.02, 0.05)
 # True changes are grouped by these edges, in units of the tolerance.
 CHANGES = (-np.inf, -2, -1.5, -1, -0.5, 0, 0.5, np.inf)
 NEAR_COPIES = 0.05
+# False passes are counted at these tolerances, among drops that exceed the tolerance by at most JUST_PAST.
+FALSE_PASS_TOLERANCES, JUST_PAST = (0.02, 0.03, 0.05, 0.1), 0.01
+FLIP_BANDS = (0.0, NEAR_COPIES, 0.1, 0.2, 1.0)
 Figures = dict[str, Any]
 
 
@@ -56,9 +59,9 @@ def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
     ]
 
 
-def _gate(found: pairs.Pairs, margins: Array) -> list[Figures]:
+def _gate(found: pairs.Pairs, middles: Array, margins: Array) -> list[Figures]:
     """How often each outcome comes at each true change. Each pair counts in both directions."""
-    values, true = (np.concatenate([column, -column]) for column in (found.found, found.true))
+    values, true = (np.concatenate([column, -column]) for column in (middles, found.true))
     is_near, rows = np.tile(found.disagreement <= NEAR_COPIES, 2), []
     for tolerance in TOLERANCES:
         judged, changes = outcomes(values, np.tile(margins, 2), tolerance), np.digitize(true / tolerance, CHANGES[1:-1])
@@ -69,13 +72,34 @@ def _gate(found: pairs.Pairs, margins: Array) -> list[Figures]:
     return rows
 
 
+def _false_passes(found: pairs.Pairs, middles: Array, margins: Array, full: Array) -> list[Figures]:
+    """Count the drops just past each tolerance, and those that pass: by baseline score, and by answers flipped."""
+    is_drop = found.true < 0  # the stronger run of each pair is its baseline
+    drops, middles = np.abs(found.true), np.where(is_drop, middles, -middles)
+    groupings = {
+        "score": (BANDS, np.digitize(full[found.rows].max(axis=1), BANDS[1:-1])),
+        "flipped": (FLIP_BANDS, np.digitize(found.disagreement.round(9), FLIP_BANDS[1:-1], right=True)),
+    }
+    rows = []
+    for tolerance in FALSE_PASS_TOLERANCES:
+        is_just_past = (drops > tolerance) & (drops <= tolerance + JUST_PAST)
+        passed = outcomes(middles, margins, tolerance) == "within"
+        for name, (edges, bands) in groupings.items():
+            for band in np.unique(bands[is_just_past]).tolist():
+                cell = is_just_past & (bands == band)
+                counts = {"pairs": int(cell.sum()), "passed": int(passed[cell].sum())}
+                rows.append({"tolerance": tolerance, "by": name, "from": edges[band], "to": edges[band + 1], **counts})
+    return rows
+
+
 def _pairs(validation: Validation) -> Figures:
     found = validation.pairs
-    margins = pairs.held_out_margins(found)
-    covered = np.abs(found.found - found.true) <= margins
+    middles, margins = pairs.held_out_intervals(found)
+    covered = np.abs(middles - found.true) <= margins
     kinds = {"across": covered[~found.related], "within": covered[found.related]}
     coverage = {kind: {"pairs": len(hits), "coverage": hits.mean()} for kind, hits in kinds.items() if len(hits)}
-    return {"pairs": coverage, "gate": _gate(found, margins)}
+    false_passes = _false_passes(found, middles, margins, validation.held.responses.full)
+    return {"pairs": coverage, "gate": _gate(found, middles, margins), "false_passes": false_passes}
 
 
 def _warning_rates(validation: Validation) -> Figures:

@@ -11,7 +11,8 @@ from estimator.fitting.organisations import THIN
 from estimator.fitting.predictor import HeldOut
 from estimator.parameters.curves import Array, Polyline
 from estimator.parameters.model import BenchmarkModel, Predictor, Scored, Uncertainty
-from estimator.scoring.differences import disagreement, flip_margin, paired_margin
+from estimator.scoring.differences import disagreement, flip_margin, paired_margin, spanning
+from estimator.scoring.sampling import SampledChange, sampled_change
 
 PAIRS_PER_KIND = 30_000
 PAIR_BANDS = np.array([0, 0.005, 0.025, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 1.01])
@@ -36,6 +37,8 @@ class Pairs:
     found: Array
     true: Array
     rows: NDArray[np.intp]
+    sampled: Array
+    """The fields of a SampledChange, a pair to a row."""
 
     def select(self, rows: NDArray[Any]) -> "Pairs":
         return Pairs(**{name: column[rows] for name, column in vars(self).items()})
@@ -48,16 +51,20 @@ def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty
     """`rows` has the two runs of a pair in each of its own."""
     responses, (first, second) = held.responses, rows.T
     folds, scores = responses.folds[rows], responses.scores
-    flips = np.empty(len(rows))
+    flips, sampled = np.empty(len(rows)), np.empty((len(rows), len(SampledChange._fields)))
+    mean_estimates = scored.values["value"][rows].mean(axis=1)
     for fold, predictor in held.predictors.items():
         own = folds[:, 0] == fold
         benchmark = replace(responses.benchmark, fitted=_model(predictor, uncertainties[fold]))
-        flips[own] = flip_margin(scores[first[own]], scores[second[own]], benchmark)
+        both = scores[first[own]], scores[second[own]]
+        flips[own] = flip_margin(*both, benchmark)
+        sampled[own] = np.column_stack(sampled_change(*both, mean_estimates[own], predictor))
     found, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
     unpaired = np.hypot(*scored.margins["value"][rows].T)
     ratio = np.sqrt(np.maximum((found - true) ** 2 - flips**2, 0)) / unpaired
     related = responses.organisations[first] == responses.organisations[second]
-    return Pairs(disagreement(scores[first], scores[second]), ratio, related, folds, flips, unpaired, found, true, rows)
+    differing = disagreement(scores[first], scores[second])
+    return Pairs(differing, ratio, related, folds, flips, unpaired, found, true, rows, sampled)
 
 
 def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
@@ -96,11 +103,11 @@ def fit_pairing(pairs: Pairs) -> Polyline:
     return Polyline(np.array([pairs.disagreement[band].mean() for band in filled]), np.maximum.accumulate(shares))
 
 
-def held_out_margins(pairs: Pairs) -> Array:
-    """Each pair's margin, learned without either run's fold."""
+def held_out_intervals(pairs: Pairs) -> tuple[Array, Array]:
+    """Return the middle and the half-width of each pair's interval, learned without either run's fold."""
     margins = np.empty(len(pairs.ratio))
     for folds in np.unique(pairs.folds, axis=0):
         tested = (pairs.folds == folds).all(axis=1)
         pairing = fit_pairing(pairs.select(np.flatnonzero(~np.isin(pairs.folds, folds).any(axis=1))))
         margins[tested] = pairs.select(tested).margins(pairing)
-    return margins
+    return spanning(pairs.found, margins, SampledChange(*pairs.sampled.T))

@@ -1,7 +1,12 @@
-"""Paired differences between two runs on the same items."""
+"""Paired differences between two runs on the same items.
+
+The interval of a difference spans two others: a margin around the difference of the estimates, which is learned from
+real pairs, and the interval of `sampling`, which assumes nothing about the models.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
@@ -10,31 +15,37 @@ from estimator.benchmarks import AnyCalibration, Benchmark, Suite
 from estimator.benchmarks.calibration import calibrated
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
+from estimator.parameters.model import Z_95
 from estimator.scoring.estimates import AVERAGE, Estimate, suite_of
+from estimator.scoring.sampling import SampledChange, mean_change, sampled_change
 
 # A fractional score has flipped when it moved by more than this.
 FLIP = 0.5
-# Sampling theory would give 1.96² for each flip. Real pairs need less, and the learned share covers the rest.
+# What a flip adds to the learned margin. Stored calibrations were fitted with this value.
 FLIP_VARIANCE = 2.0
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The second run's estimate minus the first's, with the half-width of its 95% interval."""
+    """The second run's estimate minus the first's, with its 95% interval from `low` to `high`.
+
+    `margin` is half the interval's width, and `shift` is how far its middle lies above `value`.
+    """
 
     value: float
     margin: float
     gained: tuple[int, ...] = ()
     """Positions that only the second run has right."""
     lost: tuple[int, ...] = ()
+    shift: float = field(default=0.0, kw_only=True)
 
     @property
     def low(self) -> float:
-        return self.value - self.margin
+        return max(self.value + self.shift - self.margin, -1.0)
 
     @property
     def high(self) -> float:
-        return self.value + self.margin
+        return min(self.value + self.shift + self.margin, 1.0)
 
     @property
     def verdict(self) -> Literal["better", "worse", "unclear"]:
@@ -53,8 +64,7 @@ def disagreement(first: Array, second: Array) -> Array:
 def flip_margin(first: Array, second: Array, benchmark: Benchmark) -> Array:
     """What the flipped items leave open, each by its weight in the estimate. Runs are in rows.
 
-    It is at least √2 times the heaviest flip, so no single flip is ever clear. An item that one run lacks may have
-    flipped or not.
+    An item that one run lacks may have flipped or not.
     """
     predictor, prior = benchmark.model.predictor, benchmark.model.uncertainty.prior
     filled = [predictor.fill(scores)[1] for scores in (first, second)]
@@ -73,32 +83,54 @@ def paired_margin(flips: Array, share: Array, unpaired: Array) -> Array:
     return np.minimum(np.hypot(flips, share * unpaired), 2**0.5 * unpaired)
 
 
+def spanning(value: Array, learned_margin: Array, sampled: SampledChange) -> tuple[Array, Array]:
+    """Return the middle and the half-width of the smallest interval that holds both the learned and the sampled one."""
+    low = np.minimum(value - learned_margin, sampled.value - sampled.below)
+    high = np.maximum(value + learned_margin, sampled.value + sampled.above)
+    return (high + low) / 2, (high - low) / 2
+
+
+def _both_intervals(first: Estimate, second: Estimate, benchmark: Benchmark) -> tuple[Array, SampledChange]:
+    """Return the learned margin and the sampled change."""
+    one, other = first.scores[None], second.scores[None]
+    share = benchmark.model.pairing(disagreement(one, other))
+    learned_margin = paired_margin(flip_margin(one, other, benchmark), share, np.hypot(first.margin, second.margin))
+    mean_estimate = np.array([(first.value + second.value) / 2])
+    return learned_margin, sampled_change(one, other, mean_estimate, benchmark.model.predictor)
+
+
+def _spanned(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:
+    middle, margin = spanning(np.array([value]), learned_margin, sampled)
+    return Difference(value, margin.item(), shift=middle.item() - value)
+
+
 def difference(first: Estimate, second: Estimate, calibration: AnyCalibration | None = None) -> Difference:
     """Compare two estimates of one benchmark. The more answers they share, the more of their error cancels."""
     if first.definition != second.definition:
         raise InputError("Only estimates of the same benchmark under the same calibration can be compared.")
-    benchmark = calibrated(first.definition, calibration)
-    flips = flip_margin(first.scores[None], second.scores[None], benchmark)
-    share = benchmark.model.pairing(disagreement(first.scores, second.scores))
-    margin = float(paired_margin(flips, share, np.hypot(first.margin, second.margin))[0])
+    intervals = _both_intervals(first, second, calibrated(first.definition, calibration))
     change = second.scores - first.scores
-    value = second.value - first.value
-    return Difference(
-        value,
-        # The authors' estimator has weights of its own, so the promise on a single flip is kept here too.
-        max(margin, FLIP_VARIANCE**0.5 * abs(value)) if np.count_nonzero(np.nan_to_num(change)) == 1 else margin,
+    return replace(
+        _spanned(second.value - first.value, *intervals),
         gained=tuple(np.flatnonzero(change > FLIP).tolist()),
         lost=tuple(np.flatnonzero(change < -FLIP).tolist()),
     )
 
 
-def mean_difference(
-    differences: Mapping[str, Difference], first: Mapping[str, Estimate], second: Mapping[str, Estimate], suite: Suite
-) -> Difference:
-    margins = np.array([[entry.margin for entry in differences.values()]])
-    beyond = np.array([[first[key].extrapolated or second[key].extrapolated for key in differences]])
-    margin, _ = suite.mean_interval(list(differences), margins, 0 * margins, beyond)
-    return Difference(float(np.mean([entry.value for entry in differences.values()])), float(margin[0]))
+def mean_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate], suite: Suite) -> Difference:
+    """Compare the means over the benchmarks of `first`, which may be only some of the suite's."""
+    keys = [key for key in suite.benchmarks if key in first]
+    intervals = [_both_intervals(first[key], second[key], suite.benchmarks[key]) for key in keys]
+    margins = np.column_stack([learned_margin for learned_margin, _ in intervals])
+    beyond = np.array([[first[key].extrapolated or second[key].extrapolated for key in keys]])
+    learned_margin, _ = suite.mean_interval(keys, margins, 0 * margins, beyond)
+    value = float(np.mean([second[key].value - first[key].value for key in keys]))
+    return _spanned(value, learned_margin, mean_change([sampled for _, sampled in intervals]))
+
+
+def widening(tests: float) -> float:
+    """Return the factor by which Bonferroni's rule widens a 95% interval, for the same risk over all `tests`."""
+    return NormalDist().inv_cdf(1 - 0.025 / tests) / Z_95 if tests > 1 else 1.0
 
 
 def compare(
@@ -113,5 +145,5 @@ def compare(
     shared = [key for key in suite.benchmarks if key in first and key in second]
     differences = {key: difference(first[key], second[key], calibration) for key in shared}
     if len(shared) == len(suite):
-        differences[AVERAGE] = mean_difference(differences, first, second, suite)
+        differences[AVERAGE] = mean_difference(first, second, suite)
     return differences

@@ -8,7 +8,7 @@ from typing import Any
 
 from estimator import BENCHMARKS, Benchmark, InputError, Suite
 from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
-from estimator.fitting.accuracy import CHANGES, NEAR_COPIES
+from estimator.fitting.accuracy import CHANGES, FALSE_PASS_TOLERANCES, NEAR_COPIES
 from estimator.fitting.organisations import THIN
 from estimator.parameters.model import ESTIMATORS
 from estimator.resources import DATA
@@ -34,6 +34,7 @@ SOURCES = {
     "own": "your own files",
 }
 _FOUR = ["Error", "Bias", "Coverage", "Width"]
+MIN_PAIRS = 30
 
 
 def measured_of(suite: Suite) -> Figures:
@@ -199,7 +200,7 @@ def _gate(figures: Figures) -> list[str]:
     for title, _, own in _entries(figures):
         for row in own.get("gate", ()):
             counts = [row[outcome] for outcome in ("within", "undecided", "worse")]
-            if sum(counts) >= 30:
+            if sum(counts) >= MIN_PAIRS:
                 shares = " / ".join(f"{100 * count / sum(counts):.0f}" for count in counts)
                 cells.setdefault((row["tolerance"], row["change"], row["kind"]), {})[title] = shares
 
@@ -216,9 +217,35 @@ def _gate(figures: Figures) -> list[str]:
     )
     introduction = (
         "On real pairs, one benchmark at a time: the percentage judged within / undecided / worse, by the true change. "
-        f"Near-copies differ on at most {NEAR_COPIES:.0%} of the items. A dash stands for fewer than 30 pairs."
+        f"Near-copies differ on at most {NEAR_COPIES:.0%} of the items. A dash stands for fewer than {MIN_PAIRS} pairs."
     )
     return _section("The gate", introduction, ["Tolerance", "Pairs", "True change", *titles], rows, labels=3)
+
+
+def _false_passes(figures: Figures) -> list[str]:
+    cells: dict[tuple[str, float, float], dict[tuple[str, float], str]] = {}
+    for title, _, own in _entries(figures):
+        for row in own.get("false_passes", ()):
+            if row["pairs"] >= MIN_PAIRS:
+                share = percent(row["passed"] / row["pairs"]) + "†" * (row["pairs"] < THIN)
+                cells.setdefault((row["by"], row["from"], row["to"]), {})[title, row["tolerance"]] = share
+
+    names = {"score": "Baseline scores", "flipped": "Percent of answers flipped"}
+    titles = [title for title, _, _ in _entries(figures)]
+    rows = (
+        [
+            f"{names[by]}: {100 * low:g}-{100 * high:g}",
+            *(" / ".join(shares.get((title, at), "–") for at in FALSE_PASS_TOLERANCES) for title in titles),
+        ]
+        for (by, low, high), shares in sorted(cells.items())
+    )
+    tolerances = " / ".join(f"{100 * tolerance:g}" for tolerance in FALSE_PASS_TOLERANCES)
+    introduction = (
+        "On real pairs whose true drop is at most one point past the tolerance: the percentage that the gate passes, "
+        f"at tolerances of {tolerances}. † marks fewer than {THIN} pairs, and a dash fewer than {MIN_PAIRS}. One run "
+        "is in many pairs, so a cell is less sure than its count suggests."
+    )
+    return _section("False passes", introduction, ["Pairs", *titles], rows)
 
 
 def _missing(figures: Figures) -> list[str]:
@@ -261,6 +288,7 @@ def details(figures: Figures) -> str:
     return "\n\n".join(
         [
             *_gate(figures),
+            *_false_passes(figures),
             *_missing(figures),
             *_joint(figures, "bands", "The joint estimate, by true score", cells),
             "## Every estimator, by source and score band",

@@ -1,0 +1,79 @@
+"""What the changed answers alone say of a difference, if the items were a random sample of their benchmark.
+
+A calibration pulls two estimates towards where its models lie, and their difference towards zero. This interval does
+not, so it holds for pairs that the calibration has not seen: near chance, and near-copies.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator.parameters.curves import Array
+from estimator.parameters.model import Z_95, Predictor
+
+MIN_WEIGHT, MAX_WEIGHT = 0.25, 2.0
+# Added to both scores before one is divided by the other, so that the ratio stays near 1 for scores near 0.
+SCORE_OFFSET = 0.1
+
+
+class SampledChange(NamedTuple):
+    """The mean change in score, and how far its 95% interval reaches below and above it. One entry a pair."""
+
+    value: Array
+    below: Array
+    above: Array
+
+
+def item_weights(predictor: Predictor) -> Array:
+    """Return weights with a mean near 1, under which the items are as hard as the full benchmark.
+
+    They are linear in an item's difficulty, as in the regression estimator of survey sampling.
+    """
+    share_right = np.nan_to_num(predictor.share_right, nan=float(np.nanmean(predictor.share_right)))
+    shortfall = predictor.anchor_weights @ share_right - share_right.mean()
+    slope = shortfall / max(float(share_right.var()), 1e-9)
+    return (1 + slope * (share_right - share_right.mean())).clip(MIN_WEIGHT, MAX_WEIGHT)
+
+
+def _wilson(share: Array, items: Array) -> tuple[Array, Array]:
+    """Return how far Wilson's 95% interval reaches below and above a share. Above 0, that is 3.84 / (items + 3.84)."""
+    added = Z_95**2 / items
+    middle = (share + added / 2) / (1 + added)
+    margin = np.sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)
+    return share - middle + margin, middle + margin - share
+
+
+def sampled_change(first: Array, second: Array, mean_estimate: Array, predictor: Predictor) -> SampledChange:
+    """Return the change from `first` to `second` on the items that both answered. Each has a run's scores in a row.
+
+    The shares of answers gained and lost each get Wilson's interval, and the two are joined by the method of variance
+    estimates recovery (Zou and Donner, 2008). `mean_estimate` is the mean of the two runs' estimates.
+    """
+    weights = item_weights(predictor) * ~np.isnan(first + second)
+    weights /= weights.sum(axis=1, keepdims=True)
+    effective_items = 1 / (weights**2).sum(axis=1)
+    first, second = np.nan_to_num(first), np.nan_to_num(second)
+    # Where the items are still harder for these runs than the full benchmark is, each stands for more of it.
+    mean_score = (weights * (first + second) / 2).sum(axis=1)
+    scale = np.maximum((mean_estimate + SCORE_OFFSET) / (mean_score + SCORE_OFFSET), 1)
+    changes = scale[:, None] * weights * (second - first)
+
+    # Squared, so that partial credit counts by its variance. For equal weights and 0 or 1, these are plain shares.
+    gained, lost = (
+        np.minimum(effective_items * (np.maximum(side, 0) ** 2).sum(axis=1), 1) for side in (changes, -changes)
+    )
+    fewer_gained, more_gained = _wilson(gained, effective_items)
+    fewer_lost, more_lost = _wilson(lost, effective_items)
+    # No item is both gained and lost, so errors in the two shares add up.
+    correlation = np.sqrt(np.minimum(gained * lost / np.maximum((1 - gained) * (1 - lost), 1e-9), 1))
+    below, above = (
+        np.sqrt(one**2 + other**2 + 2 * correlation * one * other)
+        for one, other in ((fewer_gained, more_lost), (more_gained, fewer_lost))
+    )
+    return SampledChange(changes.sum(axis=1), below, above)
+
+
+def mean_change(changes: list[SampledChange]) -> SampledChange:
+    """Return the mean over benchmarks, whose items are independent samples."""
+    values, below, above = np.array(changes).transpose(1, 0, 2)
+    return SampledChange(values.mean(axis=0), *(np.linalg.norm(side, axis=0) / len(changes) for side in (below, above)))
