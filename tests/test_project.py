@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 
 import estimator
 from estimator.benchmarks.items import question_of
-from estimator.decisions.gate import BROKEN
+from estimator.runs.diagnosis import BROKEN
 from estimator.scoring import estimates
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT

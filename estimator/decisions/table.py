@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from estimator.benchmarks import AnyCalibration
-from estimator.decisions.gate import BROKEN
 from estimator.errors import InputError
 from estimator.notices import SUITE_CONTROL
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
-from estimator.scoring.differences import Difference, mean_difference
+from estimator.scoring.differences import Difference, mean_difference, widening
 from estimator.scoring.estimates import Interval, mean_of
 
 
@@ -23,14 +22,15 @@ class TableRow:
     mean: Interval | None
     """Over the benchmarks that the runs are ranked by; None for a run that lacks one."""
     behind: Difference | None
-    """That mean minus the top run's."""
+    """That mean minus the top run's. The interval is widened for the number of runs that the top was picked from."""
     top: bool
+    """Whether it has the highest mean of the runs that are not broken."""
     broken: tuple[str, ...]
 
     @property
     def best(self) -> bool:
         """Whether it is the top run, or cannot be told from it."""
-        return self.top or (self.behind is not None and self.behind.verdict != "worse" and not self.broken)
+        return not self.broken and (self.top or (self.behind is not None and self.behind.verdict != "worse"))
 
     def to_dict(self) -> dict[str, Any]:
         behind = self.behind and {name: getattr(self.behind, name) for name in ("value", "low", "high", "verdict")}
@@ -38,6 +38,7 @@ class TableRow:
             "label": self.card.run.name,
             "best": self.best,
             "top": self.top,
+            "broken": list(self.broken),
             "mean": self.mean and self.mean.to_dict(),
         }
         return self.card.to_dict() | own | {"behind": behind, "calibration": self.card.suite.calibration_name}
@@ -49,7 +50,7 @@ class Table:
 
     rows: list[TableRow]
     ranked_by: list[str]
-    """The benchmarks that most of the runs have."""
+    """The benchmarks that most of the runs have, leaving broken runs aside."""
 
     @property
     def titles(self) -> dict[str, str]:
@@ -73,21 +74,28 @@ def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
 
 
 def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> Table:
-    """Order runs by training step, and find the best by paired differences. A broken run is never the best."""
+    """Order runs by training step, and mark a set of them that holds the truly best one 95% of the time.
+
+    A broken run is never marked. If all are broken, none is.
+    """
     if len({run.suite.key for run in runs}) != 1:
         raise InputError(f"A table shows runs of one suite, and these are of several. Choose one with {SUITE_CONTROL}.")
     cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
-    keys, suite = _ranked_by(cards), cards[0].suite
+    keys, suite = _ranked_by([card for card in cards if not card.broken] or cards), cards[0].suite
     ranked = {card: {key: card.estimates[key] for key in keys} for card in cards if set(keys) <= set(card.estimates)}
-    means = {card: mean_of(own, suite) for card, own in ranked.items()}
-    codes = {card: {w.code for own in card.estimates.values() for w in own.warnings} for card in cards}
-    codes = {card: own | {cause.code for cause in card.run.left_out.values()} for card, own in codes.items()}
-    broken = {card: tuple(code for code in BROKEN if code in codes[card]) for card in cards}
-    top = max(means, key=lambda card: (not broken[card], means[card].value))
+    means = {card: mean_of(estimates, suite) for card, estimates in ranked.items()}
+    contenders = [card for card in ranked if not card.broken]
+    top = max(contenders, key=lambda card: means[card].value, default=None)
+    # Any rival may have come out on top by luck, so they share the risk of 5%. Only one end of an interval can rule a
+    # run out, so each counts as half a test.
+    factor = widening((len(contenders) - 1) / 2)
 
-    def behind(card: Scorecard) -> Difference | None:
-        if card is top or card not in ranked:
-            return None
-        return mean_difference(ranked[top], ranked[card], suite)
+    def row(card: Scorecard) -> TableRow:
+        behind = None
+        if top and card is not top and card in ranked:
+            behind = mean_difference(ranked[top], ranked[card], suite)
+            behind = replace(behind, margin=factor * behind.margin)
+        fatal_codes = dict.fromkeys(code for codes in card.broken.values() for code in codes)
+        return TableRow(card, means.get(card), behind, card is top, tuple(fatal_codes))
 
-    return Table([TableRow(card, means.get(card), behind(card), card is top, broken[card]) for card in cards], keys)
+    return Table([row(card) for card in cards], keys)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from estimator.parameters.curves import Array
 from estimator.runs.observations import Observation
 
 Code = Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
+# Warnings under which an estimate does not measure the model.
+BROKEN = (*get_args(Code), "order")
 Seen = Sequence[Observation | None]
 
 # Shares of a benchmark's items from which a pattern is a fault, and no longer a weak model's habit.

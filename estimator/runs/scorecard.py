@@ -9,6 +9,7 @@ from estimator.benchmarks.calibration import calibrated_suite
 from estimator.benchmarks.scores import plain_scores
 from estimator.parameters.model import ESTIMATORS
 from estimator.runs.answers import Answers
+from estimator.runs.diagnosis import BROKEN
 from estimator.runs.run import Run
 from estimator.scoring.estimates import AVERAGE, Estimate, Interval, estimate, mean_of
 from estimator.scoring.joint import pooled
@@ -35,6 +36,17 @@ class Scorecard:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         return self.run.estimates(self.calibration)
+
+    @cached_property
+    def broken(self) -> dict[str, tuple[str, ...]]:
+        """The benchmarks that do not measure the model, left-out ones included, with the warning codes that say why.
+
+        A run that has any never passes a gate on them, and is never the best in a table.
+        """
+        warned = {key: {warning.code for warning in entry.warnings} for key, entry in self.estimates.items()}
+        codes = {key: {cause.code} for key, cause in self.run.left_out.items()} | warned
+        faults = {key: tuple(code for code in BROKEN if code in codes.get(key, ())) for key in self.suite.benchmarks}
+        return {key: fatal_codes for key, fatal_codes in faults.items() if fatal_codes}
 
     @cached_property
     def flexible(self) -> dict[str, Estimate]:
