@@ -7,6 +7,7 @@ from estimator.benchmarks import BENCHMARKS, AnyCalibration, Benchmark, Suite, l
 from estimator.benchmarks.calibration import Calibration, load_calibration
 from estimator.benchmarks.files import save_benchmark
 from estimator.decisions.comparison import Comparison
+from estimator.decisions.decision import Decision, judge
 from estimator.decisions.gate import Gate, gate
 from estimator.decisions.likelihood import LikelihoodChange
 from estimator.decisions.table import Table, TableRow, tabulate
@@ -34,6 +35,7 @@ __all__ = [
     "Calibration",
     "CalibrationError",
     "Comparison",
+    "Decision",
     "Details",
     "Diagnosis",
     "Difference",
@@ -59,6 +61,7 @@ __all__ = [
     "evaluate",
     "gate",
     "joint",
+    "judge",
     "load_benchmark",
     "load_calibration",
     "load_official",

@@ -1,6 +1,6 @@
 """One run against a baseline, with all that bears on the difference."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,12 @@ class Comparison:
         suite = self.baseline.suite
         chosen = {get_benchmark(name, [suite]).key for name in self.only} if self.only else self.baseline.estimates
         return [key for key in suite.benchmarks if key in chosen]
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """By benchmark, its title, which says so if the flexible score is judged."""
+        titles = self.candidate.titles | self.baseline.titles
+        return titles | {key: f"{titles[key]} (flexible)" for key in self.baseline.flexible if self.flexible}
 
     def _estimates(self, card: Scorecard) -> dict[str, Estimate]:
         own = {key: card.estimates[key] for key in self.shared}
@@ -67,12 +73,26 @@ class Comparison:
         return {key: change for key in self.shared if (change := likelihood_change(one[key], other[key]))}
 
     @cached_property
+    def identical_replies(self) -> dict[str, tuple[int, int]]:
+        """For generated answers: how many replies equal the baseline's to the letter, and out of how many.
+
+        It needs both runs' logs.
+        """
+        counts = {}
+        for key in self.shared:
+            one, other = (card.run.benchmarks[key].reply_marks for card in (self.baseline, self.candidate))
+            if both := one.keys() & other.keys():
+                counts[key] = sum(one[at] == other[at] for at in both), len(both)
+        return counts
+
+    @cached_property
     def notes(self) -> list[Notice]:
         one, other, titles = self.baseline, self.candidate, self.baseline.titles
         notes = []
         judged = self.wanted if self.only else dict.fromkeys([*one.estimates, *other.estimates])
-        if lone := [(other.titles | titles)[key] for key in judged if key not in self.shared]:
-            notes.append(Notice("not_compared", f"Not compared, since only one run has them: {', '.join(lone)}."))
+        if lone := [key for key in judged if key not in self.shared]:
+            start = "Not compared." if self.shared or self.only else "These runs have no benchmark in common."
+            notes.append(Notice("not_compared", f"{start} {not_compared(self, lone)}"))
         if differing := [
             titles[key] for key in self.shared if prompts_differ(one.run.benchmarks[key], other.run.benchmarks[key])
         ]:
@@ -91,11 +111,37 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         changes = {key: change.to_dict() for key, change in self.likelihoods.items()}
+        replies = {
+            key: {"identical": identical, "items": items, "share": identical / items}
+            for key, (identical, items) in self.identical_replies.items()
+        }
         return {
             "b": self.candidate.run.model,
             "label": self.candidate.run.name,
             "differences": {
-                key: own.to_dict() | {"likelihood": changes.get(key)} for key, own in self.differences.items()
+                key: entry.to_dict() | {"likelihood": changes.get(key), "replies": replies.get(key)}
+                for key, entry in self.differences.items()
             },
             "warnings": [note.to_dict() for note in self.notes],
         }
+
+
+def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
+    """Return sentences that say why these benchmarks cannot be compared."""
+    cards = baseline, candidate = comparison.baseline, comparison.candidate
+    titles, sentences = candidate.titles | baseline.titles, []
+    if baseline.suite.key != candidate.suite.key:
+        sentences.append(
+            f"{baseline.run.name} is a run of the {baseline.suite.title} suite, and {candidate.run.name} of the "
+            f"{candidate.suite.title} suite."
+        )
+    if in_both := [titles[key] for key in keys if all(key in card.estimates for card in cards)]:
+        sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric and calibration.")
+    for card in cards:
+        causes = {key: f" (left out: {cause.code})" for key, cause in card.run.left_out.items()}
+        lacking = [key for key in keys if key in card.suite.benchmarks and key not in card.estimates]
+        if lacking:
+            sentences.append(
+                f"{card.run.name} lacks {', '.join(titles[key] + causes.get(key, '') for key in lacking)}."
+            )
+    return " ".join(sentences)

@@ -1,22 +1,20 @@
 """Is the candidate good enough? Three outcomes, since 'not shown to be worse' is not 'good enough'."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from estimator.decisions.comparison import Comparison
+from estimator.decisions.comparison import Comparison, not_compared
 from estimator.errors import InputError
 from estimator.notices import ONLY_CONTROL
 from estimator.parameters.curves import Array
-from estimator.runs.diagnosis import Code
 from estimator.scoring.differences import widening
 from estimator.scoring.estimates import AVERAGE
 
 Outcome = Literal["within", "worse", "undecided"]
-# Warnings under which an estimate does not measure the model.
-BROKEN = (*get_args(Code), "order")
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Gate:
     benchmarks: dict[str, Outcome]
     broken: dict[str, tuple[str, ...]]
     """By benchmark, the warning codes of either run that keep it from passing."""
+    reason: str = field(default="", compare=False)
+    """The outcome in a sentence or two, with the benchmarks that it rests on."""
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"broken": {key: list(codes) for key, codes in self.broken.items()}}
@@ -49,35 +49,66 @@ def overall(found: Iterable[Outcome]) -> Outcome:
     return min(found, key=("worse", "undecided", "within").index)
 
 
-def _broken(comparison: Comparison) -> dict[str, tuple[str, ...]]:
-    found = {}
-    for key in comparison.shared:
-        both = comparison.baseline, comparison.candidate
-        codes = [{warning.code for warning in card.estimates[key].warnings} for card in both]
-        own = [code for code in BROKEN if code in codes[0] | codes[1]]
-        if comparison.flexible and key in comparison.baseline.flexible:
-            own = [code for code in own if code != "format"]
-        # Under different metrics, the difference is not the models'.
-        if own := own + [code for code in ("mc1", "metric") if code in codes[0] ^ codes[1]]:
-            found[key] = tuple(own)
-    return found
+def count_tests(comparisons: Sequence[Comparison]) -> int:
+    """Return the number of intervals that could fail a candidate, over all candidates."""
+    return sum(len(comparison.differences) for comparison in comparisons)
+
+
+def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
+    """Return the warning codes that keep each benchmark from passing. Only `only` can set a broken benchmark aside."""
+    cards = comparison.baseline, comparison.candidate
+    obstacles = {}
+    for key in comparison.wanted if comparison.only else comparison.baseline.suite.benchmarks:
+        codes = dict.fromkeys(code for card in cards for code in card.broken.get(key, ()))
+        if key in comparison.shared:
+            if comparison.flexible and key in comparison.baseline.flexible:
+                codes.pop("format", None)
+            # Under different metrics, the difference is not the models'.
+            one, other = ({warning.code for warning in card.estimates[key].warnings} for card in cards)
+            codes |= dict.fromkeys(code for code in ("mc1", "metric") if code in one ^ other)
+        if codes:
+            obstacles[key] = tuple(codes)
+    return obstacles
 
 
 def _check_complete(comparison: Comparison) -> None:
-    for card in (comparison.baseline, comparison.candidate):
-        if lacking := [
-            key
-            for key in comparison.wanted
-            if key not in comparison.shared and (card is comparison.candidate or key not in card.estimates)
-        ]:
-            causes = [f" ({cause.code})" if (cause := card.run.left_out.get(key)) else "" for key in lacking]
-            names = ", ".join(
-                comparison.baseline.titles[key] + cause for key, cause in zip(lacking, causes, strict=True)
-            )
-            raise InputError(
-                f"{card.run.name} lacks {names}, so the gate cannot pass or fail it. Run the missing tasks, or name "
-                f"the benchmarks to judge with {ONLY_CONTROL}."
-            )
+    left_out = comparison.baseline.run.left_out  # such a baseline is broken, which the outcome says
+    if lacking := [key for key in comparison.wanted if key not in comparison.shared and key not in left_out]:
+        raise InputError(
+            f"The gate cannot pass or fail {comparison.candidate.run.name}. {not_compared(comparison, lacking)} Run "
+            f"the same tasks for both, or name the benchmarks to judge with {ONLY_CONTROL}."
+        )
+
+
+def _reason(gate: Gate, titles: dict[str, str]) -> str:
+    def listed(keys: Iterable[str]) -> str:
+        return ", ".join(titles[key] for key in keys)
+
+    tolerance = f"the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)}"
+    if gate.outcome == "within":
+        return f"Within {tolerance} on: {listed(key for key in gate.benchmarks if key != AVERAGE)}."
+    concerned = listed(key for key, outcome in gate.benchmarks.items() if outcome == gate.outcome)
+    if gate.outcome == "worse":
+        return f"Worse than {tolerance} on: {concerned}."
+    if gate.supported is None:
+        faults = "; ".join(f"{titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
+        return f"Undecided: a broken run never passes ({faults}). Mend it as the warnings say, and run it again."
+    supported = math.ceil(1000 * gate.supported) / 10
+    return f"Undecided at {tolerance} on: {concerned}. These data support a tolerance of {supported:g} points or more."
+
+
+def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
+    differences, broken = comparison.differences, _obstacles(comparison)
+    middles = np.array([entry.value + entry.shift for entry in differences.values()])
+    margins = np.array([entry.margin for entry in differences.values()])
+    by_key: dict[str, Outcome] = dict(
+        zip(differences, outcomes(middles, margins, tolerance, tests).tolist(), strict=True)
+    )
+    held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
+    by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
+    supported = None if broken else max(float((margins - middles).max()), 0.0)
+    judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
+    return replace(judged, reason=_reason(judged, comparison.titles))
 
 
 def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> list[Gate]:
@@ -87,16 +118,5 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
         raise InputError(f"The tolerance is {100 * tolerance:g} points. Give the drop that you accept, from 0 to 100.")
     for comparison in every:
         _check_complete(comparison)
-    gates, tests = [], sum(len(comparison.differences) for comparison in every)
-    for comparison in every:
-        differences, broken = comparison.differences, _broken(comparison)
-        values, margins = np.array([(own.value + own.shift, own.margin) for own in differences.values()]).T
-        found: dict[str, Outcome] = dict(
-            zip(differences, outcomes(values, margins, tolerance, tests).tolist(), strict=True)
-        )
-        found |= {key: "undecided" for key in broken if found[key] == "within"}
-        if broken and found.get(AVERAGE) == "within":
-            found[AVERAGE] = "undecided"
-        supported = None if broken else max(float((margins - values).max()), 0.0)
-        gates.append(Gate(overall(found.values()), tolerance, supported, found, broken))
-    return gates
+    tests = count_tests(every)
+    return [_gate(comparison, tolerance, tests) for comparison in every]

@@ -55,6 +55,8 @@ class Answers:
     options: dict[int, tuple[str, ...]] = transient(default_factory=dict)
     likelihoods: Likelihoods | None = transient(default=None)
     source: Benchmark | None = transient(default=None)
+    reply_marks: dict[int, int] = transient(default_factory=dict)
+    """By position, a checksum of the generated reply. It is never stored."""
 
     @classmethod
     def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":

@@ -23,6 +23,8 @@ class Observation(NamedTuple):
     lengths: tuple[int, ...]
     """Of each option, in bytes."""
     reply: replies.Reply | None
+    reply_mark: int | None
+    """A checksum of the reply's text."""
     prompt_mark: int
     tokens: int
     """At least this many are in the prompt."""
@@ -38,6 +40,7 @@ def observe(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> Observ
         right=exchange.right[:MAX_OPTIONS],
         lengths=tuple(map(len, endings)),
         reply=None if exchange.reply is None else replies.judge(exchange),
+        reply_mark=None if exchange.reply is None else zlib.crc32(exchange.reply.encode("utf-8", "replace")),
         prompt_mark=zlib.crc32(b"".join(endings), zlib.crc32(prompt)),
         tokens=len(prompt.split()) + sum(map(prompt.count, b".,?:\n")),
         departures=protocol.of_sample(exchange, doc, benchmark),

@@ -89,6 +89,7 @@ class Run:
                     flexible=None,
                     logged=None,
                     likelihoods=None,
+                    reply_marks={},
                 )
                 for key, answers in self.benchmarks.items()
                 if answers.evidence != "logs" and (not benchmarks or key in benchmarks)

@@ -235,6 +235,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         departures=departures,
         diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, bool(benchmark.filters))),
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
+        reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
     )
     tokens = tuple(np.quantile([entry.tokens for entry in seen if entry] or [0], [MOST, 1 - SOME]))
     return Reading(answers, metric, _tasks(log, benchmark, whole), tokens, any(entry and entry.reply for entry in seen))

@@ -1,0 +1,107 @@
+"""The one decision on a baseline and its candidates. Terminal, JSON, page and reports all show this."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from estimator.benchmarks import AnyCalibration
+from estimator.decisions.comparison import Comparison, not_compared
+from estimator.decisions.gate import Gate, Outcome, count_tests, gate, overall
+from estimator.errors import InputError
+from estimator.runs import Run
+from estimator.runs.scorecard import Scorecard
+from estimator.runs.together import seen_together
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """What `judge` returns. `to_dict` is `compare --json`."""
+
+    baseline: Scorecard
+    candidates: tuple[tuple[Comparison, Gate | None], ...]
+    """Each candidate against the baseline, with its outcome and reason if there is a tolerance."""
+    metrics: dict[str, str]
+    """The benchmarks judged, each with its metric and any filter, as in `exact_match,strict-match`."""
+    tolerance: float | None
+    tests: int
+    """The number of intervals over all candidates. Bonferroni's rule widens each for it before it can fail one."""
+    outcome: Outcome | None
+    """The worst among the candidates; None without a tolerance, or without a candidate."""
+
+    @property
+    def cards(self) -> list[Scorecard]:
+        """The baseline's, and then the candidates' in the order given."""
+        return [self.baseline, *(comparison.candidate for comparison, _ in self.candidates)]
+
+    def to_dict(self) -> dict[str, Any]:
+        candidates = [
+            comparison.to_dict() | {"gate": judged and judged.to_dict()} for comparison, judged in self.candidates
+        ]
+        return {
+            "calibration": self.baseline.suite.calibration_name,
+            "a": self.baseline.run.model,
+            "baseline": self.baseline.run.name,
+            "metrics": self.metrics,
+            "tolerance": self.tolerance,
+            "correction": self.outcome and {"method": "bonferroni", "tests": self.tests},
+            "outcome": self.outcome,
+            **(candidates[0] if candidates else {}),
+            "candidates": candidates,
+        }
+
+
+def _metric(card: Scorecard, key: str, flexible: bool) -> str:
+    answers, benchmark = card.run.benchmarks[key], card.suite.benchmarks[key]
+    is_as_logged = answers.scores_under(card.calibration) is not answers.scores
+    metric = benchmark.metric if is_as_logged else answers.metric or benchmark.full_metric
+    filters = (benchmark.aside_filter,) if flexible and benchmark.aside_filter else benchmark.filters[:1]
+    return ",".join([metric, *filters])
+
+
+def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:
+    comparison = Comparison(baseline, candidate)
+    if baseline.suite.key != candidate.suite.key and not comparison.shared:
+        in_both = [key for key in baseline.estimates if key in candidate.estimates]
+        raise InputError(f"{not_compared(comparison, in_both)} Run the tasks of one suite for both models.")
+
+
+def judge(
+    baseline: Run,
+    candidates: Run | Sequence[Run],
+    tolerance: float | None = None,
+    *,
+    only: Iterable[str] | None = None,
+    flexible: bool = False,
+    calibration: AnyCalibration | None = None,
+) -> Decision:
+    """Compare each candidate with the baseline, and decide whether it is within the tolerance.
+
+    The runs are first seen together: they get labels that tell them apart, and `identical` ones count as broken.
+
+    `tolerance` is the drop that is accepted, as a fraction; without it, there are differences but no outcome. `only`
+    names the benchmarks to judge, which by default are all of the baseline's. With `flexible`, GSM8K is judged by its
+    flexible score. Raises InputError for runs of different suites and, given a tolerance, for a candidate that lacks a
+    benchmark.
+
+    >>> from estimator import read_data
+    >>> (run,) = read_data([1, 1, 1, 0] * 25, "gsm8k")
+    >>> judge(run, run, tolerance=0.02).outcome
+    'undecided'
+    """
+    runs = seen_together([baseline, *([candidates] if isinstance(candidates, Run) else candidates)])
+    first, *others = (Scorecard(run, calibration) for run in runs)
+    for other in others:
+        _check_suites(first, other)
+    chosen = tuple(only or ())
+    comparisons = [Comparison(first, other, chosen, flexible) for other in others]
+    gates = [] if tolerance is None else gate(comparisons, tolerance)
+    judged = [key for key in first.estimates if any(key in comparison.shared for comparison in comparisons)]
+    return Decision(
+        baseline=first,
+        candidates=tuple(zip_longest(comparisons, gates)),
+        metrics={key: _metric(first, key, flexible) for key in judged},
+        tolerance=tolerance,
+        tests=count_tests(comparisons),
+        outcome=overall(entry.outcome for entry in gates) if gates else None,
+    )
