@@ -52,13 +52,12 @@ def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty
     responses, (first, second) = held.responses, rows.T
     folds, scores = responses.folds[rows], responses.scores
     flips, sampled = np.empty(len(rows)), np.empty((len(rows), len(SampledChange._fields)))
-    mean_estimates = scored.values["value"][rows].mean(axis=1)
     for fold, predictor in held.predictors.items():
         own = folds[:, 0] == fold
         benchmark = replace(responses.benchmark, fitted=_model(predictor, uncertainties[fold]))
         both = scores[first[own]], scores[second[own]]
         flips[own] = flip_margin(*both, benchmark)
-        sampled[own] = np.column_stack(sampled_change(*both, mean_estimates[own], predictor))
+        sampled[own] = np.column_stack(sampled_change(*both, scored.values["value"][rows[own]], predictor))
     found, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
     unpaired = np.hypot(*scored.margins["value"][rows].T)
     ratio = np.sqrt(np.maximum((found - true) ** 2 - flips**2, 0)) / unpaired

@@ -95,8 +95,8 @@ def _both_intervals(first: Estimate, second: Estimate, benchmark: Benchmark) -> 
     one, other = first.scores[None], second.scores[None]
     share = benchmark.model.pairing(disagreement(one, other))
     learned_margin = paired_margin(flip_margin(one, other, benchmark), share, np.hypot(first.margin, second.margin))
-    mean_estimate = np.array([(first.value + second.value) / 2])
-    return learned_margin, sampled_change(one, other, mean_estimate, benchmark.model.predictor)
+    estimates = np.array([[first.value, second.value]])
+    return learned_margin, sampled_change(one, other, estimates, benchmark.model.predictor)
 
 
 def _spanned(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:

@@ -11,7 +11,9 @@ import numpy as np
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Z_95, Predictor
 
-MIN_WEIGHT, MAX_WEIGHT = 0.25, 2.0
+MIN_WEIGHT, MAX_WEIGHT = 0.1, 2.0
+# Items that are all about equally hard cannot be weighted towards easier ones, so the weights then stay near 1.
+MIN_DIFFICULTY_VARIANCE = 0.05
 # Added to both scores before one is divided by the other, so that the ratio stays near 1 for scores near 0.
 SCORE_OFFSET = 0.1
 
@@ -24,15 +26,16 @@ class SampledChange(NamedTuple):
     above: Array
 
 
-def item_weights(predictor: Predictor) -> Array:
-    """Return weights with a mean near 1, under which the items are as hard as the full benchmark.
+def _item_weights(predictor: Predictor, shortfall: Array) -> Array:
+    """Return a row of weights for each pair, under which the items are as hard as the full benchmark.
 
-    They are linear in an item's difficulty, as in the regression estimator of survey sampling.
+    `shortfall` is how far the plain mean lies below the estimate. It is never taken to be less than for the
+    calibration's runs. The weights are linear in an item's difficulty, as in survey sampling's regression estimator.
     """
     share_right = np.nan_to_num(predictor.share_right, nan=float(np.nanmean(predictor.share_right)))
-    shortfall = predictor.anchor_weights @ share_right - share_right.mean()
-    slope = shortfall / max(float(share_right.var()), 1e-9)
-    return (1 + slope * (share_right - share_right.mean())).clip(MIN_WEIGHT, MAX_WEIGHT)
+    usual_shortfall = predictor.anchor_weights @ share_right - share_right.mean()
+    slope = np.maximum(shortfall, usual_shortfall) / max(float(share_right.var()), MIN_DIFFICULTY_VARIANCE)
+    return (1 + slope[:, None] * (share_right - share_right.mean())).clip(MIN_WEIGHT, MAX_WEIGHT)
 
 
 def _wilson(share: Array, items: Array) -> tuple[Array, Array]:
@@ -43,19 +46,20 @@ def _wilson(share: Array, items: Array) -> tuple[Array, Array]:
     return share - middle + margin, middle + margin - share
 
 
-def sampled_change(first: Array, second: Array, mean_estimate: Array, predictor: Predictor) -> SampledChange:
+def sampled_change(first: Array, second: Array, estimates: Array, predictor: Predictor) -> SampledChange:
     """Return the change from `first` to `second` on the items that both answered. Each has a run's scores in a row.
 
     The shares of answers gained and lost each get Wilson's interval, and the two are joined by the method of variance
-    estimates recovery (Zou and Donner, 2008). `mean_estimate` is the mean of the two runs' estimates.
+    estimates recovery (Zou and Donner, 2008). `estimates` has a pair's two estimates in each row.
     """
-    weights = item_weights(predictor) * ~np.isnan(first + second)
+    plain_means = np.column_stack([np.nanmean(first, axis=1), np.nanmean(second, axis=1)])
+    weights = _item_weights(predictor, (estimates - plain_means).max(axis=1)) * ~np.isnan(first + second)
     weights /= weights.sum(axis=1, keepdims=True)
     effective_items = 1 / (weights**2).sum(axis=1)
     first, second = np.nan_to_num(first), np.nan_to_num(second)
     # Where the items are still harder for these runs than the full benchmark is, each stands for more of it.
     mean_score = (weights * (first + second) / 2).sum(axis=1)
-    scale = np.maximum((mean_estimate + SCORE_OFFSET) / (mean_score + SCORE_OFFSET), 1)
+    scale = np.maximum((estimates.mean(axis=1) + SCORE_OFFSET) / (mean_score + SCORE_OFFSET), 1)
     changes = scale[:, None] * weights * (second - first)
 
     # Squared, so that partial credit counts by its variance. For equal weights and 0 or 1, these are plain shares.
