@@ -11,6 +11,7 @@ from estimator.official import OfficialCalibration
 from estimator.parameters.curves import Array, has_fractions
 from estimator.plain import transient
 from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.invocation import Invocation
 from estimator.runs.observations import Likelihoods
 from estimator.runs.protocol import DEPARTURES, PROMPT_CHANGES
 from estimator.scoring.estimates import Estimate, estimate
@@ -57,6 +58,7 @@ class Answers:
     source: Benchmark | None = transient(default=None)
     reply_marks: dict[int, int] = transient(default_factory=dict)
     """By position, a checksum of the generated reply. It is never stored."""
+    invocation: Invocation | None = transient(default=None)
 
     @classmethod
     def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":

@@ -21,6 +21,8 @@ _SYNONYMS = {
     "server": ("base_url",),
 }
 _NAMED = ("adapter", "base", "gguf_file", "tokenizer", "autogptq", "subfolder")
+# Arguments whose value is a model's name or path.
+MODEL_ARGUMENTS = (*NAME_ARGUMENTS, *_SYNONYMS["adapter"], "tokenizer")
 _SHOWN = re.compile(r"quant|dtype|cache_type|precision|attn_impl|backend|format|effort|_mode$")
 _PLAIN_VALUE = re.compile(r"true|false|none|-?\d{1,9}(\.\d{1,9})?", re.IGNORECASE)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.:@-]*)?")
@@ -98,6 +100,10 @@ def public_setting(name: str, value: object) -> tuple[str, str]:
     if name in _NAMED:
         return name, public_name(text) or concealed(text)
     return name, text if _SHOWN.search(name) and re.fullmatch(r"[\w.-]{1,24}", text, re.ASCII) else concealed(text)
+
+
+def is_needed_to_reproduce(argument: str) -> bool:
+    return argument in ("dtype", "seed", "trust_remote_code") or not _SERVING.search(argument.lower())
 
 
 def answer_changing(arguments: Mapping[str, str], name: str | None) -> dict[str, str]:

@@ -9,16 +9,18 @@ import numpy as np
 from estimator.benchmarks import Benchmark, Suite
 from estimator.benchmarks.scores import is_score, most_missing
 from estimator.errors import InputError
-from estimator.notices import BENCHMARK_CONTROL, SUITE_CONTROL
+from estimator.notices import BENCHMARK_CONTROL, SUITE_CONTROL, one_line
 from estimator.readers.assembly import ordering
 from estimator.readers.assembly.log import Log, Row, Rows
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError
 from estimator.readers.logs.harness import FLEXIBLE
+from estimator.readers.logs.invocation import for_benchmark
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis, protocol
 from estimator.runs.diagnosis import MOST, SOME, Diagnosis
+from estimator.runs.invocation import Invocation
 from estimator.runs.observations import Likelihoods, Observation
 
 
@@ -41,6 +43,10 @@ class Reading:
     tokens: tuple[float, ...]
     """Half of the prompts, and a tenth of them, are at least this long."""
     generates: bool
+    tasks_run: tuple[str, ...]
+    """What --tasks named for it; empty where the files do not tell."""
+    is_partial: bool
+    """Whether it holds only some questions of a full task."""
 
 
 def _parted(log: Log, benchmark: Benchmark) -> bool:
@@ -168,6 +174,15 @@ def _tasks(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
     return (*full, *tiny) if whole else (*tiny, *full)
 
 
+def _tasks_run(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
+    if not log.task or (is_task_variant(log, benchmark) and benchmark.parts and whole):
+        return ()
+    if benchmark.full_task_of(log.task) not in benchmark.parts:
+        return (one_line(log.task),)
+    parts = sorted({item.task for item in benchmark.items})
+    return (benchmark.full_task,) if whole else tuple(map(benchmark.tiny_task, parts))
+
+
 def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     whole = is_full_task(log, benchmark)
     rows = ordering.rows_by_item(log, benchmark, whole)
@@ -238,7 +253,15 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
     )
     tokens = tuple(np.quantile([entry.tokens for entry in seen if entry] or [0], [MOST, 1 - SOME]))
-    return Reading(answers, metric, _tasks(log, benchmark, whole), tokens, any(entry and entry.reply for entry in seen))
+    return Reading(
+        answers,
+        metric,
+        _tasks(log, benchmark, whole),
+        tokens,
+        generates=any(entry and entry.reply for entry in seen),
+        tasks_run=_tasks_run(log, benchmark, whole),
+        is_partial=whole and max(map(len, log.tallies.values()), default=0) < benchmark.size,
+    )
 
 
 def with_protocol(reading: Reading, results: Results | None) -> Answers:
@@ -273,4 +296,8 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
     if results and protocol.is_edited(config, benchmark):
         found.add("edited_prompt")
     departures = tuple(name for name in protocol.DEPARTURES if name in found)
-    return replace(answers, departures=departures, other_prompt=bool(found & set(protocol.PROMPT_CHANGES)))
+    answers = replace(answers, departures=departures, other_prompt=bool(found & set(protocol.PROMPT_CHANGES)))
+    # An old log's name does not tell its task, but its results file does.
+    listed = tuple(task for task in reading.tasks[:1] if results and task in results.shots and not benchmark.parts)
+    shared = results.invocation if results else Invocation()
+    return replace(answers, invocation=for_benchmark(shared, answers, reading.tasks_run or listed, reading.is_partial))

@@ -7,8 +7,10 @@ from typing import Any
 
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
+from estimator.readers.logs.invocation import invocation_of
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
+from estimator.runs.invocation import Invocation
 
 # What the harness makes up for a model that no argument names.
 _INVENTED = re.compile(r"[a-z0-9]{8}")
@@ -37,6 +39,7 @@ class Results:
     system_instruction: bool
     window: int | None
     is_window_chosen: bool
+    invocation: Invocation
 
     def figure(self, task: str, metric: str, filters: tuple[str, ...] = ("strict-match",)) -> float | None:
         figures = _mapping(self.figures.get(task))
@@ -130,6 +133,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend or (content.get("chat_template") == "" and "lm_eval_version" in content)
+    has_template = "chat_template" in prompting or is_endpoint
     return Results(
         origin=origin,
         model=public_name(name) if name else None,
@@ -150,9 +154,18 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             for task, own in configs.items()
         },
         figures=content["results"],
-        chat_template="chat_template" in prompting or is_endpoint,
+        chat_template=has_template,
         is_chat_endpoint=is_endpoint,
         system_instruction="system_prompt" in prompting,
         window=window,
         is_window_chosen=bool(given),
+        invocation=invocation_of(
+            content,
+            config,
+            backend=backend,
+            model_args=arguments,
+            gen_kwargs=_arguments(config.get("gen_kwargs")),
+            revision=sha or _word(arguments.get("revision")),
+            has_template=has_template,
+        ),
     )

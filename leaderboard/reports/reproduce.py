@@ -1,0 +1,47 @@
+"""The commands that would make a run again, and what they cannot tell."""
+
+import shlex
+from dataclasses import replace
+
+from estimator import Run
+from estimator.benchmarks import DEFAULT_SUITE
+from estimator.benchmarks.builtin import SUITES
+from estimator.runs.invocation import Invocation
+
+_OWN_SUITE = "BENCHMARK_FILES"
+
+
+def _tasks_by_invocation(run: Run) -> dict[Invocation, list[str]]:
+    """Benchmarks that were run with the same arguments share a command."""
+    tasks: dict[Invocation, list[str]] = {}
+    for answers in run.benchmarks.values():
+        if answers.invocation:
+            tasks.setdefault(replace(answers.invocation, tasks=()), []).extend(answers.invocation.tasks)
+    return tasks
+
+
+def commands(run: Run) -> str:
+    """Return shell commands for the benchmarks that were read from logs; an empty text if none was."""
+    key = run.suite.key
+    suite = "" if key == DEFAULT_SUITE.key else f" --suite {key if key in SUITES else _OWN_SUITE}"
+    lines = []
+    for invocation, tasks in _tasks_by_invocation(run).items():
+        plugin = f' --include_path "$(tinyboard tasks{suite})"' if invocation.uses_plugin else ""
+        lines.append(f"lm_eval {shlex.join(invocation.arguments)} \\")
+        lines.append(f"       {plugin} --tasks {shlex.quote(','.join(tasks))} --log_samples --output_path out")
+    return "\n".join([*lines, f"tinyboard score out{suite}"]) if lines else ""
+
+
+def caveats(run: Run) -> str:
+    """Return what `commands` leaves for the reader to fill in, and the benchmarks that it does not cover."""
+    invocations = _tasks_by_invocation(run)
+    placeholders = dict.fromkeys(word for invocation in invocations for word in invocation.placeholders)
+    if invocations and run.suite.key not in SUITES:
+        placeholders[_OWN_SUITE] = None
+    sentences = []
+    if placeholders:
+        sentences.append(f"Fill in what is private, or unknown from the logs: {', '.join(placeholders)}.")
+    keys = [key for key, answers in run.benchmarks.items() if not answers.invocation] + list(run.left_out)
+    if titles := [benchmark.title for benchmark in run.suite if benchmark.key in keys]:
+        sentences.append(f"The command is unknown for {', '.join(titles)}: only a usable lm-eval log tells it.")
+    return " ".join(sentences)
