@@ -1,7 +1,7 @@
 """Figures of many runs of one model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -13,6 +13,14 @@ from leaderboard.figures import style
 from leaderboard.figures.style import dots, figure, points, titled
 
 _BAND = "rgba(42,139,203,0.18)"
+
+
+class _Point(NamedTuple):
+    name: str
+    step: int | None
+    interval: Interval
+    is_marked: bool
+    link: str | None = None
 
 
 def _curve(x: Sequence[Any], intervals: Sequence[Interval], names: Sequence[str], joined: bool) -> list[dict[str, Any]]:
@@ -49,37 +57,60 @@ def _marked(name: str, x: Sequence[Any], intervals: Sequence[Interval]) -> dict[
     )
 
 
-def over_steps(table: Table) -> go.Figure:
-    """Over training steps, with a band, where each run has its own; else the runs side by side."""
-    rows = [(row, row.mean) for row in table.rows if row.mean]
-    steps = [row.card.run.step for row, _ in rows]
-    joined = len(set(steps) - {None}) == len(rows) > 1
-    names = [row.card.run.name for row, _ in rows]
-    x: list[Any] = steps if joined else list(range(len(rows)))
-    best = [at for at, (row, _) in enumerate(rows) if row.best]
-    traces = _curve(x, [mean for _, mean in rows], names, joined)
-    traces.append(_marked("Best, or as good", [x[at] for at in best], [rows[at][1] for at in best]))
-    shown = style.thinned(len(rows), 20)
+def _named_ticks(names: Sequence[str], most: int) -> dict[str, Any]:
+    shown = style.thinned(len(names), most)
     ticks = {"tickvals": shown, "ticktext": [style.as_text(names[at], 24) for at in shown], "showgrid": False}
-    side_by_side = ticks | {"range": [-0.5, len(rows) - 0.5]}
+    return ticks | {"range": [-0.5, len(names) - 0.5]}
+
+
+def _has_curve(steps: Sequence[int | None]) -> bool:
+    """Whether several runs have a training step, and no two the same."""
+    known = [step for step in steps if step is not None]
+    return len(set(known)) == len(known) > 1
+
+
+def _traces(x: Sequence[Any], runs: Sequence[_Point], mark: str, joined: bool) -> list[dict[str, Any]]:
+    traces = _curve(x, [run.interval for run in runs], [run.name for run in runs], joined)
+    if any(run.link for run in runs):
+        traces[-1]["customdata"] = [run.link for run in runs]
+    marked = [at for at, run in enumerate(runs) if run.is_marked]
+    return [*traces, _marked(mark, [x[at] for at in marked], [runs[at].interval for at in marked])]
+
+
+def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict[str, Any]) -> go.Figure:
+    """Runs without a step, such as `final`, stand beside the curve on an axis of their own."""
+    stepped = sorted((run for run in runs if run.step is not None), key=lambda run: run.step or 0)
+    traces = _traces([run.step for run in stepped], stepped, mark, joined=True)
+    if not (loose := [run for run in runs if run.step is None]):
+        return figure(traces, height, titled("Training step"), y_axis)
+    dots_beside, marks_beside = (trace | {"xaxis": "x2"} for trace in _traces(range(len(loose)), loose, mark, False))
+    traces += [dots_beside | {"showlegend": False}, marks_beside | {"showlegend": not traces[-1]["x"]}]
+    beside = _named_ticks([run.name for run in loose], 6) | titled("No step")
+    beside |= {"domain": [0.8, 1], "anchor": "y", "zeroline": False, "automargin": True, "fixedrange": True}
+    return figure(traces, height, titled("Training step") | {"domain": [0, 0.76]}, y_axis, xaxis2=beside)
+
+
+def over_steps(table: Table) -> go.Figure:
+    """Over training steps, with a band, where the runs have different ones; else the runs side by side."""
+    runs = [_Point(row.card.run.name, row.card.run.step, row.mean, row.best) for row in table.rows if row.mean]
     title = table.titles[table.ranked_by[0]] if len(table.ranked_by) == 1 else "Mean"
-    return figure(
-        traces, 340, titled("Training step") if joined else side_by_side, titled(f"{style.as_text(title)} (%)")
-    )
+    mark, y_axis = "Best, or as good", titled(f"{style.as_text(title)} (%)")
+    if _has_curve([run.step for run in runs]):
+        return _training_curve(runs, mark, 340, y_axis)
+    traces = _traces(range(len(runs)), runs, mark, joined=False)
+    return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis)
 
 
 def history(rows: pd.DataFrame, column: str, title: str, own: str) -> go.Figure | None:
     """A model's rows on the board, over steps or else over time. None for a single one."""
-    found = [(row, interval) for row in plain_rows(rows) if (interval := interval_in(row, column))]
-    if len(found) < 2:
+    scored = [(row, interval) for row in plain_rows(rows) if (interval := interval_in(row, column))]
+    if len(scored) < 2:
         return None
-    steps = [row["step"] for row, _ in found]
-    by_step = len(set(steps) - {None}) == len(found)
-    x, intervals = steps if by_step else [row["created"] for row, _ in found], [interval for _, interval in found]
-    traces = _curve(x, intervals, [row["label"] or row["model"] for row, _ in found], by_step)
-    traces[-1]["customdata"] = [f"?model={row['id']}" for row, _ in found]
-    this = [at for at, (row, _) in enumerate(found) if row["id"] == own]
-    traces.append(_marked("This run", [x[at] for at in this], [intervals[at] for at in this]))
-    return figure(
-        traces, 300, titled("Training step" if by_step else "Submitted"), titled(f"{style.as_text(title)} (%)")
-    )
+    runs = [
+        _Point(row["label"] or row["model"], row["step"], interval, row["id"] == own, f"?model={row['id']}")
+        for row, interval in scored
+    ]
+    mark, y_axis = "This run", titled(f"{style.as_text(title)} (%)")
+    if _has_curve([run.step for run in runs]):
+        return _training_curve(runs, mark, 300, y_axis)
+    return figure(_traces([row["created"] for row, _ in scored], runs, mark, False), 300, titled("Submitted"), y_axis)
