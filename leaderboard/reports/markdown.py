@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])")
+# The place for a backslash in a text that starts like a list item: "1. ", "1) ", "- " or "+ ".
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)] )|(?=[-+] ))")
 _ENTITIES = {
     "&": "&amp;",
     "<": "&lt;",
@@ -16,9 +18,9 @@ _ENTITIES = {
 
 
 def text(words: str) -> str:
-    """No markup, link, mention or issue number comes of it."""
+    """No markup, list, link, mention or issue number comes of it."""
     escaped = re.sub("|".join(map(re.escape, _ENTITIES)), lambda match: _ENTITIES[match[0]], " ".join(words.split()))
-    return _MARKUP.sub(r"\\\g<0>", escaped)
+    return _LIST_MARKER.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", escaped))
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
@@ -32,6 +34,6 @@ def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     return list(map(list, zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)))
 
 
-def text_table(rows: Sequence[Sequence[str]]) -> str:
+def text_table(rows: Sequence[Sequence[str]], labels: int = 1) -> str:
     heading, *body = ([text(cell) for cell in row] for row in without_empty_columns(rows))
-    return table(heading, body)
+    return table(heading, body, labels)
