@@ -132,8 +132,8 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
     titles, sentences = candidate.titles | baseline.titles, []
     if baseline.suite.key != candidate.suite.key:
         sentences.append(
-            f"{baseline.run.name} is a run of the {baseline.suite.title} suite, and {candidate.run.name} of the "
-            f"{candidate.suite.title} suite."
+            f"{baseline.run.name} is a run of the {baseline.suite.key} suite, and {candidate.run.name} of the "
+            f"{candidate.suite.key} suite."
         )
     if in_both := [titles[key] for key in keys if all(key in card.estimates for card in cards)]:
         sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric and calibration.")

@@ -9,6 +9,7 @@ from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.gate import Gate, Outcome, count_tests, gate, overall
 from estimator.errors import InputError
+from estimator.notices import ONE_SUITE_CONTROL
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.runs.together import seen_together
@@ -63,7 +64,9 @@ def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:
     comparison = Comparison(baseline, candidate)
     if baseline.suite.key != candidate.suite.key and not comparison.shared:
         in_both = [key for key in baseline.estimates if key in candidate.estimates]
-        raise InputError(f"{not_compared(comparison, in_both)} Run the tasks of one suite for both models.")
+        raise InputError(
+            f"{not_compared(comparison, in_both)} Run the tasks of one suite for both models{ONE_SUITE_CONTROL}."
+        )
 
 
 def judge(

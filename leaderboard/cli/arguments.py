@@ -9,6 +9,14 @@ from estimator.benchmarks.builtin import SUITES
 from estimator.parameters.model import ESTIMATORS
 
 MOST_PROCESSES = 99
+_WHAT_ITEMS_DECIDE = """\
+what 100 items can decide:
+  A run with the baseline's very answers passes at a tolerance of 4 to 6 points.
+  With 3 answers lost and 3 gained it takes about 7, and with 10 and 10 about 10.
+  A drop of a point or two cannot be ruled out. "Undecided" names the smallest
+  tolerance that would pass.
+
+"""
 
 
 def _processes(text: str) -> int:
@@ -34,8 +42,8 @@ def _sizes(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, sizes)))
 
 
-def _command(commands: Any, name: str, module: str, summary: str, *examples: str) -> ArgumentParser:
-    epilog = "example:\n" + "\n".join(f"  {example}" for example in examples)
+def _command(commands: Any, name: str, module: str, summary: str, *examples: str, note: str = "") -> ArgumentParser:
+    epilog = note + "example:\n" + "\n".join(f"  {example}" for example in examples)
     command: ArgumentParser = commands.add_parser(
         name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
     )
@@ -107,10 +115,15 @@ def _add_scoring(commands: Any) -> None:
     items.add_argument("names", nargs="+", metavar="NAME_OR_FILE", help="benchmarks, or a suite")
 
 
+def _add_judged(command: ArgumentParser) -> None:
+    command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
+    command.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
+
+
 def _add_deciding(commands: Any) -> None:
     compare = _command(
         commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
-        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 3",
+        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8", note=_WHAT_ITEMS_DECIDE,
     )  # fmt: skip
     compare.add_argument(
         "first", metavar="A", help="the baseline: a file, folder or archive with one run, or a row's id"
@@ -123,8 +136,7 @@ def _add_deciding(commands: Any) -> None:
         help="exit with 0 if B is shown to be at most this far below A on every benchmark, with 1 if it is shown to be "
         "further below, and with 4 if the data cannot tell",
     )
-    compare.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
-    compare.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
+    _add_judged(compare)
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
@@ -147,7 +159,8 @@ def _add_deciding(commands: Any) -> None:
         "tinyboard report out/bf16 out/q4 --out report.html",
     )  # fmt: skip
     report.add_argument("--out", type=Path, required=True, metavar="FILE", help=".html, .md, or .yaml for a model card")
-    report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first")
+    report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first given")
+    _add_judged(report)
     for command in (table, report):
         _add_input(command)
         _add_calibration(command)

@@ -1,9 +1,11 @@
 """From a command's arguments to runs."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import estimator
 from estimator import AnyCalibration, InputError, Run, Suite
@@ -11,6 +13,8 @@ from estimator.benchmarks import get_benchmark
 from estimator.notices import excerpt, one_line
 from estimator.readers import read_stream
 from leaderboard.cli.terminal import reading_progress
+
+_ROW_ID = re.compile(r"[0-9a-f]{24}")
 
 
 def suite_in(arguments: Namespace) -> Suite | None:
@@ -61,4 +65,46 @@ def picked(runs: list[Run], label: str) -> list[Run]:
 def runs_in(arguments: Namespace) -> list[Run]:
     """Those of PATH…, or the one that --run picks."""
     runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
+    return picked(runs, arguments.run) if arguments.run else runs
+
+
+def runs_at(name: str, arguments: Namespace, processes: int | None = None) -> list[Run]:
+    """Those at one path, or the board's row of this id."""
+    if _ROW_ID.fullmatch(name) and not Path(name).exists():
+        from leaderboard.cli.storing import stored_run
+
+        return [stored_run(name, arguments)]
+    return read_runs([name], arguments.benchmark, processes, suite_in(arguments))
+
+
+def _read_apart(arguments: Namespace) -> list[Run] | None:
+    """Read each path alone, as `compare` does. Return None if the paths are rather pieces of runs, as `out/*` gives."""
+    runs: list[Run] = []
+    for name in arguments.paths:
+        try:
+            added = runs_at(name, arguments, arguments.undo_interleave)
+        except InputError:
+            if len(arguments.paths) == 1 or (arguments.tolerance is not None and not Path(name).is_file()):
+                raise
+            return None  # such as a results file, which needs its logs
+        if runs and all(runs[0].benchmarks.keys().isdisjoint(run.benchmarks) for run in added):
+            return None
+        runs += added
+    return runs
+
+
+def _read_together(arguments: Namespace) -> list[Run]:
+    """Read the paths as one upload, and put the runs back in the order of their paths."""
+    paths = [Path(name).parts for name in arguments.paths]
+
+    def position(run: Run) -> int:
+        return next((at for at, parts in enumerate(paths) if run.place[: len(parts)] == parts), len(paths))
+
+    runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
+    return sorted(runs, key=position)
+
+
+def runs_as_given(arguments: Namespace) -> list[Run]:
+    """Those of PATH… in the order of the paths, or the one that --run picks. Two paths of one model stay two runs."""
+    runs = estimator.seen_together(_read_apart(arguments) or _read_together(arguments))
     return picked(runs, arguments.run) if arguments.run else runs

@@ -57,6 +57,7 @@ _CONTROLS: dict[str, dict[Surface, str]] = {
         "api": "a board that offers it",
         "terminal": "--suite",
     },
+    re.escape(notices.ONE_SUITE_CONTROL): {"page": "", "terminal": ", or read their logs as one with --suite"},
     re.escape(notices.ONLY_CONTROL): {"page": "the boxes under Benchmarks to judge", "terminal": "--only"},
     re.escape(notices.FLEXIBLE_CONTROL): {"page": "the box Flexible score", "terminal": "--flexible"},
     re.escape(notices.UNDO_CONTROL.format("N")).replace("N", r"(\d+)"): {

@@ -2,34 +2,61 @@
 
 import csv
 import io
-import math
 
-from estimator import Comparison, Gate, LikelihoodChange, Table, TableRow
+from estimator import Comparison, Decision, Gate, LikelihoodChange, Table, TableRow
 from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell
-from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, bounds, percent, signed
+from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, bounds, counted, percent, signed
 
 Rows = list[list[str]]
-OUTCOMES = {"within": "within the tolerance", "worse": "worse than the tolerance", "undecided": "undecided"}
 LIKELIHOOD_NOTE = (
     "This is not accuracy. It is the change in the right answer's log-likelihood, in nats per byte; its size is that "
     "change as a share of the baseline's loss. Under 1% is negligible, and typical of rounding weights to 8 bits."
 )
-TABLE_NOTE = "* is the best by its mean; = cannot be told from it, by paired differences."
+
+
+def terms(decision: Decision) -> str:
+    """Say what was judged and how; an empty text where there is no outcome."""
+    if not decision.outcome or not decision.metrics:
+        return ""
+    titles = decision.baseline.titles
+    judged = ", ".join(f"{titles[key]} ({metric})" for key, metric in decision.metrics.items())
+    correction = (
+        f" To fail a candidate, an interval is widened for {decision.tests} tests over "
+        f"{counted(len(decision.candidates), 'candidate')} (Bonferroni)."
+    )
+    return f"Baseline: {decision.baseline.run.title}. Judged: {judged}.{correction * (decision.tests > 1)}"
+
+
+def outcome_rows(decision: Decision) -> Rows:
+    rows = [[comparison.candidate.run.title, gate.reason] for comparison, gate in decision.candidates if gate]
+    return [["Candidate", "Outcome"], *rows]
+
+
+def identical_replies(comparison: Comparison, key: str) -> str:
+    if key not in comparison.identical_replies:
+        return ""
+    identical, items = comparison.identical_replies[key]
+    return f"{identical} of {items} ({identical / items:.0%})"
 
 
 def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
-    rows = [["Benchmark", "A", "B", "B - A", "95% interval", "Gained", "Lost", "Verdict on B", "Gate"]]
+    rows = [
+        ["Benchmark", "A", "B", "B - A", "95% interval", "Gained", "Lost", "Identical replies", "Verdict on B", "Gate"]
+    ]
     for key, difference in comparison.differences.items():
         flips = ["", ""] if key == AVERAGE else [str(len(difference.gained)), str(len(difference.lost))]
-        figures = [
-            *(percent(side.value) for side in comparison.intervals(key)),
-            signed(difference.value),
-            bounds(difference),
-        ]
-        title = comparison.baseline.titles[key] + " (flexible)" * (
-            comparison.flexible and key in comparison.baseline.flexible
+        rows.append(
+            [
+                comparison.titles[key],
+                *(percent(side.value) for side in comparison.intervals(key)),
+                signed(difference.value),
+                bounds(difference),
+                *flips,
+                identical_replies(comparison, key),
+                VERDICTS[difference.verdict],
+                gate.benchmarks[key] if gate else "",
+            ]
         )
-        rows.append([title, *figures, *flips, VERDICTS[difference.verdict], gate.benchmarks[key] if gate else ""])
     return rows
 
 
@@ -57,18 +84,13 @@ def likelihood_rows(comparison: Comparison) -> Rows:
     return rows
 
 
-def gate_words(gate: Gate, titles: dict[str, str]) -> str:
-    tolerance = f"the tolerance of {100 * gate.tolerance:g} points"
-    if gate.outcome == "within":
-        return f"Within {tolerance} on every benchmark."
-    concerned = ", ".join(titles[key] for key, outcome in gate.benchmarks.items() if outcome == gate.outcome)
-    if gate.outcome == "worse":
-        return f"Worse than {tolerance} on: {concerned}."
-    if gate.supported is None:
-        faults = "; ".join(f"{titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
-        return f"Undecided: a broken run never passes ({faults}). Mend it as the warnings say, and run it again."
-    supported = math.ceil(1000 * gate.supported) / 10
-    return f"Undecided at {tolerance} on: {concerned}. These data support a tolerance of {supported:g} points or more."
+def table_note(table: Table) -> str:
+    if not any(row.top for row in table.rows):
+        return "Every run is broken, so none is marked as the best."
+    return (
+        "* has the highest mean, and = cannot be told from it, allowing for the number of runs. The truly best run is "
+        "among these at least 95% of the time. A broken run is never marked."
+    )
 
 
 def mean_title(table: Table) -> str:
@@ -105,21 +127,23 @@ def table_rows(table: Table) -> Rows:
 
 
 def table_csv(table: Table) -> bytes:
-    parts = ("value", "low", "high")
-    figures = [key + suffix for key in (AVERAGE, "mean", *table.titles) for suffix in ("", "_low", "_high")]
-    names = ["label", "step", "model", "best", "top", "calibration", *figures, "warnings"]
+    facts, parts = ["label", "step", "model", "best", "top", "calibration"], ("value", "low", "high")
+    # A benchmark may be named like one of the table's own columns. No benchmark's key has a colon.
+    columns = {key: f"benchmark:{key}" if key in (*facts, "mean") else key for key in table.titles}
+    figures = [name + suffix for name in (AVERAGE, "mean", *columns.values()) for suffix in ("", "_low", "_high")]
     text = io.StringIO()
     writer = csv.DictWriter(
-        text, [*names, *(key + SCORES_SUFFIX for key in table.titles)], quoting=csv.QUOTE_NONNUMERIC
+        text, [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns)], quoting=csv.QUOTE_NONNUMERIC
     )
     writer.writeheader()
     for entry in (row.to_dict() for row in table.rows):
-        cells = {name: as_cell(entry[name]) for name in names[:6]}
-        for key, own in ({AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | entry["benchmarks"]).items():
-            cells |= {f"{key}_{part}".removesuffix("_value"): own[part] for part in parts if own}
-        benchmarks = entry["benchmarks"].items()
+        cells, benchmarks = {name: as_cell(entry[name]) for name in facts}, entry["benchmarks"].items()
+        intervals = {AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | {columns[key]: own for key, own in benchmarks}
+        for name, interval in intervals.items():
+            cells |= {name if part == "value" else f"{name}_{part}": interval[part] for part in parts if interval}
+        warnings = [f"{key}:{warning['code']}" for key, own in benchmarks for warning in own["warnings"]]
         cells["warnings"] = " ".join(
-            f"{key}:{warning['code']}" for key, own in benchmarks for warning in own["warnings"]
+            warnings + [f"{cause['benchmark']}:{cause['code']}" for cause in entry["left_out"]]
         )
         writer.writerow(cells | {key + SCORES_SUFFIX: scores_cell(own) for key, own in benchmarks})
     return text.getvalue().encode()

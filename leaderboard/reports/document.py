@@ -3,7 +3,6 @@
 Notes on the upload name its files, so they are left out.
 """
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,25 +10,23 @@ from typing import Any, Literal
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from estimator import AnyCalibration, Comparison, Run, Scorecard, Table, __version__, gate, tabulate
-from estimator.benchmarks import DEFAULT_SUITE
-from estimator.benchmarks.builtin import SUITES
+from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.entry import Entry
 from leaderboard.common.display import EVIDENCE, PROTOCOLS, bounds, percent, size, titles_by_warning, worded
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
-from leaderboard.reports import decisions, markdown
+from leaderboard.reports import decisions, markdown, reproduce
 from leaderboard.reports.model_card import model_index
 
-# Beyond this many runs, only the table and the best runs are shown.
+# Beyond this many runs, only the tables, the baseline and the best runs are shown.
 MOST_IN_FULL = 12
 BAR_WIDTH = 50
 
 
 @dataclass(frozen=True)
 class Block:
-    kind: Literal["heading", "subheading", "text", "warning", "table", "code", "figure"]
+    kind: Literal["heading", "subheading", "text", "warning", "table", "outcomes", "code", "figure"]
     content: Any
     """Plain text, rows of it, or a figure."""
     as_text: str = ""
@@ -49,34 +46,27 @@ def _bars(rows: Sequence[tuple[str, Any]]) -> str:
 def _overview(table: Table) -> Iterator[Block]:
     yield Block("heading", "All runs")
     yield Block("table", decisions.table_rows(table))
-    yield Block("text", decisions.TABLE_NOTE)
+    yield Block("text", decisions.table_note(table))
     yield Block("figure", over_steps(table), _bars([(row.card.run.name, row.mean) for row in table.rows if row.mean]))
 
 
-def _comparison(comparison: Comparison, tolerance: float | None) -> Iterator[Block]:
-    judged = None if tolerance is None else gate(comparison, tolerance)[0]
-    yield Block("heading", f"B: {comparison.candidate.run.name} against A: {comparison.baseline.run.name}")
+def _verdict(decision: Decision) -> Iterator[Block]:
+    yield Block("heading", "Decision")
+    yield Block("outcomes", decisions.outcome_rows(decision))
+    if terms := decisions.terms(decision):
+        yield Block("text", terms)
+
+
+def _comparison(comparison: Comparison, judged: Gate | None) -> Iterator[Block]:
+    yield Block("heading", f"B: {comparison.candidate.run.title} against A: {comparison.baseline.run.title}")
     if judged:
-        yield Block("text", decisions.gate_words(judged, comparison.baseline.titles))
+        yield Block("text", judged.reason)
     if comparison.differences:
         yield Block("table", decisions.difference_rows(comparison, judged))
     if comparison.likelihoods:
         yield Block("table", decisions.likelihood_rows(comparison))
         yield Block("text", decisions.LIKELIHOOD_NOTE)
     yield from (Block("warning", worded(note.message, "terminal")) for note in comparison.notes)
-
-
-def _command(card: Scorecard) -> str:
-    run, suite = card.run, card.suite
-    chosen = "" if suite.key == DEFAULT_SUITE.key else f" --suite {suite.key if suite.key in SUITES else 'FILE...'}"
-    given = {"pretrained": run.model or "MODEL", "revision": run.details.revision}
-    given["dtype"] = run.details.precision if "float" in (run.details.precision or "") else None
-    arguments = shlex.quote(",".join(f"{name}={value}" for name, value in given.items() if value))
-    template = " --apply_chat_template" * any(answers.chat_template for answers in run.benchmarks.values())
-    return (
-        f'lm_eval --model hf --model_args {arguments} --include_path "$(tinyboard tasks{chosen})" \\\n'
-        f"        --tasks tinyboard{template} --log_samples --output_path out\ntinyboard score out{chosen}"
-    )
 
 
 def _run(entry: Entry) -> Iterator[Block]:
@@ -118,40 +108,44 @@ def _run(entry: Entry) -> Iterator[Block]:
     yield Block(
         "table", [["Setting", "Value"], *([name, str(value)] for name, value in facts.items() if value is not None)]
     )
-    yield Block(
-        "text", "Add the settings above to this command. A value that starts with # is a hash of a private one."
-    )
-    yield Block("code", _command(entry))
+    if any(value.startswith("#") for value in run.settings.values()):
+        yield Block("text", "A value that starts with # is a hash of a private one.")
+    if caveats := reproduce.caveats(run):
+        yield Block("text", caveats)
+    if commands := reproduce.commands(run):
+        yield Block("code", commands)
 
 
-def blocks_of(
-    runs: Sequence[Run], calibration: AnyCalibration | None = None, tolerance: float | None = None
-) -> list[Block]:
-    """The first run, by step or else as given, is the baseline."""
-    table = tabulate(runs, calibration)
-    first, *others = table.rows
-    if len(table.rows) > MOST_IN_FULL:
-        others = sorted((row for row in others if row.best), key=lambda row: not row.top)[: MOST_IN_FULL - 1]
+def blocks_of(decision: Decision) -> list[Block]:
+    """Return the report on a decision. One without candidates gives the report on its baseline alone."""
+    calibration, runs = decision.baseline.calibration, [card.run for card in decision.cards]
+    table = tabulate([run for run in runs if run.suite.key == runs[0].suite.key], calibration)
+    candidates = list(decision.candidates)
+    if len(runs) > MOST_IN_FULL:
+        best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MOST_IN_FULL - 1]
+        candidates = [(comparison, judged) for comparison, judged in candidates if comparison.candidate.run in best]
     introduction = "Estimates of full benchmark scores from a few items of each, in percent. They are no full results."
-    blocks = [Block("text", introduction), *(_overview(table) if len(table.rows) > 1 else ())]
-    for row in others:
-        blocks += _comparison(Comparison(first.card, row.card), tolerance)
-    for row in (first, *others):
-        blocks += _run(Entry(row.card.run, calibration=calibration))
-    return [
-        *blocks,
-        Block("heading", "For a model card's header"),
-        Block("code", model_index([max(table.rows, key=lambda row: row.top).card])),
-    ]
+    blocks = [Block("text", introduction)]
+    if decision.outcome:
+        blocks += _verdict(decision)
+    if len(table.rows) > 1:
+        blocks += _overview(table)
+    for comparison, judged in candidates:
+        blocks += _comparison(comparison, judged)
+    for run in (runs[0], *(comparison.candidate.run for comparison, _ in candidates)):
+        blocks += _run(Entry(run, calibration=calibration))
+    card = next((row.card for row in table.rows if row.top), decision.baseline)
+    return [*blocks, Block("heading", f"For the model card of {card.run.title}"), Block("code", model_index(card))]
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:
     def written(block: Block) -> str:
-        if block.kind == "table":
-            return markdown.text_table(block.content)
+        if block.kind in ("table", "outcomes"):
+            return markdown.text_table(block.content, labels=2 if block.kind == "outcomes" else 1)
         if block.kind in ("code", "figure"):  # indented, since no text can end such a block early
-            lines = (block.as_text or block.content).replace("<", "‹").splitlines()  # a paste can lose the indent
-            return "\n".join(f"    {line}" for line in lines)
+            # A picture is not meant for copying, so its labels can be kept from ever being read as tags.
+            text = block.content if block.kind == "code" else block.as_text.replace("<", "‹")
+            return "\n".join(f"    {line}" for line in text.splitlines())
         marks = {"heading": "## ", "subheading": "### ", "warning": "> ", "text": ""}
         return marks[block.kind] + markdown.text(block.content)
 

@@ -9,6 +9,19 @@ from leaderboard.common.display import bounds, percent, titles_by_warning
 from leaderboard.reports import markdown
 
 
+class _UserText(str):
+    """Always quoted: PyYAML leaves a name such as 1e3 bare, which the Hub's YAML 1.2 reads as a number."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(
+    _UserText, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", str(text), '"')
+)
+
+
 def model_card_snippet(entry: Scorecard, link: str | None) -> str:
     rows = [[markdown.text(entry.titles[key]), percent(own.value), bounds(own)] for key, own in entry.intervals.items()]
     notes = (
@@ -28,9 +41,13 @@ def model_card_snippet(entry: Scorecard, link: str | None) -> str:
 def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     estimate = card.estimates[key]
     benchmark = estimate.definition
-    # Never the full dataset's id, under which the Hub would rank the figure as a real score.
-    repository = (
-        benchmark.dataset[0] if benchmark.dataset and "tiny" in benchmark.dataset[0] else f"tinyboard/{benchmark.task}"
+    # Never the full dataset's id, under which the Hub would rank the figure as a real score. Where no dataset holds
+    # just these items, the Hub still wants a type, and tells results of one type apart by their config.
+    is_on_hub = benchmark.dataset and benchmark.dataset[0].startswith("tinyBenchmarks/")
+    dataset = (
+        {"type": benchmark.dataset[0]}
+        if benchmark.dataset and is_on_hub
+        else {"type": "unknown", "config": _UserText(key)}
     )
     figures = {
         "": ("", estimate.value),
@@ -39,7 +56,7 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     }
     return {
         "task": {"type": "text-generation"},
-        "dataset": {"type": repository, "name": f"{benchmark.title}, estimated from {benchmark.count} items"},
+        "dataset": {**dataset, "name": f"{benchmark.title}, estimated from {benchmark.count} items"},
         "metrics": [
             {
                 "type": f"estimated_{benchmark.full_metric}{suffix}",
@@ -52,9 +69,7 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     }
 
 
-def model_index(cards: list[Scorecard], link: str | None = None) -> str:
-    """YAML for a model card's header."""
-    models = [
-        {"name": card.run.title, "results": [_result(card, key, link) for key in card.estimates]} for card in cards
-    ]
-    return yaml.safe_dump({"model-index": models}, sort_keys=False, allow_unicode=True, width=200)
+def model_index(card: Scorecard, link: str | None = None) -> str:
+    """YAML for a model card's header. It holds one run, since the Hub merges all entries into one model's results."""
+    model = {"name": _UserText(card.run.title), "results": [_result(card, key, link) for key in card.estimates]}
+    return yaml.dump({"model-index": [model]}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)

@@ -11,9 +11,9 @@ from leaderboard.board.export import file_parts, objects_of
 from leaderboard.board.view import View
 from leaderboard.common.display import worded
 from leaderboard.common.errors import StoreError
-from leaderboard.records.drafts import tolerance_in
 from leaderboard.reports import document
 from leaderboard.ui.context import Context
+from leaderboard.ui.deciding import decision_on
 from leaderboard.ui.visits import Visit
 
 _BOARDS = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
@@ -58,12 +58,13 @@ def report_route(context: Context) -> Route:
             return PlainTextResponse("Ask for report.html or report.md.", 404)
         visit, (media_type, write) = context.visits.with_token(query.get("visit", "")) or Visit(), _REPORTS[file_format]
         keys = query.get("runs", "").split(",")[:MOST_REPORTED]
-        keys = visit.batch(keys[0]) if "batch" in query and keys[0] in visit.runs else keys
+        if "batch" in query and keys[0] in visit.runs:
+            keys = sorted(visit.batch(keys[0]), key=lambda key: visit.runs[key].order)
         try:
             runs = [entry.run for key in keys if (entry := context.entry(key, visit))]
             if len(runs) < len(keys):
                 raise InputError("A run of this report was withdrawn, or was an upload of a visit that has ended.")
-            content = write(document.blocks_of(runs, tolerance=tolerance_in(query.get("tolerance", ""))))
+            content = write(document.blocks_of(decision_on(runs, query)))
         except TinyboardError as error:
             return _refusal(error)
         return Response(content, headers=_attached(f"tinyboard-report.{file_format}"), media_type=media_type)

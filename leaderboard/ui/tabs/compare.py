@@ -1,17 +1,17 @@
 """A baseline and a few candidates side by side, with the gate."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 from urllib.parse import urlencode
 
 import gradio as gr
 
-import estimator
-from estimator import Comparison, Gate, InputError
+from estimator import Comparison, InputError
 from leaderboard.board.entry import Entry
 from leaderboard.figures.comparison import grouped_bars, radar
-from leaderboard.records.drafts import tolerance_in
 from leaderboard.ui.context import Context
+from leaderboard.ui.deciding import TERMS, decision_on, only_in
 from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, offering, plot, shown
 
@@ -19,10 +19,10 @@ LETTERS = "ABCDE"
 MOST_ASKED = 30
 
 
-def _gates(pairs: dict[tuple[str, str], Comparison], points: str) -> dict[tuple[str, str], Gate]:
-    """Of each candidate against the baseline."""
-    tolerance, judged = tolerance_in(points), {pair: own for pair, own in pairs.items() if pair[0] == LETTERS[0]}
-    return {} if tolerance is None else dict(zip(judged, estimator.gate(list(judged.values()), tolerance), strict=True))
+def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
+    """The benchmarks to tick: those of the baseline's suite that any run has or left out, or that are ticked."""
+    present = {*only, *(key for entry in entries for key in (*entry.run.benchmarks, *entry.run.left_out))}
+    return {benchmark.key: benchmark.title for benchmark in entries[0].suite if benchmark.key in present}
 
 
 class CompareTab:
@@ -64,47 +64,46 @@ class CompareTab:
     def open(self, arrival: Arrival) -> Updates:
         query, (found, note) = arrival.query, self._entries(arrival)
         chosen = dict(list(found.items())[: len(LETTERS)])
-        runs = estimator.seen_together([entry.run for entry in chosen.values()])
-        entries = {
-            letter: Entry(run, own.submission) for letter, run, own in zip(LETTERS, runs, chosen.values(), strict=False)
-        }
-        offered = {key: first.titles[key] for first in list(entries.values())[:1] for key in first.estimates}
-        only, flexible = (
-            [key for key in query.get("only", "").split(",") if key in offered],
-            query.get("flexible") == "true",
-        )
+        runs = [entry.run for entry in chosen.values()]
+        only = only_in(query, runs[0].suite) if runs else []
+        offered = _offered(list(chosen.values()), only) if runs else {}
         controls = self._picker.showing(list(found), arrival) | arrival.texts(
             {self._tolerance: query.get("tolerance", "")}
         )
-        controls |= {self._only: offering(offered, only), self._flexible: flexible}
-        if len(entries) < 2:
-            advice = f"Choose {'one more run' if entries else 'two to five runs'} above. You need not submit one:"
+        controls |= {self._only: offering(offered, only), self._flexible: query.get("flexible") == "true"}
+        if len(runs) < 2:
+            advice = f"Choose {'one more run' if runs else 'two to five runs'} above. You need not submit one:"
             return controls | self.refused(
                 note + message("hint", advice, ("score it, and it is in the list.", "tab=score"))
             )
 
-        pairs = {
-            (one, other): Comparison(entries[one], entries[other], only, flexible)
-            for one, other in combinations(entries, 2)
-        }
-        gates = {}
+        is_public = all(entry.submission for entry in chosen.values())
+        report = {"runs": ",".join(chosen)} | {name: query[name] for name in TERMS if name in query}
+        report |= {} if is_public else {"visit": arrival.visit.token}
         try:
-            gates = _gates(pairs, query.get("tolerance", ""))
+            decision = decision_on(runs, query)
         except InputError as error:
-            note += message("error", error)
-        is_public = all(entry.submission for entry in entries.values())
-        report = {
-            "runs": ",".join(chosen),
-            "tolerance": query.get("tolerance", "") if gates and not only and not flexible else "",
-        }
+            # The differences may still help, but there is no decision to report.
+            note, report = note + message("error", error), {}
+            try:
+                decision = decision_on(runs, {**query, "tolerance": ""})
+            except InputError:
+                return controls | self.refused(note)
+
+        entries = {letter: Entry(card.run) for letter, card in zip(LETTERS, decision.cards, strict=False)}
+        first, *others = entries
+        pairs = {(first, letter): judged for letter, judged in zip(others, decision.candidates, strict=True)}
+        flexible = decision.candidates[0][0].flexible
+        for one, other in combinations(others, 2):
+            pairs[one, other] = Comparison(entries[one], entries[other], only, flexible), None
         try:
             differences = render(
                 "differences",
+                decision=decision,
                 entries=entries,
                 pairs=pairs,
-                gates=gates,
                 link=f"?{urlencode(query)}" if is_public else None,
-                report=urlencode(report | ({} if is_public else {"visit": arrival.visit.token})),
+                report=urlencode(report),
             )
         except InputError as error:
             return controls | self.refused(message("error", error))

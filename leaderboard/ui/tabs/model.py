@@ -133,7 +133,7 @@ class ModelTab:
             self._neighbours: _standing(board, entry, key) if board else "",
             self._answers: shown(figures.answers_by_difficulty(entry)),
             self._snippet: model_card_snippet(entry, link),
-            self._index: model_index([entry], link),
+            self._index: model_index(entry, link),
             self._outcome: "",
         }
 

@@ -1,0 +1,21 @@
+"""From an address to a decision. The Compare tab and its report links both come here, so they cannot disagree."""
+
+from collections.abc import Mapping, Sequence
+
+from estimator import Decision, Run, Suite, judge
+from leaderboard.records.drafts import tolerance_in
+
+# The parts of an address that bear on the decision.
+TERMS = ("tolerance", "only", "flexible")
+
+
+def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:
+    """Return the ticked benchmarks. Ticks that are left over from runs of another suite do not count."""
+    return [key for key in query.get("only", "").split(",") if key in suite.benchmarks]
+
+
+def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:
+    """The first run is the baseline."""
+    baseline, *candidates = runs
+    tolerance, flexible = tolerance_in(query.get("tolerance", "")), query.get("flexible") == "true"
+    return judge(baseline, candidates, tolerance, only=only_in(query, baseline.suite), flexible=flexible)
