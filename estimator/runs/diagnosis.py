@@ -47,7 +47,7 @@ _MESSAGES: dict[Code, str] = {
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A fault found in a run's samples: its warning code, and the positions of the items that show it."""
+    """A fault found in a run's samples: its warning code, and the positions of the items that show it, if known."""
 
     code: Code
     positions: tuple[int, ...]
@@ -58,7 +58,8 @@ class Diagnosis:
 
     @property
     def notice(self) -> Notice:
-        return Notice(self.code, _MESSAGES[self.code].format(count=self.count, positions=spans(self.positions)))
+        message = _MESSAGES[self.code].format(count=self.count or "some", positions=spans(self.positions) or "unknown")
+        return Notice(self.code, message[0].upper() + message[1:])
 
     def leaving_out(self, title: str) -> Notice:
         return Notice(self.code, f"{title} is left out, since too few of its items are answered. {self.notice.message}")

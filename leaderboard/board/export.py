@@ -94,7 +94,8 @@ def _flat(entry: dict[str, Any]) -> dict[str, Any]:
         cells |= {f"{column}_{part}": figures[part] for part in ("low", "high", "full") if part in figures}
         if "scores" in figures:
             cells[column + SCORES_SUFFIX] = scores_cell(figures)
-    codes = (f"{key}:{code}" for key, figures in entry["benchmarks"].items() for code in figures["warnings"])
+    codes = [f"{key}:{code}" for key, figures in entry["benchmarks"].items() for code in figures["warnings"]]
+    codes += [f"{cause['benchmark']}:{cause['code']}" for cause in entry.get("left_out", ())]
     return cells | {"warnings": " ".join(codes)}
 
 

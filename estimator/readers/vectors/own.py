@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from estimator.benchmarks import Suite
 from estimator.benchmarks.builtin import title_of
@@ -18,7 +18,7 @@ from estimator.readers.files.streams import Stream, decode
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import text_grid
 from estimator.runs import Answers, Details, Run
-from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.diagnosis import Code, Diagnosis
 from estimator.runs.protocol import DEPARTURES
 
 SCORES_SUFFIX = "_scores"
@@ -43,13 +43,26 @@ def _from_csv(text: str, where: str) -> list[Any]:
     entries = []
     for row in (dict(zip(heading, cells_of_row, strict=False)) for cells_of_row in rows):
         keys = [name.removesuffix(SCORES_SUFFIX) for name in row if name.endswith(SCORES_SUFFIX) and row[name]]
-        benchmarks = {}
+        benchmarks: dict[str, dict[str, Any]] = {}
         for key in keys:
             digest, _, scores = row[key + SCORES_SUFFIX].rpartition(":")
-            benchmarks[key] = {"digest": digest or None, "scores": [cells.score_of(x, where) for x in scores.split()]}
+            benchmarks[key] = {
+                "digest": digest or None,
+                "scores": [cells.score_of(x, where) for x in scores.split()],
+                "diagnoses": [],
+            }
+        # A broken run stays broken, though the file does not say on which items.
+        left_out = []
+        for key, _, code in (warning.partition(":") for warning in row.get("warnings", "").split()):
+            if code in get_args(Code) and key in benchmarks:
+                benchmarks[key]["diagnoses"].append({"code": code, "positions": []})
+            elif code in get_args(Code):
+                left_out.append({"benchmark": key, "code": code, "positions": []})
         # The apostrophe kept a spreadsheet from running the name.
         names = {name: re.sub(r"^'(?=\s*[=+@-])", "", row.get(name, "")) or None for name in ("model", "label")}
-        entries.append(names | {"benchmarks": benchmarks, "step": cells.position_of(row.get("step", ""))})
+        entries.append(
+            names | {"benchmarks": benchmarks, "left_out": left_out, "step": cells.position_of(row.get("step", ""))}
+        )
     return entries
 
 
