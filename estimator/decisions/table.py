@@ -86,9 +86,8 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     means = {card: mean_of(estimates, suite) for card, estimates in ranked.items()}
     contenders = [card for card in ranked if not card.broken]
     top = max(contenders, key=lambda card: means[card].value, default=None)
-    # Any rival may have come out on top by luck, so they share the risk of 5%. Only one end of an interval can rule a
-    # run out, so each counts as half a test.
-    factor = widening((len(contenders) - 1) / 2)
+    # Any rival of the truly best run may come out on top by luck, so each counts as a test.
+    factor = widening(len(contenders) - 1)
 
     def row(card: Scorecard) -> TableRow:
         behind = None

@@ -1,7 +1,7 @@
 """Paired differences between two runs on the same items.
 
 The interval of a difference spans two others: a margin around the difference of the estimates, which is learned from
-real pairs, and the interval of `sampling`, which assumes nothing about the models.
+real pairs, and the interval of `sampling`, which rests on the flipped answers.
 """
 
 from collections.abc import Mapping
@@ -128,7 +128,7 @@ def mean_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate
     return _spanned(value, learned_margin, mean_change([sampled for _, sampled in intervals]))
 
 
-def widening(tests: float) -> float:
+def widening(tests: int) -> float:
     """Return the factor by which Bonferroni's rule widens a 95% interval, for the same risk over all `tests`."""
     return NormalDist().inv_cdf(1 - 0.025 / tests) / Z_95 if tests > 1 else 1.0
 

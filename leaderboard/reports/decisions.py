@@ -88,8 +88,8 @@ def table_note(table: Table) -> str:
     if not any(row.top for row in table.rows):
         return "Every run is broken, so none is marked as the best."
     return (
-        "* has the highest mean, and = cannot be told from it, allowing for the number of runs. The truly best run is "
-        "among these at least 95% of the time. A broken run is never marked."
+        "Of the runs that are not broken, * has the highest mean, and = cannot be told from it, allowing for their "
+        "number. The truly best of them is marked at least 95% of the time."
     )
 
 
