@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import estimator
 from estimator import AnyCalibration, InputError, Run, Suite
@@ -95,13 +95,18 @@ def _read_apart(arguments: Namespace) -> list[Run] | None:
 
 def _read_together(arguments: Namespace) -> list[Run]:
     """Read the paths as one upload, and put the runs back in the order of their paths."""
-    paths = [Path(name).parts for name in arguments.paths]
+    paths = [PurePosixPath(Path(name).as_posix()).parts for name in arguments.paths]
 
     def position(run: Run) -> int:
         return next((at for at, parts in enumerate(paths) if run.place[: len(parts)] == parts), len(paths))
 
     runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
-    return sorted(runs, key=position)
+    runs.sort(key=position)
+    is_beside_first = runs[0].place[:-1] == paths[0][:-1]  # a run's place is only one of its files
+    if arguments.tolerance is not None and position(runs[0]) and not is_beside_first:
+        # Another run must not stand in for a baseline that was passed over. Alone, its path gives the cause.
+        runs_at(arguments.paths[0], arguments)
+    return runs
 
 
 def runs_as_given(arguments: Namespace) -> list[Run]:
