@@ -96,7 +96,7 @@ def judge(
     first, *others = (Scorecard(run, calibration) for run in runs)
     for other in others:
         _check_suites(first, other)
-    chosen = tuple(only or ())
+    chosen = (only,) if isinstance(only, str) else tuple(only or ())
     comparisons = [Comparison(first, other, chosen, flexible) for other in others]
     gates = [] if tolerance is None else gate(comparisons, tolerance)
     judged = [key for key in first.estimates if any(key in comparison.shared for comparison in comparisons)]

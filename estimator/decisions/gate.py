@@ -42,7 +42,7 @@ def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -
     is widened for their number.
     """
     is_worse = middles + widening(tests) * margins < -tolerance
-    return np.where(is_worse, "worse", np.where(middles - margins >= -tolerance, "within", "undecided"))
+    return np.where(is_worse, "worse", np.where(np.maximum(middles - margins, -1) >= -tolerance, "within", "undecided"))
 
 
 def overall(found: Iterable[Outcome]) -> Outcome:
@@ -106,7 +106,7 @@ def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
     )
     held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
     by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
-    supported = None if broken else max(float((margins - middles).max()), 0.0)
+    supported = None if broken else max(0.0, *(-entry.low for entry in differences.values()))
     judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
     return replace(judged, reason=_reason(judged, comparison.titles))
 

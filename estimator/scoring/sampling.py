@@ -50,7 +50,7 @@ def sampled_change(first: Array, second: Array, estimates: Array, predictor: Pre
     """Return the change from `first` to `second` on the items that both answered. Each has a run's scores in a row.
 
     The shares of answers gained and lost each get Wilson's interval, and the two are joined by the method of variance
-    estimates recovery (Zou and Donner, 2008). `estimates` has a pair's two estimates in each row.
+    estimates recovery (MOVER). `estimates` has a pair's two estimates in each row.
     """
     plain_means = np.column_stack([np.nanmean(first, axis=1), np.nanmean(second, axis=1)])
     weights = _item_weights(predictor, (estimates - plain_means).max(axis=1)) * ~np.isnan(first + second)

@@ -12,9 +12,9 @@ MOST_PROCESSES = 99
 _WHAT_ITEMS_DECIDE = """\
 what 100 items can decide:
   A run with the baseline's very answers passes at a tolerance of 4 to 6 points.
-  With 3 answers lost and 3 gained it takes about 7, and with 10 and 10 about 10.
-  A drop of a point or two cannot be ruled out. "Undecided" names the smallest
-  tolerance that would pass.
+  With 3 answers lost and 3 gained it usually takes 6 to 9, and with 10 and 10,
+  9 to 16. A drop of a point or two cannot be ruled out. "Undecided" names the
+  smallest tolerance that would pass.
 
 """
 

@@ -10,7 +10,7 @@ from leaderboard.reports import markdown
 
 
 class _UserText(str):
-    """Always quoted: PyYAML leaves a name such as 1e3 bare, which the Hub's YAML 1.2 reads as a number."""
+    """Always quoted: PyYAML leaves a name such as 1e3 bare, which YAML 1.2 reads as a number."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -43,12 +43,9 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     benchmark = estimate.definition
     # Never the full dataset's id, under which the Hub would rank the figure as a real score. Where no dataset holds
     # just these items, the Hub still wants a type, and tells results of one type apart by their config.
-    is_on_hub = benchmark.dataset and benchmark.dataset[0].startswith("tinyBenchmarks/")
-    dataset = (
-        {"type": benchmark.dataset[0]}
-        if benchmark.dataset and is_on_hub
-        else {"type": "unknown", "config": _UserText(key)}
-    )
+    repository = benchmark.dataset[0] if benchmark.dataset else ""
+    is_tiny = repository.startswith("tinyBenchmarks/")
+    dataset = {"type": repository} if is_tiny else {"type": "unknown", "config": _UserText(key)}
     figures = {
         "": ("", estimate.value),
         "_low": (", lower 95% bound", estimate.low),
