@@ -104,6 +104,25 @@ def test_compare_names_a_sixth_run_shows_warnings_and_judges(visit, app):
     user = visit(app, f"compare={ROWS['strong'].id},{ROWS['weak'].id}")
     user.field("Tolerance (points)").fill("2")
     user.sees("#differences", "Worse than")
+    for title in ("ARC", "MMLU"):
+        user["#compare-tab"].get_by_role("checkbox", name=title).check()
+        user.sees("[data-terms]", title)
+        expect(user["[data-terms]"]).not_to_contain_text("GSM8K")
+    verdict = "Worse than the tolerance of 2 points on: ARC, MMLU."
+    user.sees("[data-gate]", verdict)
+    with user.page.expect_download() as download:
+        user["#differences a[href*='report.md']"].click()
+    assert verdict in download.value.path().read_text(encoding="utf-8")
+
+
+def test_a_reports_best_and_doubts_fit_a_laptops_screen(browser, run, shared, smollm, gpt2, tmp_path):
+    labels = [part for name in "abc" for part in ("--label", f"organisation/a-long-model-name-{name * 40}")]
+    run("report", smollm, gpt2, shared / "faults" / "nan_some.tar.gz", *labels, "--out", tmp_path / "report.html")
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page.goto((tmp_path / "report.html").as_uri())
+    frame = page.locator("div.table", has_text="Doubts")
+    assert frame.evaluate("box => box.scrollWidth - box.clientWidth") == 0
+    page.close()
 
 
 def test_checkpoints_open_on_a_table_with_a_curve_and_a_report(visit, app, shared):

@@ -32,7 +32,7 @@ def test_the_gate_has_three_outcomes_and_undecided_names_a_tolerance_that_passes
     supported = 100 * undecided["gate"]["supported"]
     run("compare", base, base, "--tolerance", supported + 0.01)
     run("compare", base, base, "--tolerance", supported - 0.01, status=4)
-    several = json.loads(run("compare", base, base, weak, "--tolerance", 4, "--json", status=1).out)
+    several = json.loads(run("compare", base, base, weak, "--tolerance", 5, "--json", status=1).out)
     assert [own["gate"]["outcome"] for own in several["candidates"]] == ["within", "worse"]
 
 
@@ -108,7 +108,7 @@ def test_a_table_is_in_step_order_in_every_format(run, shared):
     path = shared / "faults" / "checkpoints.tar.gz"
     rows = json.loads(run("table", path, "--format", "json").out)
     assert [row["step"] for row in rows] == [500, 1000, 2000]
-    assert (rows[0]["best"], rows[-1]["best"]) == (False, True)
+    assert [row["top"] for row in rows] == [False, False, True]
     assert all({"label", "benchmarks", "average", "best"} <= set(row) for row in rows)
     as_csv = csv.DictReader(io.StringIO(run("table", path, "--format", "csv").out))
     assert [row["step"] for row in as_csv] == ["500", "1000", "2000"]

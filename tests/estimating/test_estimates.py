@@ -123,7 +123,9 @@ def test_bad_scores_are_refused_with_the_cause(scores, benchmark, cause):
         estimator.estimate(scores, benchmark)
 
 
-@pytest.mark.parametrize("module", [estimator.scoring.estimates, estimator.scoring.calibrations])
+@pytest.mark.parametrize(
+    "module", [estimator.scoring.estimates, estimator.scoring.calibrations, estimator.decisions.decision]
+)
 def test_docstring_examples_hold(module):
     result = doctest.testmod(module)
     assert result.attempted and not result.failed

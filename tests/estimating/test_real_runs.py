@@ -50,8 +50,8 @@ def test_the_interval_of_a_difference_covers_real_pairs(shared, benchmark):
     estimates = [estimator.estimate(scores, benchmark) for scores in runs.scores]
     differences = map(estimator.difference, estimates[::2], estimates[1::2])
     truths = runs.full[1::2] - runs.full[::2]
-    # These runs were fitted on, so they are covered a little more often than new ones.
-    assert 0.92 <= np.mean([d.low <= truth <= d.high for d, truth in zip(differences, truths, strict=True)]) <= 0.99
+    # It must hold for random damage too, which the items predict less well than they do real pairs.
+    assert 0.97 <= np.mean([d.low <= truth <= d.high for d, truth in zip(differences, truths, strict=True)]) < 1
 
 
 def test_a_difference_names_the_flipped_items_and_gives_a_verdict():

@@ -1,0 +1,42 @@
+"""Pairs of runs whose true difference is known. Each function takes or returns many runs, one to a row."""
+
+import numpy as np
+
+from estimator import Answers, Run
+from estimator.scoring import differences
+from estimator.scoring.sampling import sampled_change
+
+
+def lower_bounds(benchmark, first, second):
+    """`difference(...).low` for many pairs at once. A test holds the two to each other."""
+    one, other = benchmark.score(first), benchmark.score(second)
+    learned_margin = differences.paired_margin(
+        differences.flip_margin(first, second, benchmark),
+        benchmark.model.pairing(differences.disagreement(first, second)),
+        np.hypot(one.margins["value"], other.margins["value"]),
+    )
+    before, after = one.values["value"], other.values["value"]
+    sampled = sampled_change(first, second, np.column_stack([before, after]), benchmark.model.predictor)
+    middle, margin = differences.spanning(after - before, learned_margin, sampled)
+    return middle - margin
+
+
+def guessers(rng, benchmark, score, drop, pairs, kept_guesses=0.8):
+    """A model that knows some items and guesses the rest, and a copy that knows fewer and makes some guesses anew."""
+    chance = benchmark.chance
+    knowledge, luck, new_luck, keeping = rng.random((4, pairs, benchmark.count))
+    guesses = luck < chance, np.where(keeping < kept_guesses, luck, new_luck) < chance
+    known = (np.reshape(true_score - chance, (-1, 1)) / (1 - chance) for true_score in (score, score - drop))
+    return [((knowledge < share) | right).astype(float) for share, right in zip(known, guesses, strict=True)]
+
+
+def damaged(rng, scores, full, drop, gained):
+    """Copies that, on the full benchmark, gain the share `gained` of all items and lose `drop` more than that."""
+    draws = rng.random(scores.shape)
+    is_lost, is_gained = draws < ((drop + gained) / full)[:, None], draws < (gained / (1 - full))[:, None]
+    return np.where(scores > 0.5, ~is_lost, is_gained).astype(float)
+
+
+def as_run(name, key, scores, **facts):
+    """As if from logs, so that no order is doubted."""
+    return Run(name, {key: Answers(key, np.asarray(scores, dtype=float), evidence="logs")}, **facts)
