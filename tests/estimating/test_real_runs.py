@@ -62,7 +62,8 @@ def test_a_difference_names_the_flipped_items_and_gives_a_verdict():
     first, second = estimator.estimate(before, "arc"), estimator.estimate(after, "arc")
     close = estimator.difference(first, second)
     assert (close.gained, close.lost, close.verdict) == ((gained,), (lost,), "unclear")
-    assert close.margin < np.hypot(first.margin, second.margin)
+    unrelated = estimator.difference(first, estimator.estimate(plausible_scores("arc", seed=1), "arc"))
+    assert estimator.difference(first, first).margin < close.margin < unrelated.margin
 
     weak, strong = make_run(ability=-2).estimates(), make_run(ability=2).estimates()
     assert estimator.compare(weak, strong)["average"].verdict == "better"
