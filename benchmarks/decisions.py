@@ -7,6 +7,7 @@ import pandas as pd
 
 import estimator
 from benchmarks.measuring import LOGS
+from estimator.fitting.accuracy import JUST_PAST
 from estimator.fitting.responses import read_counts, read_responses
 from estimator.parameters.curves import sigmoid
 from leaderboard.reports import markdown
@@ -14,7 +15,6 @@ from tests.support.pairs import as_run, damaged, guessers, lower_bounds
 
 DATA = LOGS.parents[1] / "data"
 TOLERANCES = (0.02, 0.03, 0.04, 0.05, 0.075, 0.1)
-JUST_PAST = 0.01
 PAIRS = 4000
 SCORE_BANDS = ((0.15, 0.3), (0.3, 0.5), (0.5, 0.6), (0.6, 0.7), (0.7, 0.8), (0.8, 0.95))
 FLIP_BANDS = ((0.0, 0.05), (0.05, 0.1), (0.1, 0.2), (0.2, 0.3))

@@ -12,7 +12,7 @@ from estimator import Interval, Suite
 from estimator.benchmarks import DEFAULT_SUITE
 from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
-from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell
+from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell, warnings_cell
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
 from leaderboard.board.view import View
@@ -94,9 +94,8 @@ def _flat(entry: dict[str, Any]) -> dict[str, Any]:
         cells |= {f"{column}_{part}": figures[part] for part in ("low", "high", "full") if part in figures}
         if "scores" in figures:
             cells[column + SCORES_SUFFIX] = scores_cell(figures)
-    codes = [f"{key}:{code}" for key, figures in entry["benchmarks"].items() for code in figures["warnings"]]
-    codes += [f"{cause['benchmark']}:{cause['code']}" for cause in entry.get("left_out", ())]
-    return cells | {"warnings": " ".join(codes)}
+    codes = ((key, code) for key, figures in entry["benchmarks"].items() for code in figures["warnings"])
+    return cells | {"warnings": warnings_cell(codes, entry.get("left_out", ()))}
 
 
 def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite = DEFAULT_SUITE) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import csv
 import io
 
 from estimator import Comparison, Decision, Gate, LikelihoodChange, Table, TableRow
-from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell
+from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell, warnings_cell
 from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, bounds, counted, percent, signed
 
 Rows = list[list[str]]
@@ -141,9 +141,7 @@ def table_csv(table: Table) -> bytes:
         intervals = {AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | {columns[key]: own for key, own in benchmarks}
         for name, interval in intervals.items():
             cells |= {name if part == "value" else f"{name}_{part}": interval[part] for part in parts if interval}
-        warnings = [f"{key}:{warning['code']}" for key, own in benchmarks for warning in own["warnings"]]
-        cells["warnings"] = " ".join(
-            warnings + [f"{cause['benchmark']}:{cause['code']}" for cause in entry["left_out"]]
-        )
+        codes = ((key, warning["code"]) for key, figures in benchmarks for warning in figures["warnings"])
+        cells["warnings"] = warnings_cell(codes, entry["left_out"])
         writer.writerow(cells | {key + SCORES_SUFFIX: scores_cell(own) for key, own in benchmarks})
     return text.getvalue().encode()

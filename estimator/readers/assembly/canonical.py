@@ -148,7 +148,7 @@ def _likeliest_is_right(row: Row) -> float:
 def _incomplete(log: Log, benchmark: Benchmark, whole: bool, error: InputError, answered: int) -> InputError:
     if not whole:
         return IncompleteError(str(error))
-    rows = max(map(len, log.tallies.values()), default=0)
+    rows = log.question_count
     if rows >= benchmark.size:
         return IrrelevantError(
             f"{log.origin}: the log is as long as all of {benchmark.title}, but only {answered} of the "
@@ -260,7 +260,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         tokens,
         generates=any(entry and entry.reply for entry in seen),
         tasks_run=_tasks_run(log, benchmark, whole),
-        is_partial=whole and max(map(len, log.tallies.values()), default=0) < benchmark.size,
+        is_partial=whole and log.question_count < benchmark.size,
     )
 
 

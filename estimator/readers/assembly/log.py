@@ -73,6 +73,11 @@ class Log:
         return self.rows - self._matched.get(benchmark, 0)
 
     @property
+    def question_count(self) -> int:
+        """How many different questions it holds, under the filter that has the most."""
+        return max(map(len, self.tallies.values()), default=0)
+
+    @property
     def topics(self) -> set[str]:
         return {key[0] for tally in self.tallies.values() for key in tally if key[0]}
 

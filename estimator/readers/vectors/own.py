@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -36,6 +36,12 @@ def scores_cell(figures: Mapping[str, Any]) -> str:
     """A benchmark's item scores as one cell of a CSV file: its digest, a colon, and the scores between spaces."""
     scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in figures["scores"])
     return f"{figures['digest']}:{' '.join(scores)}"
+
+
+def warnings_cell(codes: Iterable[tuple[str, str]], left_out: Iterable[Mapping[str, Any]]) -> str:
+    """A run's warnings as one cell of a CSV file, each as `benchmark:code`. Those of left-out benchmarks come last."""
+    causes = ((cause["benchmark"], cause["code"]) for cause in left_out)
+    return " ".join(f"{key}:{code}" for key, code in (*codes, *causes))
 
 
 def _from_csv(text: str, where: str) -> list[Any]:
