@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import plotly.graph_objects as go
 
-from leaderboard.board.entry import Entry
+from estimator import Scorecard
 from leaderboard.figures import style
 from leaderboard.figures.style import figure, points, score_axis
 
@@ -12,15 +12,15 @@ _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 
 
-def _label(letter: str, entry: Entry) -> str:
-    return f"{letter}: {style.as_text(entry.name, 36)}"
+def _label(letter: str, entry: Scorecard) -> str:
+    return f"{letter}: {style.as_text(entry.run.title, 36)}"
 
 
-def _titles(entries: Mapping[str, Entry]) -> dict[str, str]:
+def _titles(entries: Mapping[str, Scorecard]) -> dict[str, str]:
     return {key: f"{style.as_text(title)} " for entry in entries.values() for key, title in entry.titles.items()}
 
 
-def grouped_bars(entries: Mapping[str, Entry]) -> go.Figure:
+def grouped_bars(entries: Mapping[str, Scorecard]) -> go.Figure:
     titles = _titles(entries)
     bars = [
         {
@@ -46,7 +46,7 @@ def grouped_bars(entries: Mapping[str, Entry]) -> go.Figure:
     return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
 
 
-def radar(entries: Mapping[str, Entry]) -> go.Figure | None:
+def radar(entries: Mapping[str, Scorecard]) -> go.Figure | None:
     """Over the benchmarks that all runs have; None if those are fewer than three."""
     titles = _titles(entries)
     keys = [key for key in titles if all(key in entry.estimates for entry in entries.values())]

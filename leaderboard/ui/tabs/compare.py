@@ -66,11 +66,12 @@ class CompareTab:
         chosen = dict(list(found.items())[: len(LETTERS)])
         runs = [entry.run for entry in chosen.values()]
         only = only_in(query, runs[0].suite) if runs else []
+        flexible = query.get("flexible") == "true"
         offered = _offered(list(chosen.values()), only) if runs else {}
         controls = self._picker.showing(list(found), arrival) | arrival.texts(
             {self._tolerance: query.get("tolerance", "")}
         )
-        controls |= {self._only: offering(offered, only), self._flexible: query.get("flexible") == "true"}
+        controls |= {self._only: offering(offered, only), self._flexible: flexible}
         if len(runs) < 2:
             advice = f"Choose {'one more run' if runs else 'two to five runs'} above. You need not submit one:"
             return controls | self.refused(
@@ -90,10 +91,9 @@ class CompareTab:
             except InputError:
                 return controls | self.refused(note)
 
-        entries = {letter: Entry(card.run) for letter, card in zip(LETTERS, decision.cards, strict=False)}
+        entries = dict(zip(LETTERS, decision.cards, strict=False))
         first, *others = entries
         pairs = {(first, letter): judged for letter, judged in zip(others, decision.candidates, strict=True)}
-        flexible = decision.candidates[0][0].flexible
         for one, other in combinations(others, 2):
             pairs[one, other] = Comparison(entries[one], entries[other], only, flexible), None
         try:
