@@ -94,7 +94,7 @@ def _false_passes(found: pairs.Pairs, middles: Array, margins: Array, full: Arra
 
 def _pairs(validation: Validation) -> Figures:
     found = validation.pairs
-    middles, margins = pairs.held_out_intervals(found)
+    middles, margins = pairs.held_out_differences(found)
     covered = np.abs(middles - found.true) <= margins
     kinds = {"across": covered[~found.related], "within": covered[found.related]}
     coverage = {kind: {"pairs": len(hits), "coverage": hits.mean()} for kind, hits in kinds.items() if len(hits)}

@@ -102,7 +102,7 @@ def fit_pairing(pairs: Pairs) -> Polyline:
     return Polyline(np.array([pairs.disagreement[band].mean() for band in filled]), np.maximum.accumulate(shares))
 
 
-def held_out_intervals(pairs: Pairs) -> tuple[Array, Array]:
+def held_out_differences(pairs: Pairs) -> tuple[Array, Array]:
     """Return the middle and the half-width of each pair's interval, learned without either run's fold."""
     margins = np.empty(len(pairs.ratio))
     for folds in np.unique(pairs.folds, axis=0):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 class Invocation:
     """The arguments of `lm_eval` that decide a benchmark's answers. It is never stored."""
 
-    arguments: tuple[str, ...] = ("--model", "BACKEND", "--model_args", "MODEL_ARGS")
-    placeholders: tuple[str, ...] = ("BACKEND", "MODEL_ARGS")
+    arguments: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()
     """The words in `arguments` that stand for something private, or for something that the logs do not tell."""
     tasks: tuple[str, ...] = ()
     uses_plugin: bool = False
@@ -20,3 +20,6 @@ class Invocation:
     def with_unknown(self, flag: str) -> "Invocation":
         placeholder = flag.removeprefix("--").upper()
         return replace(self.with_flag(flag, placeholder), placeholders=(*self.placeholders, placeholder))
+
+
+WITHOUT_RESULTS_FILE = Invocation(("--model", "BACKEND", "--model_args", "MODEL_ARGS"), ("BACKEND", "MODEL_ARGS"))

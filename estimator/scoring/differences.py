@@ -99,7 +99,7 @@ def _both_intervals(first: Estimate, second: Estimate, benchmark: Benchmark) -> 
     return learned_margin, sampled_change(one, other, estimates, benchmark.model.predictor)
 
 
-def _spanned(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:
+def _as_difference(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:
     middle, margin = spanning(np.array([value]), learned_margin, sampled)
     return Difference(value, margin.item(), shift=middle.item() - value)
 
@@ -111,7 +111,7 @@ def difference(first: Estimate, second: Estimate, calibration: AnyCalibration | 
     intervals = _both_intervals(first, second, calibrated(first.definition, calibration))
     change = second.scores - first.scores
     return replace(
-        _spanned(second.value - first.value, *intervals),
+        _as_difference(second.value - first.value, *intervals),
         gained=tuple(np.flatnonzero(change > FLIP).tolist()),
         lost=tuple(np.flatnonzero(change < -FLIP).tolist()),
     )
@@ -125,7 +125,7 @@ def mean_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate
     beyond = np.array([[first[key].extrapolated or second[key].extrapolated for key in keys]])
     learned_margin, _ = suite.mean_interval(keys, margins, 0 * margins, beyond)
     value = float(np.mean([second[key].value - first[key].value for key in keys]))
-    return _spanned(value, learned_margin, mean_change([sampled for _, sampled in intervals]))
+    return _as_difference(value, learned_margin, mean_change([sampled for _, sampled in intervals]))
 
 
 def widening(tests: int) -> float:

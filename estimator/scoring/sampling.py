@@ -39,7 +39,10 @@ def _item_weights(predictor: Predictor, shortfall: Array) -> Array:
 
 
 def _wilson(share: Array, items: Array) -> tuple[Array, Array]:
-    """Return how far Wilson's 95% interval reaches below and above a share. Above 0, that is 3.84 / (items + 3.84)."""
+    """Return how far Wilson's 95% interval reaches below and above a share.
+
+    For a share of 0, it reaches up to 3.84 / (items + 3.84).
+    """
     added = Z_95**2 / items
     middle = (share + added / 2) / (1 + added)
     margin = np.sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)

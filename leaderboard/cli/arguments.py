@@ -115,7 +115,7 @@ def _add_scoring(commands: Any) -> None:
     items.add_argument("names", nargs="+", metavar="NAME_OR_FILE", help="benchmarks, or a suite")
 
 
-def _add_judged(command: ArgumentParser) -> None:
+def _add_only_and_flexible(command: ArgumentParser) -> None:
     command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
     command.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
 
@@ -136,7 +136,7 @@ def _add_deciding(commands: Any) -> None:
         help="exit with 0 if B is shown to be at most this far below A on every benchmark, with 1 if it is shown to be "
         "further below, and with 4 if the data cannot tell",
     )
-    _add_judged(compare)
+    _add_only_and_flexible(compare)
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
@@ -160,7 +160,7 @@ def _add_deciding(commands: Any) -> None:
     )  # fmt: skip
     report.add_argument("--out", type=Path, required=True, metavar="FILE", help=".html, .md, or .yaml for a model card")
     report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first given")
-    _add_judged(report)
+    _add_only_and_flexible(report)
     for command in (table, report):
         _add_input(command)
         _add_calibration(command)

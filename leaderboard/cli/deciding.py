@@ -68,8 +68,8 @@ def compare(arguments: Namespace) -> int:
     else:
         for comparison, gate in decision.candidates:
             _print_comparison(comparison, gate)
-        if terms := decisions.terms(decision):
-            say(terms)
+        if summary := decisions.what_was_judged(decision):
+            say(summary)
         say(f"Scores in percent. Calibration: {decision.baseline.suite.calibration_name}")
     regressed = any(entry.verdict == "worse" for own in comparisons for entry in own.differences.values())
     return REGRESSION if regressed and arguments.fail_on_regression else STATUSES[decision.outcome or "within"]

@@ -103,8 +103,8 @@ def _read_together(arguments: Namespace) -> list[Run]:
     runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
     runs.sort(key=position)
     is_beside_first = runs[0].place[:-1] == paths[0][:-1]  # a run's place is only one of its files
-    if arguments.tolerance is not None and position(runs[0]) and not is_beside_first:
-        # Another run must not stand in for a baseline that was passed over. Alone, its path gives the cause.
+    if arguments.tolerance is not None and position(runs[0]) > 0 and not is_beside_first:
+        # The baseline was passed over, and no other run may stand in for it. Reading it alone raises the reason.
         runs_at(arguments.paths[0], arguments)
     return runs
 

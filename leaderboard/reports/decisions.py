@@ -14,7 +14,7 @@ LIKELIHOOD_NOTE = (
 )
 
 
-def terms(decision: Decision) -> str:
+def what_was_judged(decision: Decision) -> str:
     """Say what was judged and how; an empty text where there is no outcome."""
     if not decision.outcome or not decision.metrics:
         return ""

@@ -53,16 +53,16 @@ def _overview(table: Table) -> Iterator[Block]:
 def _verdict(decision: Decision) -> Iterator[Block]:
     yield Block("heading", "Decision")
     yield Block("outcomes", decisions.outcome_rows(decision))
-    if terms := decisions.terms(decision):
-        yield Block("text", terms)
+    if summary := decisions.what_was_judged(decision):
+        yield Block("text", summary)
 
 
-def _comparison(comparison: Comparison, judged: Gate | None) -> Iterator[Block]:
+def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
     yield Block("heading", f"B: {comparison.candidate.run.title} against A: {comparison.baseline.run.title}")
-    if judged:
-        yield Block("text", judged.reason)
+    if gate:
+        yield Block("text", gate.reason)
     if comparison.differences:
-        yield Block("table", decisions.difference_rows(comparison, judged))
+        yield Block("table", decisions.difference_rows(comparison, gate))
     if comparison.likelihoods:
         yield Block("table", decisions.likelihood_rows(comparison))
         yield Block("text", decisions.LIKELIHOOD_NOTE)
@@ -123,15 +123,15 @@ def blocks_of(decision: Decision) -> list[Block]:
     candidates = list(decision.candidates)
     if len(runs) > MOST_IN_FULL:
         best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MOST_IN_FULL - 1]
-        candidates = [(comparison, judged) for comparison, judged in candidates if comparison.candidate.run in best]
+        candidates = [(comparison, gate) for comparison, gate in candidates if comparison.candidate.run in best]
     introduction = "Estimates of full benchmark scores from a few items of each, in percent. They are no full results."
     blocks = [Block("text", introduction)]
     if decision.outcome:
         blocks += _verdict(decision)
     if len(table.rows) > 1:
         blocks += _overview(table)
-    for comparison, judged in candidates:
-        blocks += _comparison(comparison, judged)
+    for comparison, gate in candidates:
+        blocks += _comparison(comparison, gate)
     for run in (runs[0], *(comparison.candidate.run for comparison, _ in candidates)):
         blocks += _run(Entry(run, calibration=calibration))
     card = next((row.card for row in table.rows if row.top), decision.baseline)

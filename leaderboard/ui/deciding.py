@@ -6,7 +6,7 @@ from estimator import Decision, Run, Suite, judge
 from leaderboard.records.drafts import tolerance_in
 
 # The parts of an address that bear on the decision.
-TERMS = ("tolerance", "only", "flexible")
+DECISION_PARAMETERS = ("tolerance", "only", "flexible")
 
 
 def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:

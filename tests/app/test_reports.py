@@ -71,7 +71,7 @@ def test_what_is_unknown_of_the_command_is_said(smollm):
 
 
 @pytest.mark.parametrize("name", ["1e3", "0o17", "no", "a<b> & 'c\": #d"])
-def test_the_model_index_keeps_a_name_as_text(run, smollm, tmp_path, name):
+def test_the_model_index_keeps_a_name_as_text(run, tmp_path, name):
     (tmp_path / "arc.json").write_text(json.dumps([1, 0] * 50))
     for out in ("card.yaml", "report.md"):
         run("report", tmp_path / "arc.json", "--label", name, "--out", tmp_path / out)

@@ -109,6 +109,7 @@ def test_a_table_is_in_step_order_in_every_format(run, shared):
     rows = json.loads(run("table", path, "--format", "json").out)
     assert [row["step"] for row in rows] == [500, 1000, 2000]
     assert [row["top"] for row in rows] == [False, False, True]
+    assert [row["best"] for row in rows] == [True, True, True]  # the first differs by 22 answers gained and 25 lost
     assert all({"label", "benchmarks", "average", "best"} <= set(row) for row in rows)
     as_csv = csv.DictReader(io.StringIO(run("table", path, "--format", "csv").out))
     assert [row["step"] for row in as_csv] == ["500", "1000", "2000"]

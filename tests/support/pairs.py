@@ -37,6 +37,6 @@ def damaged(rng, scores, full, drop, gained):
     return np.where(scores > 0.5, ~is_lost, is_gained).astype(float)
 
 
-def as_run(name, key, scores, **facts):
+def as_run(name, key, scores):
     """As if from logs, so that no order is doubted."""
-    return Run(name, {key: Answers(key, np.asarray(scores, dtype=float), evidence="logs")}, **facts)
+    return Run(name, {key: Answers(key, np.asarray(scores, dtype=float), evidence="logs")})

@@ -20,7 +20,7 @@ from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis, protocol
 from estimator.runs.diagnosis import MOST, SOME, Diagnosis
-from estimator.runs.invocation import Invocation
+from estimator.runs.invocation import WITHOUT_RESULTS_FILE
 from estimator.runs.observations import Likelihoods, Observation
 
 
@@ -299,5 +299,5 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
     answers = replace(answers, departures=departures, other_prompt=bool(found & set(protocol.PROMPT_CHANGES)))
     # An old log's name does not tell its task, but its results file does.
     listed = tuple(task for task in reading.tasks[:1] if results and task in results.shots and not benchmark.parts)
-    shared = results.invocation if results else Invocation()
+    shared = results.invocation if results else WITHOUT_RESULTS_FILE
     return replace(answers, invocation=for_benchmark(shared, answers, reading.tasks_run or listed, reading.is_partial))

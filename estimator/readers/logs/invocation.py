@@ -54,7 +54,7 @@ def invocation_of(
     has_template: bool,
 ) -> Invocation:
     """Return what all the tasks of an evaluation share. `revision` is the commit or branch that was loaded."""
-    invocation = Invocation((), ())
+    invocation = Invocation()
     invocation = invocation.with_flag("--model", backend) if backend else invocation.with_unknown("--model")
     invocation = _with_pairs(invocation, "--model_args", model_args, revision)
     if "--model_args" not in invocation.arguments:

@@ -11,7 +11,7 @@ from estimator import Comparison, InputError
 from leaderboard.board.entry import Entry
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.ui.context import Context
-from leaderboard.ui.deciding import TERMS, decision_on, only_in
+from leaderboard.ui.deciding import DECISION_PARAMETERS, decision_on, only_in
 from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, offering, plot, shown
 
@@ -79,7 +79,7 @@ class CompareTab:
             )
 
         is_public = all(entry.submission for entry in chosen.values())
-        report = {"runs": ",".join(chosen)} | {name: query[name] for name in TERMS if name in query}
+        report = {"runs": ",".join(chosen)} | {name: query[name] for name in DECISION_PARAMETERS if name in query}
         report |= {} if is_public else {"visit": arrival.visit.token}
         try:
             decision = decision_on(runs, query)
