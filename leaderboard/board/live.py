@@ -46,7 +46,7 @@ class LiveBoard:
     def _updated(self, contents: Contents) -> Snapshot:
         heads, digests = contents.heads, {benchmark.digest for benchmark in self.suite}
         ours = {own for own in {head.digests for head in heads.values()} if digests.intersection(own.split())}
-        ids = {key: key for key in contents.standing if heads[key].digests in ours}
+        ids = {key: None for key in contents.standing if heads[key].digests in ours}
         new = [key for key in ids if key not in self._scored]
         for start in range(0, len(new), SCORED_AT_ONCE):
             chunk = new[start : start + SCORED_AT_ONCE]
@@ -57,7 +57,9 @@ class LiveBoard:
             self._cache.keep(self._parts)
             self._unkept = 0
         gone = self._scored.difference(ids) if len(self._scored) > len(ids) else set()
-        return Snapshot(Selection(contents.records, ids), self.measures, list(self._parts), self.suite, gone)
+        return Snapshot(
+            Selection(contents.standing.__getitem__, ids), self.measures, list(self._parts), self.suite, gone
+        )
 
     def _add(self, part: Part) -> None:
         """Small parts are joined, so that there stay few. A large one is never copied."""

@@ -130,8 +130,7 @@ class Service:
             latest = contents.latest(head.id)
             if latest in contents.standing:
                 return Receipt(contents.standing[latest], is_new=False)
-            withdrawal = contents.withdrawals.get(latest)
-            if account and withdrawal and not _same_account(withdrawal.account, account):
+            if account and not all(_same_account(head.account, account) for head in contents.withdrawals[latest]):
                 raise RefusedError("An admin withdrew this submission, so it cannot be submitted again.")
         while new.id in contents.records:
             new = Submission.of(run, run.model, account, new.attempt + 1, author=author)

@@ -11,9 +11,16 @@ from leaderboard.records import format1, format2
 from leaderboard.records.format2 import StoredSubmission
 from leaderboard.records.public import check_format, check_name, check_text
 
+# Stands for whoever holds the store's folder or token, and so needs no account. No account can have this name.
+OPERATOR = "the board's operator"
+
 
 def _now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
+
+
+def same_account(one: str | None, other: str | None) -> bool:
+    return (one or "").lower() == (other or "").lower()
 
 
 def timestamp(moment: datetime) -> str:
@@ -25,6 +32,7 @@ class Submission:
     id: str
     created: datetime
     account: str | None
+    """Whose row it is."""
     run: Run
     attempt: int = 0
     """How often the same account withdrew the same run before."""
@@ -32,6 +40,8 @@ class Submission:
     """Typed in on a board without sign-in, so nobody checked it."""
     replaces: str | None = None
     format: int = format2.FORMAT
+    amended_by: str | None = None
+    """Who wrote this version, if not the row's owner: an account, or OPERATOR."""
 
     @classmethod
     def of(
@@ -60,6 +70,17 @@ class Submission:
     def model(self) -> str:
         return self.run.model or ""
 
+    @property
+    def writer(self) -> str | None:
+        """The account that the record is stored under."""
+        return None if self.amended_by == OPERATOR else self.amended_by or self.account
+
+    def owned_by(self, owner: str | None) -> "Submission":
+        """Return this version as part of `owner`'s row. A stored amendment names only the account that wrote it."""
+        if same_account(owner, self.account):
+            return self
+        return replace(self, account=owner, amended_by=self.writer or OPERATOR)
+
 
 @dataclass(frozen=True)
 class Withdrawal:
@@ -74,12 +95,16 @@ class Withdrawal:
     def of(cls, submission: str, account: str | None = None) -> "Withdrawal":
         return cls(format1.content_id(["withdrawal", account, submission]), _now(), account, submission)
 
+    @property
+    def writer(self) -> str | None:
+        return self.account
+
 
 Record = Submission | Withdrawal
 
 
 def _content(record: Record) -> dict[str, Any]:
-    head = {"id": record.id, "created": timestamp(record.created), "account": record.account}
+    head = {"id": record.id, "created": timestamp(record.created), "account": record.writer}
     if isinstance(record, Withdrawal):
         return {"format": format1.FORMAT, "kind": "withdrawal", **head, "submission": record.submission}
     content = {"format": record.format, "kind": "submission", **head, "attempt": record.attempt}

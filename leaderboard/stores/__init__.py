@@ -26,8 +26,8 @@ def open_store(settings: Settings) -> Store:
 
 def copy_records(source: Contents, target: Store) -> int:
     """Add to `target` the submissions and withdrawals that it lacks, and return their number."""
-    present = target.refresh().records
-    missing = [key for key in source.records if key not in present]
+    present = target.refresh()
+    missing = [key for key, head in source.heads.items() if present.lacks(key, head.created)]
     for start in range(0, len(missing), COPIED_AT_ONCE):
         target.add([source.records[key] for key in missing[start : start + COPIED_AT_ONCE]])
     return len(missing)

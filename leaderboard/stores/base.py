@@ -1,15 +1,14 @@
 """What every store offers."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, cast
 
 from leaderboard.records import Record, Submission, Withdrawal
-
-Kind = TypeVar("Kind", bound=Record)
 
 
 class Head(NamedTuple):
@@ -18,6 +17,7 @@ class Head(NamedTuple):
     id: str
     created: float
     account: str | None
+    """Who wrote the record."""
     model: str | None
     """None for a withdrawal."""
     target: str | None
@@ -30,30 +30,53 @@ class Head(NamedTuple):
 
     @classmethod
     def of(cls, record: Record, path: str = "", offset: int = 0, length: int = 0) -> "Head":
-        facts = record.id, record.created.timestamp(), record.account and sys.intern(record.account)
+        facts = record.id, record.created.timestamp(), record.writer and sys.intern(record.writer)
         if isinstance(record, Withdrawal):
             return cls(*facts, None, record.submission, "", path, offset, length)
         digests = sys.intern(" ".join(answers.edition for answers in record.run.benchmarks.values()))
         return cls(*facts, record.model, record.replaces, digests, path, offset, length)
 
 
-class Selection(Mapping[str, Kind]):
-    """Some of the records, each read only when it is looked up."""
+class Selection(Mapping[str, Submission]):
+    """Some of the submissions, each read only when it is looked up."""
 
-    def __init__(self, records: Mapping[str, Record], ids: Mapping[str, str]) -> None:
-        self._records, self.ids = records, ids
+    def __init__(self, read: Callable[[str], Submission], ids: Mapping[str, object]) -> None:
+        self._read, self._ids = read, ids
 
-    def __getitem__(self, key: str) -> Kind:
-        return self._records[self.ids[key]]  # type: ignore[return-value]
+    def __getitem__(self, key: str) -> Submission:
+        if key not in self._ids:
+            raise KeyError(key)
+        return self._read(key)
 
     def __contains__(self, key: object) -> bool:
-        return key in self.ids
+        return key in self._ids
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.ids)
+        return iter(self._ids)
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self._ids)
+
+
+def _versions_by_row(amendments: Iterable[Head]) -> list[list[str]]:
+    """Return the ids of each amended row's versions, from its first submission to the version that counts.
+
+    Two copies of a board can amend one version apart and then be merged. The longer line of amendments then counts,
+    and of two equally long ones the later. So the next amendment always counts, whatever a replica's clock says.
+    """
+    replacing: defaultdict[str, list[Head]] = defaultdict(list)
+    for amendment in amendments:
+        replacing[str(amendment.target)].append(amendment)
+    amendment_ids = {amendment.id for rivals in replacing.values() for amendment in rivals}
+    rows = []
+    for first in replacing.keys() - amendment_ids:
+        versions, generation = [first], replacing[first]
+        # An id covers what its record replaces, so there can be no circle.
+        while generation:
+            versions += [amendment.id for amendment in sorted(generation, key=lambda head: (head.created, head.id))]
+            generation = [later for amendment in generation for later in replacing.get(amendment.id, ())]
+        rows.append(versions)
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,36 +96,63 @@ class Contents:
 
     @cached_property
     def _pointing(self) -> list[Head]:
-        return sorted((head for head in self.heads.values() if head.target), key=lambda head: (head.created, head.id))
+        return [head for head in self.heads.values() if head.target]
 
     @cached_property
-    def withdrawals(self) -> Mapping[str, Withdrawal]:
-        """By the id of the submission."""
-        return Selection(self.records, {str(head.target): head.id for head in self._pointing if head.model is None})
+    def _versions(self) -> dict[str, list[str]]:
+        rows = _versions_by_row(head for head in self._pointing if head.model is not None)
+        return {key: versions for versions in rows for key in versions}
+
+    def versions(self, key: str) -> list[str]:
+        """The ids of all versions of the row that `key` is a version of. The last is the one that counts."""
+        return self._versions.get(key, [key])
+
+    def latest(self, key: str) -> str:
+        """The id of the version that an old link leads to."""
+        return self.versions(key)[-1]
 
     @cached_property
     def successors(self) -> dict[str, str]:
-        """By the id of an amended submission, that of its replacement. Of two made at once, the later counts."""
-        successors: dict[str, str] = {}
-        for head in self._pointing:
-            if head.model is not None and head.target:
-                if rival := successors.get(head.target):
-                    successors.setdefault(rival, head.id)
-                successors[head.target] = head.id
-        return successors
+        """By the id of each version that no longer counts, the id of the one that does."""
+        return {key: versions[-1] for key, versions in self._versions.items() if key != versions[-1]}
 
-    def latest(self, key: str) -> str:
-        """Where an old link leads. An id covers what its record replaces, so there can be no circle."""
-        while key in self.successors:
-            key = self.successors[key]
-        return key
+    @cached_property
+    def withdrawals(self) -> dict[str, list[Head]]:
+        """By the id of a row's latest version. To withdraw any version is to withdraw the row."""
+        withdrawals: dict[str, list[Head]] = {}
+        for head in self._pointing:
+            if head.model is None:
+                withdrawals.setdefault(self.latest(str(head.target)), []).append(head)
+        return withdrawals
+
+    def owner(self, key: str) -> str | None:
+        """The account that first submitted the row."""
+        return next(self.heads[version].account for version in self.versions(key) if version in self.heads)
+
+    def version(self, key: str) -> Submission | None:
+        """One version of a row, under the account of the row's owner, whoever wrote it."""
+        record = self.records.get(key)
+        return record.owned_by(self.owner(key)) if isinstance(record, Submission) else None
+
+    def row(self, key: str) -> Submission | None:
+        """The row that `key` is a version of, as it is today. None if it is withdrawn or unknown."""
+        return None if self.latest(key) in self.withdrawals else self.version(self.latest(key))
 
     @cached_property
     def standing(self) -> Mapping[str, Submission]:
-        """The submissions that are neither withdrawn nor replaced."""
-        gone = {*self.successors, *map(self.latest, self.withdrawals)}
-        ids = {key: key for key, head in self.heads.items() if head.model is not None and key not in gone}
-        return Selection(self.records, ids)
+        """The rows on the board, by the id of their latest version."""
+        gone = {*self.successors, *self.withdrawals}
+        ids = {key: None for key, head in self.heads.items() if head.model is not None and key not in gone}
+        return Selection(lambda key: cast(Submission, self.version(key)), ids)
+
+    def lacks(self, key: str, created: float) -> bool:
+        """Whether a record is news here.
+
+        Two copies of a board can make the same amendment at different times. The time decides between rival
+        amendments, so both copies must come to hold the earlier one.
+        """
+        held = self.heads.get(key)
+        return held is None or (held.model is not None and held.target is not None and int(created) < held.created)
 
     def of_model(self, model: str) -> Collection[Head]:
         return [head for head in self.heads.values() if head.model == model]

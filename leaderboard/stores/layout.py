@@ -105,4 +105,5 @@ def contents_of(files: Mapping[str, RecordFile], read: Callable[[Head], bytes]) 
 
 def absent(records: Iterable[Record], contents: Contents) -> list[Record]:
     """The records that a store lacks, each once."""
-    return list({record.id: record for record in records if record.id not in contents.records}.values())
+    lacking = (record for record in records if contents.lacks(record.id, record.created.timestamp()))
+    return list({record.id: record for record in lacking}.values())
