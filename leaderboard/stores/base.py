@@ -1,14 +1,16 @@
 """What every store offers."""
 
 import sys
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple, Protocol, cast
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from leaderboard.records import Record, Submission, Withdrawal
+
+Answer = TypeVar("Answer")
 
 
 class Head(NamedTuple):
@@ -134,6 +136,10 @@ class Contents:
         record = self.records.get(key)
         return record.owned_by(self.owner(key)) if isinstance(record, Submission) else None
 
+    def history(self, key: str) -> list[Submission]:
+        """The row's versions, as `versions` lists them, without any that cannot be read."""
+        return [version for version in map(self.version, self.versions(key)) if version]
+
     def row(self, key: str) -> Submission | None:
         """The row that `key` is a version of, as it is today. None if it is withdrawn or unknown."""
         return None if self.latest(key) in self.withdrawals else self.version(self.latest(key))
@@ -144,6 +150,17 @@ class Contents:
         gone = {*self.successors, *self.withdrawals}
         ids = {key: None for key, head in self.heads.items() if head.model is not None and key not in gone}
         return Selection(lambda key: cast(Submission, self.version(key)), ids)
+
+    def holds(self, records: Iterable[Record]) -> bool:
+        return all(record.id in self.heads for record in records)
+
+    def including(self, records: Iterable[Record]) -> "Contents":
+        """Return the contents as they would be with `records` stored."""
+        added = {record.id: record for record in records}
+        supposed = replace(self, records=ChainMap(added, cast(Any, self.records)))
+        # Filled in here, or every stored record would be read for its head.
+        vars(supposed)["heads"] = {**self.heads, **{key: Head.of(record) for key, record in added.items()}}
+        return supposed
 
     def lacks(self, key: str, created: float) -> bool:
         """Whether a record is news here.
@@ -159,6 +176,21 @@ class Contents:
 
 
 @dataclass(frozen=True)
+class Plan(Generic[Answer]):
+    """What a write comes to, given a store's contents."""
+
+    records: Sequence[Record]
+    answer: Answer
+    """What the caller is told once the records are stored."""
+    rows: Sequence[str] = ()
+    """The ids of the versions that the answer speaks of."""
+
+
+Planner = Callable[[Contents], Plan[Answer]]
+"""Plans a write, or raises why it is refused. It may be asked several times, and changes nothing."""
+
+
+@dataclass(frozen=True)
 class Outage:
     cause: str
     last_copy: datetime | None
@@ -171,6 +203,12 @@ class Store(Protocol):
 
     def add(self, records: Sequence[Record]) -> None:
         """Return only once the records are safe, or raise StoreError. A record that is there already is left alone."""
+
+    def write(self, planner: Planner[Answer]) -> Answer:
+        """Plan against the latest contents and store the result, with no other write in between.
+
+        Raises the planner's refusal, InDoubtError if it is not known how the write ended, or another StoreError.
+        """
 
     def refresh(self) -> Contents:
         """The latest contents, or StoreError."""

@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
+from leaderboard.common.deadline import REQUEST_SECONDS, end_within
 from leaderboard.common.errors import StoreError
 from leaderboard.stores import transport
+from leaderboard.stores.transport import ConflictError
 from leaderboard.stores.transport import PassingError as PassingError
 
 T = TypeVar("T")
@@ -35,24 +37,29 @@ class Patience:
     first_wait: float = 0.1
     longest_wait: float = 3.0
     timeout: float = 15.0
-    deadline: float = 45.0
+    deadline: float = REQUEST_SECONDS
+    settling: float = 30.0
+    """How long the Hub may go on with a commit that it did not answer."""
+    counts_conflicts: bool = True
+    """Whether a try that another commit got ahead of is one of the `attempts`."""
 
     def call(self, action: Callable[[], T], *, retry_conflicts: bool = True, end: float | None = None) -> T:
         """Run `action`, which uses the Hub client and is harmless to repeat, or raise HubError.
 
-        A call within another, or with an `end` on the monotonic clock, keeps to that deadline.
+        A call within a request or another call, or with an `end` on the monotonic clock, keeps to that deadline.
         """
         transport.install()
         outer = transport.limits.get()
-        end = min(time.monotonic() + self.deadline, end or math.inf, outer.end if outer else math.inf)
-        attempt = 0
+        end = min(end_within(self.deadline), end or math.inf, outer.end if outer else math.inf)
+        tries = failures = 0
         while True:
             try:
                 return self._once(action, retry_conflicts, end)
             except PassingError as error:
-                backoff = min(self.first_wait * 2**attempt, self.longest_wait) * random.uniform(0.5, 1)
-                wait, attempt = error.wait + backoff, attempt + 1
-                if attempt >= self.attempts or time.monotonic() + wait > end:
+                backoff = min(self.first_wait * 2**tries, self.longest_wait) * random.uniform(0.5, 1)
+                wait, tries = error.wait + backoff, tries + 1
+                failures += self.counts_conflicts or not isinstance(error, ConflictError)
+                if failures >= self.attempts or time.monotonic() + wait > end:
                     raise HubError(str(error)) from None
                 time.sleep(wait)
 
@@ -69,7 +76,7 @@ class Patience:
             if status is None:
                 raise
             if status in _CONFLICTS and retry_conflicts:
-                raise PassingError("other commits kept getting in the way") from None
+                raise ConflictError("other commits kept getting in the way") from None
             raise HubError(f"the Hub refused with error {status}{_ADVICE.get(status, '')}", status) from None
         except ValueError as error:
             if "README.md" not in str(error):

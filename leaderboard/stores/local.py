@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from estimator.resources import sweep_draft, write_atomically
+from leaderboard.common import deadline
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Record, encode
 from leaderboard.stores import layout
-from leaderboard.stores.base import Contents, Head
+from leaderboard.stores.base import Answer, Contents, Head, Plan, Planner
 from leaderboard.stores.index import Index
 from leaderboard.stores.layout import RecordFile
 
@@ -31,15 +34,37 @@ class LocalStore:
         self._contents: Contents | None = None
 
     def add(self, records: Sequence[Record]) -> None:
-        with self._lock:
-            for record in layout.absent(records, self.current()):
-                try:
-                    write_atomically(self.folder / layout.record_path(record, self._files), encode(record))
-                except OSError as error:
-                    raise StoreError(
-                        f"Not saved: {self.folder} cannot be written ({error.strerror}). "
-                        "Free some space or set TINYBOARD_HOME to a writable folder, then try again."
-                    ) from error
+        self.write(lambda contents: Plan(layout.absent(records, contents), None))
+
+    def write(self, planner: Planner[Answer]) -> Answer:
+        plan = planner(contents := self.current())
+        if not plan.records:  # so a refusal, or nothing to store, needs no writable folder
+            return plan.answer
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / ".lock", timeout=deadline.REQUEST_SECONDS), self._lock:
+                if (latest := self.current()) is not contents:
+                    plan = planner(latest)
+                self._store_all_or_none(plan.records)
+        except Timeout:
+            raise StoreError(f"Not saved: another program is writing to {self.folder}. Try again later.") from None
+        except OSError as error:
+            raise StoreError(
+                f"Not saved: {self.folder} cannot be written ({error.strerror}). "
+                "Free some space or set TINYBOARD_HOME to a writable folder, then try again."
+            ) from error
+        return plan.answer
+
+    def _store_all_or_none(self, records: Sequence[Record]) -> None:
+        paths = {self.folder / layout.record_path(record, self._files): record for record in records}
+        try:
+            for path, record in paths.items():
+                write_atomically(path, encode(record))
+        except OSError:
+            for path in paths:
+                with suppress(OSError):
+                    path.unlink()
+            raise
 
     def refresh(self) -> Contents:
         """Read every file that is new or has changed."""

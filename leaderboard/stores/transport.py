@@ -6,9 +6,12 @@ built on whichever the installed one does.
 """
 
 import re
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -32,6 +35,10 @@ class PassingError(Exception):
         """`after` is the address of a request that may have been carried out all the same."""
         super().__init__(cause)
         self.wait, self.is_silence, self.may_have_committed = wait, silence, "/commit/" in after
+
+
+class ConflictError(PassingError):
+    """Another commit came first."""
 
 
 def _asked_wait(headers: Any) -> int:
@@ -59,6 +66,20 @@ def _broken(error: Exception, address: str) -> PassingError:
     return PassingError(cause, after=address, silence=True)
 
 
+def _by_deadline(send: Callable[[], Any], end: float) -> Any:
+    """Return the response, or raise TimeoutError. A client's own timeout starts anew with every byte that arrives."""
+    response: Future[Any] = Future()
+
+    def fetch() -> None:
+        try:
+            response.set_result(send())
+        except Exception as error:
+            response.set_exception(error)
+
+    threading.Thread(target=fetch, name="tinyboard-request", daemon=True).start()
+    return response.result(end - time.monotonic())
+
+
 @cache
 def install() -> None:
     base: Any = type(huggingface_hub.get_session())
@@ -80,8 +101,8 @@ def install() -> None:
                 request.extensions["timeout"] = library.Timeout(timeout).as_dict()
             network_error = library.RequestException if is_requests else library.RequestError
             try:
-                response = super().send(request, **options)
-            except network_error as error:
+                response = _by_deadline(partial(super().send, request, **options), own.end)
+            except (network_error, TimeoutError) as error:
                 raise _broken(error, address) from None
             if failure := _failure(response, address):
                 response.close()

@@ -48,6 +48,9 @@ def rate_limited(seconds):
 DROP = "drop the connection"
 APPLY_THEN_DROP = "carry the request out, then drop the connection"
 APPLY_THEN_STALL = "carry the request out, then stay silent"
+APPLY_THEN_NONSENSE = "carry the request out, then answer with what is no JSON"
+APPLY_LATER = "drop the connection, and carry the request out when `catch_up` is called"
+TRICKLE = "send the answer a byte at a time"
 STALL_SECONDS = 3
 
 
@@ -73,13 +76,31 @@ class StandInHub:
 
     def reset(self):
         self.repos, self.blobs, self.requests = {}, {}, []
-        self.page_size = 1000
+        self.page_size, self.put_off = 1000, []
         self.fault = lambda route: None
-        """Called with each request's route; may return a Reply or one of the three faults above."""
+        """Called with each request's route; may return a Reply or one of the faults above."""
 
     def fail_next(self, route, *faults):
         queue = list(faults)
         self.fault = lambda asked: queue.pop(0) if asked == route and queue else None
+
+    def fail_after_commit(self, fault=APPLY_THEN_DROP, then=None):
+        """Meet the next commit with `fault`, and every later request with `then` or 503."""
+
+        def until_commit(route):
+            if route == "commit":
+                self.fault = lambda route: then or error(503)
+                return fault
+
+        self.fault = until_commit
+
+    def recover(self):
+        self.fault = lambda route: None
+
+    def catch_up(self):
+        with self.lock:
+            while self.put_off:
+                self.put_off.pop(0)()
 
     def files(self, name, kind="datasets"):
         repo = self.repos[kind, name]
@@ -198,16 +219,35 @@ class _Handler(BaseHTTPRequestHandler):
         with hub.lock:
             hub.requests.append(route)
             reply = fault = hub.fault(route) if len(body) == length else DROP
-            if fault in (None, APPLY_THEN_DROP, APPLY_THEN_STALL):
-                user = _USERS.get(self.headers.get("Authorization", "").removeprefix("Bearer "))
-                query = {name: values[0] for name, values in parse_qs(address.query).items()}
-                request = {"user": user, "body": body, "query": query, "address": address.path}
-                reply = hub.answer(route, match.groupdict() | request) if match else error(404)
-        if isinstance(fault, str):
+            user = _USERS.get(self.headers.get("Authorization", "").removeprefix("Bearer "))
+            query = {name: values[0] for name, values in parse_qs(address.query).items()}
+            request = {"user": user, "body": body, "query": query, "address": address.path}
+
+            def carry_out():
+                return hub.answer(route, match.groupdict() | request) if match else error(404)
+
+            if fault == APPLY_LATER:
+                hub.put_off.append(carry_out)
+            elif fault in (None, APPLY_THEN_DROP, APPLY_THEN_STALL, APPLY_THEN_NONSENSE):
+                reply = carry_out()
+        if fault == APPLY_THEN_NONSENSE:
+            self._send(Reply(body=b'{"commitO'))
+        elif fault == TRICKLE:
+            self._trickle()
+        elif isinstance(fault, str):
             time.sleep(STALL_SECONDS if fault == APPLY_THEN_STALL else 0)
             self.close_connection = True
         else:
             self._send(reply)
+
+    def _trickle(self):
+        """Until the fault is changed."""
+        hub, self.close_connection = self.server.hub, True
+        fault = hub.fault
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n")
+        while hub.fault is fault:
+            self.wfile.write(b" ")
+            time.sleep(0.1)
 
     def _send(self, reply):
         content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
