@@ -91,6 +91,10 @@ def step_in(texts: Iterable[str | None]) -> int | None:
     return None
 
 
+def without_step(text: str) -> str:
+    return _STEP.sub("", text)
+
+
 def public_setting(name: str, value: object) -> tuple[str, str]:
     """A value is shown only if it is a number, a switch, or of a setting that is known to hold nothing private."""
     text = str(value)

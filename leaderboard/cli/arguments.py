@@ -179,11 +179,12 @@ def _add_board(commands: Any) -> None:
     submit.add_argument("--dry-run", action="store_true", help="print what would become public, and store nothing")
 
     amend = _command(
-        commands, "amend", "storing", "Change a row's name, label or note, or add full scores. Its link keeps working.",
+        commands, "amend", "storing", "Change a row's name, label, note, size or full scores. Its link keeps working.",
         "tinyboard amend 3f2a9c0e51b7d8a46c1e90fb --label Q4_K_M --full arc=61.5",
     )  # fmt: skip
     amend.add_argument("--model", metavar="NAME", help="the name on the board")
     amend.add_argument("--label", metavar="TEXT", help="an empty text removes it")
+    amend.add_argument("--size", metavar="BILLIONS", help="an empty text removes it")
     amend.add_argument("--full", action="append", default=[], metavar="BENCHMARK=PERCENT", help="may be repeated")
     _add_suite(amend)
     for command in (submit, amend):

@@ -1,6 +1,7 @@
 """The commands that read or write a board: submit, amend, export, withdraw and copy."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
 from leaderboard.cli.scoring import score_table
 from leaderboard.cli.terminal import complain, say, write_bytes, write_json
+from leaderboard.common.deadline import one_request
 from leaderboard.common.display import counted
 from leaderboard.common.settings import Settings, check_repo
 from leaderboard.hosting.service import Service
 from leaderboard.records import Submission
-from leaderboard.records.drafts import amended
+from leaderboard.records.drafts import amended, renamed
+from leaderboard.records.facts import in_words
 from leaderboard.records.public import encode_run
 from leaderboard.reports.scores import calibration_of
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
@@ -43,20 +46,21 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
         runs = [only_run(named, arguments.paths[0], "Pick one with --run LABEL, or submit them all with --all.")]
     if not all(arguments.model or run.model for run in runs):
         raise InputError(f"{arguments.paths[0]}: nothing in it names the model. Add --model NAME.")
-    return [
-        replace(run, model=arguments.model or run.model, note=arguments.note or run.note)
-        for run in with_labels(runs, labels)
-    ]
+    runs = [replace(renamed(run, arguments.model), note=arguments.note or run.note) for run in runs]
+    return with_labels(runs, labels)
 
 
-def _receipts(arguments: Namespace, runs: list[Run]) -> list[dict[str, Any]]:
+def _receipts(arguments: Namespace, runs: list[Run]) -> Iterator[dict[str, Any]]:
+    """Each as soon as it is known, since a hosted board may fail after some of the runs."""
     if not arguments.to:
-        return [receipt.to_dict() for receipt in _own_service().submit_all(runs, author=arguments.author)]
+        yield from (receipt.to_dict() for receipt in _own_service().submit_all(runs, author=arguments.author))
+        return
     from huggingface_hub import get_token
 
     from leaderboard.hosting.remote import submit_to
 
-    return [submit_to(arguments.to, run, get_token(), any_host=arguments.send_token) for run in runs]
+    for run in runs:
+        yield submit_to(arguments.to, run, get_token(), any_host=arguments.send_token, author=arguments.author)
 
 
 def submit(arguments: Namespace) -> None:
@@ -71,30 +75,38 @@ def submit(arguments: Namespace) -> None:
     say(f"Scores in percent. Calibration: {calibration_of(list(map(Scorecard, runs)))}\n")
     for receipt in _receipts(arguments, public):
         label = f" ({receipt['label']})" if receipt.get("label") else ""
-        outcome = "Submitted" if receipt["new"] else "Already on the board:"
+        amended_facts = f", and now amended ({in_words(receipt['amended'])})" if receipt.get("amended") else ""
+        outcome = "Submitted" if receipt["new"] else f"Already on the board{amended_facts}:"
         say(f"{outcome} {receipt['model']}{label}, id {receipt['id']}")
 
 
-def stored_run(key: str, arguments: Namespace) -> Run:
-    """A row of the board that this machine's settings name, in the suite that holds most of it."""
-    service = _own_service()
-    service.store.refresh()
-    run, chosen = service.standing(key).run, suite_in(arguments)
+def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
+    """The row's run, in the suite that holds most of it."""
+    run, chosen = row.run, suite_in(arguments)
     fitted = max(map(run.within, [chosen] if chosen else builtin_suites()), key=lambda own: len(own.benchmarks))
     if len(fitted.benchmarks) < (1 if chosen else len(run.benchmarks)):
-        raise InputError(f"The row {key} was made with other benchmarks. Give their files with --suite.")
-    return replace(fitted, place=Path(key).parts)
+        raise InputError(f"The row {row.id} was made with other benchmarks. Give their files with --suite.")
+    return fitted
+
+
+def stored_run(key: str, arguments: Namespace) -> Run:
+    """A row of the board that this machine's settings name."""
+    service = _own_service()
+    service.store.refresh()
+    return replace(_in_its_suite(service.standing(key), arguments), place=Path(key).parts)
 
 
 def amend(arguments: Namespace) -> None:
-    service = _own_service()
-    service.store.refresh()
-    old, pairs = service.standing(arguments.id), [pair.partition("=") for pair in arguments.full]
+    service, pairs = _own_service(), [pair.partition("=") for pair in arguments.full]
     if not all(sign for _, sign, _ in pairs):
         raise InputError("--full takes a benchmark and its score in percent, as in --full arc=61.5.")
     texts = {name: text for name in ("model", "label", "note") if (text := getattr(arguments, name)) is not None}
-    run = amended(old.run, stored_run(old.id, arguments).suite, texts, "", {key: text for key, _, text in pairs})
-    receipt = service.amend(old.id, run, author=old.author if arguments.author is None else arguments.author)
+    with one_request():
+        service.store.refresh()
+        row = service.standing(arguments.id)
+        full = {key: text for key, _, text in pairs}
+        run = amended(row.run, _in_its_suite(row, arguments).suite, texts, arguments.size, full)
+        receipt = service.amend(row.id, run, author=row.author if arguments.author is None else arguments.author)
     say(f"{'Amended' if receipt.is_new else 'Nothing changed:'} {receipt.submission.model}, id {receipt.submission.id}")
 
 
@@ -117,9 +129,7 @@ def export(arguments: Namespace) -> None:
 
 
 def withdraw(arguments: Namespace) -> None:
-    service = _own_service()
-    service.store.refresh()
-    say(f"Withdrew {service.withdraw(arguments.id).model}. Its record stays in the history.")
+    say(f"Withdrew {_own_service().withdraw(arguments.id).model}. Its record stays in the history.")
 
 
 def _named_store(name: str, settings: Settings) -> Store:

@@ -26,7 +26,9 @@ def _is_space(address: str) -> bool:
     return not parts.scheme or (parts.scheme == "https" and (parts.hostname or "").endswith(".hf.space"))
 
 
-def submit_to(url: str, run: Run, token: str | None, *, any_host: bool = False) -> dict[str, Any]:
+def submit_to(
+    url: str, run: Run, token: str | None, *, any_host: bool = False, author: str | None = None
+) -> dict[str, Any]:
     """The token goes only to a Space or to this machine, unless `any_host` is set."""
     address = _address(url)
     if not re.fullmatch(r"https?://\S+|[\w.-]+/[\w.-]+", address):
@@ -48,7 +50,8 @@ def submit_to(url: str, run: Run, token: str | None, *, any_host: bool = False) 
             **sign_in,
         )
         try:
-            job, sent = client.submit(encode_run(run), run.model, api_name="/submit"), True
+            data = encode_run(run) | {"author": author}
+            job, sent = client.submit(data, run.model, api_name="/submit"), True
             return job.result(WAIT_SECONDS)
         finally:
             client.close()

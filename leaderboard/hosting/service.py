@@ -1,43 +1,48 @@
 """What can be done to a board, and who may do it. The page, the API and the command line all come through here."""
 
 import math
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from estimator import Run
 from leaderboard.common.errors import RefusedError, SignInError, StoreError, UnloadedError
 from leaderboard.common.settings import Settings
+from leaderboard.hosting import planning
+from leaderboard.hosting.planning import Receipt as Receipt
+from leaderboard.hosting.planning import Seen
 from leaderboard.records import Submission, Withdrawal
-from leaderboard.records.likeness import repeats
+from leaderboard.records.facts import facts_of
+from leaderboard.records.kinds import same_account
 from leaderboard.stores import Contents, Store, open_store
+from leaderboard.stores.base import Plan
 
 HOUR = 3600
 
 
 @dataclass(frozen=True)
-class Receipt:
-    submission: Submission
-    is_new: bool
+class Draft:
+    """A run as a user wants it on the board."""
 
-    def to_dict(self) -> dict[str, str | bool | None]:
-        stored = self.submission
-        facts = {"id": stored.id, "model": stored.model, "label": stored.run.label, "account": stored.account}
-        return facts | {"new": self.is_new}
+    run: Run
+    author: str | None = None
+    seen: Sequence[Seen] = ()
+    """Oldest first, what the user's form has saved of this run, or tried to. It ties the run to its row."""
+
+    def submission(self, account: str | None = None) -> Submission:
+        return Submission.of(self.run, self.run.model, account, author=self.author)
 
 
-def _same_account(one: str | None, other: str | None) -> bool:
-    return (one or "").lower() == (other or "").lower()
+def _row(contents: Contents, key: str) -> Submission:
+    if row := contents.row(key):
+        return row
+    raise RefusedError("No row on the board has this id. It may be withdrawn already.")
 
 
 class Service:
     def __init__(self, settings: Settings, store: Store | None = None) -> None:
         self.settings = settings
         self.store = store or open_store(settings)
-        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def contents(self) -> Contents:
         """What is known of the board. Never an empty one in place of one that could not be loaded."""
@@ -47,69 +52,104 @@ class Service:
             raise UnloadedError(f"The board could not be loaded: {cause}. Its rows are not lost. Try again later.")
         return contents
 
+    def standing(self, submission_id: str) -> Submission:
+        return _row(self.contents(), submission_id)
+
     def submit(self, run: Run, model: str | None, account: str | None = None, author: str | None = None) -> Receipt:
         return self.submit_all([replace(run, model=model)], account, author)[0]
 
     def submit_all(self, runs: Sequence[Run], account: str | None = None, author: str | None = None) -> list[Receipt]:
         """Each under its own name. Nothing is stored unless all may be."""
+        return self.save([Draft(run, author) for run in runs], account)
+
+    def save(self, drafts: Sequence[Draft], account: str | None = None) -> list[Receipt]:
+        """Add a row for each draft, or amend the row that it has. Nothing is stored unless all may be."""
         self._require(account, "Submitting")
-        author = None if self.settings.on_space else author
-        # An account's submissions take turns, so that several at once cannot slip under the limit.
-        with self._turns[account.lower()] if account else nullcontext():
-            contents = self._known_contents()
-            receipts = [self._receipt(run, account, author, contents) for run in runs]
-            new = [receipt.submission for receipt in receipts if receipt.is_new]
-            self._check_rate(account, contents, len(new))
-            if new:
-                self.store.add(new)
-        if any(submission.id in self.store.current().withdrawals for submission in new):
-            return self.submit_all(runs, account, author)  # this replica had not heard of the withdrawal
-        return receipts
+        return self._write(self._saving(drafts, account), account)
 
-    def amend(self, submission_id: str, run: Run, account: str | None = None, author: str | None = None) -> Receipt:
-        """Store `run`, which is the row's own with other facts, in its place. Its old link leads to the new row."""
+    def preview(self, drafts: Sequence[Draft], account: str | None = None) -> list[Receipt]:
+        """What `save` would return, by the last copy of the board. Where it would refuse, the drafts as new rows."""
+        receipts = self._saving(drafts, account)
+        try:
+            return receipts(self.store.current())
+        except (RefusedError, StoreError):
+            return receipts(Contents())
+
+    def amend(
+        self,
+        submission_id: str,
+        run: Run,
+        account: str | None = None,
+        author: str | None = None,
+        seen: Sequence[Seen] = (),
+    ) -> Receipt:
+        """Change a row in the ways that `run` and `author` differ from the version `submission_id`.
+
+        What others have changed since then is kept. If they changed the same fact, this raises EditConflictError.
+        """
         self._require(account, "Amending")
-        with self._turns[account.lower()] if account else nullcontext():
-            old = self.standing(submission_id)
-            if not self.may_withdraw(old, account):
-                raise RefusedError("Only the account that submitted a row, or an admin, can amend it.")
-            author = old.author if self.settings.on_space else author
-            before = Submission.of(old.run, old.model, author=old.author)
-            if Submission.of(run, run.model, author=author).id == before.id:
-                return Receipt(old, is_new=False)
-            new = Submission.of(run, run.model, old.account, author=author, replaces=old.id)
-            self._check_rate(account, self.contents(), 1)
-            self.store.add([new])
-        return Receipt(new, is_new=True)
 
-    def standing(self, submission_id: str) -> Submission:
-        contents = self.contents()
-        submission = contents.standing.get(contents.latest(submission_id))
-        if submission is None:
-            raise RefusedError("No row on the board has this id. It may be withdrawn already.")
-        return submission
+        def receipts(contents: Contents) -> list[Receipt]:
+            row = _row(contents, submission_id)
+            if not self.may_withdraw(row, account):
+                raise RefusedError("Only the account that submitted a row, or an admin, can amend it.")
+            shown = contents.version(submission_id) or row
+            draft = Submission.of(run, run.model, author=shown.author if self.settings.on_space else author)
+            before = planning.last_stored(seen, contents) or Seen(shown.id, facts_of(shown))
+            receipt = planning.amendment(row, before, draft, account)
+            return [replace(receipt, is_new=receipt.is_stored)]
+
+        return self._write(receipts, account)[0]
+
+    def withdraw(self, submission_id: str, account: str | None = None) -> Submission:
+        self._require(account, "Withdrawing")
+
+        def plan(contents: Contents) -> Plan[list[Receipt]]:
+            row = _row(contents, submission_id)
+            if not self.may_withdraw(row, account):
+                raise RefusedError("Only the account that submitted a row, or an admin, can withdraw it.")
+            return Plan([Withdrawal.of(row.id, account)], [Receipt(row, is_new=False)])
+
+        return self.store.write(plan)[0].submission
 
     def may_withdraw(self, submission: Submission, account: str | None) -> bool:
         """Off a Space there is no login, and whoever runs the app owns the store."""
         if not self.settings.on_space:
             return True
-        return account is not None and (self._is_admin(account) or _same_account(account, submission.account))
+        return account is not None and (self._is_admin(account) or same_account(account, submission.account))
 
-    def withdraw(self, submission_id: str, account: str | None = None) -> Submission:
-        self._require(account, "Withdrawing")
-        submission = self.standing(submission_id)
-        if not self.may_withdraw(submission, account):
-            raise RefusedError("Only the account that submitted a row, or an admin, can withdraw it.")
-        self.store.add([Withdrawal.of(submission.id, account)])
-        return submission
+    def _saving(self, drafts: Sequence[Draft], account: str | None) -> Callable[[Contents], list[Receipt]]:
+        """Check the drafts, and return what plans them."""
+        on_space = self.settings.on_space
+        submissions = [(replace(draft, author=None) if on_space else draft).submission(account) for draft in drafts]
 
-    def _known_contents(self) -> Contents:
-        """Without the board's rows, nobody can tell whether a run is among them."""
-        contents = self.store.current()
-        try:
-            return contents if contents.is_loaded else self.store.refresh()
-        except StoreError as error:
-            raise StoreError(f"Not saved: the board {error}") from None
+        def receipts(contents: Contents) -> list[Receipt]:
+            planned: list[Receipt] = []
+            taken: set[str] = set()
+            models = {submission.model for submission in submissions}
+            namesakes = {model: planning.versions_named(model, account, contents) for model in models}
+            for draft, submission in zip(drafts, submissions, strict=True):
+                seen = planning.last_stored(draft.seen, contents)
+                row = contents.row(seen.version) if seen else None
+                if seen and row and row.id not in taken and self.may_withdraw(row, account):
+                    receipt = planning.amendment(row, seen, submission, account)
+                else:
+                    receipt = planning.submission(submission, namesakes[submission.model], contents, taken)
+                stored = receipt.submission
+                planned.append(Receipt(stored, is_new=False) if stored.id in taken else receipt)
+                taken |= {stored.id, stored.replaces or stored.id}
+            return planned
+
+        return receipts
+
+    def _write(self, receipts_for: Callable[[Contents], list[Receipt]], account: str | None) -> list[Receipt]:
+        def plan(contents: Contents) -> Plan[list[Receipt]]:
+            receipts = receipts_for(contents)
+            records = [receipt.submission for receipt in receipts if receipt.is_stored]
+            self._check_rate(account, contents, len(records))
+            return Plan(records, receipts, [receipt.submission.id for receipt in receipts])
+
+        return self.store.write(plan)
 
     def _is_admin(self, account: str) -> bool:
         return account.lower() in self.settings.admins
@@ -120,22 +160,6 @@ class Service:
                 f"{action} needs a Hugging Face account. Sign in on the page, or pass your token as oauth_token."
             )
 
-    def _receipt(self, run: Run, account: str | None, author: str | None, contents: Contents) -> Receipt:
-        new = Submission.of(run, run.model, account, author=author)
-        earlier = (head for head in contents.of_model(new.model) if _same_account(head.account, account))
-        for head in earlier:
-            stored = contents.records[head.id]
-            if not isinstance(stored, Submission) or not repeats(new, stored):
-                continue
-            latest = contents.latest(head.id)
-            if latest in contents.standing:
-                return Receipt(contents.standing[latest], is_new=False)
-            if account and not all(_same_account(head.account, account) for head in contents.withdrawals[latest]):
-                raise RefusedError("An admin withdrew this submission, so it cannot be submitted again.")
-        while new.id in contents.records:
-            new = Submission.of(run, run.model, account, new.attempt + 1, author=author)
-        return Receipt(new, is_new=True)
-
     def _check_rate(self, account: str | None, contents: Contents, count: int) -> None:
         """Counted from the stored records, so it holds across restarts and replicas."""
         if not account or not count or self._is_admin(account):
@@ -144,7 +168,7 @@ class Service:
         recent = sorted(
             head.created
             for head in contents.heads.values()
-            if head.created > now - HOUR and head.model is not None and _same_account(head.account, account)
+            if head.created > now - HOUR and head.model is not None and same_account(head.account, account)
         )
         if count > limit:
             raise RefusedError(f"Not saved: the rate limit is {limit} submissions an hour. Submit fewer runs at once.")

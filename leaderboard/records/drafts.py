@@ -8,6 +8,8 @@ from estimator import InputError, Run, Suite
 from estimator.benchmarks import get_benchmark
 from estimator.notices import excerpt
 from estimator.readers.vectors.cells import value_of
+from estimator.runs.identity import without_step
+from estimator.runs.together import MAX_LABEL
 
 MAX_BILLIONS = 10**6
 
@@ -25,36 +27,72 @@ def tolerance_in(points: str) -> float | None:
     return _number(points, "Tolerance", 0, 100) / 100 if points.strip() else None
 
 
+def with_size(run: Run, billions: str) -> Run:
+    """Set the size as the user typed it. Empty text takes it away."""
+    text = billions.lower().rstrip(" b") if billions.strip() else None
+    size = None if text is None else round(1e9 * _number(text, "Size in billions", 0.0001, MAX_BILLIONS))
+    return replace(run, details=replace(run.details, parameters=size))
+
+
+def with_full_score(run: Run, key: str, percent: str) -> Run:
+    """Set a true full score as the user typed it. Empty text takes a typed one away."""
+    benchmark, answers = run.suite.benchmarks.get(key), run.benchmarks.get(key)
+    if not percent.strip():
+        is_typed = answers and answers.full_source == "typed"
+        return run.with_answers(replace(answers, full=None, full_source=None)) if answers and is_typed else run
+    what = f"Full score on {benchmark.title if benchmark else excerpt(key)}"
+    if not benchmark or not answers or answers.full_source == "logs":
+        cause = "the logs give it already" if answers else "the run has no such benchmark"
+        raise InputError(f"{what}: {cause}. Leave it empty.")
+    score = _number(percent, what, 0, 100)
+    if 0 < score < 1 and benchmark.chance and "%" not in percent:
+        raise InputError(f"{what}: {excerpt(percent)} looks like a fraction. Give percent, or add a % sign.")
+    return run.with_answers(replace(answers, full=score / 100, full_source="typed"))
+
+
 def with_typed_facts(run: Run, billions: str, full_percents: Mapping[str, str]) -> Run:
     """Add a size and true full scores as the user typed them. Empty text adds nothing."""
     if billions.strip():
-        size = _number(billions.lower().rstrip(" b"), "Size in billions", 0.0001, MAX_BILLIONS)
-        run = replace(run, details=replace(run.details, parameters=round(size * 1e9)))
+        run = with_size(run, billions)
     for key, text in full_percents.items():
-        if not text.strip():
-            continue
-        benchmark = run.suite.benchmarks.get(key)
-        what = f"Full score on {benchmark.title if benchmark else excerpt(key)}"
-        if not benchmark or key not in run.benchmarks or run.benchmarks[key].full_source == "logs":
-            cause = "the logs give it already" if key in run.benchmarks else "the run has no such benchmark"
-            raise InputError(f"{what}: {cause}. Leave it empty.")
-        score = _number(text, what, 0, 100)
-        if 0 < score < 1 and benchmark.chance and "%" not in text:
-            raise InputError(f"{what}: {excerpt(text)} looks like a fraction. Give percent, or add a % sign.")
-        run = run.with_answers(replace(run.benchmarks[key], full=score / 100, full_source="typed"))
+        if text.strip():
+            run = with_full_score(run, key, text)
     return run
 
 
+def label_without_name(run: Run) -> str | None:
+    """Return the label less the model's name, with which it starts when an upload holds several models."""
+    name = (run.model or "")[:MAX_LABEL]
+    if not name or not run.label or run.label in (name, run.model):
+        return None if name else run.label
+    return run.label.removeprefix(f"{name}, ")
+
+
+def is_same_model(one: Run, other: Run) -> bool:
+    """Whether two runs of an upload are of one model, perhaps at different training steps."""
+
+    def model_of(run: Run) -> object:
+        stem = without_step(run.model or "").strip("-_./ ")
+        # A name such as checkpoint-500 says nothing of the model, so its size and its folder must.
+        return stem or (run.details.parameters, [without_step(part) for part in run.place[:-1]])
+
+    return model_of(one) == model_of(other) if one.model and other.model else one.model == other.model
+
+
+def renamed(run: Run, model: str | None) -> Run:
+    """Return the run under another name. The name that it had does not stay behind in its label."""
+    return replace(run, model=model, label=label_without_name(run)) if model and model != run.model else run
+
+
 def amended(
-    stored: Run, suite: Suite, texts: Mapping[str, str], billions: str, full_percents: Mapping[str, str]
+    stored: Run, suite: Suite, texts: Mapping[str, str], billions: str | None, full_percents: Mapping[str, str]
 ) -> Run:
-    """A stored run with another `model`, `label` or `note`, and typed facts. An empty full score is taken back."""
+    """A stored run with another `model`, `label`, `note`, size or full scores. Empty text takes a fact away."""
     run = stored.within(suite)
-    typed = {get_benchmark(name, [suite]).key: text for name, text in full_percents.items()}
-    cleared = (own for key, own in run.benchmarks.items() if own.full_source == "typed" and key in typed)
-    run = with_typed_facts(
-        run.with_answers(*(replace(own, full=None, full_source=None) for own in cleared)), billions, typed
-    )
+    for name, text in full_percents.items():
+        run = with_full_score(run, get_benchmark(name, [suite]).key, text)
+    if billions is not None:
+        run = with_size(run, billions)
     changes: dict[str, Any] = {name: text.strip() or None for name, text in texts.items()}
     # Benchmarks of other suites stay as they are.
     return replace(run, benchmarks=stored.benchmarks | run.benchmarks, **changes)

@@ -12,10 +12,13 @@ import estimator
 from estimator import InputError, Run, TinyboardError
 from leaderboard.board.export import objects_of
 from leaderboard.board.view import View
+from leaderboard.common.deadline import one_request
 from leaderboard.common.display import with_worded_messages, worded
 from leaderboard.hosting.accounts import Accounts
+from leaderboard.records.drafts import renamed
 from leaderboard.records.public import decode_run, is_encoded_run
 from leaderboard.reports import score_report
+from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.context import Context
 
 ROUTES = ("score", "submit", "leaderboard")
@@ -60,17 +63,22 @@ def add_api(context: Context) -> None:
         label: str | None = None,
         note: str | None = None,
         token: gr.OAuthToken | None = None,
+        request: gr.Request | None = None,
     ) -> dict:  # type: ignore[type-arg]
         """Add one run to the board; of several, `label` picks one. On a Space, pass your Hub token as oauth_token."""
-        with _refusing():
+        with _refusing(), one_request(arrival_of(request)):
             account = accounts.name_of(token.token) if token and context.service.settings.on_space else None
             runs = _runs(context, data, benchmark, suite)
             run, *others = [run for run in runs if run.label == label] or runs
             if others:
                 labels = "; ".join(own.name for own in runs[:10])
                 raise InputError(f"data: holds {len(runs)} runs ({labels}). Submit one at a time, picked by `label`.")
-            run = replace(run, label=label or run.label, note=note or run.note)
-            return context.service.submit(run, model or run.model, account).to_dict()
+            # A label that only picks a run by its name is not one to store.
+            named = renamed(run, model)
+            run = replace(named, label=label if label and label != run.label else named.label, note=note or run.note)
+            # No parameter of its own: a plain HTTP call fails unless it gives every one.
+            author = data.get("author") if isinstance(data, dict) and is_encoded_run(data) else None
+            return context.service.submit(run, run.model, account, author).to_dict()
 
     def leaderboard(
         search: str = "",

@@ -15,6 +15,7 @@ from starlette.middleware import Middleware
 from estimator import InputError
 from estimator.readers.files.limits import MAX_BYTES
 from leaderboard.common.settings import Settings
+from leaderboard.ui.arrivals import ArrivalClock
 from leaderboard.ui.context import Context
 from leaderboard.ui.downloads import download_route, report_route
 from leaderboard.ui.page import build_page
@@ -81,7 +82,7 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
             enable_monitoring=False,
             app_kwargs={
                 "routes": [download_route(context), report_route(context)],
-                "middleware": [Middleware(UploadGuard, context.files)],
+                "middleware": [Middleware(ArrivalClock), Middleware(UploadGuard, context.files)],
             },
             **newer,
         )

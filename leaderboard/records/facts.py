@@ -1,0 +1,91 @@
+"""A submission as named facts, so that two versions of a row can be compared and their changes merged."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from estimator import Run
+from estimator.benchmarks.builtin import title_of
+from leaderboard.records import format2
+from leaderboard.records.kinds import Submission
+
+Facts = dict[str, Any]
+"""A record's fields by name, with `scores:KEY` and `full:KEY` for each benchmark. What is not set is left out."""
+
+_SCORES, _FULL = "scores:", "full:"
+_WORDS = {"model": "name", "parameters": "size", "left_out": "benchmarks left out"}
+
+
+def facts_of(submission: Submission) -> Facts:
+    facts: Facts = submission.run.facts() | {"author": submission.author}
+    for key, answers in submission.run.benchmarks.items():
+        facts[_SCORES + key] = answers.to_dict()
+        if answers.full_source == "typed":
+            facts[_FULL + key] = answers.full
+            facts[_SCORES + key] |= {"full": None, "full_source": None}
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def run_of(facts: Facts) -> Run:
+    """The inverse of `facts_of`, but for the author, who is no part of a run."""
+    benchmarks = []
+    for answers in (value for name, value in facts.items() if name.startswith(_SCORES) and value):
+        full = facts.get(_FULL + answers["benchmark"])
+        is_typed = full is not None and not answers["full_source"]
+        benchmarks.append(answers | {"full": full, "full_source": "typed"} if is_typed else answers)
+    fields = {name: value for name, value in facts.items() if name in format2.PublicRun.model_fields}
+    content = fields | {"format": format2.FORMAT, "benchmarks": benchmarks}
+    return format2.checked(format2.PublicRun, content, "The run").run()
+
+
+def changes(before: Facts, after: Facts) -> Facts:
+    """The new value of each fact that differs; None for one that was removed."""
+    names = sorted(before | after, key=lambda name: (":" in name, name))
+    return {name: after.get(name) for name in names if before.get(name) != after.get(name)}
+
+
+class Amendment(NamedTuple):
+    version: Submission
+    changed: str
+    """Its changes, in words."""
+    counts: bool
+    """False if it was made on another copy of the board, and a rival amendment counts in its place."""
+
+
+def amendments_of(history: Sequence[Submission]) -> list[Amendment]:
+    """Say what each of a row's versions changed, newest first. The last of `history` is the row as it stands."""
+    by_id, in_effect = {version.id: version for version in history}, {history[-1].id}
+    amendments = []
+    for version in reversed(history):
+        if not version.replaces:
+            continue
+        if version.id in in_effect:
+            in_effect.add(version.replaces)
+        before = by_id.get(version.replaces)
+        changed = in_words(changes(facts_of(before), facts_of(version))) if before else ""
+        amendments.append(Amendment(version, changed, version.id in in_effect))
+    return amendments
+
+
+def is_typed(name: str) -> bool:
+    """Whether a user may type this fact in. The name aside, the others say what was measured."""
+    return name in ("label", "note", "author", "parameters") or name.startswith(_FULL)
+
+
+def in_words(names: Iterable[str]) -> str:
+    """List facts as the forms name them: "name, note and ARC full score"."""
+    words = []
+    for name in names:
+        kind, _, key = name.partition(":")
+        what = "full score" if f"{kind}:" == _FULL else "item scores"
+        words.append(f"{title_of(key)} {what}" if key else _WORDS.get(name, name.replace("_", " ")))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def value_in_words(name: str, value: Any) -> str:
+    if value is None:
+        return "empty"
+    if name == "parameters":
+        return f"{value / 1e9:g}B"
+    if name.startswith(_FULL):
+        return f"{100 * value:g}%"
+    return f"“{value}”" if isinstance(value, str | int) else "different"
