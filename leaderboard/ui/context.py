@@ -7,7 +7,7 @@ from pathlib import Path
 
 import gradio as gr
 
-from estimator import InputError, Suite, load_suite, open_calibration
+from estimator import InputError, Run, Suite, load_suite, open_calibration
 from estimator.benchmarks import builtin_suites
 from estimator.notices import excerpt
 from leaderboard.board.entry import Entry
@@ -73,13 +73,16 @@ class Context:
     def visit(self, request: gr.Request) -> Visit:
         return self.visits.of(request.session_hash)
 
+    def in_its_suite(self, run: Run) -> Run:
+        """A stored run, within the suite that holds most of it."""
+        return max(map(run.within, self.suites), key=lambda fitted: len(fitted.benchmarks))
+
     def entry(self, key: str | None, visit: Visit) -> Entry | None:
-        """An upload, or a row in the suite that holds most of it. An amended row's old id leads to the new one."""
+        """An upload, or a row. An amended row's old id leads to the new one."""
         if not key or key.startswith(UPLOAD):
             return Entry(visit.drafted(key)) if key and key in visit.runs else None
-        contents = self.service.contents()
-        submission = contents.standing.get(contents.latest(key))
-        run = submission and max(map(submission.run.within, self.suites), key=lambda own: len(own.benchmarks))
+        submission = self.service.contents().row(key)
+        run = submission and self.in_its_suite(submission.run)
         return Entry(run, submission) if run and run.benchmarks else None
 
     def choices(self, visit: Visit, search: str = "", chosen: list[str] | None = None) -> Choices:

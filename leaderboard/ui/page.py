@@ -1,6 +1,7 @@
 """Put the tabs together, and lead each address to its tab."""
 
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 import gradio as gr
@@ -18,6 +19,7 @@ from leaderboard.ui.tabs.items import ItemsTab
 from leaderboard.ui.tabs.method import MethodTab
 from leaderboard.ui.tabs.model import ModelTab
 from leaderboard.ui.tabs.score import ScoreTab
+from leaderboard.ui.visits import Kept, Visit
 from leaderboard.ui.widgets import Arrival, LinkedTab, Query, Updates, account_of, html, on
 
 TITLES = {
@@ -38,9 +40,12 @@ _TABS: dict[str, Callable[[Context], LinkedTab]] = {
     "benchmarks": BenchmarksTab,
     "method": MethodTab,
 }
+_WITH_FORMS = ("score", "model")
 # On the other tabs, each run finds its own suite.
 _BY_SUITE = ("board", "items", "benchmarks", "method")
 STATUS_SECONDS = 20
+# While one of the visitor's writes is under way or in doubt.
+PENDING_SECONDS = 2
 # Gradio's own sweep of its files: how often to look, and the age at which they go.
 CACHE_SWEEP_SECONDS = (600, 3600)
 # The script comes with the masthead, which may be drawn after the page has loaded.
@@ -50,9 +55,25 @@ _ARRIVE = """async () => {
 }"""
 
 
-def status(context: Context) -> str:
-    store = context.service.store
-    return render("status", settings=context.service.settings, outage=store.outage, contents=store.current())
+def status(context: Context, visit: Visit | None = None) -> str:
+    """The banner: what is wrong with the board, and how the visitor's writes that were in doubt stand."""
+    store, attempts = context.service.store, list(visit.attempts) if visit else []
+    for attempt in attempts:
+        attempt.catch_up(store.current)
+    banner = render("status", settings=context.service.settings, outage=store.outage, contents=store.current())
+    return banner + "".join(dict.fromkeys(attempt.doubt_message() for attempt in attempts if attempt.was_in_doubt))
+
+
+def _visit_of(context: Context, request: gr.Request, sent: dict[str, Any]) -> Visit:
+    """The visit that links.js speaks for. After a reload, it says what the forms held."""
+    tab, kept = str(sent.get("tab") or ""), sent.get("kept")
+    if tab and kept:
+        context.visits.resume(request.session_hash, tab)
+    visit = context.visit(request)
+    visit.tab = tab or visit.tab
+    if kept:
+        visit.reloaded = dict.fromkeys(_WITH_FORMS, Kept(str(kept.get("run") or ""), dict(kept.get("boxes") or {})))
+    return visit
 
 
 def _tab_of(query: Query) -> str:
@@ -85,29 +106,41 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
                 with gr.Tab(title, id=name, elem_id=f"{name}-tab"):
                     linked[name] = _TABS[name](context)
 
+        forms: list[Any] = [linked[name] for name in _WITH_FORMS]
+        pending = gr.Timer(PENDING_SECONDS, active=False)
+
+        def standing(visit: Visit) -> Updates:
+            text = status(context, visit)
+            return {banner: text, pending: gr.update(active=any(attempt.is_pending for attempt in visit.attempts))}
+
         def follow(event: gr.EventData, request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
             query = dict(parse_qsl(str(event.query), keep_blank_values=True))
             name, is_typing = _tab_of(query), bool(event._data.get("byControl"))
-            updates = {tabs: gr.update(selected=name), banner: status(context), switch: _switch(context, name, query)}
+            visit = _visit_of(context, request, event._data)
+            updates = standing(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
             try:
-                return updates | linked[name].open(
-                    Arrival(query, context.visit(request), account_of(profile), is_typing)
-                )
+                return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
             except TinyboardError as error:
                 return updates | linked[name].refused(message("error", error))
 
-        def stay(request: gr.Request) -> str:
-            context.visit(request)
-            return status(context)
+        def stay(request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
+            visit = context.visit(request)
+            updates = standing(visit)
+            for form in forms:
+                updates |= form.news(visit, account_of(profile))
+            return updates
 
         def leave(request: gr.Request) -> None:
             context.visits.leave(request.session_hash)
 
-        outputs = [tabs, banner, switch, *(output for tab in linked.values() for output in tab.outputs)]
+        outputs = [tabs, banner, pending, switch, *(output for tab in linked.values() for output in tab.outputs)]
         page.load(None, js=_ARRIVE)
         page.unload(leave)
         on([links.click], follow, [], outputs)
-        on([gr.Timer(STATUS_SECONDS).tick], stay, [], [banner])
+        told = [banner, pending, *(output for form in forms for output in form.outputs)]
+        on([gr.Timer(STATUS_SECONDS).tick, pending.tick], stay, [], told)
+        for write in (write for form in forms for write in form.writes):
+            write.then(stay, [], told, api_visibility="private", show_progress="hidden")
         add_api(context)
     # Gradio adds callbacks of its own, such as the login button's. They are no part of the API either.
     for callback in page.fns.values():

@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from estimator.benchmarks.builtin import title_of
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import interval_in, warnings_in
 from leaderboard.common import display
@@ -19,7 +20,7 @@ def hub_page(model: str | None) -> str | None:
     return f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model or "") else None
 
 
-_HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, warnings_in, without_empty_columns)
+_HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, title_of, warnings_in, without_empty_columns)
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("leaderboard.ui"),
     autoescape=True,

@@ -3,11 +3,15 @@
 import secrets
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from estimator import InputError, Run, Table
-from leaderboard.records.drafts import with_typed_facts
+from leaderboard.hosting.service import Draft
+from leaderboard.records.drafts import is_same_model, label_without_name
+from leaderboard.ui.attempts import Attempts
+from leaderboard.ui.typed import Typed
 
 UPLOAD = "upload-"
 EARLIER_RUNS = 20
@@ -16,37 +20,28 @@ AFTER_LEAVING, WHILE_IDLE = 300, 12 * 3600
 MOST_RUNS = 5_000
 
 
-@dataclass(frozen=True)
-class Typed:
-    """The submit form's fields, as typed."""
+class Kept(NamedTuple):
+    """What the browser held of a form when the page was reloaded."""
 
-    name: str = ""
-    label: str = ""
-    note: str = ""
-    billions: str = ""
-    full: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, run: Run) -> "Typed":
-        return cls(run.model or "", "" if run.label == run.model else run.label or "", run.note or "")
-
-    def applied_to(self, run: Run) -> Run:
-        texts = {
-            "model": self.name.strip() or None,
-            "label": self.label.strip() or None,
-            "note": self.note.strip() or None,
-        }
-        full = {key: text for key, text in self.full.items() if key in run.benchmarks}
-        return replace(with_typed_facts(run, self.billions, full), **texts)  # type: ignore[arg-type]
+    run: str
+    """The key of the upload that was shown."""
+    boxes: Mapping[str, str]
 
 
 @dataclass(eq=False)
 class Visit:
     token: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     """Names the visit in the address of its report."""
+    tab: str | None = None
+    """The browser tab's secret, by which it finds the visit again after a reload."""
     runs: dict[str, Run] = field(default_factory=dict)
     """By key, oldest first."""
     typed: dict[str, Typed] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)
+    """The keys of the runs whose name was typed in their own form."""
+    attempts: Attempts = field(default_factory=Attempts)
+    reloaded: dict[str, Kept] = field(default_factory=dict)
+    """By tab, for each form that has not been drawn since a reload."""
     batches: dict[str, list[str]] = field(default_factory=dict)
     """By key, the keys of all the runs that it was uploaded with."""
     questions: dict[str, dict[int, str]] = field(default_factory=dict)
@@ -57,33 +52,78 @@ class Visit:
     """The keys of the runs that came of it."""
     table: tuple[list[Run], Table] | None = None
     """The last that was shown, with its runs."""
-    amending: str | None = None
-    """The row whose facts the model's page has in its fields."""
+    shown_run: str = ""
+    """The key of the upload in the submit form."""
+    shown_row: str = ""
+    """The id of the version of a row that the amend form was filled from."""
+    opened: str = ""
+    """The key of the run or row on the tab Model."""
     count: int = 0
     expires: float = 0.0
 
     def add(self, runs: list[Run]) -> list[str]:
         for key in list(self.runs)[:-EARLIER_RUNS]:
-            for kept in (self.runs, self.typed, self.batches):
+            for kept in (self.runs, self.typed, self.attempts.seen, self.batches):
                 kept.pop(key, None)
         keys = [f"{UPLOAD}{self.count + number}" for number in range(1, len(runs) + 1)]
         self.count += len(runs)
-        self.runs |= dict(zip(keys, runs, strict=True))
+        self.typed |= {
+            key: Typed.of(replace(run, label=label_without_name(run))) for key, run in zip(keys, runs, strict=True)
+        }
         self.batches |= dict.fromkeys(keys, keys)
+        self.runs |= dict(zip(keys, runs, strict=True))
+        self.named &= self.runs.keys()
         return keys
+
+    def uploaded_with(self, key: str) -> list[str]:
+        """The keys of all runs of the same upload."""
+        return [other for other in self.batches[key] if other in self.runs]
+
+    def batch(self, key: str) -> list[str]:
+        """The keys of the upload's runs that are of this run's suite."""
+        suite = self.runs[key].suite.key
+        return [other for other in self.uploaded_with(key) if self.runs[other].suite.key == suite]
+
+    def retype(self, key: str, typed: Typed) -> None:
+        """Keep a run's form. A new name goes to the same model's other runs too, unless they were given their own."""
+        is_renamed, self.typed[key] = typed.name != self.typed[key].name, typed
+        if not is_renamed:
+            return
+        self.named.add(key)
+        for other in set(self.uploaded_with(key)) - self.named:
+            if self.runs[other].model and is_same_model(self.runs[key], self.runs[other]):
+                self.typed[other] = replace(self.typed[other], name=typed.name)
+
+    def mistakes(self, key: str) -> list[InputError]:
+        return self.typed[key].valid_part(self.runs[key])[1]
 
     def drafted(self, key: str) -> Run:
         """The run with what was typed about it, as far as that is valid."""
-        run, typed = self.runs[key], self.typed.get(key)
-        for own in (typed, replace(typed, billions="", full={})) if typed else ():
-            with suppress(InputError):
-                return own.applied_to(run)
-        return run
+        run, typed = self.runs[key], self.typed[key]
+        try:
+            return typed.applied_to(run)
+        except InputError:
+            return typed.valid_part(run)[0].applied_to(run)
 
-    def batch(self, key: str) -> list[str]:
-        """Those of the run's own suite."""
-        suite = self.runs[key].suite.key
-        return [own for own in self.batches[key] if own in self.runs and self.runs[own].suite.key == suite]
+    def drafts(self, keys: Sequence[str], shown: str | None = None) -> list[Draft]:
+        """Return the runs as they are to be stored.
+
+        Those without an author take that of the run `shown`. So do those without a name, if it was read without one.
+        """
+        drafts = []
+        for key in keys:
+            run, typed = self.runs[key], self.typed[key]
+            if shown and not typed.author.strip():
+                typed = replace(typed, author=self.typed[shown].author)
+            if shown and not typed.name.strip() and not run.model and not self.runs[shown].model:
+                typed = replace(typed, name=self.typed[shown].name)
+            try:
+                if len(keys) > 1 and not typed.name.strip():
+                    raise InputError("It has no name. Choose it under Run, and give it one.")
+                drafts.append(Draft(typed.applied_to(run), typed.author, self.attempts.seen.get(key, ())))
+            except InputError as error:
+                raise InputError(f"{run.name}: {error}") if len(keys) > 1 else error from None
+        return drafts
 
 
 class Visits:
@@ -99,6 +139,12 @@ class Visits:
             visit = self._visits[session or ""] = self._visits.pop(session or "", Visit())
             visit.expires = time.monotonic() + WHILE_IDLE
             return visit
+
+    def resume(self, session: str | None, tab: str) -> None:
+        """Hand a tab's visit over to the session that its reloaded page has begun."""
+        with self._lock:
+            if earlier := next((name for name, visit in self._visits.items() if visit.tab == tab), None):
+                self._visits[session or ""] = self._visits.pop(earlier)
 
     def with_token(self, token: str) -> Visit | None:
         with self._lock:

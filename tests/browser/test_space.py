@@ -31,7 +31,7 @@ def test_signing_in_submitting_and_withdrawing(visit, hub, tmp_path):
         expect(bob.page.get_by_text("Amend or withdraw this row")).to_be_hidden()
         alice["#board tr.submitted a.name"].click()
         alice.press("Amend or withdraw this row")
-        alice.page.get_by_role("button", name="Withdraw", exact=True).click()
+        alice.withdraw()
         alice.sees("#model-summary", "Withdrew")
         assert sorted(path.split("/")[0] for path in hub.files("owner/board") if "/" in path) == [
             "submissions",

@@ -78,7 +78,18 @@ class Visitor:
         self.press("Score the pasted text")
 
     def submit(self):
-        self.page.get_by_role("button", name="Submit", exact=True).click()
+        self.button("Submit").click()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def fill(self, fields):
+        for label, text in fields.items():
+            self.field(label).fill(text)
+
+    def withdraw(self):
+        self.button("Withdraw").click()
+        self.button("Yes, withdraw it").click()
 
     def sees(self, selector, text):
         expect(self[selector]).to_contain_text(text)

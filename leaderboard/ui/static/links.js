@@ -1,5 +1,4 @@
 // The address is the page's one state. Links, tabs, controls and plots change it here, and the server only draws it.
-// Nothing reloads, which would lose the visitor's uploads.
 const titles = JSON.parse(element.querySelector("[data-tabs]").dataset.tabs);
 const isGradios = (name) => name.startsWith("__");
 const own = (search) => new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => !isGradios(name)));
@@ -9,12 +8,33 @@ const lastOfTab = {};
 let typingIn = null;
 let lastTyped = null;
 
+// Gradio reloads the page after a broken connection. The tab's secret and its forms are handed to the next page, and
+// stored only in between, so that a duplicated tab gets neither.
+const handOver = (state) => {
+  try {
+    const handed = JSON.parse(sessionStorage.getItem("tinyboard"));
+    if (state) sessionStorage.setItem("tinyboard", JSON.stringify(state));
+    else sessionStorage.removeItem("tinyboard");
+    return handed;
+  } catch {
+    return null; // a browser may deny storage to a frame
+  }
+};
+let kept = handOver(null);
+const tab = kept?.tab ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+window.addEventListener("pagehide", () => {
+  const inputs = [...document.querySelectorAll("[id^=typed-] :is(input, textarea)")];
+  const boxes = Object.fromEntries(inputs.map((input) => [input.closest("[id^=typed-]").id, input.value]));
+  handOver({ tab, run: document.querySelector("#result [data-run]")?.dataset.run, boxes });
+});
+
 const follow = (byControl = false) => {
   const query = here();
   lastOfTab[tabOf(query)] = query;
   // On the Hub the app is in a frame, and the address bar is the parent's.
   if (window.parent !== window) window.parent.postMessage({ queryString: query.toString() }, "*");
-  trigger("click", { query: query.toString(), byControl });
+  trigger("click", { query: query.toString(), byControl, tab, kept });
+  kept = null;
 };
 
 const go = (query, { byControl = false, field = null } = {}) => {
@@ -51,8 +71,8 @@ const openTab = (name) => {
 };
 
 document.addEventListener("click", (event) => {
-  const tab = event.target.closest("[role=tab], .overflow-dropdown button");
-  const name = tab && Object.keys(titles).find((key) => titles[key] === tab.textContent.trim());
+  const button = event.target.closest("[role=tab], .overflow-dropdown button");
+  const name = button && Object.keys(titles).find((key) => titles[key] === button.textContent.trim());
   if (name) return openTab(name);
 
   const link = event.target.closest(".tb a[href^='?']") ?? event.target.closest("tr[data-position]")?.querySelector("a");

@@ -69,6 +69,8 @@ class BoardTab:
         try:
             board = self._context.board(suite)
             view = View.parse(arrival.query, board.measures, board.suite)
+            if row := self._context.service.contents().row(view.search.strip()):  # an id outlasts a rename
+                view = replace(view, search=row.model)
             note = render(
                 "filters",
                 view=view,

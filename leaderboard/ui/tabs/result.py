@@ -11,10 +11,10 @@ from leaderboard.board.entry import Entry
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.ui.context import Context
-from leaderboard.ui.render import render
+from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.model import board_of, rank_of
 from leaderboard.ui.tabs.submit import SubmitForm
-from leaderboard.ui.visits import Typed, Visit
+from leaderboard.ui.visits import Kept, Visit
 from leaderboard.ui.widgets import Updates, account_of, html, offering, on, plot, shown
 
 
@@ -41,17 +41,28 @@ class Result:
             self._table = html(elem_id="result")
             self.reorder = gr.Button(visible=False)
             self._figure = plot()
-            self._form = SubmitForm(context)
+            self._form = SubmitForm(context, self.adding)
         fields = self._form.fields
-        self.key = fields.key
-        self.inputs: list[Any] = [fields.key, fields.author, *fields.boxes]
-        figures = [self._table, self._figure, self._form.preview]
-        own = [self._runs, self._curve, self._choosing, self.chosen, self._body, self.reorder]
-        self.outputs: list[Any] = [*own, *figures, fields.key, *fields.boxes, *self._form.outputs]
+        self.key, self.writes, self.news = fields.key, self._form.writes, self._form.news
+        self.inputs: list[Any] = fields.components
+        figures = [self._table, self._figure, *self._form.previews]
+        frame = [self._runs, self._curve, self._choosing, self.chosen, self._body, self.reorder]
+        self.outputs: list[Any] = [*frame, *figures, *fields.components, self._form.outcome]
         on([box.change for box in self.inputs], self._retyped, self.inputs, figures)
 
     def remember(self, visit: Visit, form: Sequence[str]) -> str:
         return self._form.remember(visit, form)
+
+    def restore(self, visit: Visit, kept: Kept, account: str | None) -> str:
+        """Take back what the form held before a reload, and say where that leaves the run."""
+        key, fields = kept.run, self._form.fields
+        visit.retype(key, fields.restored(visit.runs[key], visit.typed[key], kept.boxes))
+        said, attempt = "The page was reloaded. Your result and what you typed are kept.", visit.attempts.last(key)
+        if (attempt and attempt.is_pending) or self._form.is_on_board(visit, key, account):
+            return message("hint", said) + self._form.outcome_of(visit, key)
+        return message(
+            "warning", f"{said} They are not on the board yet: to save them, press the button below the form."
+        )
 
     def best_of(self, visit: Visit, key: str) -> str:
         table = _table(visit, key)
@@ -63,29 +74,29 @@ class Result:
         figures = {self._table: "", self._runs: "", self._curve: shown(None)}
         return figures | {self._body: gr.update(visible=False), self.chosen: None}
 
-    def _figures(self, visit: Visit, key: str, account: str | None, author: str = "") -> Updates:
+    def _figures(self, visit: Visit, key: str, account: str | None) -> Updates:
         entry = Entry(visit.drafted(key))
         rank, report = rank_of(board_of(self._context, entry), entry), urlencode({"runs": key, "visit": visit.token})
         return {
-            self._table: render("result", entry=entry, key=key, rank=rank, report=report),
+            self._table: render("result", entry=entry, key=key, rank=rank, report=report, mistakes=visit.mistakes(key)),
             self._figure: shown(against_full_scores(entry)),
-            self._form.preview: self._form.preview_of(visit, key, account, author),
+            **self._form.preview(visit, key, account),
         }
 
     def _retyped(self, request: gr.Request, profile: gr.OAuthProfile | None, *form: str) -> Any:
         visit = self._context.visit(request)
         key = self.remember(visit, form)
-        return self._figures(visit, key, account_of(profile), form[1]) if key in visit.runs else gr.skip()
+        return self._figures(visit, key, account_of(profile)) if key in visit.runs else gr.skip()
 
     def showing(self, visit: Visit, key: str, choices: dict[str, str], account: str | None) -> Updates:
         run, table = visit.runs[key], _table(visit, key)
-        typed = visit.typed.setdefault(key, Typed.of(run))
+        visit.shown_run = key
         processes = " and ".join(map(str, sorted(set(interleaves(Entry(run)).values()))))
         report = urlencode({"runs": key, "batch": 1, "visit": visit.token})
         return {
             **self._figures(visit, key, account),
-            **self._form.fields.showing(key, run, typed),
-            **self._form.showing(len(visit.batches[key])),
+            **self._form.fields.showing(key, run, visit.typed[key]),
+            self._form.outcome: self._form.outcome_of(visit, key),
             self._runs: render("runs", table=table, report=report) if table else "",
             self._curve: shown(table and over_steps(table)),
             self._choosing: gr.update(visible=True),

@@ -15,7 +15,8 @@ from leaderboard.records.drafts import combined
 from leaderboard.ui.context import Context, label
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.result import Result, interleaves
-from leaderboard.ui.visits import Typed, Visit
+from leaderboard.ui.typed import Typed
+from leaderboard.ui.visits import Visit
 from leaderboard.ui.widgets import Arrival, Updates, account_of, html, menu, on
 
 DETECT = "detect"
@@ -28,17 +29,13 @@ def example_run() -> Run:
     return estimator.read(DATA / "example.json")[0]
 
 
-def _carried(typed: Typed | None, before: Run | None, run: Run) -> Typed:
-    """What was typed stays for a run that names no model, or the same one. It is most often that model again."""
-    if typed is None or before is None or run.model not in (None, before.model):
-        return Typed.of(run)
-    own = Typed.of(run)
-    is_typed = typed.name != (before.model or "") or run.model is not None
-    return replace(
-        typed,
-        name=typed.name if is_typed else own.name,
-        label=own.label or (typed.label if typed.label != Typed.of(before).label else ""),
-    )
+def _add_to(visit: Visit, key: str, addition: Run) -> None:
+    """Join an input to the run. The form takes a name or a size from it, where it has none."""
+    run = visit.runs[key] = combined(visit.runs[key], addition)
+    typed, read = visit.typed[key], Typed.of(run)
+    kept = {name: text for name, text in typed.full.items() if text and run.benchmarks[name].full_source != "logs"}
+    full = read.full | kept
+    visit.typed[key] = replace(typed, name=typed.name or read.name, billions=typed.billions or read.billions, full=full)
 
 
 class ScoreTab:
@@ -60,10 +57,11 @@ class ScoreTab:
             score = gr.Button("Score the pasted text", variant="primary")
         self._note = html(elem_id="score-note")
         self._result = Result(context)
-        self.outputs: list[Any] = []
+        self.outputs: list[Any] = [self._note, *self._result.outputs]
+        self.writes, self.news = self._result.writes, self._result.news
 
         form, adding = self._result.inputs, self._result.adding
-        outputs = [self._note, self._benchmark, *self._result.outputs]
+        outputs = self.outputs
         reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
         sources = (self._files, self._folder)
         for box in sources:
@@ -80,7 +78,14 @@ class ScoreTab:
         )
 
     def open(self, arrival: Arrival) -> Updates:
-        return {}
+        """Draw the result again after a reload. Otherwise the tab still holds it."""
+        visit = arrival.visit
+        kept = visit.reloaded.pop("score", None)
+        if not kept or not kept.run:
+            return {}
+        visit.pasted = None
+        note = {self._note: self._result.restore(visit, kept, arrival.account)} if kept.run in visit.runs else {}
+        return self._show(visit, kept.run, arrival.account) | note
 
     def refused(self, note: str) -> Updates:
         return {}
@@ -96,8 +101,7 @@ class ScoreTab:
         *form: str,
     ) -> Updates:
         files, visit = paths or [], self._context.visit(request)
-        # A choice that was made for a paste is not one for files.
-        chosen = None if benchmark == DETECT or (visit.pasted and visit.pasted[1] == benchmark) else benchmark
+        chosen = None if benchmark == DETECT else benchmark
         visit.pasted = None
 
         def read() -> list[Run]:
@@ -108,7 +112,7 @@ class ScoreTab:
                 )
 
         updates = self._score(read, visit, profile, form, adding, chosen)
-        return updates | {self._files: None, self._folder: None, self._benchmark: DETECT}
+        return updates | {self._files: None, self._folder: None}
 
     def _read_text(
         self, request: gr.Request, profile: Profile, text: str, benchmark: str, adding: bool, *form: str
@@ -126,10 +130,7 @@ class ScoreTab:
     def _outdate(self, text: str, benchmark: str, adding: bool, key: str, request: gr.Request) -> Any:
         """A result must not stay beside an input that it is not of."""
         visit = self._context.visit(request)
-        if visit.pasted is None or visit.pasted == (text, benchmark):
-            return gr.skip()
-        visit.pasted = (visit.pasted[0], visit.pasted[1] if benchmark == visit.pasted[1] else DETECT)
-        if adding or key not in visit.of_paste:
+        if visit.pasted is None or visit.pasted == (text, benchmark) or adding or key not in visit.of_paste:
             return gr.skip()
         hint = "The input has changed. Press Score the pasted text; the earlier result is still there, under Run."
         return self._result.hidden() | {self._note: message("hint", hint)}
@@ -148,48 +149,47 @@ class ScoreTab:
     ) -> Updates:
         """After a refusal no earlier result stays in view, where it could pass for the new one; the list keeps it."""
         before = self._result.remember(visit, form)
-        earlier, typed, note = visit.runs.get(before), visit.typed.get(before), ""
+        is_adding, note = adding and before in visit.runs, ""
         try:
             runs = read()
-            if adding and earlier and typed and len(runs) == 1:
-                key, visit.runs[before] = before, combined(earlier, runs[0])
-                visit.typed[key] = replace(typed, name=typed.name or runs[0].model or "")
+            if is_adding and len(runs) == 1:
+                key = before
+                _add_to(visit, key, runs[0])
             else:
                 key = visit.add(runs)[0]
-                visit.typed[key] = _carried(typed if len(runs) == 1 else None, earlier, runs[0])
         except TinyboardError as error:
-            return ({} if adding and earlier else self._result.hidden()) | {self._note: message("error", error)}
+            return ({} if is_adding else self._result.hidden()) | {self._note: message("error", error)}
         if len(runs) > 1:
             key, note = (
                 self._result.best_of(visit, key),
                 message("hint", f"The input holds {len(runs)} separate runs. Choose among them under Run."),
             )
-        if chosen:
+        if chosen and any(answers.evidence == "vector" for run in runs for answers in run.benchmarks.values()):
             note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
-        return self._show(visit, key, profile) | {self._note: note}
+        return self._show(visit, key, account_of(profile)) | {self._note: note}
 
     def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Updates:
         visit = self._context.visit(request)
         self._result.remember(visit, form)
-        return self._show(visit, key, profile)
+        return self._show(visit, key, account_of(profile))
 
     def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
         visit = self._context.visit(request)
         before = self._result.remember(visit, form)
         if before not in visit.runs:
-            return self._show(visit, before, profile)
+            return self._show(visit, before, account_of(profile))
         run, typed = visit.runs[before], visit.typed[before]
         for benchmark, processes in interleaves(Entry(run)).items():
             run = run.undo_interleave(processes, [benchmark])
         (key,) = visit.add([run])
         visit.typed[key] = typed
         note = message("success", "Reordered. The scores as you gave them are still there, under Run.")
-        return self._show(visit, key, profile) | {self._note: note}
+        return self._show(visit, key, account_of(profile)) | {self._note: note}
 
-    def _show(self, visit: Visit, key: str, profile: Profile) -> Updates:
+    def _show(self, visit: Visit, key: str, account: str | None) -> Updates:
         if key not in visit.runs:
             return self._result.hidden() | {
                 self._note: message("error", "This page no longer holds that result. Score your input again.")
             }
         choices = {own: label(own, Entry(visit.drafted(own))) for own in visit.runs}
-        return self._result.showing(visit, key, choices, account_of(profile)) | {self._note: ""}
+        return self._result.showing(visit, key, choices, account) | {self._note: ""}

@@ -1,101 +1,146 @@
 """The form below a result: see what becomes public, and submit it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import gradio as gr
-import orjson
 
-from estimator import InputError, Run, TinyboardError
+from estimator import InputError
 from leaderboard.board.view import View
-from leaderboard.records import Submission, encode
+from leaderboard.hosting.planning import EditConflictError, Receipt
+from leaderboard.records import encode
+from leaderboard.records.facts import in_words
 from leaderboard.ui.api import SUBMISSIONS_AT_ONCE
+from leaderboard.ui.attempts import Attempt
 from leaderboard.ui.context import Context
-from leaderboard.ui.render import message, refusal, render
+from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.facts import FactFields
-from leaderboard.ui.visits import Typed, Visit
+from leaderboard.ui.visits import Visit
 from leaderboard.ui.widgets import Updates, account_of, html, on
 
-
-def _draft(visit: Visit, key: str) -> Run:
-    if key not in visit.runs:
-        raise InputError("This page no longer holds your result. Score your input again.")
-    return visit.typed.get(key, Typed.of(visit.runs[key])).applied_to(visit.runs[key])
+Profile = gr.OAuthProfile | None
+SUBMIT, AMEND = "Submit", "Amend its row"
 
 
-def _all_drafts(visit: Visit, key: str) -> list[Run]:
-    """A name that was typed in place of the shown run's own is for the others too, unless they were given one."""
-    shown, runs = _draft(visit, key), []
-    for own in (own for own in visit.batches[key] if own in visit.runs):
-        run, read = _draft(visit, own), visit.runs[own]
-        takes_name = shown.model != visit.runs[key].model and run.model == read.model and read.step is not None
-        takes_name |= not run.model or (run.model == read.model == visit.runs[key].model)
-        renamed = replace(run, model=shown.model if takes_name else run.model)
-        runs.append(replace(renamed, label=run.label or read.label))
-    return runs
+def _label_for_all(receipts: Sequence[Receipt], runs: int) -> str:
+    amended = sum(bool(receipt.amended) for receipt in receipts)
+    return f"Submit all {runs} runs" + f", amending {amended} of their rows" * bool(amended)
+
+
+def _said_of_one(receipt: Receipt) -> str:
+    model = receipt.submission.model
+    if receipt.amended:
+        return f"Amended the row of {model}: its {in_words(receipt.amended)}."
+    return f"Submitted {model}." if receipt.is_new else f"This run of {model} is on the board already."
+
+
+def _said_of_all(receipts: Sequence[Receipt]) -> str:
+    new, amended = sum(receipt.is_new for receipt in receipts), sum(bool(receipt.amended) for receipt in receipts)
+    rest = len(receipts) - new - amended
+    return f"Submitted {new} runs{f' and amended {amended}' * bool(amended)}; {rest} were on the board already."
 
 
 class SubmitForm:
-    def __init__(self, context: Context) -> None:
-        self._context, self._service = context, context.service
+    def __init__(self, context: Context, adding: gr.Checkbox) -> None:
+        """`adding` joins the next input to the run that is shown. Submitting switches it off."""
+        self._context, self._service, self._adding = context, context.service, adding
         html("<h2>Submit it, if you like</h2>")
-        self.fields = FactFields(context, folded=True)
-        self.preview = html(elem_id="preview")
+        self.fields = FactFields(context, "score", folded=True)
+        self._preview = html(elem_id="preview")
         with gr.Row():
-            one, self._all = gr.Button("Submit", variant="primary"), gr.Button(visible=False)
-        self._outcome = html(elem_id="outcome")
-        self.outputs: list[Any] = [self._all, self._outcome]
-        inputs = [self.fields.key, self.fields.author, *self.fields.boxes]
-        for button, action in ((one, self._submit_one), (self._all, self._submit_all)):
-            on(
-                [button.click],
-                action,
-                inputs,
-                [self._outcome],
-                trigger_mode="once",
-                concurrency_limit=SUBMISSIONS_AT_ONCE,
-            )
+            self._one, self._all = gr.Button(SUBMIT, variant="primary"), gr.Button(visible=False)
+        self.outcome = html(elem_id="outcome")
+        self.previews: list[Any] = [self._preview, self._one, self._all]
+        outputs, options = [self.outcome, adding, *self.previews], {"concurrency_limit": SUBMISSIONS_AT_ONCE}
+        self.writes = [
+            on([button.click], action, self.fields.components, outputs, trigger_mode="once", **options)
+            for button, action in ((self._one, self._submit_one), (self._all, self._submit_all))
+        ]
 
     def remember(self, visit: Visit, form: Sequence[str]) -> str:
         """Keep what is in the fields with the run that they are of, and return its key."""
-        key, _, *values = form
+        key = self.fields.key_of(form)
         if key in visit.runs:
-            visit.typed[key] = self.fields.typed(visit.runs[key], values)
+            visit.retype(key, self.fields.typed(visit.runs[key], form))
         return key
 
-    def showing(self, runs: int) -> Updates:
-        return {self._outcome: "", self._all: gr.update(visible=runs > 1, value=f"Submit all {runs} runs")}
-
-    def preview_of(self, visit: Visit, key: str, account: str | None, author: str) -> str:
+    def preview(self, visit: Visit, key: str, account: str | None) -> Updates:
+        """List what each button would store, and let the buttons say what they would do."""
+        batch, shown, every, problem = visit.uploaded_with(key), list[Receipt](), list[Receipt](), ""
+        mistakes = "".join(message("error", mistake) for mistake in visit.mistakes(key))
         try:
-            run = _draft(visit, key)
-            if not run.model:
-                return message("hint", "Give the model a name, to see what would become public.")
-            record = encode(Submission.of(run, run.model, account, author=author))
+            if visit.typed[key].name.strip() and not mistakes:
+                shown = self._service.preview(visit.drafts([key]), account)
+                every = self._service.preview(visit.drafts(batch, key), account) if len(batch) > 1 else []
         except InputError as error:
-            return message("error", error)
-        return render("preview", record=orjson.loads(record), text=record.decode(), settings=self._service.settings)
+            problem = str(error)
+        if shown:
+            record = encode(shown[0].submission).decode()
+            rows = [receipt.submission for receipt in every]
+            facts = {"row": shown[0].submission, "every": rows, "problem": problem, "account": account}
+            text = render("preview", record=record, settings=self._service.settings, **facts)
+        elif problem:
+            text = message("error", problem)
+        else:
+            text = mistakes or message("hint", "Give the model a name, to see what would become public.")
+        return {
+            self._preview: text,
+            self._one: gr.update(value=AMEND if shown and shown[0].amended else SUBMIT),
+            self._all: gr.update(visible=len(batch) > 1, value=_label_for_all(every, len(batch))),
+        }
 
-    def _submit_one(self, request: gr.Request, profile: gr.OAuthProfile | None, *form: str) -> Iterator[str]:
-        yield from self._submit(self._context.visit(request), account_of(profile), form, every=False)
-
-    def _submit_all(self, request: gr.Request, profile: gr.OAuthProfile | None, *form: str) -> Iterator[str]:
-        yield from self._submit(self._context.visit(request), account_of(profile), form, every=True)
-
-    def _submit(self, visit: Visit, account: str | None, form: Sequence[str], every: bool) -> Iterator[str]:
-        yield message("hint", "Saving…")
-        key = self.remember(visit, form)
+    def is_on_board(self, visit: Visit, key: str, account: str | None) -> bool:
+        """Whether the board holds the run as the form has it."""
         try:
-            runs = _all_drafts(visit, key) if every else [_draft(visit, key)]
-            receipts = self._service.submit_all(runs, account, form[1])
-        except TinyboardError as error:
-            yield refusal(error, "Submit", "Your result stays on this page.")
+            return not self._service.preview(visit.drafts([key]), account)[0].is_stored
+        except InputError:
+            return False
+
+    def outcome_of(self, visit: Visit, key: str) -> str:
+        """Say how the last press for this run ended."""
+        attempt = visit.attempts.last(key) if key in visit.runs else None
+        if not attempt:
+            return ""
+        if not attempt.receipts:
+            again = "Press the button again to replace it. " * isinstance(attempt.error, EditConflictError)
+            return attempt.unsaved_message(SUBMIT, f"{again}Your result stays on this page.")
+        receipts, suite = attempt.receipts, self._context.in_links(visit.runs[key].suite)
+        if len(receipts) > 1:
+            view = View(source="submitted", sort="created", suite=suite)
+            return message("success", _said_of_all(receipts), ("Find their rows", view.query()))
+        # By its id, which leads to the row under whatever name it has later.
+        view = View(search=receipts[0].submission.id, suite=suite)
+        return message("success", _said_of_one(receipts[0]), ("Find its row", view.query()))
+
+    def news(self, visit: Visit, account: str | None) -> Updates:
+        key = visit.shown_run
+        attempt = visit.attempts.last(key) if key in visit.runs else None
+        if not attempt or not attempt.is_news:
+            return {}
+        attempt.is_news = False
+        return self.preview(visit, key, account) | {self.outcome: self.outcome_of(visit, key)}
+
+    def _submit_one(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
+        yield from self._submit(request, account_of(profile), form, every=False)
+
+    def _submit_all(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
+        yield from self._submit(request, account_of(profile), form, every=True)
+
+    def _submit(self, request: gr.Request, account: str | None, form: Sequence[str], every: bool) -> Iterator[Updates]:
+        yield {self.outcome: message("hint", "Saving…")}
+        visit = self._context.visit(request)
+        key = self.remember(visit, form)
+        if key not in visit.runs:
+            yield {self.outcome: message("error", "This page no longer holds your result. Score your input again.")}
             return
-        stored, new = receipts[0].submission, sum(receipt.is_new for receipt in receipts)
-        text = f"Submitted {stored.model}." if new else f"This run of {stored.model} is on the board already."
-        view = View(search=stored.model, suite=self._context.in_links(runs[0].suite))
-        if every:
-            text = f"Submitted {new} runs; {len(receipts) - new} were on the board already."
-            view = replace(view, search="", source="submitted", sort="created")
-        yield message("success", text, ("Find their rows" if every else "Find its row", view.query()))
+        keys = visit.uploaded_with(key) if every else [key]
+        attempt = Attempt("submission", f"{len(keys)} runs" if every else visit.typed[key].name, keys)
+
+        def save() -> list[Receipt]:
+            drafts = visit.drafts(keys, key)
+            by_key = dict(zip(keys, drafts, strict=True))
+            return visit.attempts.noting(by_key, lambda: self._service.save(drafts, account))
+
+        visit.attempts.make(attempt, save, request)
+        switched_off = {self._adding: False} if attempt.receipts else {}
+        yield switched_off | {self.outcome: self.outcome_of(visit, visit.shown_run)} | self.news(visit, account)

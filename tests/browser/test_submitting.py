@@ -1,0 +1,163 @@
+"""What is typed belongs to one run, and the board stores what the preview lists."""
+
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from leaderboard.stores import LocalStore
+from tests.support.processes import App
+from tests.support.runs import as_lists, make_run, plausible_scores
+
+
+@pytest.fixture(scope="module")
+def board(tmp_path_factory):
+    with App(tmp_path_factory.mktemp("board")) as app:
+        yield app
+    assert "Traceback" not in app.log.read_text()
+
+
+def rows(app, prefix):
+    standing = LocalStore(app.home / "board").refresh().standing.values()
+    return sorted((row for row in standing if row.model.startswith(prefix)), key=lambda row: row.run.order)
+
+
+def sheet(folder, seed):
+    pd.DataFrame(as_lists(make_run(seed))).to_excel(folder / f"scores-{seed}.xlsx", index=False)
+    return folder / f"scores-{seed}.xlsx"
+
+
+def test_the_next_upload_has_an_empty_form(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.drop(sheet(tmp_path, 1))
+    user.press("Optional")
+    typed = {"Label": "Q4", "Note": "Mine.", "Author": "Lab", "Size (billions)": "7", "ARC (%)": "61.5"}
+    user.fill({"Model name": "empty/first"} | typed)
+    user.submit()
+    user.sees("#outcome", "Submitted empty/first")
+    user.drop(sheet(tmp_path, 2))
+    for label in ("Model name", *typed):
+        expect(user.field(label)).to_have_value("")
+    user.fill({"Model name": "empty/second"})
+    user.submit()
+    user.sees("#outcome", "Submitted empty/second")
+    (second,) = rows(board, "empty/second")
+    facts = second.run.label, second.run.note, second.author, second.run.details.parameters
+    assert (*facts, second.run.benchmarks["arc"].full) == (None,) * 5
+
+
+def test_submit_all_renames_one_model_and_stores_what_it_lists(visit, board, tmp_path):
+    with zipfile.ZipFile(tmp_path / "runs.zip", "w") as archive:
+        for seed, (model, step) in enumerate([("secret/a", 100), ("secret/a", 200), ("all/b", 300), ("all/c", 400)]):
+            archive.writestr(f"step{step}/scores.json", json.dumps({"model": model, **as_lists(make_run(seed))}))
+    user = visit(board, "tab=score")
+    user.drop(tmp_path / "runs.zip")
+    user.choose("Run", "secret/a (step 200)")
+    expect(user.field("Label")).to_have_value("step 200")
+    user.fill({"Model name": "all/public"})
+    listed = [
+        "all/public, label step 100, step 100",
+        "all/public, label step 200, step 200",
+        "all/b, step 300",
+        "all/c, step 400",
+    ]
+    expect(user["#preview li"]).to_have_text(listed)
+    user.button("Submit all 4 runs").click()
+    user.sees("#outcome", "Submitted 4 runs")
+    stored = [("all/public", "step 100"), ("all/public", "step 200"), ("all/b", None), ("all/c", None)]
+    assert [(row.model, row.run.label) for row in rows(board, "all/")] == stored
+    assert not [path for path in board.home.rglob("*.json") if b"secret" in path.read_bytes()]
+
+    user.fill({"Model name": "all/final"})
+    user.button("Submit all 4 runs, amending 2 of their rows").click()
+    user.sees("#outcome", "amended 2; 2 were on the board already")
+    assert [row.model for row in rows(board, "all/")] == ["all/final", "all/final", "all/b", "all/c"]
+
+
+def test_checkpoints_named_by_their_step_are_one_model(visit, board, shared):
+    user = visit(board, "tab=score")
+    user.drop(shared / "faults" / "checkpoints.tar.gz")
+    user.fill({"Model name": "steps/model"})
+    expect(user["#preview li"]).to_contain_text([f"steps/model, step {step}" for step in (500, 1000, 2000)])
+    user.press("Submit all")
+    user.follow("Find their rows")
+    user.sees("#board tbody", "step 2000")
+    assert [(row.run.step, row.run.label) for row in rows(board, "steps/")] == [(500, None), (1000, None), (2000, None)]
+
+
+def test_a_second_press_amends_the_row(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.drop(sheet(tmp_path, 3))
+    user.press("Optional")
+    user.fill({"Model name": "again/typo"})
+    user.submit()
+    user.sees("#outcome", "Submitted")
+    user.submit()
+    user.sees("#outcome", "on the board already")
+    link = user["#outcome a"].get_attribute("href")[1:]
+    for label, text, word in [
+        ("Model name", "again/right", "name"),
+        ("Note", "Later.", "note"),
+        ("Label", "Q4", "label"),
+        ("Author", "Lab", "author"),
+    ]:
+        user.fill({label: text})
+        user.button("Amend its row").click()
+        user.sees("#outcome", f"Amended the row of again/right: its {word}.")
+        expect(user.button("Submit")).to_be_visible()
+    (row,) = rows(board, "again/")
+    assert (row.model, row.run.note, row.run.label, row.author) == ("again/right", "Later.", "Q4", "Lab")
+    user.follow("Find its row")
+    user.sees("#board tr.submitted", "again/right")
+    visit(board, link).sees("#board tr.submitted", "again/right")
+
+
+def test_a_cut_connection_keeps_the_result_and_the_form(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.drop(sheet(tmp_path, 4))
+    user.press("Optional")
+    user.fill({"Model name": "cut/model", "ARC (%)": "61.5"})
+    user.sees("#preview", "61.5%")
+    with user.page.expect_event("load"):
+        user.page.context.set_offline(True)
+        user.fill({"Note": "Typed while it was down."})
+        user.submit()
+        expect(user.page.get_by_text("Connection to the server was lost")).to_be_visible()
+        user.page.context.set_offline(False)
+    user.sees("#score-note", "not on the board yet")
+    user.sees("#result [data-benchmark=arc]", "61.5")
+    expect(user.field("Model name")).to_have_value("cut/model")
+    assert rows(board, "cut/") == []
+    user.submit()
+    user.sees("#outcome", "Submitted cut/model")
+    assert rows(board, "cut/")[0].run.note == "Typed while it was down."
+    user.page.reload()
+    user.sees("#score-note", "Submitted cut/model")
+    user.problems.clear()  # the browser reports each request that failed or was cut off
+
+
+def test_a_dropped_file_is_read_as_the_menu_shows(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.paste(plausible_scores("arc").tolist(), "ARC")
+    user.sees("#result", "ARC")
+    (tmp_path / "scores.json").write_text(json.dumps([1, 0, 0, 0] * 25))
+    user.drop(tmp_path / "scores.json")
+    user.sees("#score-note", "read as ARC")
+    user.sees("#result [data-benchmark=arc]", "25.0")
+    expect(user.field("Benchmark")).to_have_value("ARC")
+
+
+def test_one_invalid_full_score_leaves_the_others_in_view(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.drop(sheet(tmp_path, 5))
+    user.press("Optional")
+    user.fill({"Model name": "invalid/model", "ARC (%)": "61.53", "GSM8K (%)": "lots", "MMLU (%)": "70.71"})
+    for place in ("#result", "#preview"):
+        user.sees(place, "Full score on GSM8K: 'lots' is not a number")
+    user.sees("#result [data-benchmark=arc]", "61.5")
+    user.sees("#result [data-benchmark=mmlu]", "70.7")
+    user.submit()
+    user.sees("#outcome", "'lots' is not a number")
+    assert rows(board, "invalid/") == []
