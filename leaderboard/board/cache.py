@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from estimator import Suite, __version__
-from estimator.resources import DATA, sweep_draft
+from estimator.resources import DATA, sweep_draft, write_atomically
 from leaderboard.board.scoring import Measure
 
 logger = logging.getLogger(__name__)
@@ -26,42 +25,53 @@ def _digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
+def _part_in(content: bytes) -> Part:
+    with pq.ParquetFile(pa.BufferReader(content)) as file:
+        columns: dict[str, list[str]] = {}
+        for column in file.schema_arrow.names:
+            columns.setdefault(column.partition("|")[0], []).append(column)
+        part = {name: file.read(names, use_threads=False).to_pandas() for name, names in columns.items()}
+    pa.default_memory_pool().release_unused()
+    return {name: frame.rename(columns=lambda column: column.partition("|")[2]) for name, frame in part.items()}
+
+
 class RowCache:
-    """The file is named by all that its figures depend on, so a stale one is never read."""
+    """A Parquet file, named by all that its figures depend on and by its checksum.
+
+    So neither a stale file nor a damaged one is read. Parquet's own checksums leave out the footer.
+    """
 
     def __init__(self, folder: Path, suite: Suite, measures: Mapping[str, Measure]) -> None:
         calibrations = {name: measure.calibration and measure.calibration.name for name, measure in measures.items()}
         published = sorted((path.name, path.stat().st_size) for path in DATA.glob("*.csv"))
         sources = [(benchmark.checksum, benchmark.calibration_name) for benchmark in suite]
-        self._stem = f"rows-{_digest(suite.key)}"
-        self._path = folder / f"{self._stem}-{_digest(__version__, sources, calibrations, published)}.parquet"
+        self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
+        self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published)}"
+
+    def _path_for(self, content: bytes) -> Path:
+        return self._folder / f"{self._prefix}-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
 
     def load(self) -> list[Part]:
-        try:
-            with pq.ParquetFile(self._path, page_checksum_verification=True) as file:
-                columns: dict[str, list[str]] = {}
-                for name in file.schema_arrow.names:
-                    columns.setdefault(name.partition("|")[0], []).append(name)
-                part = {name: file.read(own, use_threads=False).to_pandas() for name, own in columns.items()}
-        except (OSError, pa.ArrowException):
-            return []
-        pa.default_memory_pool().release_unused()
-        return [{name: frame.rename(columns=lambda column: column.partition("|")[2]) for name, frame in part.items()}]
+        for path in self._folder.glob(f"{self._prefix}-*.parquet"):
+            with suppress(OSError, pa.ArrowException):
+                content = path.read_bytes()
+                if path == self._path_for(content):
+                    return [_part_in(content)]
+        return []
 
     def keep(self, parts: Sequence[Part]) -> None:
-        draft = self._path.with_name(f".{self._stem}-{os.getpid()}.tmp")
+        frames = (
+            pd.concat([part[name] for part in parts], ignore_index=True).add_prefix(f"{name}|") for name in parts[0]
+        )
+        content = pd.concat(frames, axis=1).to_parquet(index=False, use_dictionary=False)
+        path = self._path_for(content)
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            frames = (
-                pd.concat([own[name] for own in parts], ignore_index=True).add_prefix(f"{name}|") for name in parts[0]
-            )
-            pd.concat(frames, axis=1).to_parquet(draft, index=False, write_page_checksum=True, use_dictionary=False)
-            draft.replace(self._path)
+            write_atomically(path, content)
         except OSError as error:
-            logger.warning("The board's cache cannot be written to %s (%s).", draft.parent, error.strerror)
+            logger.warning("The board's cache cannot be written to %s (%s).", self._folder, error.strerror)
             return
-        for other in draft.parent.glob(f"*{self._stem}-*"):
+        for other in self._folder.glob(".*.tmp"):
             sweep_draft(other)
-            if other != self._path and other.suffix == ".parquet":
-                with suppress(OSError):
-                    other.unlink()
+        for other in set(self._folder.glob(f"{self._suite_prefix}-*.parquet")) - {path}:
+            with suppress(OSError):
+                other.unlink()

@@ -11,7 +11,7 @@ COPIED_AT_ONCE = 5_000
 
 
 def local_store(settings: Settings) -> LocalStore:
-    return LocalStore(settings.home / "board", settings.home / "cache" / "board-index.jsonl")
+    return LocalStore(settings.home / "board", settings.home / "cache" / "board-index.jsonl.gz")
 
 
 def open_store(settings: Settings) -> Store:

@@ -1,7 +1,9 @@
 """What was found in each file of a store, kept so that a restart need not read them all. Losing it loses nothing."""
 
+import gzip
 import logging
 import sys
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,13 +20,15 @@ WORTH_KEEPING = 200
 
 
 class Index:
+    """JSON Lines in gzip, whose checksum shows damage."""
+
     def __init__(self, path: Path | None) -> None:
         self._path, self._kept = path, 0
 
     def load(self) -> dict[str, RecordFile]:
         files = {}
         try:
-            with (self._path or Path()).open("rb") as lines:
+            with gzip.open(self._path or Path()) as lines:
                 if orjson.loads(lines.readline()) != __version__:
                     return {}
                 for path, version, size, heads in map(orjson.loads, lines):
@@ -33,7 +37,7 @@ class Index:
                         for *facts, digests, at, length in heads
                     )
                     files[path] = RecordFile(version, size, tuple(own), ())
-        except (OSError, ValueError, TypeError):
+        except (OSError, EOFError, zlib.error, ValueError, TypeError):
             return {}
         self._kept = sum(len(file.heads) for file in files.values())
         return files
@@ -49,6 +53,6 @@ class Index:
                 heads = [(*head[:6], head.offset, head.length) for head in file.heads]
                 content += b"\n" + orjson.dumps([path, file.version, file.size, heads])
         try:
-            write_atomically(self._path, bytes(content))
+            write_atomically(self._path, gzip.compress(content, compresslevel=1))
         except OSError as error:
             logger.warning("The index %s cannot be written (%s).", self._path, error.strerror)

@@ -1,7 +1,9 @@
 """The last copy of a Hub dataset on disk. It is only a cache: failing to write it never fails a submission."""
 
+import gzip
 import logging
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,7 +21,8 @@ KEEP_UNLISTED_SECONDS = 600
 
 class Mirror:
     def __init__(self, folder: Path) -> None:
-        self._blobs, self._index = folder / "blobs", folder / "index.json"
+        self._blobs = folder / "blobs"
+        self._index = folder / "index.json.gz"  # gzip, as its checksum shows damage
         self._unwritten: dict[str, bytes] = {}
         for file in folder.glob(".*.tmp"):
             sweep_draft(file)
@@ -48,12 +51,12 @@ class Mirror:
         """The blob of each path, and when that was saved."""
         try:
             saved = datetime.fromtimestamp(self._index.stat().st_mtime, UTC)
-            return {str(path): str(blob) for path, blob in orjson.loads(self._index.read_bytes()).items()}, saved
-        except (OSError, ValueError, AttributeError):
+            return orjson.loads(gzip.decompress(self._index.read_bytes())), saved
+        except (OSError, EOFError, zlib.error, ValueError):
             return {}, None
 
     def save_listing(self, listing: Mapping[str, str]) -> None:
-        self._write(self._index, orjson.dumps(listing))
+        self._write(self._index, gzip.compress(orjson.dumps(listing), compresslevel=1))
         listed = set(listing.values())
         self._unwritten = {blob: content for blob, content in self._unwritten.items() if blob in listed}
         with suppress(OSError):

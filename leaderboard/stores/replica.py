@@ -27,7 +27,7 @@ class Replica:
 
     def __init__(self, dataset: Dataset, folder: Path, budget: CommitBudget) -> None:
         self._dataset, self._budget = dataset, budget
-        self._mirror, self._index = Mirror(folder), Index(folder / "heads.jsonl")
+        self._mirror, self._index = Mirror(folder), Index(folder / "heads.jsonl.gz")
         self.commit: str | None = None
         self._checked_card: str | None = None
         self._listing: dict[str, str] = {}

@@ -10,6 +10,7 @@ from leaderboard.board import live
 from leaderboard.ui import uploads
 from leaderboard.ui.visits import AFTER_LEAVING, Visits
 from tests.app.test_board import contents
+from tests.support.damage import flipped_bits
 from tests.support.runs import make_run, make_submission
 
 
@@ -44,9 +45,15 @@ def test_a_restart_scores_nothing_again_and_a_damaged_cache_loses_nothing(tmp_pa
     def start():
         return live.LiveBoard(cache=tmp_path).of(stored).table("value")
 
-    first, cached = start(), start()
-    for path in filter(os.path.isfile, tmp_path.rglob("*")):
-        path.write_bytes(b"damaged")
-    for again in (cached, start()):
-        pd.testing.assert_frame_equal(first, again, check_dtype=False)
-    assert scored == [5, 5]
+    first = start()
+    pd.testing.assert_frame_equal(first, start(), check_dtype=False)
+    assert scored == [5]
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    footer = int.from_bytes(whole[-8:-4], "little")
+    damaged = [b"", whole[:-1], *flipped_bits(whole, 3), *flipped_bits(whole, 10, start=len(whole) - footer)]
+    for content in damaged:
+        path.write_bytes(content)
+        pd.testing.assert_frame_equal(first, start(), check_dtype=False)
+        assert path.read_bytes() == whole
+    assert scored == [5] * (1 + len(damaged))

@@ -11,9 +11,10 @@ import pytest
 
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Withdrawal, encode
-from leaderboard.stores import LocalStore, packing
+from leaderboard.stores import LocalStore, index, packing
 from tests.storing.conftest import QUICK, REPO
 from tests.support import standin_hub as faults
+from tests.support.damage import flipped_bits
 from tests.support.processes import ROOT, eventually, tinyboard
 from tests.support.runs import make_submission
 from tests.support.standin_hub import OWNER_TOKEN, USER_TOKENS, error, rate_limited
@@ -163,6 +164,23 @@ def test_a_damaged_download_or_mirror_is_fetched_again(hub, replica, tmp_path):
     hub.fail_next("blob", faults.Reply(body=b"cut off"))
     contents = replica("kept").refresh()
     assert (len(contents.standing), contents.skipped) == (1, ())
+
+
+@pytest.mark.parametrize("name", ["index.json.gz", "heads.jsonl.gz"])
+def test_a_flipped_bit_in_a_mirrors_lists_changes_no_row(hub, replica, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(index, "WORTH_KEEPING", 1)
+    replica("kept").add([make_submission(seed) for seed in range(3)])
+
+    def rows_in(contents):
+        return sorted(map(encode, contents.standing.values()))
+
+    rows = rows_in(replica("kept").refresh())
+    (path,) = (tmp_path / "kept").rglob(name)
+    for content in flipped_bits(path.read_bytes(), 20):
+        path.write_bytes(content)
+        store = replica("kept")
+        assert rows_in(store.current()) in (rows, [])
+        assert rows_in(store.refresh()) == rows
 
 
 def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path, monkeypatch):
