@@ -8,6 +8,7 @@ from estimator.notices import BENCHMARK_CONTROL, Notice, excerpt, one_line
 from estimator.readers.assembly.parts import Part
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.sources import Origin
+from estimator.readers.vectors.headings import is_scored_by
 from estimator.readers.vectors.vector import Labels, Vector
 from estimator.runs import Answers
 from estimator.runs.identity import public_name
@@ -36,8 +37,18 @@ def _benchmark_of(vector: Vector, alone: bool, origin: Origin, chosen: Benchmark
 def _notes(vector: Vector, origin: Origin, benchmark: Benchmark, suites: Sequence[Suite]) -> list[Notice]:
     notes = []
     if vector.unread:
-        message = f"{origin}: passed over {', '.join(map(excerpt, vector.unread))}: no scores under a benchmark's name."
-        notes.append(Notice("skipped", message))
+        unread = ", ".join(map(excerpt, vector.unread))
+        reason = "no scores under a benchmark's name" + (", or those of another metric" if vector.metric else "")
+        notes.append(Notice("skipped", f"{origin}: passed over {unread}: {reason}."))
+    if vector.summaries:
+        notes.append(Notice("skipped", vector.summary_note))
+    if not is_scored_by(benchmark, vector.metric):
+        metric = ", ".join([benchmark.full_metric, *benchmark.filters[:1]])
+        message = (
+            f"{origin}: the scores of {benchmark.title} are headed {excerpt(vector.metric)}, but it is scored by "
+            f"{metric}. The estimate may be several points off: give those scores, or the log."
+        )
+        notes.append(Notice("metric", message))
     named = None if vector.benchmark else filenames.benchmark_in_name(origin.path, suites)
     if named and named.key != benchmark.key and named.count == benchmark.count:
         message = f"{origin}: the file's name says {named.title}, but it is read as {benchmark.title}, as was chosen."

@@ -7,10 +7,10 @@ from typing import Any
 from estimator.errors import InputError
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
-from estimator.readers.vectors import cells
+from estimator.readers.vectors import cells, summaries
 from estimator.readers.vectors.grids import line_of
 from estimator.readers.vectors.tables import vectors_in
-from estimator.readers.vectors.vector import Labels, Vector
+from estimator.readers.vectors.vector import Entry, Labels, Vector
 
 _POSITION_KEYS = ("position", "doc_id")
 MAX_FIELDS = 1000
@@ -31,7 +31,7 @@ def _table(heading: list[Any], rows: list[Any], where: str, labels: Labels) -> l
 def _in_list(values: list[Any], where: str, labels: Labels, depth: int) -> list[Vector]:
     if not any(map(_is_nested, values)):
         texts = line_of(where, values).cells
-        return [Vector([cells.score_of(cell, f"{where}, position {at}") for at, cell in enumerate(texts)], where)]
+        return [Vector.of([Entry(f"{where}, position {at}", cell) for at, cell in enumerate(texts)], where, labels)]
     if all(isinstance(value, Mapping) for value in values):
         nested = [field for field in values[0].values() if _is_nested(field)]
         if nested and (len(values) < labels.shortest / 2 or any(len(field) in labels.counts for field in nested)):
@@ -51,7 +51,8 @@ def _in_list(values: list[Any], where: str, labels: Labels, depth: int) -> list[
 
 def _in_mapping(mapping: Mapping[Any, Any], where: str, labels: Labels, depth: int) -> list[Vector]:
     nested = {str(key): value for key, value in mapping.items() if _is_nested(value)}
-    if mapping and all(cells.position_of(str(key)) is not None for key in mapping) and not nested:
+    keys = [key for key in map(str, mapping) if not summaries.is_label(key)]
+    if keys and all(cells.position_of(key) is not None for key in keys) and not nested:
         return _table(["position", "score"], list(mapping.items()), where, labels)
     if "columns" in nested and "data" in nested and all(isinstance(row, list) for row in nested["data"]):
         index = list(nested.get("index", range(len(nested["data"]))))  # pandas, orient="split"

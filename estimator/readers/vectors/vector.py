@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from estimator.benchmarks import Benchmark, Suite, find_benchmark
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
-from estimator.readers.vectors import cells
+from estimator.readers.vectors import cells, summaries
 
 
 class Labels:
@@ -31,6 +32,14 @@ class Labels:
         raise InputError(f"{where}: unknown benchmark {excerpt(text)}. Use one of {self.known}.")
 
 
+class Entry(NamedTuple):
+    """A cell that should hold a score."""
+
+    where: str
+    text: str
+    position: str | None = None
+
+
 @dataclass(frozen=True)
 class Vector:
     scores: Sequence[float]
@@ -44,9 +53,42 @@ class Vector:
     sheet: str | None = None
     unread: tuple[str, ...] = ()
     """Headings of columns that have scores but name no benchmark, or the reverse."""
+    metric: str = ""
+    """What stands under the benchmark's name."""
+    summaries: tuple[str, ...] = ()
+    """The places of totals and means that were left out."""
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], where: str, labels: Labels, count: int | None = None) -> "Vector":
+        """Read the scores, without the summaries at their ends and without empty cells after the first `count`."""
+        left_out = summaries.at_ends([entry.text for entry in entries], labels.counts)
+        places = tuple(entries[at].where for at in left_out)
+        if left_out:
+            entries = entries[: left_out[0]] if left_out[0] else entries[len(left_out) :]
+        if count and not any(entry.text for entry in entries[count:]):
+            entries = entries[:count]
+        return cls(
+            [cells.score_of(entry.text, entry.where) for entry in entries],
+            where,
+            [(entry.where, entry.position) for entry in entries if entry.position is not None],
+            summaries=places,
+        )
+
+    @property
+    def summary_note(self) -> str:
+        more = f", and {len(self.summaries) - 3} more" if len(self.summaries) > 3 else ""
+        return f"Left out as a total or a mean: {'; '.join(self.summaries[:3])}{more}."
 
     def in_order(self, benchmark: Benchmark, labels: Labels) -> Array:
-        """Positions count from 0, or from 1 if they reach the number of items."""
+        """The scores in the benchmark's order. Positions count from 0, or from 1 if they reach the number of items."""
+        try:
+            return self._in_order(benchmark, labels)
+        except InputError as error:
+            if not self.summaries:
+                raise
+            raise InputError(f"{error} {self.summary_note}") from None
+
+    def _in_order(self, benchmark: Benchmark, labels: Labels) -> Array:
         count, scores, where = benchmark.count, self.scores, self.where
         if not self.positions or (len(scores) != count and not self.may_have_gaps):
             if len(scores) > count and len(scores) % count == 0:
