@@ -1,5 +1,6 @@
 """Warnings that travel with a result."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -26,10 +27,20 @@ def spans(positions: Iterable[int]) -> str:
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in groups)
 
 
+def readable(text: str) -> str:
+    """Show each byte that was not UTF-8 as U+FFFD. Readers keep such bytes, so that names stay distinct."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", text)
+
+
+def not_utf8(name: str) -> str:
+    """Say why different names read alike."""
+    return f"the file is not UTF-8, so different names read alike, as {excerpt(name)}. Save it as UTF-8 (CSV UTF-8)."
+
+
 def excerpt(value: object, length: int = 40) -> str:
     """Quote a piece of the user's input in a message, short and without control characters."""
     text = value if isinstance(value, str) else str(value)
-    return repr(text if len(text) <= length else text[:length] + "…")
+    return repr(readable(text if len(text) <= length else text[:length] + "…"))
 
 
 def one_line(text: str, length: int = 120) -> str:

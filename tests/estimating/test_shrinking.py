@@ -93,6 +93,59 @@ def test_a_column_of_remarks_is_no_item_and_a_bare_heading_is_refused(tmp_path):
         read_matrix(path)
 
 
+def assert_same_matrix(matrix, clean):
+    assert (matrix.ids, matrix.models.tolist()) == (clean.ids, clean.models.tolist())
+    assert np.array_equal(matrix.scores, clean.scores)
+
+
+MATRIX_SUMMARIES = {
+    "accuracy": lambda table: table.mean(axis=1),
+    "Moyenne": lambda table: table.mean(axis=1).round(2),
+    "Quote": lambda table: (100 * table.mean(axis=1)).round(1),
+    "Summe": lambda table: table.sum(axis=1),
+    "Full score": lambda table: table.mean(axis=1) * 0.9,
+}
+
+
+@pytest.mark.parametrize("label", MATRIX_SUMMARIES)
+@pytest.mark.parametrize("item_to_a_row", [False, True])
+def test_a_summary_is_neither_an_item_nor_a_model(tmp_path, label, item_to_a_row):
+    path = write_matrix(tmp_path, "short")
+    table = pd.read_csv(path, index_col=0).astype(float).copy().rename(columns=lambda name: name.replace("/", ":"))
+    table.to_csv(path)
+    clean = read_matrix(path)
+    table.loc[label] = MATRIX_SUMMARIES[label](table.T)
+    table.insert(7, label, MATRIX_SUMMARIES[label](table))
+    (table.T.rename_axis("item") if item_to_a_row else table).to_csv(path)
+    matrix = read_matrix(path)
+    assert_same_matrix(matrix, clean)
+    assert clean.notes == () and [label in note for note in matrix.notes] == [True, True]
+
+
+def test_shrink_says_which_summary_it_left_out(tmp_path):
+    path = write_matrix(tmp_path, "short")
+    clean, table = tinyboard("shrink", path, "--items", "10,20", "--json"), pd.read_csv(path, index_col=0).copy()
+    table.assign(accuracy=table.mean(axis=1)).to_csv(path)
+    result = tinyboard("shrink", path, "--items", "10,20", "--json")
+    assert "'accuracy'" in result.stdout
+    for size, expected in zip(json.loads(result.stdout), json.loads(clean.stdout), strict=True):
+        assert size | {"notes": []} == expected | {"notes": []}
+
+
+def test_a_matrix_may_have_a_caption_and_a_row_of_metrics(tmp_path):
+    path = write_matrix(tmp_path, "short")
+    clean, (heading, *rows) = read_matrix(path), path.read_text().splitlines()
+    path.write_text("\n".join(["Benchmark,short", heading, ",acc_norm" * len(clean.ids), *rows]))
+    assert_same_matrix(read_matrix(path), clean)
+
+
+@pytest.mark.parametrize("text", ["model,item,score\ncafé,a,1\ncafè,a,0\n", "model,é,è\na,1,0\nb,0,0\n"])
+def test_names_in_a_matrix_that_are_not_utf8_get_the_remedy(tmp_path, text):
+    (tmp_path / "matrix.csv").write_text(text, encoding="cp1252")
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_matrix(tmp_path / "matrix.csv")
+
+
 def test_several_sizes_print_a_table_and_too_few_models_are_refused(tmp_path):
     result = tinyboard("shrink", write_matrix(tmp_path, "short"), "--items", "10,40", "--json")
     assert [own["items"] for own in json.loads(result.stdout)] == [10, 40]

@@ -7,21 +7,33 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from estimator.benchmarks.items import Doc
 from estimator.errors import InputError
 from estimator.fitting import tables
 from estimator.fitting.shrinking.logs import matrix_of_logs, rows_in
 from estimator.fitting.shrinking.matrix import Matrix
-from estimator.notices import excerpt, one_line
+from estimator.notices import excerpt, not_utf8, one_line
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Progress
-from estimator.readers.vectors import cells
+from estimator.readers.vectors import cells, headings, summaries
 
 _ITEM_ID = re.compile(r"[\w.-]+:\d+")
 _MODEL_NAMES = ("model", "model_name", "name")
 _ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
-_NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation|(grand )?(total|sum|mean|average|avg)")
+_NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation")
+
+
+def _twice(cause: str, *names: str) -> str:
+    """The cause of a repeated name, unless letters of it were lost in reading."""
+    return next((not_utf8(name) for name in names if "\ufffd" in name), cause)
+
+
+def _without_metrics(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop a row of metric names under the headings."""
+    first = [cell for cell in table.to_numpy()[:1, 1:].ravel() if cell]
+    return table[1:] if _is_remark(first) and any(map(headings.is_metric, first)) else table
 
 
 def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -33,10 +45,12 @@ def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if model is not None and item is not None and len(names) <= 4:
         long = pd.DataFrame({"model": table.iloc[:, model], "item": table.iloc[:, item], "score": table.iloc[:, -1]})
         if (twice := long.duplicated(["model", "item"])).any():
-            raise InputError(f"{path}, line {long.index[twice][0]}: this model's item is there twice. Keep one row.")
+            cause = _twice("this model's item is there twice. Keep one row.", *long[twice].iloc[0, :2])
+            raise InputError(f"{path}, line {long.index[twice][0]}: {cause}")
         wide = long.pivot(index="model", columns="item", values="score").loc[long.model.unique(), long.item.unique()]
         return wide.fillna("").reset_index()
-    if model is None and len(table) and all(_ITEM_ID.fullmatch(str(cell)) for cell in table.iloc[:, 0]):
+    # A few of the rows may be summaries.
+    if model is None and sum(bool(_ITEM_ID.fullmatch(str(cell))) for cell in table.iloc[:, 0]) > 0.8 * len(table):
         return table.set_index(table.columns[0]).T.rename_axis("model").reset_index()
     return table
 
@@ -51,23 +65,45 @@ def _is_remark(column: Iterable[object]) -> bool:
     return has_text
 
 
+def _are_summaries(names: Iterable[str], rows: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Which rows of cells are totals or means, by their names or by their values."""
+    is_summary = np.array([summaries.is_label(name) for name in names], dtype=bool)
+    sample = rows[~is_summary][:, summaries.sample_of(rows.shape[1])]
+    codes, texts = pd.factorize(sample.ravel())
+    values = np.array([cells.value_of(str(text).strip()) for text in texts], dtype=float)
+    is_summary[~is_summary] = summaries.among_rows(values[codes].reshape(sample.shape))
+    return is_summary
+
+
+def _summary_note(kind: str, names: NDArray[np.str_]) -> list[str]:
+    listed = ", ".join(map(excerpt, names[:5].tolist())) + (f", and {len(names) - 5} more" if len(names) > 5 else "")
+    return [f"Left out of the {kind} as a total or a mean: {listed}."] if listed else []
+
+
 def _matrix_of_table(path: Path) -> Matrix:
-    table = _by_model(tables.read_cells(path), path)
-    if table.empty:
-        raise InputError(f"{path}: there is a heading, but no row. Give a row for each model.")
+    table = _by_model(_without_metrics(tables.read_cells(path)), path)
     names = [str(name).lower() for name in table.columns]
     model = next((names.index(name) for name in _MODEL_NAMES if name in names), 0)
-    columns = [at for at, name in enumerate(names) if at != model and not _NO_ITEMS.fullmatch(name)]
+    table = table.loc[[not _NO_ITEMS.fullmatch(str(name).lower() or "?") for name in table.iloc[:, model]]]
+    if table.empty:
+        raise InputError(f"{path}: there is a heading, but no row. Give a row for each model.")
     grid = table.to_numpy()
-    columns = [at for at in columns if not _is_remark(grid[:, at])]
-    ids = [one_line(str(table.columns[at])) for at in columns]
-    if len(set(ids)) < len(ids):
-        twice = pd.Index(ids)[pd.Index(ids).duplicated()][0]
-        raise InputError(f"{path}: the item {excerpt(twice)} is there twice. Give each column a name of its own.")
-    table = table[[not _NO_ITEMS.fullmatch(str(name).lower() or "?") for name in table.iloc[:, model]]]
-    models = np.array([one_line(str(name)) for name in table.iloc[:, model]], dtype=str)
+    columns = np.flatnonzero(
+        [at != model and not _NO_ITEMS.fullmatch(name) and not _is_remark(grid[:, at]) for at, name in enumerate(names)]
+    )
+    ids = np.array([one_line(str(name)) for name in table.columns[columns]], dtype=str)
+    models = np.array([one_line(str(name)) for name in grid[:, model]], dtype=str)
+    is_item = ~_are_summaries(ids, grid[:, columns].T)
+    is_model = ~_are_summaries(models, grid[:, columns[is_item]])
+    notes = (*_summary_note("items", ids[~is_item]), *_summary_note("models", models[~is_model]))
+    table, items = table[is_model], pd.Index(ids[is_item])
+    if items.has_duplicates:
+        twice = items[items.duplicated()][0]
+        cause = _twice(f"the item {excerpt(twice)} is there twice. Give each column a name of its own.", twice)
+        raise InputError(f"{path}: {cause}")
     full = tables.fractions(table.iloc[:, [names.index("full")]], path)[:, 0] if "full" in names else None
-    return Matrix(str(path), models, ids, tables.fractions(table.iloc[:, columns], path), full)
+    scores = tables.fractions(table.iloc[:, columns[is_item]], path)
+    return Matrix(str(path), models[is_model], items.tolist(), scores, full, notes=notes)
 
 
 def read_questions(path: Path, ids: list[str]) -> dict[str, Doc]:

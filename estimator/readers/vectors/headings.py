@@ -95,7 +95,7 @@ def _with_metrics(upper: list[str], below: list[Line], labels: Labels) -> Headin
     names, metrics = list[str](), list[str]()
     for column, name in enumerate(upper):
         under = [line.cells[column] for line in below if line.cells[column]]
-        if not name and names and metrics[-1] and any(map(_is_metric, under)):
+        if not name and names and metrics[-1] and any(map(is_metric, under)):
             name = names[-1]
         is_benchmark = labels.find(name) is not None
         known = [cell for cell in under if squash(cell) in {*_HEADINGS, "metric"}]
@@ -104,7 +104,7 @@ def _with_metrics(upper: list[str], below: list[Line], labels: Labels) -> Headin
     return Heading(names, metrics)
 
 
-def _is_metric(cell: str) -> bool:
+def is_metric(cell: str) -> bool:
     return squash(cell) in SCORE_NAMES or bool(_metric_words(cell))
 
 
@@ -134,7 +134,7 @@ def split_heading(lines: list[Line], labels: Labels) -> tuple[Heading, list[Line
     last = (known or titled or [start - 1])[-1]
     for at in reversed(titled):
         under = lines[at + 1].cells if at + 1 < len(lines) else top[at].cells
-        if any(at >= last or _is_metric(under[column]) for column in benchmark_columns(top[at])):
+        if any(at >= last or is_metric(under[column]) for column in benchmark_columns(top[at])):
             block = lines[at : max(last + 1, start)]
             rows = [line for line in lines[at + len(block) :] if all(line.cells != other.cells for other in block)]
             return _with_metrics(top[at].cells, block[1:], labels), rows

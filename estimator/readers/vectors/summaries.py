@@ -117,5 +117,7 @@ def among_rows(rows: Array) -> NDArray[np.bool_]:
     for _ in range(2):
         items = rows[is_item & ~is_summary]
         for statistic in _statistics(items) if len(items) > 1 and items.size else ():
-            is_summary |= _matching(rows, statistic, items)
+            # Beside rows of zeros, an item's row equals the sum too.
+            is_sum = np.array_equal(statistic, np.nansum(items, axis=0))
+            is_summary |= _matching(rows, statistic, items) & ~(is_sum & is_item)
     return is_summary
