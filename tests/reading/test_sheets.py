@@ -172,3 +172,57 @@ def test_scores_under_another_metric_get_a_warning():
     )
     assert "Winogrande are headed 'acc_norm', but it is scored by acc" in notes_of(run, "metric")
     assert "ARC" not in notes_of(run, "metric")
+
+
+def test_a_run_beside_runs_of_zeros_is_not_their_sum():
+    table = pd.DataFrame([BINARY, 0 * BINARY, 0 * BINARY], pd.Index(["a", "b", "c"], name="model"))
+    assert [run.model for run in estimator.read_text(table.to_csv(), "arc")] == ["a", "b", "c"]
+
+
+def long_table(names, benchmarks=("arc", "arc"), columns=("model", "benchmark", "position", "score")):
+    rows = [(name, key, at, x) for name, key in zip(names, benchmarks, strict=True) for at, x in enumerate(BINARY)]
+    return pd.DataFrame(rows, columns=["model", "benchmark", "position", "score"])[list(columns)].to_csv(index=False)
+
+
+TWO_MODELS = {
+    "long": long_table,
+    "long, no positions": lambda names: long_table(names, columns=("model", "benchmark", "score")),
+    "a benchmark each": lambda names: long_table(names, ("arc", "winogrande")),
+    "wide": lambda names: pd.DataFrame([BINARY] * 2, pd.Index(names, name="model")).to_csv(),
+    "json": lambda names: json.dumps({name: {"arc": BINARY.tolist()} for name in names}, ensure_ascii=False),
+}
+
+
+@pytest.mark.parametrize("layout", TWO_MODELS)
+@pytest.mark.parametrize(
+    ("names", "encoding"), [(("café", "cafè"), "cp1252"), (("Bär-7B", "Bör-7B"), "cp1252"), (("эл1", "ты1"), "cp1251")]
+)
+def test_names_that_differ_only_in_bytes_that_are_not_utf8_get_the_remedy(tmp_path, layout, names, encoding):
+    path = tmp_path / "arc.txt"
+    for readable in ("utf-8", "utf-8-sig", "utf-16"):
+        path.write_text(TWO_MODELS[layout](names), encoding=readable)
+        assert {run.model for run in estimator.read(path)} == set(names)
+    path.write_text(TWO_MODELS[layout](names), encoding=encoding)
+    with pytest.raises(InputError, match=r"arc.txt: the file is not UTF-8.*Save it as UTF-8"):
+        estimator.read(path)
+
+
+@pytest.mark.parametrize("layout", TWO_MODELS)
+def test_names_that_stay_distinct_are_read_without_their_accents(tmp_path, layout):
+    (tmp_path / "arc.txt").write_text(TWO_MODELS[layout](["café", "caf"]), encoding="cp1252")
+    assert {run.model for run in estimator.read(tmp_path / "arc.txt")} == {"caf\ufffd", "caf"}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "cp850"])
+def test_a_no_break_space_after_a_score_is_a_space_in_any_encoding(tmp_path, encoding):
+    (tmp_path / "arc.csv").write_text(numbered(f"{score}\xa0" for score in BINARY), encoding=encoding)
+    (run,) = estimator.read(tmp_path / "arc.csv")
+    assert run.benchmarks["arc"].scores.tolist() == BINARY.tolist()
+
+
+@pytest.mark.parametrize("text", ["1\n0\nébène\n1\n", '{"modèle": {"arc é": [1, 2]}}', "[1, 0, é é: ]"])
+def test_an_error_about_bytes_that_are_not_utf8_can_be_printed(tmp_path, text):
+    (tmp_path / "arc.txt").write_text(text, encoding="cp1252")
+    with pytest.raises(InputError) as error:
+        estimator.read(tmp_path / "arc.txt")
+    assert str(error.value).isprintable()

@@ -1,10 +1,11 @@
 """Give each score vector its benchmark."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import InputError
-from estimator.notices import BENCHMARK_CONTROL, Notice, excerpt, one_line
+from estimator.notices import BENCHMARK_CONTROL, Notice, excerpt, not_utf8, one_line, readable
 from estimator.readers.assembly.parts import Part
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.sources import Origin
@@ -56,9 +57,17 @@ def _notes(vector: Vector, origin: Origin, benchmark: Benchmark, suites: Sequenc
     return notes
 
 
+def _check_names(vectors: list[Vector], origin: Origin) -> None:
+    """Refuse models whose names differ only in bytes that are not UTF-8: they would be taken for one."""
+    shown = Counter(map(readable, {vector.model or "" for vector in vectors}))
+    if alike := sorted(name for name, count in shown.items() if count > 1):
+        raise InputError(f"{origin}: {not_utf8(alike[0])}")
+
+
 def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None, labels: Labels) -> list[Part]:
     if len({(vector.sheet, vector.model) for vector in vectors}) > limits.MAX_RUNS:
         raise limits.too_many_runs(str(origin))
+    _check_names(vectors, origin)
     benchmarks = [_benchmark_of(vector, len(vectors) == 1, origin, chosen, labels) for vector in vectors]
     # Sheets that repeat a benchmark are a run each; otherwise they are one run's benchmarks.
     by_sheet = len({(vector.model, b.key) for vector, b in zip(vectors, benchmarks, strict=True)}) < len(vectors)
@@ -70,7 +79,7 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
         if (own, vector.model, benchmark.key) in taken:
             raise InputError(f"{origin}: {len(vectors)} vectors without a label each are ambiguous. {labels.advice}")
         taken.add((own, vector.model, benchmark.key))
-        typed = vector.model or ""
+        typed = readable(vector.model or "")
         model = (public_name(typed) if typed.startswith(("/", "~")) else one_line(typed)) or None
         scores = vector.in_order(benchmark, labels)
         # Another suite may ask the same items under the same name.

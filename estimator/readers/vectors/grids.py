@@ -16,6 +16,9 @@ _DECIMAL_COMMA = re.compile(r"[01](,[0-9]+([eE][+-]?[0-9]+)?)?|[0-9]+(,[0-9]+)?%
 _SEPARATORS = "\t;|,"
 # In a single line, this many of a mark are no accident.
 _MANY = 9
+# The last is a no-break space in a file that is not UTF-8.
+_BLANKS = " \t\r\n\xa0\u200b\ufeff\ufffd\udca0"
+_STRAY_BYTE = re.compile("^[\udc80-\udcff]|[\udc80-\udcff]$")
 _SERIES_FOOTER = re.compile(r"(Name: .*, )?(Length: \d+, )?dtype: \w+")
 
 
@@ -24,8 +27,15 @@ class Line(NamedTuple):
     cells: list[str]
 
 
+def _cell(value: Any) -> str:
+    text = "" if value is None else str(value).strip(_BLANKS)
+    # Beside a score, a byte that is not UTF-8 is some kind of space. In a name, it is a letter.
+    bare = text if text.isascii() else _STRAY_BYTE.sub("", text).strip()
+    return bare if bare != text and cells.value_of(bare) is not None else text
+
+
 def line_of(where: str, values: Iterable[Any]) -> Line:
-    return Line(where, ["" if value is None else str(value).strip(" \t\r\n\xa0\u200b\ufeff\ufffd") for value in values])
+    return Line(where, list(map(_cell, values)))
 
 
 def _words(line: str) -> list[str]:

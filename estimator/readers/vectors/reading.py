@@ -6,7 +6,7 @@ from dataclasses import replace
 from estimator.errors import InputError
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError, LimitError
-from estimator.readers.files.streams import Stream, decode
+from estimator.readers.files.streams import Stream
 from estimator.readers.vectors import cells, grids, literals
 from estimator.readers.vectors.structures import vectors_of
 from estimator.readers.vectors.tables import vectors_in
@@ -31,7 +31,7 @@ def vectors_in_file(stream: Stream, where: str, labels: Labels) -> list[Vector]:
             f"{where}: a binary file of a kind that is not read (pickles never are). "
             "Give lm-eval logs, or scores as text, CSV, .xlsx or .npy."
         )
-    text = _FENCE_OR_COMMENT.sub("", decode(content).rstrip("\x1a"))
+    text = _FENCE_OR_COMMENT.sub("", content.decode("utf-8-sig", "surrogateescape").rstrip("\x1a"))
     if literals.is_literal(text.strip()):
         return vectors_of(literals.parse_literal(text, where), where, labels)
     return vectors_in(grids.text_grid(text, where), where, labels)

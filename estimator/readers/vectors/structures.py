@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from estimator.errors import InputError
+from estimator.notices import readable
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.vectors import cells, summaries
@@ -69,7 +70,7 @@ def _in_mapping(mapping: Mapping[Any, Any], where: str, labels: Labels, depth: i
         return [
             replace(vector, benchmark=benchmark, unread=unread)
             for key, benchmark in labelled.items()
-            for vector in vectors_of(nested[key], f"{where}, {key}", labels, depth + 1)
+            for vector in vectors_of(nested[key], f"{where}, {readable(key)}", labels, depth + 1)
         ]
     inner = next((key for key in ("runs", "benchmarks", "scores") if key in nested), None)
     if inner or len(nested) == 1:
@@ -82,7 +83,7 @@ def _in_mapping(mapping: Mapping[Any, Any], where: str, labels: Labels, depth: i
         return [
             replace(vector, model=model)
             for model, value in nested.items()
-            for vector in vectors_of(value, f"{where}, {model}", labels, depth + 1)
+            for vector in vectors_of(value, f"{where}, {readable(model)}", labels, depth + 1)
         ]
     raise IrrelevantError(f"{where}: neither a log nor scores under a benchmark's name. {labels.advice}")
 
