@@ -86,6 +86,14 @@ def test_submit_to_sends_a_run_whole(app, client, smollm, home):
     assert (row["id"], row["evidence"], row["protocol"]) == (local, "logs", "standard")
 
 
+def test_submit_to_adds_an_author_to_the_runs_row(app, client):
+    command = ("submit", "-", "--to", app.url, "--model", "signed/model")
+    assert "Submitted" in tinyboard(*command, stdin=json.dumps(SIX)).stdout
+    assert "now amended (author)" in tinyboard(*command, "--author", "The lab", stdin=json.dumps(SIX)).stdout
+    (row,) = client.predict("signed/", api_name="/leaderboard")
+    assert row["author"] == "The lab"
+
+
 def test_submit_to_an_address_without_a_board_is_explained(hub, smollm):
     result = tinyboard("submit", smollm, "--to", hub.url)
     assert (result.returncode, "no tinyboard answered" in result.stderr) == (3, True)

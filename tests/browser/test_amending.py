@@ -62,6 +62,16 @@ def test_two_open_forms_merge_their_changes_and_refuse_a_conflict(form, dataset)
     assert (dataset()[0].run.label, dataset()[0].run.note) == ("Q8", "Not reproducible.")
 
 
+def test_a_reload_keeps_what_was_typed(form, dataset):
+    alice = form("alice")
+    alice.fill({"Note": "Half-typed"})
+    alice.page.reload()
+    alice.sees("#amended", "is not on the board yet")
+    expect(alice.field("Note")).to_have_value("Half-typed")
+    save(alice, {}, "Saved its note")
+    assert dataset()[0].run.note == "Half-typed"
+
+
 def test_withdrawing_asks_first_and_shows_progress(form, dataset, hub):
     alice = form("alice")
     alice.button("Withdraw").click()
