@@ -63,6 +63,7 @@ class HubStore:
     ) -> None:
         self._read_failure: str | None = None
         self._write_failure: tuple[str, float] | None = None
+        self._has_synced = False  # at the last try
         self._patience, self._budget = patience or Patience(), budget or CommitBudget()
         self._repo = repo
         folder = mirrors / repo.replace("/", "--")
@@ -137,10 +138,12 @@ class HubStore:
             self._read_failure = "reading the board failed"
 
     def _sync(self, create: bool = False) -> None:
-        asked_at = time.time()
+        asked_at, was_down = time.time(), self._read_failure or not self._has_synced
+        self._has_synced = False
         self._replica.sync(create)
+        self._has_synced = True
         self._doubts.settle_by(self._replica.contents, self._replica.commit, asked_at)
-        if self._read_failure:  # the Hub is back
+        if was_down:
             self._read_failure = self._write_failure = None
 
     def _carry_out(self, planner: Planner[Answer], needs_latest: bool) -> Answer:

@@ -226,6 +226,17 @@ def test_a_failed_write_is_an_outage_though_reading_works(service, hub):
     assert board.store.outage is None
 
 
+def test_an_outage_that_a_write_met_ends_with_the_next_sync(service, hub):
+    board = service()
+    hub.fail_after_commit()
+    with pytest.raises(InDoubtError):
+        board.submit(RUN, "lab/model")
+    assert board.store.outage
+    hub.recover()
+    board.store.refresh()
+    assert board.store.outage is None
+
+
 def test_an_answer_that_never_ends_is_given_up_and_the_store_goes_on(service, hub):
     board = service(replace(QUICK, deadline=2))
     hub.fault = lambda route: faults.TRICKLE
