@@ -224,7 +224,7 @@ def _add_hosting(commands: Any) -> None:
     )  # fmt: skip
     deploy.add_argument("space", metavar="OWNER/NAME", help="the Space")
     deploy.add_argument("--dataset", metavar="OWNER/NAME", help="by default the Space's name followed by -data")
-    deploy.add_argument("--admin", action="append", default=[], metavar="ACCOUNT", help="may withdraw any row")
+    deploy.add_argument("--admin", action="append", default=[], metavar="ACCOUNT", help="may amend or withdraw any row")
     deploy.add_argument("--dry-run", action="store_true", help="print the steps, and change nothing")
 
 

@@ -23,7 +23,8 @@ submissions = load_dataset("{repo}", split="train")
 ```
 
 The table includes withdrawn submissions, which the records under `withdrawals/` name by `id`, and amended ones, which
-a later row names under `replaces`. A row of format 1 has no value in the columns that came with format 2.
+a later row names under `replaces`. An amendment's `account` is who made it, which may be an admin.
+A row of format 1 has no value in the columns that came with format 2.
 The app writes these files and merges small ones. It skips a record that was edited.
 """
 
