@@ -174,6 +174,12 @@ def test_scores_under_another_metric_get_a_warning():
     assert "ARC" not in notes_of(run, "metric")
 
 
+@pytest.mark.parametrize("decimals", [2, 3])
+def test_a_mean_that_is_rounded_further_than_the_items_is_no_item(decimals):
+    with pytest.raises(InputError, match="found 99 scores"):
+        read_one("\n".join(map(str, [*FRACTIONS[:99], FRACTIONS[:99].mean().round(decimals)])))
+
+
 def test_a_run_beside_runs_of_zeros_is_not_their_sum():
     table = pd.DataFrame([BINARY, 0 * BINARY, 0 * BINARY], pd.Index(["a", "b", "c"], name="model"))
     assert [run.model for run in estimator.read_text(table.to_csv(), "arc")] == ["a", "b", "c"]

@@ -20,7 +20,7 @@ _QUALIFIERS = re.compile(
 )
 # A sheet has at most this many summaries on one side: a sum, a mean and a percentage.
 MAX_SUMMARIES = 3
-# Among fractions, an item equals the mean to this many decimals by chance about once in 10,000 times.
+# Among fractions of this many decimals, an item looks like the mean by chance less than once in 1,000 times.
 _CONVINCING_DECIMALS = 4
 # So many cells of a row show whether it is a summary.
 _SAMPLE = 200
@@ -60,7 +60,8 @@ def _sums_up(value: float, items: Array, is_surplus: bool) -> bool:
     if not math.isfinite(value) or value in (0, 1):
         return False
     summary = np.array([value])
-    is_odd = not is_score(value) or _decimals(items) == 0 or _decimals(summary) >= _CONVINCING_DECIMALS
+    decimals = _decimals(items)
+    is_odd = not is_score(value) or decimals == 0 or max(decimals, _decimals(summary)) >= _CONVINCING_DECIMALS
     return (is_surplus or (is_odd and value not in items)) and any(
         abs(statistic - value) <= _rounding(summary, items) for statistic in _statistics(items)
     )
