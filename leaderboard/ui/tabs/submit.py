@@ -7,6 +7,7 @@ import gradio as gr
 
 from estimator import InputError
 from leaderboard.board.view import View
+from leaderboard.common.display import counted
 from leaderboard.hosting.planning import EditConflictError, Receipt
 from leaderboard.records import encode
 from leaderboard.records.facts import in_words
@@ -37,7 +38,8 @@ def _said_of_one(receipt: Receipt) -> str:
 def _said_of_all(receipts: Sequence[Receipt]) -> str:
     new, amended = sum(receipt.is_new for receipt in receipts), sum(bool(receipt.amended) for receipt in receipts)
     rest = len(receipts) - new - amended
-    return f"Submitted {new} runs{f' and amended {amended}' * bool(amended)}; {rest} were on the board already."
+    done = f"Submitted {counted(new, 'run')}" + f" and amended {amended}" * bool(amended)
+    return f"{done}; {rest} {'was' if rest == 1 else 'were'} on the board already."
 
 
 class SubmitForm:
