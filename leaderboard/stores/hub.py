@@ -63,7 +63,7 @@ class HubStore:
     ) -> None:
         self._read_failure: str | None = None
         self._write_failure: tuple[str, float] | None = None
-        self._has_synced = False  # at the last try
+        self._last_sync_worked = False
         self._patience, self._budget = patience or Patience(), budget or CommitBudget()
         self._repo = repo
         folder = mirrors / repo.replace("/", "--")
@@ -138,10 +138,11 @@ class HubStore:
             self._read_failure = "reading the board failed"
 
     def _sync(self, create: bool = False) -> None:
-        asked_at, was_down = time.time(), self._read_failure or not self._has_synced
-        self._has_synced = False
+        asked_at = time.time()
+        was_down = self._read_failure or not self._last_sync_worked
+        self._last_sync_worked = False  # stays so if the sync raises
         self._replica.sync(create)
-        self._has_synced = True
+        self._last_sync_worked = True
         self._doubts.settle_by(self._replica.contents, self._replica.commit, asked_at)
         if was_down:
             self._read_failure = self._write_failure = None
