@@ -117,8 +117,11 @@ def among_rows(rows: Array) -> NDArray[np.bool_]:
     # A mean leaves the mean as it is, so the first pass finds it. The second finds the sum of what is left.
     for _ in range(2):
         items = rows[is_item & ~is_summary]
-        for statistic in _statistics(items) if len(items) > 1 and items.size else ():
+        if len(items) < 2 or not items.size:
+            break
+        total = np.nansum(items, axis=0)
+        for statistic in _statistics(items):
             # Beside rows of zeros, an item's row equals the sum too.
-            is_sum = np.array_equal(statistic, np.nansum(items, axis=0))
+            is_sum = np.array_equal(statistic, total)
             is_summary |= _matching(rows, statistic, items) & ~(is_sum & is_item)
     return is_summary
