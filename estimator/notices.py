@@ -1,7 +1,7 @@
 """Warnings that travel with a result."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -25,6 +25,12 @@ def spans(positions: Iterable[int]) -> str:
         else:
             groups.append([position, position])
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in groups)
+
+
+def first_few(texts: Sequence[str], limit: int, separator: str = ", ") -> str:
+    """List up to `limit` texts, and count the rest: "a, b, and 3 more"."""
+    more = f", and {len(texts) - limit} more" if len(texts) > limit else ""
+    return separator.join(texts[:limit]) + more
 
 
 def readable(text: str) -> str:

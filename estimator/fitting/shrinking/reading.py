@@ -14,7 +14,7 @@ from estimator.errors import InputError
 from estimator.fitting import tables
 from estimator.fitting.shrinking.logs import matrix_of_logs, rows_in
 from estimator.fitting.shrinking.matrix import Matrix
-from estimator.notices import excerpt, not_utf8, one_line
+from estimator.notices import excerpt, first_few, not_utf8, one_line
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Progress
 from estimator.readers.vectors import cells, headings, summaries
@@ -25,8 +25,8 @@ _ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
 _NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation")
 
 
-def _twice(cause: str, *names: str) -> str:
-    """The cause of a repeated name, unless letters of it were lost in reading."""
+def _blame_encoding_or(cause: str, *names: str) -> str:
+    """Say why a name is there twice: the file's encoding if one of `names` lost letters, and otherwise `cause`."""
     return next((not_utf8(name) for name in names if "\ufffd" in name), cause)
 
 
@@ -45,11 +45,11 @@ def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if model is not None and item is not None and len(names) <= 4:
         long = pd.DataFrame({"model": table.iloc[:, model], "item": table.iloc[:, item], "score": table.iloc[:, -1]})
         if (twice := long.duplicated(["model", "item"])).any():
-            cause = _twice("this model's item is there twice. Keep one row.", *long[twice].iloc[0, :2])
+            cause = _blame_encoding_or("this model's item is there twice. Keep one row.", *long[twice].iloc[0, :2])
             raise InputError(f"{path}, line {long.index[twice][0]}: {cause}")
         wide = long.pivot(index="model", columns="item", values="score").loc[long.model.unique(), long.item.unique()]
         return wide.fillna("").reset_index()
-    # A few of the rows may be summaries.
+    # An item to a row. Not every row needs an item's id, since a few may be summaries.
     if model is None and sum(bool(_ITEM_ID.fullmatch(str(cell))) for cell in table.iloc[:, 0]) > 0.8 * len(table):
         return table.set_index(table.columns[0]).T.rename_axis("model").reset_index()
     return table
@@ -76,7 +76,7 @@ def _are_summaries(names: Iterable[str], rows: NDArray[np.object_]) -> NDArray[n
 
 
 def _summary_note(kind: str, names: NDArray[np.str_]) -> list[str]:
-    listed = ", ".join(map(excerpt, names[:5].tolist())) + (f", and {len(names) - 5} more" if len(names) > 5 else "")
+    listed = first_few([excerpt(name) for name in names.tolist()], 5)
     return [f"Left out of the {kind} as a total or a mean: {listed}."] if listed else []
 
 
@@ -99,8 +99,8 @@ def _matrix_of_table(path: Path) -> Matrix:
     table, items = table[is_model], pd.Index(ids[is_item])
     if items.has_duplicates:
         twice = items[items.duplicated()][0]
-        cause = _twice(f"the item {excerpt(twice)} is there twice. Give each column a name of its own.", twice)
-        raise InputError(f"{path}: {cause}")
+        cause = f"the item {excerpt(twice)} is there twice. Give each column a name of its own."
+        raise InputError(f"{path}: {_blame_encoding_or(cause, twice)}")
     full = tables.fractions(table.iloc[:, [names.index("full")]], path)[:, 0] if "full" in names else None
     scores = tables.fractions(table.iloc[:, columns[is_item]], path)
     return Matrix(str(path), models[is_model], items.tolist(), scores, full, notes=notes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from estimator.benchmarks import Benchmark, Suite, find_benchmark
 from estimator.errors import InputError
-from estimator.notices import excerpt
+from estimator.notices import excerpt, first_few
 from estimator.parameters.curves import Array
 from estimator.readers.vectors import cells, summaries
 
@@ -76,8 +76,7 @@ class Vector:
 
     @property
     def summary_note(self) -> str:
-        more = f", and {len(self.summaries) - 3} more" if len(self.summaries) > 3 else ""
-        return f"Left out as a total or a mean: {'; '.join(self.summaries[:3])}{more}."
+        return f"Left out as a total or a mean: {first_few(self.summaries, 3, '; ')}."
 
     def in_order(self, benchmark: Benchmark, labels: Labels) -> Array:
         """The scores in the benchmark's order. Positions count from 0, or from 1 if they reach the number of items."""
