@@ -2,6 +2,9 @@
 
 from estimator.errors import TinyboardError
 
+# Over HTTP an error loses its class, so a StoreError is known by this title.
+STORE_ERROR_TITLE = "Board unavailable"
+
 
 class RefusedError(TinyboardError):
     """The caller may not do this, or not yet."""

@@ -9,10 +9,12 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from estimator import InputError, Run
-from leaderboard.common.errors import RefusedError, StoreError
+from leaderboard.common.errors import STORE_ERROR_TITLE, RefusedError, StoreError
 from leaderboard.records.public import encode_run
 
 WAIT_SECONDS = 300
+# A board that runs an earlier release gives its errors no title.
+_UNTITLED_STORE_ERRORS = ("Not saved: the", "It is not known", "The board could not")
 
 
 def _address(url: str) -> str:
@@ -58,7 +60,7 @@ def submit_to(
     except AppError as error:
         withheld = " Your token was not sent, since this is no Space's address; --send-token sends it."
         hint = withheld if token and not trusted and "oauth_token" in str(error) else ""
-        is_store = str(error).startswith(("Not saved: the", "It is not known", "The board could not"))
+        is_store = error.title == STORE_ERROR_TITLE or str(error).startswith(_UNTITLED_STORE_ERRORS)
         raise (StoreError if is_store else RefusedError)(f"{url}: {error}{hint}") from None
     except Exception as error:  # the client passes on whatever its transport raises
         if sent:

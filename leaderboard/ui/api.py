@@ -14,6 +14,7 @@ from leaderboard.board.export import objects_of
 from leaderboard.board.view import View
 from leaderboard.common.deadline import one_request
 from leaderboard.common.display import with_worded_messages, worded
+from leaderboard.common.errors import STORE_ERROR_TITLE, StoreError
 from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
 from leaderboard.records.public import decode_run, is_encoded_run
@@ -30,7 +31,8 @@ def _refusing() -> Iterator[None]:
     try:
         yield
     except TinyboardError as error:
-        raise gr.Error(worded(error, "api"), print_exception=False) from None
+        title = STORE_ERROR_TITLE if isinstance(error, StoreError) else "Error"
+        raise gr.Error(worded(error, "api"), title=title, print_exception=False) from None
 
 
 def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None) -> list[Run]:

@@ -94,6 +94,17 @@ def test_submit_to_adds_an_author_to_the_runs_row(app, client):
     assert row["author"] == "The lab"
 
 
+def test_submit_to_tells_a_failed_store_from_a_refusal(hub, tmp_path):
+    def submit(*options):
+        return tinyboard("submit", "-", "--to", board.url, "--model", "m", *options, stdin=json.dumps(SIX))
+
+    # Writing the dataset's card uses the one commit.
+    with App(tmp_path, TINYBOARD_REPO="owner/board", HF_TOKEN=OWNER_TOKEN, TINYBOARD_COMMIT_LIMIT=1) as board:
+        failed, refused = submit(), submit("--author", "x" * 1000)
+    assert (failed.returncode, "has used the Hub's commits" in failed.stderr) == (3, True)
+    assert (refused.returncode, refused.stderr.startswith(f"error: {board.url}: ")) == (2, True)
+
+
 def test_submit_to_an_address_without_a_board_is_explained(hub, smollm):
     result = tinyboard("submit", smollm, "--to", hub.url)
     assert (result.returncode, "no tinyboard answered" in result.stderr) == (3, True)
