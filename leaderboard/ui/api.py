@@ -49,7 +49,21 @@ def _count(value: Any, name: str) -> int:
     return value
 
 
-def add_api(context: Context) -> None:
+def _fill_in_defaults(page: gr.Blocks) -> None:
+    """Let a plain HTTP call leave out a route's last arguments.
+
+    Gradio refuses such a call, so each new parameter would break the callers of an earlier release.
+    """
+    preprocess = page.preprocess_data
+
+    async def with_defaults(callback: Any, arguments: list[Any], *others: Any, **options: Any) -> Any:
+        omitted = callback.inputs[len(arguments) :] if callback.api_name in ROUTES else []
+        return await preprocess(callback, [*arguments, *(parameter.value for parameter in omitted)], *others, **options)
+
+    page.preprocess_data = with_defaults  # type: ignore[method-assign,assignment]
+
+
+def add_api(page: gr.Blocks, context: Context) -> None:
     accounts = Accounts()
 
     def score(data: dict | list | str, benchmark: str | None = None, suite: str | None = None) -> dict:  # type: ignore[type-arg]
@@ -78,7 +92,7 @@ def add_api(context: Context) -> None:
             # A label that only picks a run by its name is not one to store.
             named = renamed(run, model)
             run = replace(named, label=label if label and label != run.label else named.label, note=note or run.note)
-            # No parameter of its own: a plain HTTP call fails unless it gives every one.
+            # No parameter of its own, which a board that runs an earlier release would refuse.
             author = data.get("author") if isinstance(data, dict) and is_encoded_run(data) else None
             return context.service.submit(run, run.model, account, author).to_dict()
 
@@ -100,3 +114,4 @@ def add_api(context: Context) -> None:
     api(score, api_name="score")
     api(submit, api_name="submit", concurrency_limit=SUBMISSIONS_AT_ONCE)
     api(leaderboard, api_name="leaderboard")
+    _fill_in_defaults(page)

@@ -141,7 +141,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         on([gr.Timer(STATUS_SECONDS).tick, pending.tick], stay, [], told)
         for write in (write for form in forms for write in form.writes):
             write.then(stay, [], told, api_visibility="private", show_progress="hidden")
-        add_api(context)
+        add_api(page, context)
     # Gradio adds callbacks of its own, such as the login button's. They are no part of the API either.
     for callback in page.fns.values():
         if callback.api_name not in ROUTES:

@@ -68,6 +68,22 @@ def test_bad_calls_are_explained(client, route, arguments, cause):
         client.predict(*arguments, api_name=route)
 
 
+def test_a_plain_http_call_may_leave_out_the_last_arguments(app, client):
+    def call(route, *arguments):
+        address = f"{app.url}/gradio_api/call/{route}"
+        event = httpx2.post(address, json={"data": arguments}).json()["event_id"]
+        outcome, content = httpx2.get(f"{address}/{event}", timeout=60).text.strip().splitlines()[-2:]
+        assert outcome == "event: complete", content
+        return json.loads(content.removeprefix("data: "))[0]
+
+    # All the arguments that the routes had in their first release.
+    assert call("score", SIX["arc"], "arc") == client.predict(SIX["arc"], "arc", api_name="/score")
+    receipt = call("submit", SIX, "plain/model", None)
+    (row,) = call("leaderboard", "plain/", "value", "submitted", None, 0)
+    assert row["id"] == receipt["id"]
+    assert call("leaderboard", "plain/") == [row]
+
+
 def test_the_examples_in_the_docs_run(app, tmp_path, monkeypatch, smollm):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "usage.md").read_text(encoding="utf-8"), re.DOTALL)
     monkeypatch.chdir(tmp_path)
