@@ -54,7 +54,8 @@ def test_two_open_forms_merge_their_changes_and_refuse_a_conflict(form, dataset)
     assert row.run.details.parameters is None
     expect(alice["#model-summary .amendments li"]).to_contain_text(["by alice", "by root"])
     expect(alice["#model-summary .amendments li"]).to_contain_text(["label and size", "note"])
-    admin.sees("#model-summary", "Self-reported by alice, amended by root")
+    for user in (admin, alice):  # the owner's later change leaves the admin's note in place
+        user.sees("#model-summary", "Self-reported by alice, amended by root")
 
     save(stale, {"Label": "Q8"}, "its label is now “Q4”")
     assert dataset()[0].id == row.id
