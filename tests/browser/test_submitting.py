@@ -65,7 +65,7 @@ def test_submit_all_renames_one_model_and_stores_what_it_lists(visit, board, tmp
     ]
     expect(user["#preview li"]).to_have_text(listed)
     user.button("Submit all 4 runs").click()
-    user.sees("#outcome", "Submitted 4 runs")
+    user.sees("#outcome", "Submitted 4 runs.")
     stored = [("all/public", "step 100"), ("all/public", "step 200"), ("all/b", None), ("all/c", None)]
     assert [(row.model, row.run.label) for row in rows(board, "all/")] == stored
     assert not [path for path in board.home.rglob("*.json") if b"secret" in path.read_bytes()]

@@ -39,7 +39,7 @@ def _said_of_all(receipts: Sequence[Receipt]) -> str:
     new, amended = sum(receipt.is_new for receipt in receipts), sum(bool(receipt.amended) for receipt in receipts)
     rest = len(receipts) - new - amended
     done = f"Submitted {counted(new, 'run')}" + f" and amended {amended}" * bool(amended)
-    return f"{done}; {rest} {'was' if rest == 1 else 'were'} on the board already."
+    return f"{done}; {rest} {'was' if rest == 1 else 'were'} on the board already." if rest else f"{done}."
 
 
 class SubmitForm:
