@@ -168,9 +168,11 @@ class ScoreTab:
             note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
         return self._show(visit, key, account_of(profile)) | {self._note: note}
 
-    def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Updates:
+    def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Any:
         visit = self._context.visit(request)
-        self._result.remember(visit, form)
+        before = self._result.remember(visit, form)
+        if key == visit.shown_run != before:
+            return gr.skip()  # Gradio reports a click twice, and drawing again would undo what was typed in between
         return self._show(visit, key, account_of(profile))
 
     def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
