@@ -77,25 +77,24 @@ def test_submit_all_renames_one_model_and_stores_what_it_lists(visit, board, tmp
 
 
 def test_a_choice_that_is_reported_twice_does_not_undo_what_was_typed_since(visit, board, tmp_path):
-    user, requests = visit(board, "tab=score"), []
+    user, choices = visit(board, "tab=score"), []
     for seed in (6, 7):
         user.drop(sheet(tmp_path, seed))
         expect(user.field("Model name")).to_have_value("")
         user.fill({"Model name": f"twice/run-{seed}"})
         user.sees("#preview", f"twice/run-{seed}")
 
-    def hold_all_but_the_first(route):
-        requests.append(route)
-        if len(requests) == 1:
-            route.continue_()
+    def hold_all_but_the_first_choice(route):
+        if route.request.post_data_json["data"][:2] == ["upload-1", "upload-2"]:
+            choices.append(route)
+            if len(choices) == 1:
+                route.continue_()
 
-    user.page.wait_for_timeout(2000)
-    user.page.route("**/queue/join*", hold_all_but_the_first)
+    user.page.route("**/queue/join*", hold_all_but_the_first_choice)
     user.choose("Run", "twice/run-6")
     expect(user.field("Model name")).to_have_value("twice/run-6")
     user.fill({"Model name": "twice/typed"})
-    (repeated,) = [route for route in requests[1:] if route.request.post_data == requests[0].request.post_data]
-    repeated.continue_()
+    choices[1].continue_()
     user.page.wait_for_timeout(3000)
     assert user.field("Model name").input_value() == "twice/typed"
 
