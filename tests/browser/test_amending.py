@@ -105,10 +105,13 @@ def test_a_submission_and_a_withdrawal_in_doubt(form, dataset, hub):
     alice.open_tab("Score & submit")
     alice.press("Load an example")
     hub.fail_after_commit(then=DOWN)
-    for _ in range(2):
-        alice.submit()
-        alice.sees("#outcome", "not known whether this was saved")
-        alice.sees("#status", "not known yet how your submission")
+    alice.submit()
+    alice.sees("#outcome", "not known whether this was saved")
+    # Another wait, so that the answer to the second press differs from the first.
+    hub.fault = lambda route: rate_limited(700)
+    alice.submit()
+    alice.sees("#outcome", "not known whether this was saved: the Hub's rate limit is reached for the next 700 s")
+    alice.sees("#status", "not known yet how your submission")
     hub.recover()
     alice.sees("#outcome", "Submitted HuggingFaceTB/SmolLM2-360M")
     assert len(dataset()) == 2
