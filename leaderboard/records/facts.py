@@ -66,6 +66,12 @@ def amendments_of(history: Sequence[Submission]) -> list[Amendment]:
     return amendments
 
 
+def other_amenders(amendments: Iterable[Amendment]) -> list[str]:
+    """List who, besides the row's owner, made an amendment that is in effect. Each is named once."""
+    accounts = (amendment.version.amended_by for amendment in amendments if amendment.counts)
+    return list(dict.fromkeys(filter(None, accounts)))
+
+
 def is_typed(name: str) -> bool:
     """Whether a user may type this fact in. The name aside, the others say what was measured."""
     return name in ("label", "note", "author", "parameters") or name.startswith(_FULL)

@@ -13,7 +13,7 @@ from leaderboard.common.display import AVERAGE
 from leaderboard.common.errors import StoreError
 from leaderboard.figures import model as figures
 from leaderboard.figures.runs import history
-from leaderboard.records.facts import amendments_of
+from leaderboard.records.facts import amendments_of, other_amenders
 from leaderboard.reports.model_card import model_card_snippet as model_card_snippet
 from leaderboard.reports.model_card import model_index
 from leaderboard.ui.attempts import Attempt
@@ -114,7 +114,13 @@ class ModelTab:
             **self._form.showing(entry, arrival),
             **self._other_runs(board, entry),
             self._summary: render(
-                "model", entry=entry, key=key, rank=rank_of(board, entry), report=report, history=history_of_row
+                "model",
+                entry=entry,
+                key=key,
+                rank=rank_of(board, entry),
+                report=report,
+                history=history_of_row,
+                other_amenders=other_amenders(history_of_row),
             ),
             self._body: gr.update(visible=True),
             self._against_full: shown(figures.against_full_scores(entry)),
