@@ -13,7 +13,7 @@ from leaderboard.common.errors import STORE_ERROR_TITLE, RefusedError, StoreErro
 from leaderboard.records.public import encode_run
 
 WAIT_SECONDS = 300
-# A board that runs an earlier release gives its errors no title.
+# Boards on an earlier release do not send STORE_ERROR_TITLE, so their store errors are known by how they start.
 _UNTITLED_STORE_ERRORS = ("Not saved: the", "It is not known", "The board could not")
 
 

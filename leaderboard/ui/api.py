@@ -92,7 +92,7 @@ def add_api(page: gr.Blocks, context: Context) -> None:
             # A label that only picks a run by its name is not one to store.
             named = renamed(run, model)
             run = replace(named, label=label if label and label != run.label else named.label, note=note or run.note)
-            # No parameter of its own, which a board that runs an earlier release would refuse.
+            # The author travels inside `data`, because boards on an earlier release have no such parameter.
             author = data.get("author") if isinstance(data, dict) and is_encoded_run(data) else None
             return context.service.submit(run, run.model, account, author).to_dict()
 

@@ -170,9 +170,11 @@ class ScoreTab:
 
     def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Any:
         visit = self._context.visit(request)
-        before = self._result.remember(visit, form)
-        if key == visit.shown_run != before:
-            return gr.skip()  # Gradio reports a click twice, and drawing again would undo what was typed in between
+        key_in_form = self._result.remember(visit, form)
+        # Gradio reports a click twice, both times with the old form. Drawing again would undo what was typed since.
+        is_repeat = key == visit.shown_run and key != key_in_form
+        if is_repeat:
+            return gr.skip()
         return self._show(visit, key, account_of(profile))
 
     def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
