@@ -107,7 +107,8 @@ def test_a_submission_and_a_withdrawal_in_doubt(form, dataset, hub):
     hub.fail_after_commit(then=DOWN)
     alice.submit()
     alice.sees("#outcome", "not known whether this was saved")
-    # Another wait, so that the answer to the second press differs from the first.
+    alice.sees("#status", "not known yet how your submission")
+    # 700 s in place of 600, so that the answer to the second press can be told from the first.
     hub.fault = lambda route: rate_limited(700)
     alice.submit()
     alice.sees("#outcome", "not known whether this was saved: the Hub's rate limit is reached for the next 700 s")
