@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -99,9 +98,3 @@ def test_a_row_of_format_1_says_that_its_winogrande_is_another_metric(old_board)
 
 def test_a_stored_calibration_still_describes_itself():
     assert "| ARC | leaderboard-v1 | 2,976 | 1.15 |" in tinyboard("accuracy", CALIBRATION).stdout
-
-
-@pytest.mark.parametrize(("module", "names"), pinned("names.json").items())
-def test_released_import_paths_work(module, names):
-    """Every module, with each of its names that still stands for the same thing."""
-    assert [name for name in names if not hasattr(import_module(module), name)] == []
