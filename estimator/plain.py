@@ -1,6 +1,8 @@
 """Dataclasses to and from plain JSON values, by their annotations. Reading checks each type and runs no code."""
 
 import dataclasses
+import hashlib
+import json
 import types
 import typing
 from typing import Any
@@ -31,6 +33,11 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, float):
         return None if np.isnan(value) else round(float(value), DIGITS) + 0.0
     return value.item() if isinstance(value, np.generic) else value
+
+
+def checksum_of(content: Any) -> str:
+    """Return a short hash of plain JSON values."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _expect(value: Any, *kinds: type) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -14,7 +15,7 @@ from estimator.benchmarks.scores import checked_scores
 from estimator.errors import CalibrationError
 from estimator.parameters.curves import Array
 from estimator.parameters.model import BenchmarkModel, Scored
-from estimator.plain import transient
+from estimator.plain import checksum_of, to_plain, transient
 
 
 class AnyCalibration(Protocol):
@@ -92,19 +93,22 @@ class Benchmark:
     reference: dict[str, Any] = field(default_factory=dict, repr=False)
     """Columns `model`, `full` and `estimate` of such models."""
     checksum: str = transient(default="")
-    """The digest of its file's content."""
+    """The checksum of the file that it was read from. It is empty for a benchmark made or changed in memory."""
     calibration: AnyCalibration | None = transient(default=None)
-    """The user's own, which then scores in place of `fitted`."""
+    """The user's calibration, which then scores in place of `fitted`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "checksum", "")  # `replace` would carry it over to other content
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Benchmark) and self._version == other._version
+        return isinstance(other, Benchmark) and (self is other or version_of(self) == version_of(other))
 
     def __hash__(self) -> int:
-        return hash(self._version)
+        return hash(self.digest)
 
-    @property
-    def _version(self) -> tuple[str, ...]:
-        return self.key, self.checksum or self.digest, self.calibration_name
+    @cached_property
+    def _content_checksum(self) -> str:
+        return self.checksum or checksum_of(to_plain(self))
 
     @cached_property
     def digest(self) -> str:
@@ -164,4 +168,16 @@ class Benchmark:
         """Every estimator for many runs, one to a row."""
         if self.calibration:
             return self.calibration.score(self.key, scores)
-        return self.model.uncertainty.around(self.model.predictor, scores, self)
+        return self.model.score(scores, self)
+
+
+def version_of(benchmark: Benchmark) -> tuple[str, str]:
+    """Return what equal benchmarks share: a checksum of their facts, items and fit, and their calibration's name."""
+    return benchmark._content_checksum, benchmark.calibration_name
+
+
+def scored_by(benchmark: Benchmark, calibration: AnyCalibration) -> Benchmark:
+    """Return a copy that `calibration` scores. Unlike `replace`, it keeps the checksum, which is slow to compute."""
+    rescored = copy(benchmark)
+    object.__setattr__(rescored, "calibration", calibration)
+    return rescored

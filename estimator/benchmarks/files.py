@@ -1,6 +1,5 @@
 """A benchmark's file: JSON, named by a digest of its content. Loading one runs no code."""
 
-import hashlib
 import json
 import re
 from pathlib import Path
@@ -11,7 +10,7 @@ import orjson
 
 from estimator.benchmarks.benchmark import Benchmark
 from estimator.errors import CalibrationError
-from estimator.plain import from_plain, to_plain
+from estimator.plain import checksum_of, from_plain, to_plain
 from estimator.resources import write_atomically
 
 KIND, FORMAT = "tinyboard benchmark", 1
@@ -23,10 +22,6 @@ RESERVED = re.compile(
     r".*_(margin|shift|full|low|high|source|scores)"
 )
 MAX_BYTES = 64 * 1024**2
-
-
-def checksum_of(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 
 from estimator.benchmarks import DEFAULT_SUITE, Benchmark, Suite
-from estimator.benchmarks.files import checksum_of, save_benchmark
+from estimator.benchmarks.benchmark import version_of
+from estimator.benchmarks.files import save_benchmark
 from estimator.errors import InputError
 from estimator.harness import TASKS
+from estimator.plain import checksum_of
 from estimator.resources import home, write_atomically
 
 GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
@@ -44,12 +46,7 @@ def tasks_of(suite: Suite) -> Path:
     """A folder for `lm_eval --include_path`, in which the group `tinyboard` runs just the suite's items."""
     if suite is DEFAULT_SUITE:
         return TASKS
-    folder = (
-        home().resolve()
-        / "cache"
-        / "tasks"
-        / checksum_of([benchmark.checksum or benchmark.digest for benchmark in suite])
-    )
+    folder = home().resolve() / "cache" / "tasks" / checksum_of([version_of(benchmark) for benchmark in suite])
     try:
         names = [name for benchmark in suite for name in _write_tasks(benchmark, folder)]
         write_atomically(folder / CLASSES, (TASKS / CLASSES).read_bytes())

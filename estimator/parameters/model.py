@@ -152,3 +152,7 @@ class BenchmarkModel:
     misfit_limit: float
     """The person-fit statistic that 1% of the calibration runs fall below."""
     runs: int
+
+    def score(self, scores: Array, benchmark: Facts) -> Scored:
+        """Return every estimator's estimates and margins for many runs, one to a row."""
+        return self.uncertainty.around(self.predictor, scores, benchmark)

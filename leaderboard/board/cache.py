@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from estimator import Suite, __version__
+from estimator.benchmarks.benchmark import version_of
 from estimator.resources import DATA, sweep_draft, write_atomically
 from leaderboard.board.scoring import Measure
 
@@ -44,7 +45,7 @@ class RowCache:
     def __init__(self, folder: Path, suite: Suite, measures: Mapping[str, Measure]) -> None:
         calibrations = {name: measure.calibration and measure.calibration.name for name, measure in measures.items()}
         published = sorted((path.name, path.stat().st_size) for path in DATA.glob("*.csv"))
-        sources = [(benchmark.checksum, benchmark.calibration_name) for benchmark in suite]
+        sources = [version_of(benchmark) for benchmark in suite]
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
         self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published)}"
 

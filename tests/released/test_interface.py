@@ -36,5 +36,7 @@ def test_released_import_paths_work():
     for module in (HERE / "modules.txt").read_text().split():
         import_module(module)
     names = json.loads((HERE / "names.json").read_bytes())
-    lost = [f"{module}.{name}" for module in names for name in names[module] if not hasattr(import_module(module), name)]
+    lost = [
+        f"{module}.{name}" for module in names for name in names[module] if not hasattr(import_module(module), name)
+    ]
     assert lost == []

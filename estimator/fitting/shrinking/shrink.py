@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.files import checksum_of
 from estimator.errors import InputError
 from estimator.fitting import accuracy, intervals, irt
 from estimator.fitting.accuracy import Figures
@@ -22,7 +21,7 @@ from estimator.fitting.simulation import Sample
 from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Predictor
-from estimator.plain import to_plain
+from estimator.plain import checksum_of, to_plain
 
 MIN_ITEMS = 10
 RANDOM_DRAWS = 20

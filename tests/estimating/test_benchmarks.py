@@ -1,0 +1,30 @@
+"""When two benchmarks are equal, and how a calibration stands for a suite."""
+
+from dataclasses import replace
+
+import pytest
+
+import estimator
+from estimator import BENCHMARKS, InputError
+from tests.support.runs import plausible_scores
+
+ARC = BENCHMARKS["arc"]
+
+
+def test_a_benchmark_equals_its_copy_and_its_saved_file(tmp_path):
+    renamed = replace(ARC, title="Science")
+    estimator.save_benchmark(renamed, tmp_path / "science.json")
+    assert replace(ARC) == ARC and hash(replace(ARC)) == hash(ARC)
+    assert estimator.load_benchmark(tmp_path / "science.json") == renamed != ARC
+
+
+@pytest.mark.parametrize("original", [ARC, replace(ARC)], ids=["from a file", "in memory"])
+@pytest.mark.parametrize(
+    "change", [{"fitted": BENCHMARKS["mmlu"].fitted}, {"items": ARC.items[::-1]}, {"size": 500}], ids=lambda c: [*c][0]
+)
+def test_a_changed_benchmark_is_another_one(original, change):
+    changed = replace(original, **change)
+    assert (changed == original, changed.checksum) == (False, "")
+    estimates = (estimator.estimate(plausible_scores("arc"), benchmark) for benchmark in (original, changed))
+    with pytest.raises(InputError, match="same benchmark"):
+        estimator.difference(*estimates)
