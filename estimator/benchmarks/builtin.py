@@ -26,9 +26,13 @@ SUITES = (DEFAULT, *sorted(path.stem for path in (DATA / "suites").glob("*.json"
 _SUFFIXES = re.compile(r"(\d+shot|accnorm|acc|exactmatch|scores?|correct)+$")
 
 
+def suite_file(key: str) -> dict[str, Any]:
+    return orjson.loads((DATA / "suites" / f"{key}.json").read_bytes())
+
+
 @cache
 def _builtin(key: str) -> Suite:
-    content: dict[str, Any] = orjson.loads((DATA / "suites" / f"{key}.json").read_bytes())
+    content = suite_file(key)
     return Suite(
         [read_benchmark(DATA / "benchmarks" / f"{name}.json", trusted=True) for name in content["benchmarks"]],
         key,

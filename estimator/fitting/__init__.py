@@ -1,4 +1,4 @@
-"""Build and measure calibrations and benchmarks. Unlike scoring, this needs pandas and SciPy."""
+"""Make benchmarks and measure their accuracy. Unlike scoring, this needs pandas and SciPy."""
 
 import os
 from pathlib import Path
@@ -16,12 +16,33 @@ def shrink(
     method: str | None = None,
     seed: int = 0,
 ) -> Benchmark:
-    """Make a benchmark of `items` items from a response matrix, or from a folder of many models' full logs.
+    """Make a tiny benchmark from many models' results on a whole one. docs/suites.md explains the methods.
 
-    Its `measured` holds the cross-validated accuracy, and `save_benchmark` writes its file.
+    Args:
+        source: A table with a row per model and a column per item, or a folder of many models' full logs.
+        items: How many items to choose.
+        name: The new benchmark's name.
+        questions: JSON Lines of `id` and `doc`, or a log. With it, items are found in logs by their text.
+        metric: The key under which lm-eval logs the scores that `source` holds, such as "acc_norm".
+        method: "tracking", "predictive" or "clustering". By default, cross-validation decides between the first two.
+        seed: For clustering, and for the random items that the choice is compared with.
+
+    Returns:
+        The benchmark, for `save_benchmark`. Its `measured` holds the cross-validated accuracy, and warnings as "notes".
+
+    Raises:
+        InputError: The source cannot be read, or has fewer than 20 models from 5 organisations.
+
+    Examples:
+        >>> import numpy as np, pandas as pd
+        >>> right = np.random.default_rng(0).random((20, 60)) < np.linspace(0.2, 0.8, 20)[:, None]
+        >>> models = pd.Index([f"lab{at % 5}/model-{at}" for at in range(20)], name="model")
+        >>> pd.DataFrame(right.astype(int), models).to_csv("results.csv")
+        >>> shrink("results.csv", 20, "my_task", metric="acc").count
+        20
     """
+    from estimator.fitting.pipeline import Recipe, make_benchmark
     from estimator.fitting.shrinking import read_matrix
-    from estimator.fitting.shrinking.shrink import shrink_to_sizes
 
-    matrix = read_matrix(Path(source), Path(questions) if questions else None, metric)
-    return shrink_to_sizes(matrix, [items], name, method=method, seed=seed)[0]
+    responses = read_matrix(Path(source), Path(questions) if questions else None, metric, name=name)
+    return make_benchmark(responses, Recipe(count=items, method=method, seed=seed))[0]

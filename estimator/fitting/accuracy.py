@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from estimator.benchmarks import Suite
 from estimator.decisions.gate import outcomes
 from estimator.fitting import intervals, pairs
-from estimator.fitting.organisations import THIN
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import fit_predictor, hold_out
 from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array
@@ -138,7 +138,7 @@ def _with_missing(validation: Validation) -> Figures:
 def measure(validation: Validation) -> Figures:
     full, sources, scored = validation.held.responses.full, validation.held.responses.sources, validation.scored
     by_source = {source: sources == source for source in np.unique(sources).tolist()}
-    if len(full) < THIN:
+    if len(full) < MIN_RUNS_FOR_QUANTILE:
         by_source = {"all": np.ones(len(full), dtype=bool)}
     return {
         "organisations": len(set(validation.held.responses.organisations)),
@@ -152,14 +152,14 @@ def measure(validation: Validation) -> Figures:
 
 def measure_average(validations: Mapping[str, Validation], suite: Suite) -> Figures | None:
     """The interval of the mean over the benchmarks that have enough runs, on the models that have them all."""
-    held = {key: own.held for key, own in validations.items() if len(own.held.responses) >= THIN}
+    held = {key: own.held for key, own in validations.items() if len(own.held.responses) >= MIN_RUNS_FOR_QUANTILE}
 
     def table(columns: Mapping[str, Any]) -> pd.DataFrame:
         return intervals.by_model(held, {key: columns[key] for key in held}).dropna()
 
     scored = {key: validations[key].scored for key in held}
     errors = table({key: own.values["value"] - held[key].responses.full for key, own in scored.items()})
-    if len(held) < 2 or len(errors) < THIN:
+    if len(held) < 2 or len(errors) < MIN_RUNS_FOR_QUANTILE:
         return None
     margin, shift = suite.mean_interval(
         list(held),
@@ -181,9 +181,9 @@ def measure_extrapolation(validation: Validation, cut: float, published: pd.Data
     """Hide every run below `cut` from the fit, and those models from the prior, then estimate those runs."""
     responses = validation.held.responses
     weak, strong = responses.select(responses.full < cut), responses.select(responses.full >= cut)
-    if len(weak) < 20 or len(strong) < THIN:
+    if len(weak) < 20 or len(strong) < MIN_RUNS_FOR_QUANTILE:
         return None
-    held, every, predictor = hold_out(strong, lambda: None), np.ones(len(strong), dtype=bool), fit_predictor(strong)
+    held, every, predictor = hold_out(strong), np.ones(len(strong), dtype=bool), fit_predictor(strong)
     others = published[~published.model.isin(weak.models)]
     uncertainty = intervals.with_published(intervals.fit_uncertainty(held, every, 0.0), held, every, predictor, others)
     scored = uncertainty.around(predictor, weak.scores, responses.benchmark)

@@ -1,5 +1,6 @@
-"""Build a calibration and everything that is derived with it."""
+"""Rebuild the built-in suites from their recipes, or refit the default one on a user's runs."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,72 +10,140 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from estimator.benchmarks import BENCHMARKS, DEFAULT_SUITE, Benchmark
-from estimator.benchmarks.calibration import dump_calibration, embedded
+from estimator.benchmarks import Benchmark, Suite, builtin_suites
+from estimator.benchmarks.builtin import suite_file
+from estimator.benchmarks.calibration import dump_calibration
 from estimator.benchmarks.files import save_benchmark
 from estimator.benchmarks.files import write_json as write_json
-from estimator.fitting import accuracy, catalogue, chat, intervals, pooling
-from estimator.fitting.population import CHECK_MODELS, usable_scores
-from estimator.fitting.predictor import fit_predictor, hold_out
+from estimator.fitting import accuracy, catalogue, intervals, pooling
+from estimator.fitting.pipeline import Recipe, count_steps, make_benchmark
+from estimator.fitting.population import usable_scores
 from estimator.fitting.responses import Responses, read_counts, read_responses, read_table
+from estimator.fitting.shrinking import read_matrix
 from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array, has_fractions
-from estimator.parameters.model import ESTIMATORS, BenchmarkModel
+from estimator.parameters.model import ESTIMATORS
+from estimator.plain import from_plain, to_plain
 from estimator.resources import write_atomically
 
-# ARC alone has real runs on both sides of this score, so it is where extrapolation can be tested.
-EXTRAPOLATION_TEST = ("arc", 0.5)
-WITHHELD = "withheld.txt"
+# What a benchmark takes from the one whose fit it shares.
+_SHARED_FIELDS = ("items", "parts", "fitted", "fit_name", "reference")
+Validations = dict[str, Validation]
 
 
-def _fit_benchmark(
-    responses: Responses, mc2_margin: float, published: pd.DataFrame | None, bar: "tqdm[Any]"
-) -> tuple[BenchmarkModel, Validation]:
-    bar.set_description(responses.benchmark.title)
-    # Runs that are mc2 themselves count its error already.
-    fractional_margin = (
-        mc2_margin if responses.benchmark.fractional and not has_fractions(responses.scores).all() else 0.0
-    )
-    held = hold_out(responses, bar.update)
-    validation = Validation(held, intervals.by_fold(held, fractional_margin, published))
-    fitted = ~pd.Series(responses.models).str.fullmatch(CHECK_MODELS).to_numpy(bool)
-    predictor = fit_predictor(responses.select(fitted))
-    uncertainty = intervals.fit_uncertainty(held, fitted, fractional_margin)
-    if published is not None:
-        uncertainty = intervals.with_published(uncertainty, held, fitted, predictor, published)
-    bar.update()
-    return validation.model(predictor, uncertainty, int(fitted.sum())), validation
+def _members(suite: Suite) -> dict[str, Benchmark]:
+    """Return a built-in suite's benchmarks by the names of their files, which are also their names in facts.toml."""
+    return dict(zip(suite_file(suite.key)["benchmarks"], suite, strict=True))
 
 
-def _correlations(validations: Mapping[str, Validation]) -> dict[str, Array]:
-    held = {key: own.held for key, own in validations.items()}
-
-    def standardised(name: str) -> dict[str, Any]:
-        return {key: held[key].errors(name) / own.scored.margins[name] for key, own in validations.items()}
-
-    return {name: intervals.fit_correlation(intervals.by_model(held, standardised(name))) for name in ESTIMATORS}
-
-
-def _responses(benchmark: Benchmark, data: Path | None, own: Sequence[Path]) -> Responses:
+def _read(name: str, shipped: Benchmark, data: Path | None, user_files: Sequence[Path]) -> Responses:
+    """Read a built-in benchmark's response matrix: the files that its sources name under `data`, and the user's."""
     if not data:
-        return read_responses(benchmark, own)
-    more = [path for path in [data / "more" / f"{benchmark.key}.csv"] if path.is_file()]
-    responses = read_responses(benchmark, [data / "responses" / f"{benchmark.key}.csv", *own], more)
-    return replace(responses, counts=read_counts(benchmark, data / "more"))
+        return read_responses(shipped, user_files)
+    facts, files = (
+        catalogue.facts_of(name),
+        {kind: data / path for kind, path in catalogue.table_of(name, "sources").items()},
+    )
+    if "items" not in files:
+        return read_matrix(files["responses"], files["questions"], facts=facts)
+    benchmark = catalogue.with_tiny_items(facts, files["items"])
+    more, counts, counted_models = (Path(f"{files['more']}{end}.csv") for end in ("", ".counts", ".models"))
+    responses = read_responses(benchmark, [files["responses"], *user_files], [more] if more.is_file() else [])
+    return replace(responses, counts=read_counts(benchmark, counts, counted_models)) if counts.is_file() else responses
 
 
-def _write_suites(
-    out: Path, data: Path, benchmarks: list[Benchmark], calibration: dict[str, Any], figures: Any
-) -> None:
-    """In the layout of data/."""
-    for benchmark in benchmarks:
-        save_benchmark(benchmark, out / "benchmarks" / f"{benchmark.key}.json")
-    suite = {"title": DEFAULT_SUITE.title, "benchmarks": list(BENCHMARKS), "published": DEFAULT_SUITE.published}
-    suite |= {name: calibration[name] for name in ("correlations", "population")}
-    measured = {name: figures[name] for name in ("average", "extrapolation")}
-    write_json(out / "suites" / f"{DEFAULT_SUITE.key}.json", suite | {"measured": measured})
-    if (data / "full").is_dir():
-        chat.write_suite(out, data / "full", {benchmark.key: benchmark for benchmark in benchmarks})
+def _fit_members(
+    suite: Suite, data: Path | None, user_files: Mapping[str, Sequence[Path]], published: pd.DataFrame | None
+) -> tuple[Suite, Validations]:
+    """Return the suite with each benchmark refitted for which there are files, and those benchmarks' validations."""
+    # All files are read first, so that a bad one is refused before the long fits.
+    jobs = [
+        (_read(name, shipped, data, user_files.get(name, [])), from_plain(Recipe, recipe))
+        for name, shipped in _members(suite).items()
+        if (data or name in user_files) and "same_as" not in (recipe := catalogue.table_of(name, "recipe"))
+    ]
+    mc2_margin = max(benchmark.model.uncertainty.fractional_margin for benchmark in suite)
+    if published is not None:
+        mc2_margin = intervals.mc2_margin(published)
+    benchmarks, validations = dict(suite.benchmarks), {}
+    with tqdm(total=sum(count_steps(*job) for job in jobs), unit="fit") as bar:
+        for responses, recipe in jobs:
+            key = responses.benchmark.key
+            bar.set_description(responses.benchmark.title)
+            for note in responses.notes:
+                bar.write(f"{responses.where}: {note}", sys.stderr)
+            # Runs that are mc2 themselves already show its error.
+            needs_mc2_margin = responses.benchmark.fractional and not has_fractions(responses.scores).all()
+            benchmarks[key], validations[key] = make_benchmark(
+                responses,
+                recipe,
+                item_ids=suite.benchmarks[key].item_ids,  # stored rows hold scores on these, so they stay
+                published=published,
+                fractional_margin=mc2_margin if needs_mc2_margin else 0.0,
+                on_step=bar.update,
+            )
+    return replace(suite, members=list(benchmarks.values()), measured={}), validations
+
+
+def _error_correlations(validations: Validations) -> dict[str, Array]:
+    held = {key: validation.held for key, validation in validations.items()}
+
+    def correlation(estimator: str) -> Array:
+        standardised = {key: held[key].errors(estimator) / validations[key].scored.margins[estimator] for key in held}
+        return intervals.fit_correlation(intervals.by_model(held, standardised))
+
+    return {estimator: correlation(estimator) for estimator in ESTIMATORS}
+
+
+def _fit_across_members(suite: Suite, validations: Validations, published: pd.DataFrame | None) -> Suite:
+    """Return the suite with what concerns its benchmarks together: the average and the joint estimate."""
+    joint: dict[str, Any] = {}
+    extrapolation = None
+    with threadpool_limits(1):
+        if published is not None:
+            population, joint = pooling.fit_joint(validations, published)
+            suite = replace(suite, correlations=_error_correlations(validations), population=population)
+            test = catalogue.table_of(suite.key, "extrapolation_test")
+            extrapolation = accuracy.measure_extrapolation(validations[test["benchmark"]], test["cut"], published)
+        measured = {"average": accuracy.measure_average(validations, suite), "extrapolation": extrapolation}
+    members = [replace(b, measured=b.measured | accuracy.rounded({"joint": joint.get(b.key)})) for b in suite]
+    return replace(suite, members=members, measured=accuracy.rounded(measured))
+
+
+def _with_shared_fits(suite: Suite, lender: Suite) -> Suite:
+    """Return the suite with the fit of `lender` in each benchmark whose recipe says `same_as`."""
+    members = []
+    for name, benchmark in _members(suite).items():
+        recipe = catalogue.table_of(name, "recipe")
+        if original := lender.benchmarks.get(recipe.get("same_as", "")):
+            shared = {field: getattr(original, field) for field in _SHARED_FIELDS}
+            measured = original.measured | {"joint": None, "caveat": recipe["caveat"]}
+            benchmark = replace(catalogue.facts_of(name), measured=measured, **shared)
+        members.append(benchmark)
+    return replace(suite, members=members)
+
+
+def _write_calibration(out: Path, suite: Suite, refitted: list[str]) -> Suite:
+    """Write the files that `--calibration` and `accuracy` read. Return the suite under the calibration's name."""
+    content = dump_calibration(suite)
+    write_json(out / "calibration.json", content)
+    figures = {key: suite.benchmarks[key].measured for key in refitted}
+    write_json(out / "accuracy.json", {"calibration": content["name"], "benchmarks": figures, **suite.measured})
+    reference = pd.concat(pd.DataFrame({"benchmark": key} | suite.benchmarks[key].reference) for key in refitted)
+    write_atomically(out / "reference.csv", reference.to_csv(index=False).encode())
+    return replace(suite, members=[replace(benchmark, fit_name=content["name"]) for benchmark in suite])
+
+
+def _write_suite(out: Path, suite: Suite) -> None:
+    """Write the suite and its benchmarks in the layout of data/."""
+    members = _members(suite)
+    for name, benchmark in members.items():
+        save_benchmark(benchmark, out / "benchmarks" / f"{name}.json")
+    content = {"title": suite.title, "benchmarks": list(members)}
+    content |= {name: getattr(suite, name) for name in ("published", "correlations", "population", "measured")}
+    write_json(
+        out / "suites" / f"{suite.key}.json", to_plain({name: value for name, value in content.items() if value})
+    )
 
 
 def build(out: Path, data: Path | None, own: Mapping[str, Sequence[Path]]) -> str:
@@ -82,52 +151,21 @@ def build(out: Path, data: Path | None, own: Mapping[str, Sequence[Path]]) -> st
 
     A benchmark for which there is no file keeps the embedded parameters. Without `data` there is no prior.
     """
-    described, published, models = dict(BENCHMARKS), None, dict(embedded().benchmarks)
-    mc2_margin = max(model.uncertainty.fractional_margin for model in models.values())
+    suite, *other_suites = builtin_suites()
+    published = None
     if data:
-        described = {key: catalogue.with_tiny_items(catalogue.facts_of(key), data / "items") for key in BENCHMARKS}
-        full_scores = read_table(data / "full_scores.csv", ["model", *BENCHMARKS, "truthfulqa_mc1", "parameters_b"])
-        published = usable_scores(full_scores, data / WITHHELD)
-        mc2_margin, table = intervals.mc2_margin(published), catalogue.published_table(full_scores, list(BENCHMARKS))
-        write_atomically(out / str(DEFAULT_SUITE.published), table.to_csv(index=False).encode())
-    responses = [_responses(described[key], data, own.get(key, [])) for key in BENCHMARKS if data or key in own]
-
-    validations, correlations, population = {}, embedded().correlations, embedded().population
-    joint: dict[str, Any] = {}
-    fits = sum(len(set(entry.folds)) + 1 for entry in responses)
-    # One thread: sums then add up in the same order on every run, and these small products are faster for it.
-    with threadpool_limits(1), tqdm(total=fits + 1, unit="fit") as bar:
-        for entry in responses:
-            models[entry.benchmark.key], validations[entry.benchmark.key] = _fit_benchmark(
-                entry, mc2_margin, published, bar
-            )
-        bar.set_description("Measuring")
-        extrapolation = None
-        if published is not None:
-            correlations, (population, joint) = _correlations(validations), pooling.fit_joint(validations, published)
-            key, cut = EXTRAPOLATION_TEST
-            extrapolation = accuracy.measure_extrapolation(validations[key], cut, published)
-        measured = {key: accuracy.measure(found) | {"joint": joint.get(key)} for key, found in validations.items()}
-        average = accuracy.measure_average(validations, replace(DEFAULT_SUITE, correlations=correlations))
-        figures = accuracy.rounded({"benchmarks": measured, "average": average, "extrapolation": extrapolation})
-        bar.update()
-
-    content = dump_calibration(models, correlations, population)
-    references = {key: found.reference() for key, found in validations.items()}
-    write_json(out / "calibration.json", content)
-    write_json(out / "accuracy.json", {"calibration": content["name"], **figures})
-    reference = pd.concat(pd.DataFrame({"benchmark": key} | columns) for key, columns in references.items())
-    write_atomically(out / "reference.csv", reference.to_csv(index=False).encode())
+        keys = list(suite.benchmarks)
+        full_scores = read_table(data / "full_scores.csv", ["model", *keys, "truthfulqa_mc1", "parameters_b"])
+        published, table = (
+            usable_scores(full_scores, data / "withheld.txt"),
+            catalogue.published_table(full_scores, keys),
+        )
+        write_atomically(out / str(suite.published), table.to_csv(index=False).encode())
+    suite, validations = _fit_members(suite, data, own, published)
+    suite = _write_calibration(out, _fit_across_members(suite, validations, published), list(validations))
     if data:
-        fitted = [
-            replace(
-                benchmark,
-                fitted=models[key],
-                fit_name=content["name"],
-                measured=figures["benchmarks"][key],
-                reference=references[key],
-            )
-            for key, benchmark in described.items()
-        ]
-        _write_suites(out, data, fitted, content, figures)
-    return content["name"]
+        _write_suite(out, suite)
+    if data and (data / "full").is_dir():
+        for other in other_suites:
+            _write_suite(out, _with_shared_fits(_fit_members(other, data, {}, None)[0], suite))
+    return suite.calibration_name

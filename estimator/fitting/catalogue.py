@@ -15,20 +15,30 @@ from estimator.plain import from_plain
 from estimator.resources import DATA
 
 
+def _entry(name: str) -> dict[str, Any]:
+    return tomllib.loads((DATA / "facts.toml").read_text(encoding="utf-8"))[name]
+
+
+def table_of(name: str, table: str) -> dict[str, Any]:
+    """Return a table of a built-in benchmark or suite, such as its `recipe` or its `sources`."""
+    return _entry(name)[table]
+
+
 def facts_of(name: str) -> Benchmark:
-    """A built-in benchmark without its items and parameters."""
-    facts = tomllib.loads((DATA / "facts.toml").read_text(encoding="utf-8"))[name]
+    """Return a built-in benchmark without its items and parameters."""
+    facts = _entry(name)
     facts["dataset"] = [part or None for part in facts["dataset"]]
     topics: dict[str, dict[str, int]] = facts.pop("topics", {})
     benchmark: Benchmark = from_plain(Benchmark, facts)
     parts = {benchmark.part_of(topic): size for group in topics.values() for topic, size in group.items()}
-    return replace(benchmark, parts=dict(sorted(parts.items())), groups={g: tuple(own) for g, own in topics.items()})
+    groups = {group: tuple(sizes) for group, sizes in topics.items()}
+    return replace(benchmark, parts=dict(sorted(parts.items())), groups=groups)
 
 
 def item_of(benchmark: Benchmark, position: int, doc: Doc, task: str, full_id: int | None, name: str) -> Item:
     topic = doc.get(benchmark.topic_field or "")
     question = fingerprint(text_of(doc, benchmark.text_fields) or "")
-    return Item(position, question, choices_of(doc), full_id, topic, name, task, gist_of(doc))
+    return Item(position, question, choices_of(doc), full_id, topic, name, task)
 
 
 def _tiny_item(benchmark: Benchmark, row: dict[str, Any]) -> Item:
@@ -36,14 +46,15 @@ def _tiny_item(benchmark: Benchmark, row: dict[str, Any]) -> Item:
     if benchmark.topic_field:  # `parent_row` counts through the parts in alphabetical order
         task = benchmark.part_of(doc[benchmark.topic_field])
         full_id -= sum(size for part, size in benchmark.parts.items() if part < task)
-    item = item_of(benchmark, row["position"], doc, task, full_id, f"q{row['position']:02d}")
+    item = replace(
+        item_of(benchmark, row["position"], doc, task, full_id, f"q{row['position']:02d}"), gist=gist_of(doc)
+    )
     if "ctx" in doc:
         return replace(item, topic="WikiHow" if doc["ctx"].startswith("[header]") else "ActivityNet")
     return item
 
 
-def with_tiny_items(benchmark: Benchmark, folder: Path) -> Benchmark:
-    path = folder / f"{benchmark.key}.jsonl"
+def with_tiny_items(benchmark: Benchmark, path: Path) -> Benchmark:
     try:
         rows = sorted(map(json.loads, path.read_bytes().splitlines()), key=lambda row: row["position"])
         return replace(benchmark, items=tuple(_tiny_item(benchmark, row) for row in rows))

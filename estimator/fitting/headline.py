@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from estimator.fitting.simulation import Sample
+from estimator.fitting.simulation import TrainingRuns
 from estimator.parameters.curves import Array, ScoreCurve, sigmoid
 
 STEPS = 8
@@ -26,7 +26,7 @@ def _unpack(parameters: Array, items: int) -> tuple[Array, Array, ScoreCurve]:
     return shared, own, ScoreCurve(softmax(shared + own, axis=1), np.exp(log_slopes), centres, np.exp(log_heights))
 
 
-def loss_and_gradient(parameters: Array, sample: Sample) -> tuple[float, Array]:
+def loss_and_gradient(parameters: Array, sample: TrainingRuns) -> tuple[float, Array]:
     shared, own, curve = _unpack(parameters, sample.scores.shape[1])
     offsets = sample.scores @ curve.weights.T - curve.centres
     steps, at_zero = sigmoid(curve.slopes * offsets), sigmoid(-curve.slopes * curve.centres)
@@ -62,7 +62,7 @@ def plain_mean_start(items: int) -> Array:
     return np.concatenate([np.zeros(items * (STEPS + 1)), (shape / _SCALES).ravel()])
 
 
-def fit_headline(sample: Sample) -> ScoreCurve:
+def fit_headline(sample: TrainingRuns) -> ScoreCurve:
     items = sample.scores.shape[1]
     options = {"maxiter": ITERATIONS, "ftol": 1e-12, "gtol": 1e-9}
     result = minimize(loss_and_gradient, plain_mean_start(items), (sample,), "L-BFGS-B", jac=True, options=options)

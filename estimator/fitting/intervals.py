@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from estimator.benchmarks import BENCHMARKS
 from estimator.fitting import priors
-from estimator.fitting.organisations import THIN
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import HeldOut, derived_results
-from estimator.parameters.curves import Array, Polyline
+from estimator.parameters.curves import Array, Polyline, ScoreCurve
 from estimator.parameters.model import ESTIMATORS, Z_95, Predictor, Scored, Uncertainty
 
 LEVEL = 0.95
@@ -39,7 +38,7 @@ def _sampling_shape(values: Array) -> Array:
 
 def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Polyline:
     count, knots = len(errors), np.linspace(low, high, KNOTS)
-    if count < THIN:
+    if count < MIN_RUNS_FOR_QUANTILE:
         # Too few runs for a quantile: a normal error, whose spread varies with the score as sampling error does.
         spread = np.sqrt(np.pi / 2) * np.mean(np.abs(errors) / _sampling_shape(values))
         return Polyline(knots, np.maximum(Z_95 * spread * _sampling_shape(knots), MIN_MARGIN))
@@ -53,12 +52,15 @@ def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Poly
 
 def fit_uncertainty(held: HeldOut, rows: NDArray[np.bool_], fractional_margin: float) -> Uncertainty:
     full = np.sort(held.responses.full[rows])
-    strays = min(STRAYS, len(full) // THIN)
+    strays = min(STRAYS, len(full) // MIN_RUNS_FOR_QUANTILE)
     low, high = float(full[strays] - RANGE_TOLERANCE), float(full[-1 - strays] + RANGE_TOLERANCE)
     values = held.values["value"][rows]
     margins = {name: _margin_curve(values, held.errors(name)[rows], low, high) for name in ESTIMATORS}
-    # So few runs leave the curve near the plain mean, which has no edge to be pulled in from.
-    return Uncertainty(margins, low, high, fractional_margin, widening=float(len(full) >= THIN))
+    # Steps that are fitted on few runs stay near the plain mean, which errs no more outside the range than inside.
+    has_steps = isinstance(next(iter(held.predictors.values())).headline, ScoreCurve)
+    return Uncertainty(
+        margins, low, high, fractional_margin, widening=float(len(full) >= MIN_RUNS_FOR_QUANTILE or not has_steps)
+    )
 
 
 def with_published(
@@ -134,7 +136,7 @@ def by_model(held: Mapping[str, HeldOut], columns: Mapping[str, NDArray[np.gener
 
 def fit_correlation(standardised: pd.DataFrame) -> Array:
     """Uncentred correlations of errors. A pair with too few models in common gets the largest that was measured."""
-    keys = list(BENCHMARKS)
+    keys = list(standardised.columns)
     matrix = np.full((len(keys), len(keys)), np.nan)
     for one, other in combinations(standardised.columns, 2):
         x, y = standardised[[one, other]].dropna().to_numpy(float).T

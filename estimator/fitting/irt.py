@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 from scipy.special import softmax
 
-from estimator.fitting.simulation import Sample
+from estimator.fitting.simulation import TrainingRuns
 from estimator.parameters.curves import Array, ItemCurves, Polyline, sigmoid
 
 ROUNDS = 60
@@ -53,7 +53,7 @@ def fit_anchor_weights(scores: Array, full: Array) -> Array:
     return weights / weights.sum()
 
 
-def fit_unseen_share(ability: Array, sample: Sample, seen: float) -> Polyline:
+def fit_unseen_share(ability: Array, sample: TrainingRuns, seen: float) -> Polyline:
     """The mean score on the unseen items, as a rising function of ability."""
     unseen = (sample.full - seen * sample.scores.mean(axis=1)) / (1 - seen)
     _, bands = np.unique(np.round(np.arcsinh(ability) * ABILITY_BANDS / 8), return_inverse=True)
@@ -62,7 +62,7 @@ def fit_unseen_share(ability: Array, sample: Sample, seen: float) -> Polyline:
     return Polyline(x, np.clip(isotonic_regression(y, weights=weights).x, 0, 1))
 
 
-def fit_blend(irt: Array, pirt: Array, sample: Sample) -> float:
+def fit_blend(irt: Array, pirt: Array, sample: TrainingRuns) -> float:
     blends = np.linspace(0, 1, 101)
     errors = np.abs(np.outer(blends, irt) + np.outer(1 - blends, pirt) - sample.full) @ sample.weights
     return float(blends[errors.argmin()])

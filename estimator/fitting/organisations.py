@@ -14,7 +14,7 @@ FOLDS = 10
 MIN_RUNS = 20
 MIN_ORGANISATIONS = 5
 # Below this many runs the evidence is thin: a quantile of the errors cannot be told, so a spread stands in for it.
-THIN = 100
+MIN_RUNS_FOR_QUANTILE = 100
 # Some sources name a family in place of its maker.
 _MAKERS = {
     "gpt": "openai", "claude": "anthropic", "gemini": "google", "gemma": "google", "llama": "meta",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.fitting.intervals import conformal
-from estimator.fitting.organisations import THIN
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import HeldOut
 from estimator.parameters.curves import Array, Polyline
 from estimator.parameters.model import BenchmarkModel, Predictor, Scored, Uncertainty
@@ -73,7 +73,7 @@ def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
 def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], by_fold: bool = False) -> Pairs:
     """Pairs of runs, from within organisations and across them. Where runs are many, both are of the same fit."""
     responses = held.responses
-    folds = responses.folds if len(responses) >= THIN or by_fold else np.zeros(len(responses))
+    folds = responses.folds if len(responses) >= MIN_RUNS_FOR_QUANTILE or by_fold else np.zeros(len(responses))
     members = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
     rows = np.hstack([own[np.array(np.triu_indices(len(own), 1))] for own in members]).T
     organisations = np.unique(responses.organisations, return_inverse=True)[1]

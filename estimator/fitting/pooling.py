@@ -9,7 +9,7 @@ import pandas as pd
 
 from estimator.fitting import accuracy
 from estimator.fitting.intervals import conformal, without_fold
-from estimator.fitting.organisations import THIN
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.population import fit_population
 from estimator.fitting.validation import Validation
 from estimator.parameters.model import Scored
@@ -41,7 +41,7 @@ def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, ke
         for own in validations.values():
             responses = own.held.responses
             rows = np.flatnonzero((responses.folds == fold) & (responses.sources == source))
-            if len(responses) >= THIN and len(rows):
+            if len(responses) >= MIN_RUNS_FOR_QUANTILE and len(rows):
                 places = np.array([names.setdefault(model, len(names)) for model in responses.models[rows]])
                 measured.append((responses.benchmark, places, responses.scores[rows], _rows_of(own.scored, rows)))
                 facts.append(
@@ -93,7 +93,7 @@ def fit_joint(
     """The population, and by benchmark the joint estimate's accuracy."""
     keys = list(validations)
     population, table = fit_population(published, keys), _held_out(validations, published, keys)
-    by_key = {str(key): rows for key, rows in table.groupby("key") if len(rows) >= THIN}
+    by_key = {str(key): rows for key, rows in table.groupby("key") if len(rows) >= MIN_RUNS_FOR_QUANTILE}
     tuned = {key: _tuned(rows) for key, rows in by_key.items()}
     # A benchmark without such runs gets the widest that any needed.
     untuned = 1.0, max((widening for _, widening in tuned.values()), default=1.0)

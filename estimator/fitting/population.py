@@ -1,9 +1,12 @@
 """Fit the mixture that says how published models' scores go together."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from estimator.fitting.organisations import organisations_of
@@ -23,12 +26,16 @@ UNLIKE_ANY, UNLIKE_SPREAD = 0.01, 0.25
 CHECK_MODELS = r"(?i)(?:.*/)?(?:gpt2|distilgpt2|pythia-(?:70|160|410)m(?:-deduped)?|gpt-neo-125m)"
 
 
+def is_check_model(models: Iterable[str]) -> NDArray[np.bool_]:
+    return np.array([bool(re.fullmatch(CHECK_MODELS, model)) for model in models], dtype=bool)
+
+
 def usable_scores(full_scores: pd.DataFrame, withheld: Path) -> pd.DataFrame:
     """Without the organisations that the file names, and without the check models."""
     names = withheld.read_text(encoding="utf-8").lower().split() if withheld.is_file() else []
     table = full_scores.assign(organisation=organisations_of(full_scores.model))
     table = table.assign(truthfulqa=table.truthfulqa.where(table.truthfulqa > 0))
-    return table[~table.organisation.str.lower().isin(names) & ~table.model.str.fullmatch(CHECK_MODELS)]
+    return table[~table.organisation.str.lower().isin(names) & ~is_check_model(table.model)]
 
 
 def _completed(published: pd.DataFrame, keys: list[str], rng: np.random.Generator) -> tuple[list[str], Array]:

@@ -1,6 +1,5 @@
 """Fit all five estimators of one benchmark, and predict runs that a fit has not seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from estimator.fitting import irt
 from estimator.fitting.headline import fit_headline
 from estimator.fitting.responses import Responses
-from estimator.fitting.simulation import Sample, augment, weak_runs
+from estimator.fitting.simulation import TrainingRuns, augment, weak_runs
 from estimator.parameters.curves import Array, ItemCurves, ScoreCurve, TwoLines
 from estimator.parameters.model import ESTIMATORS, Predictor
 
@@ -26,7 +25,7 @@ def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:
 
 
 def with_papers_estimators(
-    observed: Array, curves: ItemCurves, full: Array, sample: Sample, size: int, headline: ScoreCurve | TwoLines
+    observed: Array, curves: ItemCurves, full: Array, sample: TrainingRuns, size: int, headline: ScoreCurve | TwoLines
 ) -> Predictor:
     """`sample` starts with the real runs, their gaps filled."""
     seen, ability = observed.shape[1] / max(size, observed.shape[1] + 1), curves.ability(sample.scores)
@@ -76,7 +75,8 @@ class HeldOut:
         return self.values[estimator] - self.responses.full
 
 
-def predicted(responses: Responses, predictors: dict[int, Predictor]) -> HeldOut:
+def held_out_under(predictors: dict[int, Predictor], responses: Responses) -> HeldOut:
+    """Estimate each run with its fold's predictor."""
     values = {name: np.empty(len(responses)) for name in ESTIMATORS}
     for fold, predictor in predictors.items():
         rows = responses.folds == fold
@@ -85,9 +85,9 @@ def predicted(responses: Responses, predictors: dict[int, Predictor]) -> HeldOut
     return HeldOut(responses, predictors, values)
 
 
-def hold_out(responses: Responses, on_fit: Callable[[], object]) -> HeldOut:
-    predictors = {}
-    for fold in np.unique(responses.folds).tolist():
-        predictors[fold] = fit_predictor(responses.select(responses.folds != fold))
-        on_fit()
-    return predicted(responses, predictors)
+def hold_out(responses: Responses) -> HeldOut:
+    """Estimate each run with a fit that leaves its fold out."""
+    folds = responses.folds
+    return held_out_under(
+        {fold: fit_predictor(responses.select(folds != fold)) for fold in np.unique(folds).tolist()}, responses
+    )

@@ -22,10 +22,13 @@ COUNTED_WEIGHT = 10.0
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingRuns:
     scores: Array
     full: Array
     weights: Array
+
+
+Sample = TrainingRuns  # its released name
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class Counts:
         return Counts(self.own[items], self.every, self.full)
 
 
-def _sample(scores: Array, full: Array, total_weight: float) -> Sample:
-    return Sample(scores, full, np.full(len(full), total_weight / len(full)))
+def _sample(scores: Array, full: Array, total_weight: float) -> TrainingRuns:
+    return TrainingRuns(scores, full, np.full(len(full), total_weight / len(full)))
 
 
-def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> Sample:
+def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> TrainingRuns:
     """Runs from a Rasch model that gives the counted models their full scores and the items their counts."""
     levels, sizes = np.unique(counts.every, return_counts=True)
     grid = np.linspace(-12, 12, 241)
@@ -60,7 +63,7 @@ def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> Sam
     return _sample((rng.random(chances.shape) < chances).astype(float), full, COUNTED_WEIGHT)
 
 
-def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generator) -> Sample:
+def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generator) -> TrainingRuns:
     """Weak models, pure guessers, broken runs and near-perfect ones."""
     by_score = np.argsort(full, kind="stable")
     weakest, strongest = by_score[: max(len(full) // 5, 20)], by_score[-max(len(full) // 10, 20) :]
@@ -86,7 +89,7 @@ def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generato
     return _sample(derived, (1 - share) * full[parents] + share * luck, weight)
 
 
-def _crossed(scores: Array, full: Array, rng: np.random.Generator, count: int = 3000) -> Sample:
+def _crossed(scores: Array, full: Array, rng: np.random.Generator, count: int = 3000) -> TrainingRuns:
     """Two models of like strength answer half the questions each, which resembles a family that the fit has not met."""
     sizes, edges = np.histogram(full, 10)
     preference = np.maximum(sizes, 5)[np.digitize(full, edges[1:-1])] ** -0.5
@@ -98,14 +101,14 @@ def _crossed(scores: Array, full: Array, rng: np.random.Generator, count: int = 
     return _sample(derived, (full[first] + full[second]) / 2, CROSSED_WEIGHT * len(full))
 
 
-def _softened(scores: Array, full: Array, rng: np.random.Generator) -> Sample:
+def _softened(scores: Array, full: Array, rng: np.random.Generator) -> TrainingRuns:
     """Partial credit, as mc2 gives. Shifting every item shifts the full score alike, so no intercept can be learned."""
     floor = rng.uniform(0, 0.35, len(full))
     span = rng.uniform(0.7, 1, len(full)) * (1 - floor)
     return _sample(floor[:, None] + span[:, None] * scores, floor + span * full, SOFTENED_WEIGHT * len(full))
 
 
-def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None = None) -> Sample:
+def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None = None) -> TrainingRuns:
     """The real runs, each of weight 1, followed by the derived ones."""
     rng = np.random.default_rng(0)
     parts = [
@@ -118,15 +121,15 @@ def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | N
     return _joined(parts + ([_counted(counts, rng)] if counts else []))
 
 
-def weak_runs(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None) -> Sample:
+def weak_runs(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None) -> TrainingRuns:
     """Derived runs that no fit has seen."""
     rng = np.random.default_rng(1)
     parts = [_extremes(scores, full, benchmark.chance, rng) for _ in range(8)]
     return _joined(parts + ([_counted(counts, rng, 3000)] if counts else []))
 
 
-def _joined(parts: list[Sample]) -> Sample:
-    return Sample(
+def _joined(parts: list[TrainingRuns]) -> TrainingRuns:
+    return TrainingRuns(
         np.vstack([part.scores for part in parts]),
         np.concatenate([part.full for part in parts]),
         np.concatenate([part.weights for part in parts]),

@@ -4,19 +4,28 @@ import gzip
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from estimator.errors import InputError
-from estimator.notices import excerpt
+from estimator.notices import excerpt, first_few, not_utf8, one_line
 from estimator.parameters.curves import Array
 from estimator.readers.files.streams import decode
-from estimator.readers.vectors import cells
+from estimator.readers.vectors import cells, headings, summaries
 from estimator.readers.vectors.grids import separator_of
 
-_LOOKED_AT = 30
+RUN_COLUMNS = ("model", "source", "full")
+# The harness's metrics for an item. Of several in a log, the first of these is taken.
+METRICS = ("prompt_level_strict_acc", "exact_match", "acc_norm", "acc")
+_LINES_SNIFFED = 30
+_ITEM_ID = re.compile(r"[\w.-]+:\d+")
+_MODEL_NAMES = ("model", "model_name", "name")
+_ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
+_NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation")
 
 
 def _text(path: Path) -> str:
@@ -30,7 +39,7 @@ def read_cells(path: Path) -> pd.DataFrame:
     """Text cells under their headings, indexed by line. Titles, empty rows and empty columns are dropped."""
     try:
         lines = re.split(r"\r\n|\r|\n", _text(path).rstrip("\x1a"))
-        filled = [line for line in lines if line.strip()][:_LOOKED_AT]
+        filled = [line for line in lines if line.strip()][:_LINES_SNIFFED]
         separator = separator_of([line[:2000] for line in filled] or [""]) or " "
         width = Counter(line.count(separator) for line in filled).most_common(1)[0][0] if filled else 0
         # The heading is the first line with about as many filled cells as the rows have.
@@ -68,3 +77,109 @@ def fractions(table: pd.DataFrame, path: Path) -> Array:
                 "not a fraction between 0 and 1. Write 1 for right, 0 for wrong, and nothing for unknown."
             )
     return np.array(values, dtype=float).clip(0, 1)[codes].reshape(table.shape)
+
+
+def _cause_of_repeat(cause: str, *names: str) -> str:
+    """Say why a name is there twice: the file's encoding if one of `names` lost letters, and otherwise `cause`."""
+    return next((not_utf8(name) for name in names if "\ufffd" in name), cause)
+
+
+def _is_remark(column: Iterable[object]) -> bool:
+    """Return whether the cells hold text, and never a number."""
+    has_text = False
+    for value in (cells.value_of(str(cell).strip()) for cell in column):
+        if value is not None and value == value:
+            return False
+        has_text |= value is None
+    return has_text
+
+
+def _without_metric_row(table: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
+    """Drop a row of metric names under the headings. Also return the metric, if the row names one of the harness's."""
+    first_row = [cell for cell in table.to_numpy()[:1, 1:].ravel() if cell]
+    if not (_is_remark(first_row) and any(map(headings.is_metric, first_row))):
+        return table, None
+    metrics = {cell.lower().partition(",")[0].strip() for cell in first_row} & set(METRICS)
+    return table[1:], metrics.pop() if len(metrics) == 1 else None
+
+
+def _column_named(table: pd.DataFrame, names: Iterable[str]) -> int | None:
+    lowered = [str(name).lower() for name in table.columns]
+    return next((lowered.index(name) for name in names if name in lowered), None)
+
+
+def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return a row per model, also from a table with a row per item, or with a row per model and item."""
+    model, item = _column_named(table, _MODEL_NAMES), _column_named(table, _ITEM_NAMES)
+    if model is not None and item is not None and len(table.columns) <= 4:
+        long = pd.DataFrame({"model": table.iloc[:, model], "item": table.iloc[:, item], "score": table.iloc[:, -1]})
+        if (twice := long.duplicated(["model", "item"])).any():
+            cause = _cause_of_repeat("this model's item is there twice. Keep one row.", *long[twice].iloc[0, :2])
+            raise InputError(f"{path}, line {long.index[twice][0]}: {cause}")
+        wide = long.pivot(index="model", columns="item", values="score").loc[long.model.unique(), long.item.unique()]
+        return wide.fillna("").reset_index()
+    # An item to a row. Not every row needs an item's id, since a few may be summaries.
+    if model is None and sum(bool(_ITEM_ID.fullmatch(str(cell))) for cell in table.iloc[:, 0]) > 0.8 * len(table):
+        return table.set_index(table.columns[0]).T.rename_axis("model").reset_index()
+    return table
+
+
+def _are_summaries(names: Iterable[str], rows: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Return which rows of cells are totals or means, going by their names and their values."""
+    is_summary = np.array([summaries.is_label(name) for name in names], dtype=bool)
+    sample = rows[~is_summary][:, summaries.sample_of(rows.shape[1])]
+    codes, texts = pd.factorize(sample.ravel())
+    values = np.array([cells.value_of(str(text).strip()) for text in texts], dtype=float)
+    is_summary[~is_summary] = summaries.among_rows(values[codes].reshape(sample.shape))
+    return is_summary
+
+
+def _summary_note(kind: str, names: NDArray[np.str_]) -> list[str]:
+    listed = first_few([excerpt(name) for name in names.tolist()], 5)
+    return [f"Left out of the {kind} as a total or a mean: {listed}."] if listed else []
+
+
+def _item_columns(table: pd.DataFrame, model_column: int, path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Return the columns that hold items, and a note on any summaries among them."""
+    grid, names = table.to_numpy(), np.array([one_line(str(name)) for name in table.columns], dtype=str)
+    columns = np.flatnonzero(
+        [
+            at != model_column
+            and not _NO_ITEMS.fullmatch(name.lower())
+            and name != "model"
+            and not _is_remark(grid[:, at])
+            for at, name in enumerate(names)
+        ]
+    )
+    is_item = ~_are_summaries(names[columns], grid[:, columns].T)
+    item_ids = pd.Index(names[columns[is_item]])
+    if item_ids.has_duplicates:
+        twice = item_ids[item_ids.duplicated()][0]
+        cause = f"the item {excerpt(twice)} is there twice. Give each column a name of its own."
+        raise InputError(f"{path}: {_cause_of_repeat(cause, twice)}")
+    return table.iloc[:, columns[is_item]].set_axis(item_ids, axis=1), _summary_note("items", names[columns[~is_item]])
+
+
+def read_scores(path: Path, item_ids: list[str] | None = None) -> tuple[pd.DataFrame, list[str], str | None]:
+    """Read a response matrix. Return its table, notes on what was left out, and its metric if it names one.
+
+    The table has RUN_COLUMNS and then the items: those of `item_ids`, or else all. Only then may `full` be absent.
+    """
+    table, metric = _without_metric_row(read_cells(path))
+    table = _by_model(table, path)
+    model_column = _column_named(table, _MODEL_NAMES) or 0
+    table = table.loc[[not _NO_ITEMS.fullmatch(str(name).lower() or "?") for name in table.iloc[:, model_column]]]
+    if table.empty:
+        raise InputError(f"{path}: there is a heading, but no row. Give a row for each model.")
+    items, notes = (named(table, item_ids, path), []) if item_ids else _item_columns(table, model_column, path)
+    models = np.array([one_line(str(name)) for name in table.iloc[:, model_column]], dtype=str)
+    is_model = ~_are_summaries(models, items.to_numpy())
+    table, items = table[is_model], items[is_model]
+
+    runs = pd.DataFrame({"model": models[is_model], "source": "own"}, table.index)
+    if _column_named(table, ["source"]) is not None:
+        runs["source"] = [source or "own" for source in named(table, ["source"], path).source]
+    if item_ids or _column_named(table, ["full"]) is not None:
+        runs["full"] = fractions(named(table, ["full"], path), path)[:, 0]
+    scores = pd.DataFrame(fractions(items, path), items.index, items.columns)
+    return pd.concat([runs, scores], axis=1), notes + _summary_note("models", models[~is_model]), metric

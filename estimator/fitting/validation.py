@@ -19,7 +19,7 @@ class Validation:
     held: HeldOut
     uncertainties: dict[int, Uncertainty]
     """By fold, learned without it."""
-    has_own_items: bool = False
+    items_differ_by_fold: bool = False
     """Whether each fold chose its own items, so that only runs of one fold can be paired."""
 
     @cached_property
@@ -28,7 +28,7 @@ class Validation:
 
     @cached_property
     def pairs(self) -> pairs.Pairs:
-        return pairs.draw_pairs(self.held, self.scored, self.uncertainties, self.has_own_items)
+        return pairs.draw_pairs(self.held, self.scored, self.uncertainties, self.items_differ_by_fold)
 
     @cached_property
     def misfit_limit(self) -> float:

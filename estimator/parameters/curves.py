@@ -57,7 +57,7 @@ class ItemCurves:
 
 
 @dataclass(frozen=True)
-class Line:
+class WeightedSum:
     weights: Array
     offset: float
 
@@ -73,8 +73,8 @@ class TwoLines:
     back below `handover`, where it would only add noise.
     """
 
-    within: Line
-    beyond: Line
+    within: WeightedSum
+    beyond: WeightedSum
     handover: float
 
     def _both(self, scores: Array) -> tuple[Array, Array]:

@@ -1,27 +1,33 @@
 """The commands that fit parameters and describe them: shrink, calibrate and accuracy."""
 
 from argparse import Namespace
+from itertools import count
 from pathlib import Path
 
 from estimator import InputError, load_suite, save_benchmark
 from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
 from estimator.resources import DATA
 from leaderboard.cli.terminal import complain, reading_progress, say, table, write_bytes, write_json
-from leaderboard.reports.accuracy import measured, measured_of, method_rows, page
+from leaderboard.reports.accuracy import METHODS_NOTE, measured, measured_of, method_rows, page
 
 
 def shrink(arguments: Namespace) -> None:
+    from estimator.fitting.pipeline import Recipe, count_steps, make_benchmark
     from estimator.fitting.shrinking import read_matrix
-    from estimator.fitting.shrinking.shrink import shrink_to_sizes
 
     sizes, source = arguments.items, arguments.source
     if len(sizes) == 1 and not arguments.out:
         raise InputError("Say where the benchmark's file goes, with --out FILE.")
-    with reading_progress() as progress:
-        matrix = read_matrix(source, arguments.questions, arguments.metric, progress)
     name = arguments.name or source.name.partition(".")[0]
+    with reading_progress() as progress:
+        responses = read_matrix(source, arguments.questions, arguments.metric, progress, name=name)
+    recipes = [Recipe(count=size, method=arguments.method, seed=arguments.seed) for size in sizes]
+    steps_done, steps = count(1), sum(count_steps(responses, recipe) for recipe in recipes)
     with reading_progress("Choosing items") as progress:
-        found = shrink_to_sizes(matrix, sizes, name, method=arguments.method, seed=arguments.seed, progress=progress)
+        found = [
+            make_benchmark(responses, recipe, on_step=lambda: progress(next(steps_done) / steps, name))[0]
+            for recipe in recipes
+        ]
     for note in dict.fromkeys(note for benchmark in found for note in benchmark.measured["notes"]):
         complain(f"warning: {note}")
     if arguments.json:
@@ -32,13 +38,9 @@ def shrink(arguments: Namespace) -> None:
             ]
         )
     else:
-        organisations = len(set(matrix.organisations))
-        say(f"{len(matrix.models):,} models from {organisations} organisations, {len(matrix.ids):,} items.\n")
-        say(table(method_rows([(own.count, own.measured) for own in found])))
-        say(
-            "\nIn points, on organisations that neither the choice nor the fit had seen. The last column is the error "
-            "on the top 30% of models, when fitted on the weaker half. * is the method that is used."
-        )
+        organisations = len(set(responses.organisations))
+        say(f"{len(responses):,} models from {organisations} organisations, {responses.benchmark.count:,} items.\n")
+        say(f"{table(method_rows([(own.count, own.measured) for own in found]))}\n\n{METHODS_NOTE}")
     if len(sizes) > 1:
         complain("No file was written. Pick a size, and give it as --items N.")
         return

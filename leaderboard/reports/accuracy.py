@@ -9,7 +9,7 @@ from typing import Any
 from estimator import BENCHMARKS, Benchmark, InputError, Suite
 from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
 from estimator.fitting.accuracy import CHANGES, FALSE_PASS_TOLERANCES, NEAR_COPIES
-from estimator.fitting.organisations import THIN
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.parameters.model import ESTIMATORS
 from estimator.resources import DATA
 from leaderboard.common.display import percent, signed
@@ -33,6 +33,12 @@ SOURCES = {
     "all": "every source together",
     "own": "your own files",
 }
+METHODS_NOTE = (
+    "In points, on organisations left out of every step. A star marks the method that is used; if it was picked "
+    "automatically, it is picked anew in each fold. Random items get the same fit as chosen ones, so the gap to them "
+    "is the gain from choosing. The last column is the error on the top 30% of models, when fitted on the weaker half."
+)
+_METHOD_NAMES = {"random_mean": "random, plain mean"}
 _FOUR = ["Error", "Bias", "Coverage", "Width"]
 MIN_PAIRS = 30
 
@@ -70,7 +76,7 @@ def _entries(figures: Figures) -> list[tuple[str, Benchmark, Figures]]:
 
 
 def _runs(group: Figures) -> str:
-    return f"{group['runs']:,}{' †' if group['runs'] < THIN else ''}"
+    return f"{group['runs']:,}{' †' if group['runs'] < MIN_RUNS_FOR_QUANTILE else ''}"
 
 
 def _error(figures: Figures) -> str:
@@ -79,6 +85,14 @@ def _error(figures: Figures) -> str:
 
 def _four(figures: Figures) -> list[str]:
     return [_error(figures), signed(figures["bias"]), percent(figures["coverage"]), percent(figures["width"])]
+
+
+def _caveats(figures: Figures) -> list[str]:
+    return [
+        f"{title}: {markdown.text(measured['caveat'])}"
+        for title, _, measured in _entries(figures)
+        if "caveat" in measured
+    ]
 
 
 def in_brief(suite: Suite) -> str:
@@ -90,7 +104,8 @@ def in_brief(suite: Suite) -> str:
         ["True scores inside the 95% interval", *(f"{own['value']['coverage']:.0%}" for own in main)],
         ["Models measured", *(f"{own['runs']:,}" for own in main)],
     ]
-    return table(["", *(benchmark.title + " (mc1)" * benchmark.fractional for benchmark in suite)], rows)
+    titles = (benchmark.title + " (mc1)" * benchmark.fractional for benchmark in suite)
+    return "\n\n".join([table(["", *titles], rows), *_caveats(measured_of(suite))])
 
 
 def _headline(figures: Figures) -> list[str]:
@@ -115,6 +130,7 @@ def _headline(figures: Figures) -> list[str]:
         "## The headline estimate",
         table(heading, rows, labels=2),
         f"Sources: {sources}. {_PAPER * has_paper}".strip(),
+        *_caveats(figures),
     ]
     if average := figures.get("average"):
         parts.append(
@@ -158,19 +174,15 @@ def method_rows(sizes: Sequence[tuple[int, Figures]]) -> list[list[str]]:
                 percent(found["width"]),
                 f"{100 * found['stronger']:.2f}",
             ]
-            rows.append([str(count), way + " *" * (way == own["method"]), *figures])
+            rows.append([str(count), _METHOD_NAMES.get(way, way) + " *" * (way == own["method"]), *figures])
     return rows
 
 
 def _methods(figures: Figures) -> list[str]:
     shrunk = [(title, benchmark.count, own) for title, benchmark, own in _entries(figures) if "methods" in own]
     rows = ([title, *map(markdown.text, row)] for title, *size in shrunk for row in method_rows([tuple(size)])[1:])  # type: ignore[list-item]
-    introduction = (
-        "Items are chosen anew inside each fold. The last column is the error on the top 30% of models, when fitted on "
-        "the weaker half. A star marks the method that is used."
-    )
     notes = [f"{title}: {markdown.text(note)}" for title, _, own in shrunk for note in own["notes"]]
-    return _section("The choice of items", introduction, ["Benchmark", *method_rows([])[0]], rows, labels=3) + notes
+    return _section("The choice of items", METHODS_NOTE, ["Benchmark", *method_rows([])[0]], rows, labels=3) + notes
 
 
 def _differences_and_warnings(figures: Figures) -> list[str]:
@@ -227,7 +239,7 @@ def _false_passes(figures: Figures) -> list[str]:
     for title, _, own in _entries(figures):
         for row in own.get("false_passes", ()):
             if row["pairs"] >= MIN_PAIRS:
-                share = percent(row["passed"] / row["pairs"]) + "†" * (row["pairs"] < THIN)
+                share = percent(row["passed"] / row["pairs"]) + "†" * (row["pairs"] < MIN_RUNS_FOR_QUANTILE)
                 cells.setdefault((row["by"], row["from"], row["to"]), {})[title, row["tolerance"]] = share
 
     names = {"score": "Baseline scores", "flipped": "Percent of answers flipped"}
@@ -242,8 +254,8 @@ def _false_passes(figures: Figures) -> list[str]:
     tolerances = " / ".join(f"{100 * tolerance:g}" for tolerance in FALSE_PASS_TOLERANCES)
     introduction = (
         "On real pairs whose true drop is at most one point past the tolerance: the percentage that the gate passes, "
-        f"at tolerances of {tolerances}. † marks fewer than {THIN} pairs, and a dash fewer than {MIN_PAIRS}. One run "
-        "is in many pairs, so a cell is less sure than its count suggests."
+        f"at tolerances of {tolerances}. † marks fewer than {MIN_RUNS_FOR_QUANTILE} pairs, and a dash fewer than "
+        f"{MIN_PAIRS}. One run is in many pairs, so a cell is less sure than its count suggests."
     )
     return _section("False passes", introduction, ["Pairs", *titles], rows)
 
@@ -274,7 +286,7 @@ def summary(figures: Figures) -> str:
     )
     return "\n\n".join(
         [
-            _INTRODUCTION.format(name=markdown.text(figures["calibration"]), thin=THIN),
+            _INTRODUCTION.format(name=markdown.text(figures["calibration"]), thin=MIN_RUNS_FOR_QUANTILE),
             *_headline(figures),
             *_joint(figures, "groups", "The joint estimate", lopsided),
             *_methods(figures),

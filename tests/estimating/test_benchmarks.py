@@ -20,7 +20,9 @@ def test_a_benchmark_equals_its_copy_and_its_saved_file(tmp_path):
 
 @pytest.mark.parametrize("original", [ARC, replace(ARC)], ids=["from a file", "in memory"])
 @pytest.mark.parametrize(
-    "change", [{"fitted": BENCHMARKS["mmlu"].fitted}, {"items": ARC.items[::-1]}, {"size": 500}], ids=lambda c: [*c][0]
+    "change",
+    [{"fitted": BENCHMARKS["mmlu"].fitted}, {"items": ARC.items[::-1]}, {"size": 500}],
+    ids=["fit", "items", "size"],
 )
 def test_a_changed_benchmark_is_another_one(original, change):
     changed = replace(original, **change)

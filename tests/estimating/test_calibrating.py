@@ -8,15 +8,18 @@ from estimator import BENCHMARKS, CalibrationError, InputError
 from estimator.benchmarks.calibration import embedded
 from estimator.benchmarks.files import read_benchmark
 from estimator.fitting import catalogue, headline
+from estimator.fitting.build import build
 from estimator.fitting.predictor import fit_predictor
-from estimator.fitting.responses import COLUMNS, read_responses
+from estimator.fitting.responses import read_responses
 from estimator.fitting.shrinking import read_matrix
-from estimator.fitting.simulation import Sample
+from estimator.fitting.simulation import TrainingRuns
 from estimator.resources import DATA
 from leaderboard.reports import accuracy
 from leaderboard.reports.readme import with_figures
 from tests.support.processes import ROOT, tinyboard
 from tests.support.runs import plausible_scores
+
+COLUMNS = BENCHMARKS["mmlu"].item_ids
 
 
 def real_responses(shared, benchmark):
@@ -34,7 +37,7 @@ def write_responses(path, runs=100, organisations=10):
 
 def test_the_gradient_of_the_headline_fit_is_exact():
     rng = np.random.default_rng(0)
-    sample = Sample(rng.random((30, 6)), rng.random(30), rng.random(30))
+    sample = TrainingRuns(rng.random((30, 6)), rng.random(30), rng.random(30))
     start = headline.plain_mean_start(6)
     start += rng.normal(0, 0.2, len(start))
     numeric = approx_fprime(start, lambda point: headline.loss_and_gradient(point, sample)[0], 1e-7)
@@ -54,7 +57,8 @@ def test_the_committed_calibration_is_what_the_data_give(shared):
     for name in ("value", "gpirt"):
         assert np.abs(refitted[name] - committed[name]).mean() < 0.001  # processors round differently
     for key, benchmark in BENCHMARKS.items():
-        assert catalogue.with_tiny_items(catalogue.facts_of(key), shared / "data" / "items").items == benchmark.items
+        items = shared / "data" / catalogue.table_of(key, "sources")["items"]
+        assert catalogue.with_tiny_items(catalogue.facts_of(key), items).items == benchmark.items
 
 
 @pytest.mark.parametrize("path", sorted((DATA / "benchmarks").glob("*.json")), ids=lambda path: path.stem)
@@ -110,8 +114,8 @@ def test_own_responses_give_a_deterministic_calibration_that_can_be_used(tmp_pat
 
 def test_bad_response_files_are_refused_with_the_place(tmp_path):
     path = write_responses(tmp_path / "runs.csv", runs=5)
-    with pytest.raises(InputError, match="too few"):
-        read_responses(BENCHMARKS["mmlu"], [path])
+    with pytest.raises(InputError, match=r"runs.csv: 5 models .* too few"):
+        build(tmp_path / "out", None, {"mmlu": [path]})
     pd.read_csv(path).assign(full=55).to_csv(path, index=False)
     with pytest.raises(InputError, match=r"runs.csv, line 2: .* fraction"):
         read_responses(BENCHMARKS["mmlu"], [path])

@@ -87,14 +87,14 @@ def test_a_column_of_remarks_is_no_item_and_a_bare_heading_is_refused(tmp_path):
     path = write_matrix(tmp_path, "short")
     clean, table = read_matrix(path), pd.read_csv(path)
     table.assign(Remarks="checked").to_csv(path, index=False)
-    assert read_matrix(path).ids == clean.ids
+    assert read_matrix(path).benchmark.item_ids == clean.benchmark.item_ids
     table.head(0).to_csv(path, index=False)
     with pytest.raises(InputError, match="no row"):
         read_matrix(path)
 
 
 def assert_same_matrix(matrix, clean):
-    assert (matrix.ids, matrix.models.tolist()) == (clean.ids, clean.models.tolist())
+    assert (matrix.benchmark.item_ids, matrix.models.tolist()) == (clean.benchmark.item_ids, clean.models.tolist())
     assert np.array_equal(matrix.scores, clean.scores)
 
 
@@ -119,7 +119,7 @@ def test_a_summary_is_neither_an_item_nor_a_model(tmp_path, label, item_to_a_row
     (table.T.rename_axis("item") if item_to_a_row else table).to_csv(path)
     matrix = read_matrix(path)
     assert_same_matrix(matrix, clean)
-    assert clean.notes == () and [label in note for note in matrix.notes] == [True, True]
+    assert [label in note for note in matrix.notes if note not in clean.notes] == [True, True]
 
 
 def test_shrink_says_which_summary_it_left_out(tmp_path):
@@ -135,7 +135,7 @@ def test_shrink_says_which_summary_it_left_out(tmp_path):
 def test_a_matrix_may_have_a_caption_and_a_row_of_metrics(tmp_path):
     path = write_matrix(tmp_path, "short")
     clean, (heading, *rows) = read_matrix(path), path.read_text().splitlines()
-    path.write_text("\n".join(["Benchmark,short", heading, ",acc_norm" * len(clean.ids), *rows]))
+    path.write_text("\n".join(["Benchmark,short", heading, ",acc_norm" * len(clean.benchmark.item_ids), *rows]))
     assert_same_matrix(read_matrix(path), clean)
 
 

@@ -1,7 +1,5 @@
-"""From many models' results on a whole benchmark to a Benchmark of a few items."""
+"""The steps that need scores on a whole benchmark: reading them, choosing items, and comparing the ways to choose."""
 
-from estimator.fitting.shrinking.matrix import Matrix
 from estimator.fitting.shrinking.reading import read_matrix
-from estimator.fitting.shrinking.shrink import shrink_matrix
 
-__all__ = ["Matrix", "read_matrix", "shrink_matrix"]
+__all__ = ["read_matrix"]

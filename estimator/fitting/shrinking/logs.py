@@ -1,4 +1,4 @@
-"""A response matrix from many models' full harness logs."""
+"""Read a response matrix from many models' full harness logs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import pandas as pd
 from estimator.benchmarks.items import Doc
 from estimator.benchmarks.scores import is_score
 from estimator.errors import InputError
-from estimator.fitting.shrinking.matrix import Matrix
+from estimator.fitting.tables import METRICS
 from estimator.notices import excerpt
 from estimator.readers.assembly.parts import results_for
 from estimator.readers.assembly.upload import is_from_harness
@@ -25,8 +25,6 @@ from estimator.readers.logs import harness
 from estimator.readers.logs.results import Results, is_results, read_results
 from estimator.readers.logs.values import number
 
-# In the order in which one is taken where a log has several.
-METRICS = ("prompt_level_strict_acc", "exact_match", "acc_norm", "acc")
 Rows = Iterator[tuple[int, Any]]
 
 
@@ -44,6 +42,7 @@ class _Collector:
 
     def __init__(self, metric: str | None) -> None:
         self.metric = metric
+        self.logged_metrics: list[str] = []
         self.filter: str | None = None
         self.docs: dict[str, Doc] = {}
         self.logs: list[tuple[Origin, str, pd.Series]] = []
@@ -54,7 +53,8 @@ class _Collector:
             sample = harness.sample(line, row) if isinstance(row, dict) else None
             if sample is None or sample.doc_id is None:
                 raise InputError(f"{origin}, line {line}: not a row of a log. Use the file as the harness wrote it.")
-            self.metric = self.metric or next((name for name in METRICS if name in row), None)
+            self.logged_metrics = self.logged_metrics or [name for name in METRICS if name in row]
+            self.metric = self.metric or next(iter(self.logged_metrics), None)
             self.filter = self.filter or sample.filter
             if sample.filter not in (None, self.filter):
                 continue
@@ -79,7 +79,10 @@ def _name(origin: Origin, results: Results | None) -> str:
     )
 
 
-def matrix_of_logs(path: Path, metric: str | None, progress: Progress | None) -> Matrix:
+def read_logs(
+    path: Path, metric: str | None, progress: Progress | None
+) -> tuple[pd.DataFrame, list[str], dict[str, Any], dict[str, Doc]]:
+    """Return a table of models and items, notes, what the logs say of the benchmark, and each item's question."""
     collector, everything = _Collector(metric), list[Results]()
     for origin, rows in rows_in(path, progress):
         first = next(rows, None)
@@ -96,11 +99,9 @@ def matrix_of_logs(path: Path, metric: str | None, progress: Progress | None) ->
         results = results_for(origin, everything)
         by_task.setdefault(task, {})[_name(origin, results)] = scores
         protocols.update([(results.shots.get(task), results.chat_template)] if results else [])
-    parts = [
-        pd.DataFrame(own).sort_index().rename(index=f"{task}:{{}}".format) for task, own in sorted(by_task.items())
-    ]
+    parts = [pd.DataFrame(by_model).rename(index=f"{task}:{{}}".format) for task, by_model in by_task.items()]
     table = pd.concat(parts).T
-    shots, templates = ({own[at] for own in protocols} for at in range(2))
+    shots, templates = {count for count, _ in protocols}, {has_template for _, has_template in protocols}
     facts = {
         "metric": collector.metric,
         "filters": (collector.filter,) if collector.filter else (),
@@ -108,7 +109,7 @@ def matrix_of_logs(path: Path, metric: str | None, progress: Progress | None) ->
         "chat": templates.pop() if len(templates) == 1 else None,
     }
     docs = collector.docs if len(collector.docs) == len(table.columns) else {}
-    notes = (f"Read {collector.metric} of {', '.join(sorted(by_task))}.",)
-    return Matrix(
-        str(path), table.index.to_numpy(str), list(table.columns), table.to_numpy(float), None, docs, facts, notes
-    )
+    note = f"Read {collector.metric} of {', '.join(sorted(by_task))}."
+    if not metric and len(collector.logged_metrics) > 1:
+        note += f" The logs also have {' and '.join(collector.logged_metrics[1:])}: --metric chooses another."
+    return table.rename_axis("model").reset_index(), [note], facts, docs

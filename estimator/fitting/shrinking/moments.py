@@ -1,75 +1,78 @@
-"""How a benchmark's items vary together: among the models that were seen, and among stronger ones to come."""
+"""The means and covariance of a benchmark's items: among the models seen, and among simulated stronger ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from estimator.parameters.curves import Array, Line, sigmoid
+from estimator.parameters.curves import Array, WeightedSum, sigmoid
 
-# All but the first few factors of the sample covariance give up this share to the items' own variance.
-SHRINKAGE, FACTORS = 0.3, 3
+# Beyond the first few factors, this share of the sample covariance is moved to the diagonal.
+SHRINKAGE, UNSHRUNK_FACTORS = 0.3, 3
 JITTER = 0.002
-# Stronger models are taken to find the same items hard as today's best fifth, more or less firmly.
-BEST_SHARE, FIRMNESS, STRONGEST = 0.2, (0.3, 0.7, 1.3), 0.9
+# Stronger models are taken to find the same items hard as the best fifth of those seen, at these discriminations.
+BEST_SHARE, DISCRIMINATIONS = 0.2, (0.3, 0.7, 1.3)
+HIGHEST_SIMULATED_SCORE = 0.9
 
 
 @dataclass(frozen=True)
 class Moments:
-    """The items' means, and their covariance as factorsᵀ × factors + diag(own)."""
+    """The items' means, and their covariance as factorsᵀ × factors + diag(unique_variance)."""
 
     mean: Array
     factors: Array
-    own: Array
+    unique_variance: Array
 
     def mixed(self, other: "Moments", share: float) -> "Moments":
+        """Return the moments of a mixture in which `other` has this share."""
         gap = np.sqrt(share * (1 - share)) * (self.mean - other.mean)
-        factors = np.vstack([np.sqrt(1 - share) * self.factors, np.sqrt(share) * other.factors, gap])
-        return Moments(self.mean + share * (other.mean - self.mean), factors, self.own + share * (other.own - self.own))
+        return Moments(
+            self.mean + share * (other.mean - self.mean),
+            np.vstack([np.sqrt(1 - share) * self.factors, np.sqrt(share) * other.factors, gap]),
+            self.unique_variance + share * (other.unique_variance - self.unique_variance),
+        )
 
-    def with_full_score(self, items: NDArray[np.intp] | slice = slice(None)) -> Array:
-        """The covariance of items with the mean of all."""
-        return self.factors[:, items].T @ self.factors.mean(axis=1) + self.own[items] / len(self.own)
+    @cached_property
+    def covariance_with_full_score(self) -> Array:
+        """Each item's covariance with the mean of all items."""
+        return self.factors.T @ self.factors.mean(axis=1) + self.unique_variance / len(self.mean)
 
-    def line(self, items: NDArray[np.intp]) -> Line:
-        """The best linear estimate of the full score whose weights are not negative."""
-        root = cholesky(self.factors[:, items].T @ self.factors[:, items] + np.diag(self.own[items]))
-        weights = nnls(root, solve_triangular(root, self.with_full_score(items), trans="T"), maxiter=100 * len(items))[
-            0
-        ]
-        return Line(weights, float(self.mean.mean() - weights @ self.mean[items]))
+    def line(self, columns: NDArray[np.intp]) -> WeightedSum:
+        """Fit the full score to these items by least squares, with no negative weight."""
+        root = cholesky(self.factors[:, columns].T @ self.factors[:, columns] + np.diag(self.unique_variance[columns]))
+        target = solve_triangular(root, self.covariance_with_full_score[columns], trans="T")
+        weights, _ = nnls(root, target, maxiter=100 * len(columns))
+        return WeightedSum(weights, float(self.mean.mean() - weights @ self.mean[columns]))
 
 
 def seen(scores: Array, organisations: NDArray[np.str_]) -> Moments:
-    """An organisation's models weigh less each, the more there are of them."""
+    """Return the moments of these models. The more models an organisation has, the less each one weighs."""
     _, numbers, sizes = np.unique(organisations, return_inverse=True, return_counts=True)
     weights = sizes[numbers] ** -0.5
     weights /= weights.sum()
     mean = weights @ scores
     centred = np.sqrt(weights)[:, None] * (scores - mean)
-    kept = 1 - SHRINKAGE * np.minimum(np.arange(len(scores)) / FACTORS, 1)
-    factors = (np.linalg.eigh(centred @ centred.T)[1][:, ::-1] * np.sqrt(kept)).T @ centred
-    variances = [np.einsum("mi,mi->i", own, own) for own in (centred, factors)]
-    return Moments(mean, factors, variances[0] - variances[1] + JITTER)
+    kept_share = 1 - SHRINKAGE * np.minimum(np.arange(len(scores)) / UNSHRUNK_FACTORS, 1)
+    factors = (np.linalg.eigh(centred @ centred.T)[1][:, ::-1] * np.sqrt(kept_share)).T @ centred
+    variance, explained = (np.einsum("mi,mi->i", matrix, matrix) for matrix in (centred, factors))
+    return Moments(mean, factors, variance - explained + JITTER)
 
 
 def stronger(scores: Array) -> Moments:
-    """Rasch models from the best that was seen up to a nearly perfect one."""
+    """Return the moments of Rasch models, from the best score that was seen up to a nearly perfect one."""
     full = scores.mean(axis=1)
-    best = full >= np.quantile(full, 1 - BEST_SHARE)
-    shares = (scores[best].sum(axis=0) + 0.5) / (best.sum() + 1)
-    abilities, targets, chances = (
-        np.linspace(-12, 12, 121),
-        np.linspace(full.max(), max(STRONGEST, full.max() + 0.02), 6),
-        [],
-    )
-    for firmness in FIRMNESS:
-        easiness = firmness * np.log(shares / (1 - shares))
-        totals = sigmoid(abilities[:, None] + easiness).mean(axis=1)
-        chances.append(sigmoid(np.interp(targets, totals, abilities)[:, None] + easiness))
-    every = np.vstack(chances)
-    return Moments(
-        every.mean(axis=0), (every - every.mean(axis=0)) / len(every) ** 0.5, (every * (1 - every)).mean(axis=0)
-    )
+    is_best = full >= np.quantile(full, 1 - BEST_SHARE)
+    share_right = (scores[is_best].sum(axis=0) + 0.5) / (is_best.sum() + 1)
+    abilities = np.linspace(-12, 12, 121)
+    target_scores = np.linspace(full.max(), max(HIGHEST_SIMULATED_SCORE, full.max() + 0.02), 6)
+    by_discrimination = []
+    for discrimination in DISCRIMINATIONS:
+        easiness = discrimination * np.log(share_right / (1 - share_right))
+        expected_scores = sigmoid(abilities[:, None] + easiness).mean(axis=1)
+        by_discrimination.append(sigmoid(np.interp(target_scores, expected_scores, abilities)[:, None] + easiness))
+    chances = np.vstack(by_discrimination)
+    mean = chances.mean(axis=0)
+    return Moments(mean, (chances - mean) / len(chances) ** 0.5, (chances * (1 - chances)).mean(axis=0))

@@ -1,113 +1,31 @@
-"""Read a response matrix from a table, and its questions from JSON Lines."""
+"""Read many models' scores on a whole benchmark, from a table or from logs, and its questions from JSON Lines."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from estimator.benchmarks import Benchmark
 from estimator.benchmarks.items import Doc
 from estimator.errors import InputError
 from estimator.fitting import tables
-from estimator.fitting.shrinking.logs import matrix_of_logs, rows_in
-from estimator.fitting.shrinking.matrix import Matrix
-from estimator.notices import excerpt, first_few, not_utf8, one_line
+from estimator.fitting.organisations import are_unnamed
+from estimator.fitting.responses import Responses
+from estimator.fitting.shrinking import describing
+from estimator.fitting.shrinking.logs import read_logs, rows_in
+from estimator.notices import excerpt
+from estimator.parameters.curves import has_fractions
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Progress
-from estimator.readers.vectors import cells, headings, summaries
 
-_ITEM_ID = re.compile(r"[\w.-]+:\d+")
-_MODEL_NAMES = ("model", "model_name", "name")
-_ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
-_NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation")
-
-
-def _blame_encoding_or(cause: str, *names: str) -> str:
-    """Say why a name is there twice: the file's encoding if one of `names` lost letters, and otherwise `cause`."""
-    return next((not_utf8(name) for name in names if "\ufffd" in name), cause)
-
-
-def _without_metrics(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop a row of metric names under the headings."""
-    first = [cell for cell in table.to_numpy()[:1, 1:].ravel() if cell]
-    return table[1:] if _is_remark(first) and any(map(headings.is_metric, first)) else table
-
-
-def _by_model(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """A row per model, from a table with a row per item, or with a row per model and item."""
-    names = [str(name).lower() for name in table.columns]
-    model, item = (
-        next((names.index(name) for name in own if name in names), None) for own in (_MODEL_NAMES, _ITEM_NAMES)
-    )
-    if model is not None and item is not None and len(names) <= 4:
-        long = pd.DataFrame({"model": table.iloc[:, model], "item": table.iloc[:, item], "score": table.iloc[:, -1]})
-        if (twice := long.duplicated(["model", "item"])).any():
-            cause = _blame_encoding_or("this model's item is there twice. Keep one row.", *long[twice].iloc[0, :2])
-            raise InputError(f"{path}, line {long.index[twice][0]}: {cause}")
-        wide = long.pivot(index="model", columns="item", values="score").loc[long.model.unique(), long.item.unique()]
-        return wide.fillna("").reset_index()
-    # An item to a row. Not every row needs an item's id, since a few may be summaries.
-    if model is None and sum(bool(_ITEM_ID.fullmatch(str(cell))) for cell in table.iloc[:, 0]) > 0.8 * len(table):
-        return table.set_index(table.columns[0]).T.rename_axis("model").reset_index()
-    return table
-
-
-def _is_remark(column: Iterable[object]) -> bool:
-    """Text, and never a number."""
-    has_text = False
-    for value in (cells.value_of(str(cell).strip()) for cell in column):
-        if value is not None and value == value:
-            return False
-        has_text |= value is None
-    return has_text
-
-
-def _are_summaries(names: Iterable[str], rows: NDArray[np.object_]) -> NDArray[np.bool_]:
-    """Which rows of cells are totals or means, by their names or by their values."""
-    is_summary = np.array([summaries.is_label(name) for name in names], dtype=bool)
-    sample = rows[~is_summary][:, summaries.sample_of(rows.shape[1])]
-    codes, texts = pd.factorize(sample.ravel())
-    values = np.array([cells.value_of(str(text).strip()) for text in texts], dtype=float)
-    is_summary[~is_summary] = summaries.among_rows(values[codes].reshape(sample.shape))
-    return is_summary
-
-
-def _summary_note(kind: str, names: NDArray[np.str_]) -> list[str]:
-    listed = first_few([excerpt(name) for name in names.tolist()], 5)
-    return [f"Left out of the {kind} as a total or a mean: {listed}."] if listed else []
-
-
-def _matrix_of_table(path: Path) -> Matrix:
-    table = _by_model(_without_metrics(tables.read_cells(path)), path)
-    names = [str(name).lower() for name in table.columns]
-    model = next((names.index(name) for name in _MODEL_NAMES if name in names), 0)
-    table = table.loc[[not _NO_ITEMS.fullmatch(str(name).lower() or "?") for name in table.iloc[:, model]]]
-    if table.empty:
-        raise InputError(f"{path}: there is a heading, but no row. Give a row for each model.")
-    grid = table.to_numpy()
-    columns = np.flatnonzero(
-        [at != model and not _NO_ITEMS.fullmatch(name) and not _is_remark(grid[:, at]) for at, name in enumerate(names)]
-    )
-    ids = np.array([one_line(str(name)) for name in table.columns[columns]], dtype=str)
-    models = np.array([one_line(str(name)) for name in grid[:, model]], dtype=str)
-    is_item = ~_are_summaries(ids, grid[:, columns].T)
-    is_model = ~_are_summaries(models, grid[:, columns[is_item]])
-    notes = (*_summary_note("items", ids[~is_item]), *_summary_note("models", models[~is_model]))
-    table, items = table[is_model], pd.Index(ids[is_item])
-    if items.has_duplicates:
-        twice = items[items.duplicated()][0]
-        cause = f"the item {excerpt(twice)} is there twice. Give each column a name of its own."
-        raise InputError(f"{path}: {_blame_encoding_or(cause, twice)}")
-    full = tables.fractions(table.iloc[:, [names.index("full")]], path)[:, 0] if "full" in names else None
-    scores = tables.fractions(table.iloc[:, columns[is_item]], path)
-    return Matrix(str(path), models[is_model], items.tolist(), scores, full, notes=notes)
+# A model with a larger share of unknown scores is left out, and such an item is not chosen.
+MAX_UNKNOWN_SHARE = 0.1
 
 
 def read_questions(path: Path, ids: list[str]) -> dict[str, Doc]:
-    """Lines of `id` and `doc`, or a harness log."""
+    """Read each item's question from lines of `id` and `doc`, or from a harness log."""
     docs = {}
     by_number = {name.rpartition(":")[2]: name for name in ids}
     for origin, rows in rows_in(path):
@@ -127,11 +45,60 @@ def read_questions(path: Path, ids: list[str]) -> dict[str, Doc]:
     return docs
 
 
+def _natural_order(name: str) -> tuple[str, str]:
+    """Return a sort key under which task:9 comes before task:10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _usable_part(table: pd.DataFrame, item_ids: list[str], path: Path) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Drop the items that no model has and the models that lack many. Return the table, its items and the notes."""
+    is_unknown = table[item_ids].isna()
+    known_ids = is_unknown.columns[~is_unknown.all()].tolist()
+    if not known_ids:
+        raise InputError(f"{path}: it holds no scores. Give a row per model and a column per item, with 0 or 1.")
+    is_usable = (is_unknown[known_ids].mean(axis=1) <= MAX_UNKNOWN_SHARE) & pd.notna(table.get("full", 0))
+    notes = []
+    if len(known_ids) < len(item_ids):
+        notes.append(f"Left out {len(item_ids) - len(known_ids)} item(s) that no model has a score on.")
+    if dropped := table.model[~is_usable].tolist():
+        notes.append(f"Left out {len(dropped)} model(s) lacking over a tenth of the items, such as {min(dropped)}.")
+    return table[is_usable], known_ids, notes
+
+
 def read_matrix(
-    path: Path, questions: Path | None = None, metric: str | None = None, progress: Progress | None = None
-) -> Matrix:
-    """From a table, or from a folder or an archive of many models' full logs."""
-    is_logs = path.is_dir() or path.name.endswith((".zip", ".tar", ".tar.gz", ".tgz"))
-    matrix = (matrix_of_logs(path, metric, progress) if is_logs else _matrix_of_table(path)).tidied()
-    facts = matrix.facts | ({"metric": metric} if metric else {})
-    return replace(matrix, facts=facts, docs=read_questions(questions, matrix.ids) if questions else matrix.docs)
+    path: Path,
+    questions: Path | None = None,
+    metric: str | None = None,
+    progress: Progress | None = None,
+    *,
+    name: str = "matrix",
+    facts: Benchmark | None = None,
+) -> Responses:
+    """Read a table, or a folder or archive of logs. A built-in benchmark brings its `facts`; others' are inferred.
+
+    Models and items are sorted by name, so their order in the file changes nothing.
+    """
+    if path.is_dir() or path.name.endswith((".zip", ".tar", ".tar.gz", ".tgz")):
+        table, notes, known, docs = read_logs(path, metric, progress)
+    else:
+        table, notes, headed_metric = tables.read_scores(path)
+        known, docs = {"metric": metric or headed_metric}, {}
+    key = facts.key if facts else describing.key_of(name)
+    places = describing.places_of([column for column in table.columns if column not in tables.RUN_COLUMNS], key)
+    table, item_ids, dropped_notes = _usable_part(table, sorted(places, key=_natural_order), path)
+    table, places = table.sort_values("model", kind="stable"), {item: places[item] for item in item_ids}
+    docs = read_questions(questions, item_ids) if questions else docs
+
+    scores = np.ascontiguousarray(table[item_ids].to_numpy(float))
+    item_docs = [docs[item] for item in item_ids] if docs else []
+    facts = facts or describing.facts_from(name, places, item_docs, bool(has_fractions(scores).any()), known)
+    table = table.assign(source="all", full=table.get("full", np.nanmean(scores, axis=1)))
+    notes += [*dropped_notes, *describing.metric_notes(facts)]
+    responses = Responses.of(describing.with_every_item(facts, places, docs), table, path, notes)
+    if not are_unnamed(responses.models):
+        return responses
+    warning = (
+        "The names tell no organisations, so each model counts as its own. Near-copies then make the error look "
+        "smaller than it is: name the models ORGANISATION/NAME."
+    )
+    return replace(responses, organisations=responses.models, notes=(*notes, warning))
