@@ -63,7 +63,7 @@ class Benchmark:
     rescored: bool = False
     """Whether `metric` measures something else, so that `full_metric` must be derived from the log-likelihoods."""
     other_metrics: tuple[str, ...] = ()
-    """Where `metric` is only a guess: those to take from a log that lacks it, if it has just one of them."""
+    """Where `metric` is only a guess: of these, the first that a log has is taken in its place."""
     filters: tuple[str, ...] = ()
     """Names of the harness filter whose rows count."""
     aside_filter: str | None = None

@@ -241,9 +241,15 @@ def _add_calibrating(commands: Any) -> None:
     shrink.add_argument(
         "--questions", type=Path, metavar="FILE", help="lines of id and doc, to find items by their text"
     )
-    shrink.add_argument("--metric", metavar="KEY", help="under which the harness logs an item's score")
     shrink.add_argument(
-        "--method", metavar="NAME", help="tracking, predictive or clustering; by default it is measured"
+        "--metric",
+        metavar="KEY",
+        help="the metric that the scores are of, as lm-eval logs it: acc, acc_norm, exact_match, …",
+    )
+    shrink.add_argument(
+        "--method",
+        metavar="NAME",
+        help="tracking, predictive or clustering; by default, cross-validation picks one of the first two",
     )
     shrink.add_argument("--seed", type=int, default=0, metavar="N", help="for clustering and the random items")
     _add_json(shrink)

@@ -19,7 +19,7 @@ from estimator.readers.logs.invocation import for_benchmark
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis, protocol
-from estimator.runs.diagnosis import MOST, SOME, Diagnosis
+from estimator.runs.diagnosis import MOST, Diagnosis
 from estimator.runs.invocation import WITHOUT_RESULTS_FILE
 from estimator.runs.observations import Likelihoods, Observation
 
@@ -38,10 +38,12 @@ class Reading:
 
     answers: Answers
     metric: str
+    rival_metrics: tuple[str, ...]
+    """Other metrics in the log that the benchmark may have been made from, since it does not say."""
     tasks: tuple[str, ...]
     """The names under which a results file may list it, the likeliest first."""
-    tokens: tuple[float, ...]
-    """Half of the prompts, and a tenth of them, are at least this long."""
+    median_prompt_tokens: float
+    p90_prompt_tokens: float
     generates: bool
     tasks_run: tuple[str, ...]
     """What --tasks named for it; empty where the files do not tell."""
@@ -94,21 +96,15 @@ def is_full_task(log: Log, benchmark: Benchmark) -> bool:
     return log.others(benchmark) > spare or len({row.doc_id for row in log.textless}) > benchmark.count + spare
 
 
+def _logged(metrics: Sequence[str], rows: Rows) -> list[str]:
+    """Return those of the metrics that any row has."""
+    return [name for name in metrics if any(name in row.metrics for item_rows in rows.values() for row in item_rows)]
+
+
 def _metric(log: Log, benchmark: Benchmark, rows: Rows, whole: bool) -> str:
-    wanted = [benchmark.metric, benchmark.full_metric]
-    for name in wanted[::-1] if whole else wanted:
-        if not rows or any(name in row.metrics for found in rows.values() for row in found):
-            return name
-    logged = [
-        name for name in benchmark.other_metrics if any(name in row.metrics for own in rows.values() for row in own)
-    ]
-    if len(logged) == 1:
-        return logged[0]
-    if logged:
-        raise IrrelevantError(
-            f"{log.origin}: the rows have {' and '.join(logged)}, and {benchmark.title} does not say which it was "
-            "made from. Shrink it again with --metric."
-        )
+    wanted = [benchmark.full_metric, benchmark.metric] if whole else [benchmark.metric, benchmark.full_metric]
+    if usable := _logged([*wanted, *benchmark.other_metrics], rows) if rows else wanted:
+        return usable[0]
     if log.is_unscored:
         raise IrrelevantError(
             f"{log.origin}: the run was made with --predict_only, so it has answers but no scores. "
@@ -252,12 +248,14 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
         reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
     )
-    tokens = tuple(np.quantile([entry.tokens for entry in seen if entry] or [0], [MOST, 1 - SOME]))
+    prompt_tokens = [entry.tokens for entry in seen if entry] or [0]
     return Reading(
         answers,
         metric,
-        _tasks(log, benchmark, whole),
-        tokens,
+        rival_metrics=tuple(name for name in _logged(benchmark.other_metrics, rows) if name != metric),
+        tasks=_tasks(log, benchmark, whole),
+        median_prompt_tokens=float(np.median(prompt_tokens)),
+        p90_prompt_tokens=float(np.quantile(prompt_tokens, 0.9)),
         generates=any(entry and entry.reply for entry in seen),
         tasks_run=_tasks_run(log, benchmark, whole),
         is_partial=whole and log.question_count < benchmark.size,
@@ -272,14 +270,13 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
         config = results.configs.get(task or "", {})
         generation = config.get("generation_kwargs")
         generation = (generation if isinstance(generation, dict) else {}) | results.generation
+        # A model's own window cuts its longest prompts in published scores too, so only a chosen one must hold those.
+        needed_tokens = reading.p90_prompt_tokens if results.is_window_chosen else reading.median_prompt_tokens
         told = {
             "chat_endpoint": results.is_chat_endpoint,
             "system_prompt": results.system_instruction,
             "sampling": reading.generates and protocol.is_sampling(generation),
-            # A model's own window cuts its longest prompts in published scores too.
-            "short_window": results.window
-            and not results.is_chat_endpoint
-            and reading.tokens[results.is_window_chosen] > results.window,
+            "short_window": results.window and not results.is_chat_endpoint and needed_tokens > results.window,
         }
         found |= {name for name, applies in told.items() if applies}
         is_tiny = bool(task) and str(task).lower() == benchmark.task.lower()

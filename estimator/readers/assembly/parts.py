@@ -68,6 +68,13 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> l
         except (IncompleteError, IrrelevantError, UnansweredError) as error:
             part = Part(log.origin, benchmark, error.with_traceback(None))
         part.is_own_task = (log.task or "").lower() == benchmark.task.lower()
+        if part.reading and part.reading.rival_metrics:
+            message = (
+                f"{log.origin} is scored by {part.reading.metric}, but {benchmark.title} does not say which metric it "
+                f"was made from. If that was {' or '.join(part.reading.rival_metrics)}, the estimate is wrong: shrink "
+                "again with --metric, which chooses the same items, and score these logs with the new file."
+            )
+            part.warnings.append(Notice("metric", message))
         if log.others(benchmark) and not canonical.is_full_task(log, benchmark):
             message = (
                 f"Passed over {log.others(benchmark)} row(s) of {log.origin}: their text is not that of any of the "
