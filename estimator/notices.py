@@ -4,16 +4,24 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from estimator.messages import IN_LIBRARY, OptionNames, worded
+
 
 @dataclass(frozen=True)
 class Notice:
-    """A warning: `code` is stable and meant for programs, `message` is meant for people."""
+    """A warning about a result.
+
+    Attributes:
+        code: Stable, and meant for programs. docs/method.md lists the codes.
+        message: What happened and what to do, for people.
+    """
 
     code: str
     message: str
 
-    def to_dict(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message}
+    def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, str]:
+        """Return it as JSON values. The page and the command line pass their own `option_names`."""
+        return {"code": self.code, "message": worded(self.message, option_names)}
 
 
 def spans(positions: Iterable[int]) -> str:
@@ -52,12 +60,3 @@ def excerpt(value: object, length: int = 40) -> str:
 def one_line(text: str, length: int = 120) -> str:
     """A name from a user's file, as one line that cannot steer a terminal."""
     return " ".join("".join(c if c.isprintable() else " " for c in text[: 10 * length]).split())[:length]
-
-
-# How messages name the library's controls. The page, the API and the command line each put in their own.
-BENCHMARK_CONTROL = "the argument `benchmark`"
-SUITE_CONTROL = "the argument `suite`"
-ONLY_CONTROL = "the argument `only`"
-FLEXIBLE_CONTROL = "the argument `flexible`"
-ONE_SUITE_CONTROL = ", or pass the same `suite` when reading their logs"
-UNDO_CONTROL = "`undo_interleave(scores, {0})`, or --undo-interleave {0}"

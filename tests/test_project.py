@@ -58,7 +58,7 @@ def test_each_public_name_is_documented(name):
 
 def test_the_method_explains_each_warning_code():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "estimator").rglob("*.py"))
-    codes = {*re.findall(r'Notice\(\s*"(\w+)"', source), *BROKEN, *estimates._MESSAGES} - {"interleaved"}
+    codes = {*re.findall(r'Notice\(\s*"(\w+)"', source), *BROKEN, *estimates._MESSAGES}
     method = (ROOT / "docs" / "method.md").read_text(encoding="utf-8")
     assert len(codes) > 12 and {code for code in codes if f"`{code}`" not in method} == set()
 

@@ -8,7 +8,8 @@ from typing import Any
 from estimator.benchmarks import get_benchmark
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.errors import InputError
-from estimator.notices import FLEXIBLE_CONTROL, Notice
+from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
+from estimator.notices import Notice
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference, compare, difference
 from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
@@ -104,12 +105,12 @@ class Comparison:
                 if aside.verdict not in ("unclear", self.differences[key].verdict):
                     message = (
                         f"{titles[key]}'s flexible score is clearly {aside.verdict}, by {abs(100 * aside.value):.1f} "
-                        f"points, which the strict one does not show. To judge by it, use {FLEXIBLE_CONTROL}."
+                        f"points, which the strict one does not show. To judge by it, use "
                     )
-                    notes.append(Notice("flexible", message))
+                    notes.append(Notice("flexible", Message(message, Option("flexible"), ".")))
         return notes
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         changes = {key: change.to_dict() for key, change in self.likelihoods.items()}
         replies = {
             key: {"identical": identical, "items": items, "share": identical / items}
@@ -122,7 +123,7 @@ class Comparison:
                 key: entry.to_dict() | {"likelihood": changes.get(key), "replies": replies.get(key)}
                 for key, entry in self.differences.items()
             },
-            "warnings": [note.to_dict() for note in self.notes],
+            "warnings": [note.to_dict(option_names) for note in self.notes],
         }
 
 

@@ -9,7 +9,7 @@ from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.gate import Gate, Outcome, count_tests, gate, overall
 from estimator.errors import InputError
-from estimator.notices import ONE_SUITE_CONTROL
+from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.runs.together import seen_together
@@ -35,9 +35,10 @@ class Decision:
         """The baseline's, and then the candidates' in the order given."""
         return [self.baseline, *(comparison.candidate for comparison, _ in self.candidates)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         candidates = [
-            comparison.to_dict() | {"gate": judged and judged.to_dict()} for comparison, judged in self.candidates
+            comparison.to_dict(option_names) | {"gate": judged and judged.to_dict()}
+            for comparison, judged in self.candidates
         ]
         return {
             "calibration": self.baseline.suite.calibration_name,
@@ -64,9 +65,8 @@ def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:
     comparison = Comparison(baseline, candidate)
     if baseline.suite.key != candidate.suite.key and not comparison.shared:
         in_both = [key for key in baseline.estimates if key in candidate.estimates]
-        raise InputError(
-            f"{not_compared(comparison, in_both)} Run the tasks of one suite for both models{ONE_SUITE_CONTROL}."
-        )
+        cause = not_compared(comparison, in_both)
+        raise InputError(Message(cause, " Run the tasks of one suite for both models", Option("same_suite"), "."))
 
 
 def judge(

@@ -9,7 +9,7 @@ import numpy as np
 
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.errors import InputError
-from estimator.notices import ONLY_CONTROL
+from estimator.messages import Message, Option
 from estimator.parameters.curves import Array
 from estimator.scoring.differences import widening
 from estimator.scoring.estimates import AVERAGE
@@ -74,10 +74,9 @@ def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
 def _check_complete(comparison: Comparison) -> None:
     left_out = comparison.baseline.run.left_out  # such a baseline is broken, which the outcome says
     if lacking := [key for key in comparison.wanted if key not in comparison.shared and key not in left_out]:
-        raise InputError(
-            f"The gate cannot pass or fail {comparison.candidate.run.name}. {not_compared(comparison, lacking)} Run "
-            f"the same tasks for both, or name the benchmarks to judge with {ONLY_CONTROL}."
-        )
+        cause = f"The gate cannot pass or fail {comparison.candidate.run.name}. {not_compared(comparison, lacking)}"
+        remedy = " Run the same tasks for both, or name the benchmarks to judge with "
+        raise InputError(Message(cause, remedy, Option("only"), "."))
 
 
 def _reason(gate: Gate, titles: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from estimator.benchmarks import AnyCalibration
 from estimator.errors import InputError
-from estimator.notices import SUITE_CONTROL
+from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference, mean_difference, widening
@@ -32,7 +32,7 @@ class TableRow:
         """Whether it is the top run, or cannot be told from it."""
         return not self.broken and (self.top or (self.behind is not None and self.behind.verdict != "worse"))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         behind = self.behind and {name: getattr(self.behind, name) for name in ("value", "low", "high", "verdict")}
         own = {
             "label": self.card.run.name,
@@ -41,7 +41,9 @@ class TableRow:
             "broken": list(self.broken),
             "mean": self.mean and self.mean.to_dict(),
         }
-        return self.card.to_dict() | own | {"behind": behind, "calibration": self.card.suite.calibration_name}
+        return (
+            self.card.to_dict(option_names) | own | {"behind": behind, "calibration": self.card.suite.calibration_name}
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     A broken run is never marked. If all are broken, none is.
     """
     if len({run.suite.key for run in runs}) != 1:
-        raise InputError(f"A table shows runs of one suite, and these are of several. Choose one with {SUITE_CONTROL}.")
+        cause = "A table shows runs of one suite, and these are of several."
+        raise InputError(Message(cause, " Choose one with ", Option("suite"), "."))
     cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
     keys, suite = _ranked_by([card for card in cards if not card.broken] or cards), cards[0].suite
     ranked = {card: {key: card.estimates[key] for key in keys} for card in cards if set(keys) <= set(card.estimates)}

@@ -7,6 +7,7 @@ from typing import Any
 from estimator.benchmarks import AnyCalibration, Suite
 from estimator.benchmarks.calibration import calibrated_suite
 from estimator.benchmarks.scores import plain_scores
+from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.parameters.model import ESTIMATORS
 from estimator.runs.answers import Answers
 from estimator.runs.diagnosis import BROKEN
@@ -71,7 +72,7 @@ class Scorecard:
     def titles(self) -> dict[str, str]:
         return {key: benchmark.title for key, benchmark in self.suite.benchmarks.items()} | {AVERAGE: "Average"}
 
-    def _benchmark(self, key: str) -> dict[str, Any]:
+    def _benchmark(self, key: str, option_names: OptionNames) -> dict[str, Any]:
         answers, result, flexible = self.run.benchmarks[key], self.estimates[key], self.flexible.get(key)
         aside = flexible and flexible.to_dict() | {"raw": flexible.raw, "scores": plain_scores(flexible.scores)}
         facts = answers.to_dict() | {"scores": plain_scores(result.scores), "flexible": aside}
@@ -84,14 +85,14 @@ class Scorecard:
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
             "interleave": result.interleave,
-            "warnings": [warning.to_dict() for warning in result.warnings],
+            "warnings": [warning.to_dict(option_names) for warning in result.warnings],
         }
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         return self.run.facts() | {
             "label": self.run.label or self.run.model,
             "suite": self.suite.key,
-            "warnings": [warning.to_dict() for warning in self.run.warnings],
+            "warnings": [warning.to_dict(option_names) for warning in self.run.warnings],
             "average": self.average and self.average.to_dict(),
-            "benchmarks": {key: self._benchmark(key) for key in self.estimates},
+            "benchmarks": {key: self._benchmark(key, option_names) for key in self.estimates},
         }

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from estimator.benchmarks import AnyCalibration, Benchmark, Suite, get_benchmark, home_suite
 from estimator.benchmarks.calibration import calibrated, calibrated_suite
 from estimator.errors import InputError
-from estimator.notices import UNDO_CONTROL, Notice, spans
+from estimator.messages import Message, Option
+from estimator.notices import Notice, spans
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.plain import transient
@@ -90,8 +91,6 @@ def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
 
 
 _MESSAGES = {
-    "interleaved": "The scores look out of order: they fit far better if {processes} processes wrote them rank by "
-    "rank. If so, undo that with {undo}. Nothing was reordered.",
     "order": "The scores may be out of order: easy and hard items are right about equally often. If so, the estimate "
     "is wrong. Check that the vector follows the dataset's row order, or use the logs instead.",
     "unusual": "The pattern is improbable: more hard items are right, and easy ones wrong, than for 99% of reference "
@@ -106,10 +105,12 @@ _MESSAGES = {
 
 
 def _notice(code: str, scores: Array, processes: int | None) -> Notice:
+    if code == "order" and processes:
+        cause = f"The scores look out of order: they fit far better if {processes} processes wrote them rank by rank."
+        undo = Option("undo_interleave", processes)
+        return Notice(code, Message(cause, " If so, undo that with ", undo, ". Nothing was reordered."))
     missing = np.flatnonzero(np.isnan(scores)).tolist()
-    facts = {"missing": len(missing), "count": len(scores), "positions": spans(missing)}
-    wording = _MESSAGES["interleaved" if code == "order" and processes else code]
-    return Notice(code, wording.format(processes=processes, undo=UNDO_CONTROL.format(processes), **facts))
+    return Notice(code, _MESSAGES[code].format(missing=len(missing), count=len(scores), positions=spans(missing)))
 
 
 def estimate(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from estimator import TinyboardError
+from estimator.messages import Message
 from leaderboard.cli.arguments import parser
 from leaderboard.cli.terminal import complain
 from leaderboard.common.errors import StoreError
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = command(arguments) or 0
         sys.stdout.flush()
     except TinyboardError as error:
-        complain(f"error: {error}")
+        complain(Message("error: ", error))
         return UNAVAILABLE if isinstance(error, StoreError) else REFUSED
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]

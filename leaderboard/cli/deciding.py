@@ -7,9 +7,10 @@ import estimator
 from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
 from estimator.resources import write_atomically
 from leaderboard.cli.inputs import calibration_in, only_run, runs_as_given, runs_at, runs_in, with_labels
-from leaderboard.cli.scoring import warning_lines
+from leaderboard.cli.scoring import warning_line, warning_lines
 from leaderboard.cli.terminal import complain, say, write_bytes, write_json
 from leaderboard.cli.terminal import table as as_text
+from leaderboard.common.display import IN_TERMINAL
 from leaderboard.reports import decisions, markdown
 
 REGRESSION = 1
@@ -64,7 +65,7 @@ def compare(arguments: Namespace) -> int:
             raise InputError(f"{comparison.notes[0].message} Run the same tasks for both.")
     _warn(decision)
     if arguments.json:
-        write_json(decision.to_dict())
+        write_json(decision.to_dict(IN_TERMINAL))
     else:
         for comparison, gate in decision.candidates:
             _print_comparison(comparison, gate)
@@ -76,7 +77,7 @@ def compare(arguments: Namespace) -> int:
 
 
 def _complain_of_uploads(runs: list[Run]) -> None:
-    for message in dict.fromkeys(f"[{note.code}] {note.message}" for run in runs for note in run.warnings):
+    for message in dict.fromkeys(warning_line(note) for run in runs for note in run.warnings):
         complain(message)
 
 
@@ -86,7 +87,7 @@ def table(arguments: Namespace) -> None:
     _complain_of_uploads(runs)
     note = f"{decisions.table_note(found)} Scores in percent. Calibration: {found.rows[0].card.suite.calibration_name}"
     if arguments.format == "json":
-        write_json([row.to_dict() for row in found.rows])
+        write_json([row.to_dict(IN_TERMINAL) for row in found.rows])
     elif arguments.format == "csv":
         write_bytes(decisions.table_csv(found))
     elif arguments.format == "markdown":

@@ -2,22 +2,26 @@
 
 from argparse import Namespace
 
-from estimator import AnyCalibration, Estimate, Run, Scorecard
+from estimator import AnyCalibration, Estimate, Notice, Run, Scorecard
 from estimator.benchmarks import DEFAULT_SUITE, load_suite
 from estimator.harness.suites import samples_of, tasks_of
+from estimator.messages import worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.cli.inputs import calibration_in, runs_in, suite_in, with_labels
 from leaderboard.cli.inputs import only_run as only_run
 from leaderboard.cli.inputs import read_runs as read_runs
 from leaderboard.cli.terminal import say, table, write_json
-from leaderboard.common.display import AVERAGE, bounds, percent, titles_by_warning
+from leaderboard.common.display import AVERAGE, IN_TERMINAL, bounds, percent, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report
 
 
+def warning_line(warning: Notice, titles: str = "") -> str:
+    return f"[{warning.code}] {f'{titles}: ' if titles else ''}{worded(warning.message, IN_TERMINAL)}"
+
+
 def warning_lines(run: Run, estimates: dict[str, Estimate]) -> list[str]:
-    titles = titles_by_warning(estimates)
-    lines = [f"[{warning.code}] {where}: {warning.message}" for warning, where in titles.items()]
-    return lines + [f"[{warning.code}] {warning.message}" for warning in run.warnings]
+    lines = [warning_line(warning, titles) for warning, titles in titles_by_warning(estimates).items()]
+    return lines + [warning_line(warning) for warning in run.warnings]
 
 
 def _optional(score: float | None) -> str:
@@ -47,7 +51,7 @@ def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
 def score(arguments: Namespace) -> None:
     calibration, runs = calibration_in(arguments), with_labels(runs_in(arguments), arguments.label)
     if arguments.json:
-        write_json(score_report(runs, calibration))
+        write_json(score_report(runs, calibration, IN_TERMINAL))
         return
     for run in runs:
         say(f"{run.title}\n\n{score_table(run, calibration)}\n")

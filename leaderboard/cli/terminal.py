@@ -9,8 +9,9 @@ from typing import Any, TextIO
 
 import orjson
 
+from estimator.messages import worded
 from estimator.readers.files.sources import Progress
-from leaderboard.common.display import with_worded_messages, worded
+from leaderboard.common.display import IN_TERMINAL
 
 QUIET_SECONDS = 1.0
 # A log file gets a line now and then; a terminal's line is redrawn.
@@ -21,7 +22,7 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
     """Users' text may hold escape codes, or letters that the terminal's encoding lacks."""
     stream = stream or sys.stdout
     printable = "".join(
-        letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, "terminal")
+        letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, IN_TERMINAL)
     )
     encoding = stream.encoding or "utf-8"
     print(printable.encode(encoding, "replace").decode(encoding), file=stream)
@@ -37,7 +38,7 @@ def write_bytes(content: bytes) -> None:
 
 
 def write_json(content: Any) -> None:
-    write_bytes(orjson.dumps(with_worded_messages(content, "terminal"), option=orjson.OPT_APPEND_NEWLINE))
+    write_bytes(orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -1,15 +1,12 @@
 """How figures and facts are worded, on the page and in the terminal alike."""
 
-import re
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from typing import Protocol
 
-from estimator import Estimate, Interval, Notice, Suite, notices
-from estimator.benchmarks import DEFAULT_SUITE
+from estimator import Estimate, Interval, Notice, Suite
+from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.runs.run import UNNAMED as UNNAMED
 from estimator.scoring.estimates import AVERAGE as AVERAGE
-
-Surface = Literal["page", "api", "terminal"]
 
 
 class Bounded(Protocol):
@@ -24,7 +21,6 @@ def columns(suite: Suite) -> dict[str, str]:
     return {AVERAGE: "Average"} | {benchmark.key: benchmark.title for benchmark in suite}
 
 
-COLUMNS = columns(DEFAULT_SUITE)
 EVIDENCE = {"logs": "logs", "logs-without-text": "logs without text", "vector": "bare vector"}
 PROTOCOLS = {"standard": "standard protocol", "non-standard": "non-standard protocol", "unknown": "protocol unknown"}
 FULL_SOURCES = {
@@ -50,41 +46,27 @@ DOUBTS = {
     "identical": "same as another model",
 }
 VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
-_CONTROLS: dict[str, dict[Surface, str]] = {
-    re.escape(notices.BENCHMARK_CONTROL): {"page": "the list Benchmark", "terminal": "--benchmark"},
-    re.escape(notices.SUITE_CONTROL): {
-        "page": "a board that offers it",
-        "api": "a board that offers it",
-        "terminal": "--suite",
-    },
-    re.escape(notices.ONE_SUITE_CONTROL): {"page": "", "terminal": ", or read their logs as one with --suite"},
-    re.escape(notices.ONLY_CONTROL): {"page": "the boxes under Benchmarks to judge", "terminal": "--only"},
-    re.escape(notices.FLEXIBLE_CONTROL): {"page": "the box Flexible score", "terminal": "--flexible"},
-    re.escape(notices.UNDO_CONTROL.format("N")).replace("N", r"(\d+)"): {
-        "page": r"the button Undo the \1-process interleave",
-        "api": r"the scores in the order of their items, before you send them",
-        "terminal": r"--undo-interleave \1",
-    },
+ON_PAGE: OptionNames = {
+    "benchmark": "the list Benchmark",
+    "suite": "a board that offers it",
+    "same_suite": "",
+    "only": "the boxes under Benchmarks to judge",
+    "flexible": "the box Flexible score",
+    "undo_interleave": "the button Undo the {}-process interleave",
 }
-
-
-def worded(message: object, surface: Surface) -> str:
-    """Put the surface's own controls in place of the library's."""
-    text = str(message)
-    for pattern, names in _CONTROLS.items():
-        text = re.sub(pattern, names[surface], text) if surface in names else text
-    return text
-
-
-def with_worded_messages(content: Any, surface: Surface) -> Any:
-    """JSON with each warning's `message` worded for the surface."""
-    if isinstance(content, dict):
-        return {
-            key: worded(value, surface) if key == "message" else with_worded_messages(value, surface)
-            for key, value in content.items()
-        }
-    is_nested = isinstance(content, list) and content and isinstance(content[0], dict)
-    return [with_worded_messages(entry, surface) for entry in content] if is_nested else content
+IN_API: OptionNames = {
+    **IN_LIBRARY,
+    "suite": ON_PAGE["suite"],
+    "undo_interleave": "the scores in the order of their items, before you send them",
+}
+IN_TERMINAL: OptionNames = {
+    "benchmark": "--benchmark",
+    "suite": "--suite",
+    "same_suite": ", or read their logs as one with --suite",
+    "only": "--only",
+    "flexible": "--flexible",
+    "undo_interleave": "--undo-interleave {}",
+}
 
 
 def percent(fraction: float) -> str:

@@ -11,9 +11,10 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
+from estimator.messages import worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.entry import Entry
-from leaderboard.common.display import EVIDENCE, PROTOCOLS, bounds, percent, size, titles_by_warning, worded
+from leaderboard.common.display import EVIDENCE, IN_TERMINAL, PROTOCOLS, bounds, percent, size, titles_by_warning
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.reports import decisions, markdown, reproduce
@@ -66,7 +67,7 @@ def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
     if comparison.likelihoods:
         yield Block("table", decisions.likelihood_rows(comparison))
         yield Block("text", decisions.LIKELIHOOD_NOTE)
-    yield from (Block("warning", worded(note.message, "terminal")) for note in comparison.notes)
+    yield from (Block("warning", worded(note.message, IN_TERMINAL)) for note in comparison.notes)
 
 
 def _run(entry: Entry) -> Iterator[Block]:
@@ -94,7 +95,7 @@ def _run(entry: Entry) -> Iterator[Block]:
         "figure", against_full_scores(entry), _bars([(entry.titles[k], own) for k, own in entry.intervals.items()])
     )
     for warning, titles in titles_by_warning(entry.estimates).items():
-        yield Block("warning", f"{titles} ({warning.code}): {worded(warning.message, 'terminal')}")
+        yield Block("warning", f"{titles} ({warning.code}): {worded(warning.message, IN_TERMINAL)}")
     for key, cause in run.left_out.items():
         yield Block("warning", f"({cause.code}) {cause.leaving_out(entry.titles.get(key, key)).message}")
     facts = {"Model": run.model, "Revision": details.revision, "Precision": details.precision, "Step": run.step}

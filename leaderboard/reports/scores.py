@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from estimator import AnyCalibration, Estimate, Interval, Run, Scorecard, average
-from estimator.benchmarks import DEFAULT_SUITE
+from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.runs.scorecard import flexible_estimate
 from estimator.scoring.estimates import AVERAGE, suite_of
 
@@ -18,9 +18,11 @@ def with_average(estimates: Mapping[str, Estimate], calibration: AnyCalibration 
 
 
 def calibration_of(cards: Sequence[Scorecard]) -> str:
-    return ", ".join(dict.fromkeys(card.suite.calibration_name for card in cards)) or DEFAULT_SUITE.calibration_name
+    return ", ".join(dict.fromkeys(card.suite.calibration_name for card in cards))
 
 
-def score_report(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> dict[str, Any]:
+def score_report(
+    runs: Sequence[Run], calibration: AnyCalibration | None = None, option_names: OptionNames = IN_LIBRARY
+) -> dict[str, Any]:
     cards = [Scorecard(run, calibration) for run in runs]
-    return {"calibration": calibration_of(cards), "runs": [card.to_dict() for card in cards]}
+    return {"calibration": calibration_of(cards), "runs": [card.to_dict(option_names) for card in cards]}

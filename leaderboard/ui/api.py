@@ -10,10 +10,11 @@ from gradio.events import api
 
 import estimator
 from estimator import InputError, Run, TinyboardError
+from estimator.messages import worded
 from leaderboard.board.export import objects_of
 from leaderboard.board.view import View
 from leaderboard.common.deadline import one_request
-from leaderboard.common.display import with_worded_messages, worded
+from leaderboard.common.display import IN_API
 from leaderboard.common.errors import STORE_ERROR_TITLE, StoreError
 from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
@@ -32,7 +33,7 @@ def _refusing() -> Iterator[None]:
         yield
     except TinyboardError as error:
         title = STORE_ERROR_TITLE if isinstance(error, StoreError) else "Error"
-        raise gr.Error(worded(error, "api"), title=title, print_exception=False) from None
+        raise gr.Error(worded(error, IN_API), title=title, print_exception=False) from None
 
 
 def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None) -> list[Run]:
@@ -69,7 +70,7 @@ def add_api(page: gr.Blocks, context: Context) -> None:
     def score(data: dict | list | str, benchmark: str | None = None, suite: str | None = None) -> dict:  # type: ignore[type-arg]
         """Estimate full scores from a benchmark's item scores, from such lists by benchmark, or from a log's text."""
         with _refusing():
-            return with_worded_messages(score_report(_runs(context, data, benchmark, suite)), "api")
+            return score_report(_runs(context, data, benchmark, suite), option_names=IN_API)
 
     def submit(
         data: dict | list | str,  # type: ignore[type-arg]

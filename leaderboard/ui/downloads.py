@@ -7,9 +7,10 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from estimator import InputError, TinyboardError
+from estimator.messages import worded
 from leaderboard.board.export import file_parts, objects_of
 from leaderboard.board.view import View
-from leaderboard.common.display import worded
+from leaderboard.common.display import ON_PAGE
 from leaderboard.common.errors import StoreError
 from leaderboard.reports import document
 from leaderboard.ui.context import Context
@@ -29,7 +30,7 @@ def _attached(name: str) -> dict[str, str]:
 
 
 def _refusal(error: TinyboardError) -> Response:
-    return PlainTextResponse(worded(error, "page"), 503 if isinstance(error, StoreError) else 400, _NO_SNIFFING)
+    return PlainTextResponse(worded(error, ON_PAGE), 503 if isinstance(error, StoreError) else 400, _NO_SNIFFING)
 
 
 def download_route(context: Context) -> Route:

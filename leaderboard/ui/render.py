@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from estimator.benchmarks.builtin import title_of
+from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import interval_in, warnings_in
 from leaderboard.common import display
@@ -31,7 +32,7 @@ _environment = jinja2.Environment(
 )
 _environment.globals |= {"show": display, "decisions": decisions, "ASSUMPTION": ASSUMPTION}
 _environment.globals |= {helper.__name__: helper for helper in _HELPERS}
-_environment.filters["worded"] = partial(display.worded, surface="page")
+_environment.filters["worded"] = partial(worded, names=display.ON_PAGE)
 
 
 def render(template: str, **values: Any) -> str:
@@ -40,13 +41,13 @@ def render(template: str, **values: Any) -> str:
 
 def message(kind: str, text: object, link: tuple[str, str] | None = None) -> str:
     """`kind` is error, warning, success or hint; `link` is a label and a query of this page."""
-    return render("message", kind=kind, text=str(text), link=link, sign_in=False)
+    return render("message", kind=kind, text=text, link=link, sign_in=False)
 
 
 def refusal(error: Exception, action: str, kept: str = "") -> str:
     """Signing in here would reload the page and lose what is on it, so that link opens another tab."""
     if not isinstance(error, SignInError):
-        return message("error", f"{error} {kept}".strip())
+        return message("error", Message(error, f" {kept}".rstrip()))
     text = (
         f"This needs a Hugging Face account, and you are not signed in, or no longer. {kept} "
         f"Sign in, come back, and press {action} again."

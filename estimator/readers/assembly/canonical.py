@@ -9,7 +9,8 @@ import numpy as np
 from estimator.benchmarks import Benchmark, Suite
 from estimator.benchmarks.scores import is_score, most_missing
 from estimator.errors import InputError
-from estimator.notices import BENCHMARK_CONTROL, SUITE_CONTROL, one_line
+from estimator.messages import Message, Option
+from estimator.notices import one_line
 from estimator.readers.assembly import ordering
 from estimator.readers.assembly.log import Log, Row, Rows
 from estimator.readers.files import filenames
@@ -73,15 +74,15 @@ def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None)
         own = [b for suite in suites for b in suite if log.task and b.full_task_of(log.task) and _parted(log, b)]
         if own or log.items:
             return own or list(log.items)
+        cause = f"{log.origin}: this is another task's log; none of its questions is an item of the suite."
+        tasks = ", ".join(benchmark.task for benchmark in suites[0])
         raise IrrelevantError(
-            f"{log.origin}: this is another task's log; none of its questions is an item of the suite. Use the logs of "
-            f"{', '.join(benchmark.task for benchmark in suites[0])}, or name another suite with {SUITE_CONTROL}."
+            Message(cause, f" Use the logs of {tasks}, or name another suite with ", Option("suite"), ".")
         )
     if benchmark := named or fallback:
         return [benchmark]
-    raise InputError(
-        f"{log.origin}: the log has no question text to tell its benchmark by. Choose one with {BENCHMARK_CONTROL}."
-    )
+    cause = f"{log.origin}: the log has no question text to tell its benchmark by."
+    raise InputError(Message(cause, " Choose one with ", Option("benchmark"), "."))
 
 
 def is_task_variant(log: Log, benchmark: Benchmark) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from estimator.benchmarks import Benchmark, Suite
 from estimator.benchmarks.finder import finder_of
 from estimator.errors import InputError
+from estimator.messages import Message
 from estimator.notices import Notice
 from estimator.readers.assembly import grouping
 from estimator.readers.assembly.log import Log
@@ -128,7 +129,7 @@ class Upload:
             self._add_logs(self._joiner.add(log))
 
     def _notes(self, runs: list[Run], litter: Sequence[Origin]) -> list[Notice]:
-        notes = [f"Passed over {error}" for error in self._passed_over[:MAX_NOTES]]
+        notes: list[str] = [Message("Passed over ", error) for error in self._passed_over[:MAX_NOTES]]
         if len(self._passed_over) > MAX_NOTES:
             notes.append(f"Passed over {len(self._passed_over) - MAX_NOTES} more files.")
         if litter:
@@ -160,7 +161,8 @@ class Upload:
             nothing = (
                 f"{name}: there is no log or score vector in it. Give the folder that lm_eval --output_path wrote."
             )
-            raise InputError("\n".join(map(str, self._passed_over[-MAX_NOTES:])) or nothing)
+            lines = [piece for error in self._passed_over[-MAX_NOTES:] for piece in ("\n", error)]
+            raise InputError(Message(*lines[1:]) or nothing)
         notes = self._notes(runs, litter)
         runs += self._whole_runs
         if all(run.step is not None for run in runs):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import InputError
-from estimator.notices import BENCHMARK_CONTROL, Notice, excerpt, not_utf8, one_line, readable
+from estimator.messages import Message, Option
+from estimator.notices import Notice, excerpt, not_utf8, one_line, readable
 from estimator.readers.assembly.parts import Part
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.sources import Origin
@@ -29,9 +30,9 @@ def _benchmark_of(vector: Vector, alone: bool, origin: Origin, chosen: Benchmark
         vector.in_order(labels.suites[0].members[0], labels)  # the count says more than the lack of a name
     if not alone:
         raise InputError(f"{origin}: several vectors without a label each are ambiguous. {labels.advice}")
+    cause = f"{origin}: nothing says which benchmark these scores are from."
     raise InputError(
-        f"{origin}: nothing says which benchmark these scores are from. Choose one with {BENCHMARK_CONTROL}: "
-        f"{', '.join(labels.suites[0].benchmarks)}."
+        Message(cause, " Choose one with ", Option("benchmark"), f": {', '.join(labels.suites[0].benchmarks)}.")
     )
 
 

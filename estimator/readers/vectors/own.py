@@ -9,7 +9,8 @@ from typing import Any, get_args
 from estimator.benchmarks import Suite
 from estimator.benchmarks.builtin import title_of
 from estimator.errors import InputError
-from estimator.notices import SUITE_CONTROL, one_line
+from estimator.messages import Message, Option
+from estimator.notices import one_line
 from estimator.plain import from_plain
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
@@ -143,9 +144,9 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
     )
     run = max(map(run.within, suites), key=lambda fitted: len(fitted.benchmarks))
     if lacking := [key for key in answers if key not in run.benchmarks]:
+        cause = f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many."
         raise InputError(
-            f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many. "
-            f"Give the benchmark files that they were made with, with {SUITE_CONTROL}."
+            Message(cause, " Give the benchmark files that they were made with, with ", Option("suite"), ".")
         )
     reasons = tuple(cause.leaving_out(title_of(key)) for key, cause in run.left_out.items())
     return replace(run.with_answers(*(_checked(own, where) for own in run.benchmarks.values())), warnings=reasons)
