@@ -10,6 +10,7 @@ import numpy as np
 
 import estimator
 from benchmarks.measuring import report, seconds
+from estimator.benchmarks import DEFAULT_SUITE
 from leaderboard.board.live import measures_for
 from leaderboard.board.scoring import score_rows
 from tests.support.runs import make_run, make_submission
@@ -54,7 +55,7 @@ def main() -> None:
     submissions = list(map(make_submission, range(10_000)))
     report(
         "10,000 runs re-scored under every estimator",
-        seconds(lambda: score_rows(submissions, measures_for()), 3),
+        seconds(lambda: score_rows(submissions, measures_for(DEFAULT_SUITE), DEFAULT_SUITE), 3),
         "s",
         3,
     )

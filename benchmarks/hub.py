@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.measuring import report, seconds
+from estimator.benchmarks import DEFAULT_SUITE
 from tests.support.standin_hub import OWNER_TOKEN, StandInHub
 
 LATENCY = 0.05
@@ -32,7 +33,7 @@ def main() -> None:
         hub.requests.clear()
         hub.fault = lambda route: time.sleep(LATENCY)
         reader = HubStore("owner/board", OWNER_TOKEN, Path(folder, "reader"))
-        taken = seconds(lambda: LiveBoard().of(reader.refresh()))
+        taken = seconds(lambda: LiveBoard(DEFAULT_SUITE).of(reader.refresh()))
         assert len(reader.current().standing) == 10_000
         report(f"Cold start and scoring of 10,000, at {1000 * LATENCY:.0f} ms a request", taken, "s", 10)
         report("  requests, with the redirect of each download", len(hub.requests), "", 50)

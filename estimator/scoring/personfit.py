@@ -6,13 +6,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from estimator.benchmarks import DEFAULT_SUITE, Benchmark, builtin_suites, get_benchmark
+from estimator.benchmarks import Benchmark, builtin_suites, get_benchmark
 from estimator.benchmarks.scores import as_vector
 from estimator.errors import InputError
 from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Predictor
 
-_USUAL_COUNT = DEFAULT_SUITE.members[0].count
+# Of a tinyBenchmarks task.
+_USUAL_COUNT = 100
 Flags = NDArray[np.bool_]
 
 MAX_PROCESSES = 64

@@ -9,7 +9,6 @@ import orjson
 import pandas as pd
 
 from estimator import Interval, Suite
-from estimator.benchmarks import DEFAULT_SUITE
 from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
 from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell, warnings_cell
@@ -98,7 +97,7 @@ def _flat(entry: dict[str, Any]) -> dict[str, Any]:
     return cells | {"warnings": warnings_cell(codes, entry.get("left_out", ()))}
 
 
-def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite = DEFAULT_SUITE) -> Iterator[bytes]:
+def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> Iterator[bytes]:
     text = io.StringIO()
     figures = [f"{column}{part}" for column in columns(suite) for part in ("", "_low", "_high", "_full")]
     figures.remove(f"{AVERAGE}_full")
@@ -121,5 +120,5 @@ def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite
     yield (text.getvalue() + "]\n" * (file_format == "json")).encode()
 
 
-def as_file(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite = DEFAULT_SUITE) -> bytes:
+def as_file(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> bytes:
     return b"".join(file_parts(objects, file_format, suite))

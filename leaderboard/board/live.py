@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from estimator import AnyCalibration, Suite
-from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board.cache import WORTH_KEEPING, Part, RowCache
 from leaderboard.board.scoring import FACTS, JOINT, Measure, score_rows
@@ -17,18 +16,16 @@ from leaderboard.stores.base import Selection
 SCORED_AT_ONCE = 2_000
 
 
-def measures_for(official: AnyCalibration | None = None, suite: Suite = DEFAULT_SUITE) -> dict[str, Measure]:
+def measures_for(suite: Suite, official: AnyCalibration | None = None) -> dict[str, Measure]:
+    """Return the ways in which the suite's board can be scored."""
     measures = {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
     measures |= {JOINT: Measure("Joint estimate", None, JOINT)} if suite.population else {}
-    has_official = official and suite is DEFAULT_SUITE
-    return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if has_official else {})
+    return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if official else {})
 
 
 class LiveBoard:
-    def __init__(
-        self, measures: dict[str, Measure] | None = None, suite: Suite = DEFAULT_SUITE, cache: Path | None = None
-    ) -> None:
-        self.measures, self.suite = measures or measures_for(suite=suite), suite
+    def __init__(self, suite: Suite, official: AnyCalibration | None = None, cache: Path | None = None) -> None:
+        self.measures, self.suite = measures_for(suite, official), suite
         self._lock = threading.Lock()
         self._cache = cache and RowCache(cache, suite, self.measures)
         self._parts: list[Part] = self._cache.load() if self._cache else []

@@ -1,12 +1,12 @@
 """Published full-benchmark scores, which a suite's board shows beside its submissions."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from estimator import Benchmark, Run, Suite
-from estimator.benchmarks import DEFAULT_SUITE
+from estimator.benchmarks import builtin_suites
 from estimator.parameters.curves import Array
 from estimator.resources import DATA
 from leaderboard.common.display import AVERAGE
@@ -22,9 +22,15 @@ WELL_KNOWN = (
 _per_suite = lru_cache(64)
 
 
-@lru_cache
-def _table(name: str) -> pd.DataFrame:
-    return pd.read_csv(DATA / name, index_col="model")
+@cache
+def published_suite() -> Suite:
+    """Return the built-in suite that has a table of published scores. Other suites borrow scores and sizes from it."""
+    return next(suite for suite in builtin_suites() if suite.published)
+
+
+@cache
+def _table() -> pd.DataFrame:
+    return pd.read_csv(DATA / str(published_suite().published), index_col="model")
 
 
 def _reference(benchmark: Benchmark) -> "pd.Series[float]":
@@ -35,12 +41,10 @@ def _reference(benchmark: Benchmark) -> "pd.Series[float]":
 
 
 @_per_suite
-def published(suite: Suite = DEFAULT_SUITE) -> pd.DataFrame:
+def published(suite: Suite) -> pd.DataFrame:
     """By model name: the scores, their average where all are known, and the number of parameters."""
-    known = _table(str(DEFAULT_SUITE.published))
-    borrowed = [
-        b.key for b in suite if b.key in DEFAULT_SUITE.benchmarks and b.items == DEFAULT_SUITE.benchmarks[b.key].items
-    ]
+    known, lenders = _table(), published_suite().benchmarks
+    borrowed = [b.key for b in suite if b.key in lenders and b.items == lenders[b.key].items]
     own = pd.DataFrame({benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed})
     table = (own.join(known[borrowed]) if len(own.columns) else known[borrowed])[list(suite.benchmarks)]
     sizes = (known.parameters_b.reindex(table.index) * 1e9).round()
@@ -82,10 +86,10 @@ def full_scores(run: Run) -> dict[str, tuple[float, str]]:
 
 
 @lru_cache(256)
-def distribution(column: str, suite: Suite = DEFAULT_SUITE) -> Array:
+def distribution(column: str, suite: Suite) -> Array:
     return np.sort(published(suite)[column].dropna().to_numpy())
 
 
-def share_below(column: str, score: float, suite: Suite = DEFAULT_SUITE) -> float:
+def share_below(column: str, score: float, suite: Suite) -> float:
     scores = distribution(column, suite)
     return float(np.searchsorted(scores, score) / max(len(scores), 1))

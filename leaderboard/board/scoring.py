@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from estimator import AnyCalibration, Details, Run, Suite
-from estimator.benchmarks import DEFAULT_SUITE
 from estimator.benchmarks.calibration import calibrated
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
@@ -98,7 +97,7 @@ class _Figures:
 
 
 def score_rows(
-    submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite = DEFAULT_SUITE
+    submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite
 ) -> dict[str, pd.DataFrame]:
     """A row per submission: under FACTS what is known of it, and under each measure its figures."""
     runs = [submission.run.within(suite) for submission in submissions]

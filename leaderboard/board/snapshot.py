@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from estimator import Interval, Suite
-from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.curves import Array
 from leaderboard.board.cache import Part
 from leaderboard.board.published import landmarks, published
@@ -60,7 +59,7 @@ class Snapshot:
     submissions: Mapping[str, Submission]
     measures: Mapping[str, Measure]
     parts: Sequence[Part]
-    suite: Suite = DEFAULT_SUITE
+    suite: Suite
     gone: Collection[str] = ()
     """Ids that were scored, and have been withdrawn or replaced since."""
     _results: dict[Any, Any] = field(default_factory=dict)

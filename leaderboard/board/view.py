@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from estimator import InputError, Suite
-from estimator.benchmarks import DEFAULT_SUITE
 from estimator.notices import excerpt
 from leaderboard.common.display import AVERAGE, EVIDENCE, PROTOCOLS, columns
 
@@ -47,7 +46,7 @@ class View:
     """Empty for the one that the board opens on."""
 
     @classmethod
-    def parse(cls, query: Mapping[str, Any], estimators: Collection[str], suite: Suite = DEFAULT_SUITE) -> "View":
+    def parse(cls, query: Mapping[str, Any], estimators: Collection[str], suite: Suite) -> "View":
         given = {field.name: str(query[field.name]) for field in fields(cls) if query.get(field.name) not in (None, "")}
         choices: dict[str, Collection[str]] = {
             "estimator": estimators,

@@ -71,5 +71,7 @@ def calibrate(arguments: Namespace) -> None:
 
 
 def accuracy(arguments: Namespace) -> None:
-    figures = measured_of(load_suite(arguments.suite)) if arguments.suite else measured(arguments.folder or DATA)
+    is_built_in = arguments.suite or arguments.folder in (None, DATA)
+    suite = load_suite(arguments.suite or DEFAULT_SUITE)
+    figures = measured_of(suite) if is_built_in else measured(arguments.folder, suite)
     write_bytes(page(figures).encode())

@@ -116,7 +116,7 @@ def export(arguments: Namespace) -> None:
     from leaderboard.board.view import View
 
     service, suite = _own_service(), suite_in(arguments) or DEFAULT_SUITE
-    contents, live = _read_reporting(service.store), LiveBoard(suite=suite)
+    contents, live = _read_reporting(service.store), LiveBoard(suite)
     if arguments.estimator not in live.measures:
         raise InputError(
             f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}."

@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from estimator import Suite
-from leaderboard.board.published import published
+from leaderboard.board.published import published, published_suite
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import ANY, View
@@ -47,7 +47,7 @@ def is_plausible(name: str, parameters: float, average: float = math.nan) -> boo
 @lru_cache(64)
 def _plausible_published(suite: Suite) -> np.ndarray:
     table = published(suite)
-    averages = published()[AVERAGE].reindex(table.index)
+    averages = published(published_suite())[AVERAGE].reindex(table.index)
     return np.array(list(map(is_plausible, table.index, table.parameters, averages)), dtype=bool)
 
 

@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from estimator import BENCHMARKS, Benchmark, InputError, Suite
-from estimator.benchmarks import DEFAULT_SUITE, get_benchmark
+from estimator import Benchmark, InputError, Suite
+from estimator.benchmarks import get_benchmark
 from estimator.fitting.accuracy import CHANGES, FALSE_PASS_TOLERANCES, NEAR_COPIES
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.parameters.model import ESTIMATORS
-from estimator.resources import DATA
 from leaderboard.common.display import percent, signed
 from leaderboard.reports import markdown
 from leaderboard.reports.markdown import table
@@ -52,14 +50,12 @@ def measured_of(suite: Suite) -> Figures:
     }
 
 
-@cache
-def measured(folder: Path = DATA) -> Figures:
-    if folder == DATA:
-        return measured_of(DEFAULT_SUITE)
+def measured(folder: Path, suite: Suite) -> Figures:
+    """Read the figures that `tinyboard calibrate` wrote for the suite."""
     path = folder / "accuracy.json"
     try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+        return json.loads(path.read_bytes()) | {"definitions": suite.benchmarks}
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"{path}: cannot be read. Give a folder that `tinyboard calibrate` wrote.") from error
 
 
@@ -69,7 +65,7 @@ def main_rows(benchmark: str | Benchmark) -> Figures:
 
 
 def _entries(figures: Figures) -> list[tuple[str, Benchmark, Figures]]:
-    definitions = figures.get("definitions", BENCHMARKS)
+    definitions = figures["definitions"]
     return [
         (markdown.text(definitions[key].title), definitions[key], own) for key, own in figures["benchmarks"].items()
     ]

@@ -4,8 +4,7 @@ import shlex
 from dataclasses import replace
 
 from estimator import Run
-from estimator.benchmarks import DEFAULT_SUITE
-from estimator.benchmarks.builtin import SUITES
+from estimator.benchmarks.builtin import DEFAULT, SUITES
 from estimator.runs.invocation import Invocation
 
 _OWN_SUITE = "BENCHMARK_FILES"
@@ -23,7 +22,7 @@ def _tasks_by_invocation(run: Run) -> dict[Invocation, list[str]]:
 def commands(run: Run) -> str:
     """Return shell commands for the benchmarks that were read from logs; an empty text if none was."""
     key = run.suite.key
-    suite = "" if key == DEFAULT_SUITE.key else f" --suite {key if key in SUITES else _OWN_SUITE}"
+    suite = "" if key == DEFAULT else f" --suite {key if key in SUITES else _OWN_SUITE}"
     lines = []
     for invocation, tasks in _tasks_by_invocation(run).items():
         plugin = f' --include_path "$(tinyboard tasks{suite})"' if invocation.uses_plugin else ""

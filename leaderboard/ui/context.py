@@ -8,10 +8,10 @@ from pathlib import Path
 import gradio as gr
 
 from estimator import InputError, Run, Suite, load_suite, open_calibration
-from estimator.benchmarks import builtin_suites
+from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from estimator.notices import excerpt
 from leaderboard.board.entry import Entry
-from leaderboard.board.live import LiveBoard, measures_for
+from leaderboard.board.live import LiveBoard
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import View
 from leaderboard.common.errors import StoreError
@@ -40,7 +40,9 @@ class Context:
         boards: dict[str, LiveBoard] = {}
         for suite in suites:
             if suite.key not in boards:
-                boards[suite.key] = LiveBoard(measures_for(official, suite), suite, settings.home / "cache")
+                boards[suite.key] = LiveBoard(
+                    suite, official if suite is DEFAULT_SUITE else None, settings.home / "cache"
+                )
         context = cls(Service(settings), boards, UploadedFiles(uploads))
         context.service.store.watch()
         for live in boards.values():

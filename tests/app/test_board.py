@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 import estimator
 from estimator import BENCHMARKS, InputError
+from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board import items, live
 from leaderboard.board.entry import Entry
@@ -33,7 +34,7 @@ def contents(*records):
 
 
 def board_of(*records):
-    return live.LiveBoard().of(contents(*records))
+    return live.LiveBoard(DEFAULT_SUITE).of(contents(*records))
 
 
 def objects(board, **view):
@@ -50,7 +51,7 @@ def test_an_empty_board_shows_well_known_published_scores():
     assert {row["model"] for row in rows} == set(WELL_KNOWN)
     assert {(row["source"], row["calibration"]) for row in rows} == {("published", None)}
     assert [row["rank_best"] for row in rows] == list(range(1, len(WELL_KNOWN) + 1))
-    assert len(objects(board_of(), source="published")) == len(published()) > 6000
+    assert len(objects(board_of(), source="published")) == len(published(DEFAULT_SUITE)) > 6000
 
 
 def test_rows_agree_with_the_library_under_every_estimator():
@@ -72,7 +73,7 @@ def test_rows_agree_with_the_library_under_every_estimator():
 def test_the_authors_calibration_is_one_more_view(shared):
     official = estimator.load_official(shared / "official-format" / "standin.pkl")
     submission = make_submission()
-    (row,) = objects(live.LiveBoard(live.measures_for(official)).of(contents(submission)), estimator="official")
+    (row,) = objects(live.LiveBoard(DEFAULT_SUITE, official).of(contents(submission)), estimator="official")
     expected = estimator.evaluate(submission.run.benchmarks["mmlu"].scores, "mmlu", official)["mmlu"]["gpirt"]
     assert (row["benchmarks"]["mmlu"]["value"], row["calibration"]) == (pytest.approx(expected), official.name)
 
@@ -120,16 +121,16 @@ def test_search_filters_and_sorting():
 
 def test_a_view_survives_its_link_and_a_faulty_link_is_explained():
     view = View("a&b=c", "gpirt", "all", "1-4b", "logs", "standard", "mmlu", "asc", 3)
-    assert View.parse(dict(parse_qsl(view.query())), ESTIMATORS) == view
+    assert View.parse(dict(parse_qsl(view.query())), ESTIMATORS, DEFAULT_SUITE) == view
     for query in ({"sort": "secret"}, {"page_no": "-1"}, {"estimator": "official"}):
         with pytest.raises(InputError, match=next(iter(query))):
-            View.parse(query, ESTIMATORS)
+            View.parse(query, ESTIMATORS, DEFAULT_SUITE)
 
 
 def test_a_change_scores_only_what_is_new(monkeypatch):
     scored, score_rows = [], live.score_rows
     monkeypatch.setattr(live, "score_rows", lambda new, *more: scored.append(len(new)) or score_rows(new, *more))
-    board, submissions = live.LiveBoard(), list(map(make_submission, range(6)))
+    board, submissions = live.LiveBoard(DEFAULT_SUITE), list(map(make_submission, range(6)))
     board.of(contents(*submissions[:5]))
     board.of(contents(*submissions))
     latest = board.of(contents(*submissions, Withdrawal.of(submissions[0].id)))
@@ -146,9 +147,9 @@ def test_the_page_holds_only_the_rows_that_it_shows():
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", 'a";=1+1'])
 def test_a_name_is_no_formula_in_a_csv_and_is_unchanged_in_json(name):
     rows = objects(board_of(make_submission(model=name)))
-    (line,) = csv.DictReader(io.StringIO(as_file(rows, "csv").decode()))
+    (line,) = csv.DictReader(io.StringIO(as_file(rows, "csv", DEFAULT_SUITE).decode()))
     assert line["model"] == (name if name[0] == "a" else f"'{name}")
-    assert json.loads(as_file(rows, "json"))[0]["model"] == name
+    assert json.loads(as_file(rows, "json", DEFAULT_SUITE))[0]["model"] == name
 
 
 def test_a_name_is_no_markup_in_a_figure():

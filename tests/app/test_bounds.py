@@ -6,6 +6,7 @@ import time
 
 import pandas as pd
 
+from estimator.benchmarks import DEFAULT_SUITE
 from leaderboard.board import live
 from leaderboard.ui import uploads
 from leaderboard.ui.visits import AFTER_LEAVING, Visits
@@ -43,7 +44,7 @@ def test_a_restart_scores_nothing_again_and_a_damaged_cache_loses_nothing(tmp_pa
     monkeypatch.setattr(live, "score_rows", lambda new, *more: scored.append(len(new)) or score_rows(new, *more))
 
     def start():
-        return live.LiveBoard(cache=tmp_path).of(stored).table("value")
+        return live.LiveBoard(DEFAULT_SUITE, cache=tmp_path).of(stored).table("value")
 
     first = start()
     pd.testing.assert_frame_equal(first, start(), check_dtype=False)
