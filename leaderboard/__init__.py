@@ -11,5 +11,6 @@ moved.keep_paths(
         "drafts": "records.drafts",
         "hub_calls": "stores.hub_calls",
         "public_run": "records.format1 records.public",
+        "ui.lean": "ui.gradio_patches",
     },
 )

@@ -1,15 +1,14 @@
 """Figures of the calibration itself."""
 
 import numpy as np
-import plotly.graph_objects as go
 
 from estimator import Answers, Benchmark
 from estimator.benchmarks import get_benchmark
 from leaderboard.figures import style
-from leaderboard.figures.style import dots, figure, points, score_axis
+from leaderboard.figures.style import Figure, dots, figure, points, score_axis
 
 
-def estimate_against_truth(benchmark: str | Benchmark) -> go.Figure:
+def estimate_against_truth(benchmark: str | Benchmark) -> Figure:
     runs = get_benchmark(benchmark).reference
     every = [*runs["full"], *runs["estimate"]]
     ends = points([min(every) - 0.02, max(every) + 0.02])
@@ -25,7 +24,7 @@ def estimate_against_truth(benchmark: str | Benchmark) -> go.Figure:
     return figure([models, style.diagonal(ends)], 440, x, y)
 
 
-def response_curve(benchmark: str | Benchmark, position: int, answers: Answers | None = None) -> go.Figure | None:
+def response_curve(benchmark: str | Benchmark, position: int, answers: Answers | None = None) -> Figure | None:
     """None for an item without calibration data."""
     predictor = get_benchmark(benchmark).model.predictor
     if np.isnan(predictor.share_right[position]):

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-import plotly.graph_objects as go
-
 from estimator import Scorecard
 from leaderboard.figures import style
-from leaderboard.figures.style import figure, points, score_axis
+from leaderboard.figures.style import Figure, figure, points, score_axis
 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
@@ -20,7 +18,7 @@ def _titles(entries: Mapping[str, Scorecard]) -> dict[str, str]:
     return {key: f"{style.as_text(title)} " for entry in entries.values() for key, title in entry.titles.items()}
 
 
-def grouped_bars(entries: Mapping[str, Scorecard]) -> go.Figure:
+def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
     titles = _titles(entries)
     bars = [
         {
@@ -46,7 +44,7 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> go.Figure:
     return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
 
 
-def radar(entries: Mapping[str, Scorecard]) -> go.Figure | None:
+def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
     """Over the benchmarks that all runs have; None if those are fewer than three."""
     titles = _titles(entries)
     keys = [key for key in titles if all(key in entry.estimates for entry in entries.values())]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
 from estimator import Suite
 from leaderboard.board.published import published, published_suite
@@ -17,7 +16,7 @@ from leaderboard.board.view import ANY, View
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.common.settings import REPO_NAME
 from leaderboard.figures import style
-from leaderboard.figures.style import dots, figure, titled
+from leaderboard.figures.style import Figure, dots, figure, titled
 
 MOST_SUBMITTED, MOST_PUBLISHED, MOST_REFERENCE = 400, 600, 240
 HEIGHT = 330
@@ -127,7 +126,7 @@ def _label(name: str, shown: int, every: int) -> str:
     return name if shown == every else f"{name} ({shown:,} of {every:,})"
 
 
-def score_against_size(board: Snapshot, view: View) -> go.Figure:
+def score_against_size(board: Snapshot, view: View) -> Figure:
     column, every = view.plot, _submitted(board, view, view.plot, "parameters")
     wanted = ["id", "model", "label", "parameters", column, margin_of(column), shift_of(column)]
     rows = board.table(view.estimator)[wanted].take(_some(every, MOST_SUBMITTED))
@@ -177,7 +176,7 @@ def _reference(suite: Suite, column: str) -> dict[str, Any]:
     )
 
 
-def estimate_against_full(board: Snapshot, view: View) -> go.Figure:
+def estimate_against_full(board: Snapshot, view: View) -> Figure:
     """For the average, each benchmark of a row is a point, since few rows have every full score."""
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 
 from estimator import Suite
 from leaderboard.board.entry import Entry
@@ -12,7 +11,7 @@ from leaderboard.board.items import item_table
 from leaderboard.board.published import distribution, landmarks, published
 from leaderboard.common.display import FULL_SOURCES, bounds, percent
 from leaderboard.figures import style
-from leaderboard.figures.style import dots, figure, named_rows, points, score_axis
+from leaderboard.figures.style import Figure, dots, figure, named_rows, points, score_axis
 
 _BINS = np.linspace(0, 1, 51)
 
@@ -38,7 +37,7 @@ def _known(suite: Suite, key: str) -> list[tuple[str, float]]:
     ]
 
 
-def against_full_scores(entry: Entry) -> go.Figure:
+def against_full_scores(entry: Entry) -> Figure:
     keys = list(entry.estimates)
     known = [(row, *pair) for row, key in enumerate(keys) for pair in _known(entry.run.suite, key)]
     others = dots(
@@ -62,7 +61,7 @@ def against_full_scores(entry: Entry) -> go.Figure:
     return figure(traces, 130 + 44 * len(keys), score_axis(), named_rows([entry.titles[key] for key in keys]))
 
 
-def in_distributions(entry: Entry) -> go.Figure:
+def in_distributions(entry: Entry) -> Figure:
     keys = list(entry.intervals)
     ridges = []
     for row, key in enumerate(keys):
@@ -85,7 +84,7 @@ def in_distributions(entry: Entry) -> go.Figure:
     return figure([*ridges, _estimate_trace(entry, keys)], 120 + 50 * len(keys), score_axis(), rows, barmode="overlay")
 
 
-def answers_by_difficulty(entry: Entry) -> go.Figure:
+def answers_by_difficulty(entry: Entry) -> Figure:
     """An item without calibration data has no difficulty, so it comes last. Only an unanswered one is a gap."""
     strips = []
     for row, estimate in enumerate(entry.estimates.values()):

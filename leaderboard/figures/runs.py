@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
-import plotly.graph_objects as go
 
 from estimator import Interval, Table
 from leaderboard.board.export import interval_in, plain_rows
 from leaderboard.common.display import bounds, percent
 from leaderboard.figures import style
-from leaderboard.figures.style import dots, figure, points, titled
+from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 _BAND = "rgba(42,139,203,0.18)"
 
@@ -77,7 +76,7 @@ def _traces(x: Sequence[Any], runs: Sequence[_Point], mark: str, joined: bool) -
     return [*traces, _marked(mark, [x[at] for at in marked], [runs[at].interval for at in marked])]
 
 
-def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict[str, Any]) -> go.Figure:
+def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict[str, Any]) -> Figure:
     """Runs without a step, such as `final`, stand beside the curve on an axis of their own."""
     stepped = sorted((run for run in runs if run.step is not None), key=lambda run: run.step or 0)
     traces = _traces([run.step for run in stepped], stepped, mark, joined=True)
@@ -90,7 +89,7 @@ def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict
     return figure(traces, height, titled("Training step") | {"domain": [0, 0.76]}, y_axis, xaxis2=beside)
 
 
-def over_steps(table: Table) -> go.Figure:
+def over_steps(table: Table) -> Figure:
     """Over training steps, with a band, where the runs have different ones; else the runs side by side."""
     runs = [_Point(row.card.run.name, row.card.run.step, row.mean, row.best) for row in table.rows if row.mean]
     title = table.titles[table.ranked_by[0]] if len(table.ranked_by) == 1 else "Mean"
@@ -101,7 +100,7 @@ def over_steps(table: Table) -> go.Figure:
     return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis)
 
 
-def history(rows: pd.DataFrame, column: str, title: str, own: str) -> go.Figure | None:
+def history(rows: pd.DataFrame, column: str, title: str, own: str) -> Figure | None:
     """A model's rows on the board, over steps or else over time. None for a single one."""
     scored = [(row, interval) for row in plain_rows(rows) if (interval := interval_in(row, column))]
     if len(scored) < 2:

@@ -4,9 +4,10 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import plotly.graph_objects as go
-
 from estimator import Interval
+
+Figure = dict[str, Any]
+"""A Plotly figure as a plain dictionary. `go.Figure` would validate it for each visitor; a test does that once."""
 
 # Okabe and Ito's palette, which is safe for colour-blind readers, in tones that work on light and dark.
 SERIES = ("#2A8BCB", "#E69F00", "#009E73", "#CC79A7", "#D55E00")
@@ -49,30 +50,23 @@ def diagonal(ends: Sequence[float]) -> dict[str, Any]:
     return dots(name="No error", x=list(ends), y=list(ends), mode="lines", line=line, hoverinfo="skip")
 
 
-def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> go.Figure:
-    """The background is clear, and the page's style sheet colours the text, so one figure serves both themes.
-
-    Traces are plain mappings. Validating them would take most of a page's time, so a test does it instead.
-    """
+def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    """Return a figure whose background is clear. The page's style sheet colours its text, so it serves both themes."""
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
-    return go.Figure(
-        traces,
-        {
-            "template": {},
-            "height": height,
-            "paper_bgcolor": CLEAR,
-            "plot_bgcolor": CLEAR,
-            "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
-            "margin": {"l": 10, "r": 16, "t": 36, "b": 10},
-            "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
-            "hovermode": "closest",
-            "hoverlabel": {"namelength": -1},
-            "xaxis": axis | x,
-            "yaxis": axis | y,
-        }
-        | layout,
-        _validate=False,
-    )
+    usual_layout = {
+        "template": {},
+        "height": height,
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
+        "margin": {"l": 10, "r": 16, "t": 36, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+        "xaxis": axis | x,
+        "yaxis": axis | y,
+    }
+    return {"data": list(traces), "layout": usual_layout | layout}
 
 
 def titled(title: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import jinja2
+from plotly.io import to_html
 from plotly.offline import get_plotlyjs
 
 from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
@@ -158,4 +159,4 @@ def as_html(blocks: Sequence[Block]) -> str:
         loader=jinja2.PackageLoader("leaderboard.reports"), autoescape=True, trim_blocks=True
     )
     template = environment.get_template("report.html")
-    return template.render(blocks=blocks, plotly=get_plotlyjs(), filled=markdown.without_empty_columns)
+    return template.render(blocks=blocks, plotly=get_plotlyjs(), to_html=to_html, filled=markdown.without_empty_columns)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import gradio as gr
-from gradio.events import api
+from gradio.events import api  # gr.api, which Gradio does not export to type checkers
 
 import estimator
 from estimator import InputError, Run, TinyboardError
@@ -20,6 +20,7 @@ from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
 from leaderboard.records.public import decode_run, is_encoded_run
 from leaderboard.reports import score_report
+from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.context import Context
 
@@ -48,20 +49,6 @@ def _count(value: Any, name: str) -> int:
     if type(value) is not int or value < 0:
         raise InputError(f"`{name}` must be a whole number from 0 up.")
     return value
-
-
-def _fill_in_defaults(page: gr.Blocks) -> None:
-    """Let a plain HTTP call leave out a route's last arguments.
-
-    Gradio refuses such a call, so each new parameter would break the callers of an earlier release.
-    """
-    preprocess = page.preprocess_data
-
-    async def with_defaults(callback: Any, arguments: list[Any], *others: Any, **options: Any) -> Any:
-        omitted = callback.inputs[len(arguments) :] if callback.api_name in ROUTES else []
-        return await preprocess(callback, [*arguments, *(parameter.value for parameter in omitted)], *others, **options)
-
-    page.preprocess_data = with_defaults  # type: ignore[method-assign,assignment]
 
 
 def add_api(page: gr.Blocks, context: Context) -> None:
@@ -115,4 +102,4 @@ def add_api(page: gr.Blocks, context: Context) -> None:
     api(score, api_name="score")
     api(submit, api_name="submit", concurrency_limit=SUBMISSIONS_AT_ONCE)
     api(leaderboard, api_name="leaderboard")
-    _fill_in_defaults(page)
+    gradio_patches.fill_in_defaults(page, ROUTES)

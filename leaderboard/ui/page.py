@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 import gradio as gr
 
 from estimator import TinyboardError
-from leaderboard.ui import lean
+from leaderboard.ui import gradio_patches
 from leaderboard.ui.api import ROUTES, add_api
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
@@ -64,9 +64,9 @@ def status(context: Context, visit: Visit | None = None) -> str:
     return banner + "".join(dict.fromkeys(attempt.doubt_message() for attempt in attempts if attempt.was_in_doubt))
 
 
-def _visit_of(context: Context, request: gr.Request, sent: dict[str, Any]) -> Visit:
+def _visit_of(context: Context, request: gr.Request, event: gr.EventData) -> Visit:
     """The visit that links.js speaks for. After a reload, it says what the forms held."""
-    tab, kept = str(sent.get("tab") or ""), sent.get("kept")
+    tab, kept = str(getattr(event, "tab", None) or ""), getattr(event, "kept", None)
     if tab and kept:
         context.visits.resume(request.session_hash, tab)
     visit = context.visit(request)
@@ -115,8 +115,8 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
 
         def follow(event: gr.EventData, request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
             query = dict(parse_qsl(str(event.query), keep_blank_values=True))
-            name, is_typing = _tab_of(query), bool(event._data.get("byControl"))
-            visit = _visit_of(context, request, event._data)
+            name, is_typing = _tab_of(query), bool(getattr(event, "byControl", False))
+            visit = _visit_of(context, request, event)
             updates = standing(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
             try:
                 return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
@@ -142,10 +142,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         for write in (write for form in forms for write in form.writes):
             write.then(stay, [], told, api_visibility="private", show_progress="hidden")
         add_api(page, context)
-    # Gradio adds callbacks of its own, such as the login button's. They are no part of the API either.
-    for callback in page.fns.values():
-        if callback.api_name not in ROUTES:
-            callback.api_visibility = "private"
-    lean.skip_untouched(page)
-    lean.remember_signatures(page)
+    gradio_patches.hide_other_callbacks(page, ROUTES)
+    gradio_patches.skip_untouched_outputs(page)
+    gradio_patches.cache_signatures(page)
     return page

@@ -4,12 +4,12 @@ import gc
 import inspect
 import os
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio.utils import get_upload_folder
 from starlette.middleware import Middleware
 
 from estimator import InputError
@@ -48,7 +48,7 @@ def _theme() -> gr.themes.Base:
 @cache
 def _own_upload_folder() -> Path:
     """Gradio's is shared with other apps, whose files must not be swept."""
-    folder = Path(get_upload_folder()) / "tinyboard"
+    folder = Path(os.environ.get("GRADIO_TEMP_DIR") or Path(tempfile.gettempdir(), "gradio").resolve(), "tinyboard")
     os.environ["GRADIO_TEMP_DIR"] = str(folder)
     return folder
 

@@ -91,10 +91,8 @@ def titles_of(suite: Suite) -> dict[str, str]:
 
 
 def as_data(figure: Any) -> PlotData:
-    """A figure of plain lists, without the copies that Plotly makes on the way to JSON."""
-    if isinstance(figure, PlotData):
-        return figure
-    return PlotData(type="plotly", plot=orjson.dumps({"data": figure._data, "layout": figure._layout}).decode())
+    """Return a figure as the JSON that `gr.Plot` sends."""
+    return figure if isinstance(figure, PlotData) else PlotData(type="plotly", plot=orjson.dumps(figure).decode())
 
 
 def shown(figure: Any) -> Any:

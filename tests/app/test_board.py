@@ -155,7 +155,7 @@ def test_a_name_is_no_formula_in_a_csv_and_is_unchanged_in_json(name):
 def test_a_name_is_no_markup_in_a_figure():
     entries = {letter: Entry(replace(make_run(), model="<a href='x'>a</a>")) for letter in "AB"}
     for figure in (grouped_bars(entries), radar(entries)):
-        assert figure.data[0].name == "A: &lt;a href='x'&gt;a&lt;/a&gt;"
+        assert figure["data"][0]["name"] == "A: &lt;a href='x'&gt;a&lt;/a&gt;"
 
 
 def test_a_runs_own_full_scores_come_before_published_ones():

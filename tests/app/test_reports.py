@@ -120,7 +120,7 @@ def test_a_name_starts_no_list(name, written):
 def test_a_checkpoint_without_a_step_stands_beside_the_curve():
     steps = {"final": None, "b": 1000, "a": 500}
     table = estimator.tabulate([replace(make_run(), label=name, step=step) for name, step in steps.items()])
-    figure = go.Figure(over_steps(table).to_dict())  # this validates it
+    figure = go.Figure(over_steps(table))  # this validates it
     (curve,) = (trace for trace in figure.data if trace.mode == "lines+markers")
     (beside,) = (trace for trace in figure.data if trace.xaxis == "x2" and trace.text)
     assert (curve.x, beside.text[0][:6], figure.layout.xaxis2.ticktext) == ((500, 1000), "final:", ("final",))
