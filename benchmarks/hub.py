@@ -34,7 +34,7 @@ def main() -> None:
         hub.fault = lambda route: time.sleep(LATENCY)
         reader = HubStore("owner/board", OWNER_TOKEN, Path(folder, "reader"))
         taken = seconds(lambda: LiveBoard(DEFAULT_SUITE).of(reader.refresh()))
-        assert len(reader.current().standing) == 10_000
+        assert len(reader.current().rows) == 10_000
         report(f"Cold start and scoring of 10,000, at {1000 * LATENCY:.0f} ms a request", taken, "s", 10)
         report("  requests, with the redirect of each download", len(hub.requests), "", 50)
 

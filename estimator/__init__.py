@@ -95,6 +95,7 @@ _MOVED = {
     "readers.grouping": "readers.assembly.parts readers.assembly.grouping",
     "readers.results": "readers.logs.results",
     "readers.tables": "readers.vectors.tables",
+    "readers.vectors.own": "readers.vectors.exports",
     "readers.upload": "readers.assembly.upload",
     **{
         f"readers.{name}": f"readers.files.{name}"

@@ -64,11 +64,13 @@ def from_plain(kind: Any, value: Any) -> Any:
         if value is None and type(None) in arguments:
             return None
         # Of several dataclasses, the one whose first field is there.
-        fitting = (own for own in arguments if dataclasses.is_dataclass(own) and _fields(own)[0].name in value)
+        fitting = (
+            choice for choice in arguments if dataclasses.is_dataclass(choice) and _fields(choice)[0].name in value
+        )
         return from_plain(next(fitting, arguments[0]), value)
     if origin is typing.Literal:
         return arguments[arguments.index(value)]
     if origin is dict:
         return {key: from_plain(arguments[1], entry) for key, entry in _expect(value, dict).items()}
     kinds = arguments[:1] * len(_expect(value, list)) if arguments[-1] is ... else arguments
-    return tuple(from_plain(own, entry) for own, entry in zip(kinds, _expect(value, list), strict=True))
+    return tuple(from_plain(entry_kind, entry) for entry_kind, entry in zip(kinds, _expect(value, list), strict=True))

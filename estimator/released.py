@@ -14,7 +14,9 @@ from estimator.benchmarks.suite import combined_margin
 from estimator.parameters.curves import Array
 
 _MMLU = BENCHMARKS["mmlu"]
-GROUPS = {group: {topic: _MMLU.parts[_MMLU.part_of(topic)] for topic in own} for group, own in _MMLU.groups.items()}
+GROUPS = {
+    group: {topic: _MMLU.parts[_MMLU.part_of(topic)] for topic in topics} for group, topics in _MMLU.groups.items()
+}
 SUBJECT_SIZES = dict(sorted(pair for subjects in GROUPS.values() for pair in subjects.items()))
 SUBJECT_GROUPS = {subject: group for group, subjects in GROUPS.items() for subject in subjects}
 

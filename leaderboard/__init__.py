@@ -11,6 +11,7 @@ moved.keep_paths(
         "drafts": "records.drafts",
         "hub_calls": "stores.hub_calls",
         "public_run": "records.format1 records.public",
+        "records.likeness": "records.duplicates",
         "ui.lean": "ui.gradio_patches",
     },
 )

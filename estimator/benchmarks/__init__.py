@@ -11,12 +11,12 @@ from estimator.benchmarks.builtin import (
     load_benchmark,
     load_suite,
 )
-from estimator.benchmarks.scores import most_missing
+from estimator.benchmarks.scores import max_missing
 from estimator.benchmarks.suite import Suite
 
 # Released names. They hold for the default suite alone, so nothing in tinyboard reads them.
 ITEMS = BENCHMARKS["arc"].count
-MAX_MISSING = most_missing(ITEMS)
+MAX_MISSING = max_missing(ITEMS)
 
 __all__ = [
     "BENCHMARKS",

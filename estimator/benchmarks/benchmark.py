@@ -147,8 +147,8 @@ class Benchmark:
     @cached_property
     def _parts_by_task(self) -> dict[str, str]:
         others = dict.fromkeys((self.full_task, self.task, *self.other_tasks), self.full_task)
-        own = {name: part for part in self.full_tasks for name in (part, self.tiny_task(part))}
-        return {name.lower(): part for name, part in (others | own).items()}
+        parts = {name: part for part in self.full_tasks for name in (part, self.tiny_task(part))}
+        return {name.lower(): part for name, part in (others | parts).items()}
 
     def full_task_of(self, task: str) -> str | None:
         """The full task that a standard task is, or is cut from. None for any other task."""

@@ -58,10 +58,10 @@ def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmar
     whole = squash(name[:80])
     bare = _SUFFIXES.sub("", whole)
     for suite in suites or builtin_suites():
-        found = [suite.benchmarks[name]] if name in suite.benchmarks else []
-        found += [benchmark for spelling in (whole, bare) for benchmark in suite if spelling in benchmark.names]
-        if found:
-            return found[0]
+        matches = [suite.benchmarks[name]] if name in suite.benchmarks else []
+        matches += [benchmark for spelling in (whole, bare) for benchmark in suite if spelling in benchmark.names]
+        if matches:
+            return matches[0]
     return None
 
 

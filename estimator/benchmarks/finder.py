@@ -12,10 +12,10 @@ _Candidates = dict[str, list[tuple[Benchmark, Item]]]
 
 
 def _matches(candidates: Iterable[tuple[Benchmark, Item]]) -> list[Match]:
-    found: dict[Benchmark, tuple[int, ...]] = {}
+    positions: dict[Benchmark, tuple[int, ...]] = {}
     for benchmark, item in candidates:
-        found[benchmark] = (*found.get(benchmark, ()), item.position)
-    return list(found.items())
+        positions[benchmark] = (*positions.get(benchmark, ()), item.position)
+    return list(positions.items())
 
 
 class Finder:
@@ -41,26 +41,26 @@ class Finder:
 
     def by_text(self, doc: Doc) -> tuple[str | None, list[Match]]:
         """The fingerprint of the document's question, if it has one where any benchmark does, and its matches."""
-        mark, found = None, []
+        mark, matches = None, []
         for first, fields, index in self._indexes:
             if first in doc and (text := text_of(doc, fields)):
                 mark = fingerprint(text)
                 if mark in index:
-                    found += self._fitting(index[mark], choices_of(doc), self.topic_of(doc))
-        return mark, found
+                    matches += self._fitting(index[mark], choices_of(doc), self.topic_of(doc))
+        return mark, matches
 
     def by_gist(self, gist: str, topic: str | None) -> list[Match]:
         return self._fitting(self._by_gist.get(gist, []), None, topic)
 
     def by_id(self, task: str | None) -> dict[int | None, list[Match]]:
         """By `doc_id`, the items of a task that have no fingerprint."""
-        found: dict[int | None, list[Match]] = {}
+        by_doc_id: dict[int | None, list[Match]] = {}
         for benchmark in self.benchmarks:
             if task and (part := benchmark.full_task_of(task)):
                 for item in benchmark.items:
                     if not item.question and item.task == part:
-                        found.setdefault(item.full_id, []).append((benchmark, (item.position,)))
-        return found
+                        by_doc_id.setdefault(item.full_id, []).append((benchmark, (item.position,)))
+        return by_doc_id
 
     @staticmethod
     def _fitting(candidates: list[tuple[Benchmark, Item]], choices: str | None, topic: str | None) -> list[Match]:
@@ -83,13 +83,13 @@ def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
 
 def rows_of_items(docs: Iterable[Doc], benchmark: Benchmark, task: str) -> list[int]:
     """Where a full task has the items. Text decides, so that a changed dataset cannot put others in their place."""
-    own = [item for item in benchmark.items if item.task == task]
-    if not own[0].question:
-        return sorted(item.full_id for item in own if item.full_id is not None)
-    found: dict[int, int] = {}
+    items = [item for item in benchmark.items if item.task == task]
+    if not items[0].question:
+        return sorted(item.full_id for item in items if item.full_id is not None)
+    row_by_position: dict[int, int] = {}
     for row, doc in enumerate(docs):
         for position in positions_of(doc, benchmark):
             # A test set can hold a question twice; the item is the one at its known row.
-            if position not in found or row == benchmark.items[position].full_id:
-                found[position] = row
-    return sorted(set(found.values()))
+            if position not in row_by_position or row == benchmark.items[position].full_id:
+                row_by_position[position] = row
+    return sorted(set(row_by_position.values()))

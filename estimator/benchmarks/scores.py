@@ -15,7 +15,7 @@ def is_score(value: float) -> bool:
     return -ROUNDING <= value <= 1 + ROUNDING
 
 
-def most_missing(count: int) -> int:
+def max_missing(count: int) -> int:
     """A tenth of the items may be unanswered."""
     return count // 10
 
@@ -43,10 +43,10 @@ def checked_scores(values: ArrayLike, where: str, count: int) -> Array:
             "Scores lie between 0 and 1: use 1 for right and 0 for wrong."
         )
     missing = np.flatnonzero(np.isnan(scores))
-    if len(missing) > most_missing(count):
+    if len(missing) > max_missing(count):
         raise InputError(
             f"{where}: {len(missing)} of the {count} items are missing (positions {spans(missing.tolist())}), and at "
-            f"most {most_missing(count)} may be. Run the whole task, without --limit, and check that the file is not "
+            f"most {max_missing(count)} may be. Run the whole task, without --limit, and check that the file is not "
             "cut off."
         )
     return scores.clip(0.0, 1.0)

@@ -37,8 +37,8 @@ class Suite:
     def __post_init__(self) -> None:
         benchmarks = {benchmark.key: benchmark for benchmark in self.members}
         if not benchmarks or len(benchmarks) < len(self.members):
-            found = ", ".join(benchmark.key for benchmark in self.members) or "none"
-            raise InputError(f"A suite needs benchmarks with different names; found {found}. Give each once.")
+            keys = ", ".join(benchmark.key for benchmark in self.members) or "none"
+            raise InputError(f"A suite needs benchmarks with different names; found {keys}. Give each once.")
         object.__setattr__(self, "benchmarks", benchmarks)
         object.__setattr__(self, "key", self.key or "+".join(benchmarks))
         object.__setattr__(self, "title", self.title or ", ".join(benchmark.title for benchmark in self.members))

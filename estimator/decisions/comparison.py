@@ -41,11 +41,11 @@ class Comparison:
         return titles | {key: f"{titles[key]} (flexible)" for key in self.baseline.flexible if self.flexible}
 
     def _estimates(self, card: Scorecard) -> dict[str, Estimate]:
-        own = {key: card.estimates[key] for key in self.shared}
-        aside = [key for key in own if self.flexible and own[key].definition.aside_filter]
+        estimates = {key: card.estimates[key] for key in self.shared}
+        aside = [key for key in estimates if self.flexible and estimates[key].definition.aside_filter]
         if lacking := [card.titles[key] for key in aside if key not in card.flexible]:
             raise InputError(f"{card.run.name} has no flexible score for {', '.join(lacking)}. Give its whole log.")
-        return own | {key: card.flexible[key] for key in aside}
+        return estimates | {key: card.flexible[key] for key in aside}
 
     @cached_property
     def shared(self) -> list[str]:
@@ -61,8 +61,8 @@ class Comparison:
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """With "average" last, if they are a whole suite."""
-        found = compare(*self.sides, suite=self.baseline.suite) if self.shared else {}
-        return {key: entry for key, entry in found.items() if key != AVERAGE or len(self.shared) > 1}
+        differences = compare(*self.sides, suite=self.baseline.suite) if self.shared else {}
+        return {key: entry for key, entry in differences.items() if key != AVERAGE or len(self.shared) > 1}
 
     def intervals(self, key: str) -> tuple[Interval, Interval]:
         first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in self.sides)

@@ -45,8 +45,8 @@ def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -
     return np.where(is_worse, "worse", np.where(np.maximum(middles - margins, -1) >= -tolerance, "within", "undecided"))
 
 
-def overall(found: Iterable[Outcome]) -> Outcome:
-    return min(found, key=("worse", "undecided", "within").index)
+def overall(each_outcome: Iterable[Outcome]) -> Outcome:
+    return min(each_outcome, key=("worse", "undecided", "within").index)
 
 
 def count_tests(comparisons: Sequence[Comparison]) -> int:

@@ -34,7 +34,7 @@ class TableRow:
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         behind = self.behind and {name: getattr(self.behind, name) for name in ("value", "low", "high", "verdict")}
-        own = {
+        ranking = {
             "label": self.card.run.name,
             "best": self.best,
             "top": self.top,
@@ -42,7 +42,9 @@ class TableRow:
             "mean": self.mean and self.mean.to_dict(),
         }
         return (
-            self.card.to_dict(option_names) | own | {"behind": behind, "calibration": self.card.suite.calibration_name}
+            self.card.to_dict(option_names)
+            | ranking
+            | {"behind": behind, "calibration": self.card.suite.calibration_name}
         )
 
 

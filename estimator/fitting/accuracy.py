@@ -59,26 +59,26 @@ def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
     ]
 
 
-def _gate(found: pairs.Pairs, middles: Array, margins: Array) -> list[Figures]:
+def _gate(run_pairs: pairs.Pairs, middles: Array, margins: Array) -> list[Figures]:
     """How often each outcome comes at each true change. Each pair counts in both directions."""
-    values, true = (np.concatenate([column, -column]) for column in (middles, found.true))
-    is_near, rows = np.tile(found.disagreement <= NEAR_COPIES, 2), []
+    values, true = (np.concatenate([column, -column]) for column in (middles, run_pairs.true))
+    is_near, rows = np.tile(run_pairs.disagreement <= NEAR_COPIES, 2), []
     for tolerance in TOLERANCES:
         judged, changes = outcomes(values, np.tile(margins, 2), tolerance), np.digitize(true / tolerance, CHANGES[1:-1])
         for change in np.unique(changes).tolist():
-            for kind, own in (("all", changes == change), ("near-copies", (changes == change) & is_near)):
-                counts = {name: int((judged[own] == name).sum()) for name in ("within", "undecided", "worse")}
+            for kind, in_cell in (("all", changes == change), ("near-copies", (changes == change) & is_near)):
+                counts = {name: int((judged[in_cell] == name).sum()) for name in ("within", "undecided", "worse")}
                 rows.append({"tolerance": tolerance, "change": change, "kind": kind, **counts})
     return rows
 
 
-def _false_passes(found: pairs.Pairs, middles: Array, margins: Array, full: Array) -> list[Figures]:
+def _false_passes(run_pairs: pairs.Pairs, middles: Array, margins: Array, full: Array) -> list[Figures]:
     """Count the drops just past each tolerance, and those that pass: by baseline score, and by answers flipped."""
-    is_drop = found.true < 0  # the stronger run of each pair is its baseline
-    drops, middles = np.abs(found.true), np.where(is_drop, middles, -middles)
+    is_drop = run_pairs.true < 0  # the stronger run of each pair is its baseline
+    drops, middles = np.abs(run_pairs.true), np.where(is_drop, middles, -middles)
     groupings = {
-        "score": (BANDS, np.digitize(full[found.rows].max(axis=1), BANDS[1:-1])),
-        "flipped": (FLIP_BANDS, np.digitize(found.disagreement.round(9), FLIP_BANDS[1:-1], right=True)),
+        "score": (BANDS, np.digitize(full[run_pairs.rows].max(axis=1), BANDS[1:-1])),
+        "flipped": (FLIP_BANDS, np.digitize(run_pairs.disagreement.round(9), FLIP_BANDS[1:-1], right=True)),
     }
     rows = []
     for tolerance in FALSE_PASS_TOLERANCES:
@@ -93,13 +93,13 @@ def _false_passes(found: pairs.Pairs, middles: Array, margins: Array, full: Arra
 
 
 def _pairs(validation: Validation) -> Figures:
-    found = validation.pairs
-    middles, margins = pairs.held_out_differences(found)
-    covered = np.abs(middles - found.true) <= margins
-    kinds = {"across": covered[~found.related], "within": covered[found.related]}
+    run_pairs = validation.pairs
+    middles, margins = pairs.held_out_differences(run_pairs)
+    covered = np.abs(middles - run_pairs.true) <= margins
+    kinds = {"across": covered[~run_pairs.related], "within": covered[run_pairs.related]}
     coverage = {kind: {"pairs": len(hits), "coverage": hits.mean()} for kind, hits in kinds.items() if len(hits)}
-    false_passes = _false_passes(found, middles, margins, validation.held.responses.full)
-    return {"pairs": coverage, "gate": _gate(found, middles, margins), "false_passes": false_passes}
+    false_passes = _false_passes(run_pairs, middles, margins, validation.held.responses.full)
+    return {"pairs": coverage, "gate": _gate(run_pairs, middles, margins), "false_passes": false_passes}
 
 
 def _warning_rates(validation: Validation) -> Figures:
@@ -128,11 +128,11 @@ def _with_missing(validation: Validation) -> Figures:
     scores = np.where(rng.random(responses.scores.shape).argsort(axis=1) < count, np.nan, responses.scores)
     scored = intervals.scored_by_fold(validation.held, validation.uncertainties, scores)
     weakest = responses.full <= np.quantile(responses.full, 0.2)
-    own = {
+    figures = {
         "all": figures_of(scored, "value", responses.full),
         "weakest": figures_of(scored, "value", responses.full, weakest),
     }
-    return {"items": count, **own}
+    return {"items": count, **figures}
 
 
 def measure(validation: Validation) -> Figures:
@@ -152,20 +152,24 @@ def measure(validation: Validation) -> Figures:
 
 def measure_average(validations: Mapping[str, Validation], suite: Suite) -> Figures | None:
     """The interval of the mean over the benchmarks that have enough runs, on the models that have them all."""
-    held = {key: own.held for key, own in validations.items() if len(own.held.responses) >= MIN_RUNS_FOR_QUANTILE}
+    held = {
+        key: validation.held
+        for key, validation in validations.items()
+        if len(validation.held.responses) >= MIN_RUNS_FOR_QUANTILE
+    }
 
     def table(columns: Mapping[str, Any]) -> pd.DataFrame:
         return intervals.by_model(held, {key: columns[key] for key in held}).dropna()
 
     scored = {key: validations[key].scored for key in held}
-    errors = table({key: own.values["value"] - held[key].responses.full for key, own in scored.items()})
+    errors = table({key: estimates.values["value"] - held[key].responses.full for key, estimates in scored.items()})
     if len(held) < 2 or len(errors) < MIN_RUNS_FOR_QUANTILE:
         return None
     margin, shift = suite.mean_interval(
         list(held),
-        table({key: own.margins["value"] for key, own in scored.items()}).to_numpy(float),
-        table({key: own.shift("value") for key, own in scored.items()}).to_numpy(float),
-        table({key: own.extrapolated for key, own in scored.items()}).to_numpy(bool),
+        table({key: estimates.margins["value"] for key, estimates in scored.items()}).to_numpy(float),
+        table({key: estimates.shift("value") for key, estimates in scored.items()}).to_numpy(float),
+        table({key: estimates.extrapolated for key, estimates in scored.items()}).to_numpy(bool),
     )
     error = errors.to_numpy(float).mean(axis=1)
     return {

@@ -146,8 +146,8 @@ def _write_suite(out: Path, suite: Suite) -> None:
     )
 
 
-def build(out: Path, data: Path | None, own: Mapping[str, Sequence[Path]]) -> str:
-    """Fit on the folder `data` and on the user's `own` files, write the results to `out`, and return their name.
+def build(out: Path, data: Path | None, user_files: Mapping[str, Sequence[Path]]) -> str:
+    """Fit on the folder `data` and on `user_files`, write the results to `out`, and return their name.
 
     A benchmark for which there is no file keeps the embedded parameters. Without `data` there is no prior.
     """
@@ -161,7 +161,7 @@ def build(out: Path, data: Path | None, own: Mapping[str, Sequence[Path]]) -> st
             catalogue.published_table(full_scores, keys),
         )
         write_atomically(out / str(suite.published), table.to_csv(index=False).encode())
-    suite, validations = _fit_members(suite, data, own, published)
+    suite, validations = _fit_members(suite, data, user_files, published)
     suite = _write_calibration(out, _fit_across_members(suite, validations, published), list(validations))
     if data:
         _write_suite(out, suite)

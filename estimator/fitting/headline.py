@@ -20,20 +20,24 @@ _SCALES = np.array([[0.3], [0.1], [0.3]])
 
 
 def _unpack(parameters: Array, items: int) -> tuple[Array, Array, ScoreCurve]:
-    shared, own, shape = np.split(parameters, [items, items * (STEPS + 1)])
-    own = own.reshape(STEPS, items)
+    shared, per_step, shape = np.split(parameters, [items, items * (STEPS + 1)])
+    per_step = per_step.reshape(STEPS, items)
     log_slopes, centres, log_heights = shape.reshape(3, STEPS) * _SCALES
-    return shared, own, ScoreCurve(softmax(shared + own, axis=1), np.exp(log_slopes), centres, np.exp(log_heights))
+    return (
+        shared,
+        per_step,
+        ScoreCurve(softmax(shared + per_step, axis=1), np.exp(log_slopes), centres, np.exp(log_heights)),
+    )
 
 
 def loss_and_gradient(parameters: Array, sample: TrainingRuns) -> tuple[float, Array]:
-    shared, own, curve = _unpack(parameters, sample.scores.shape[1])
+    shared, per_step, curve = _unpack(parameters, sample.scores.shape[1])
     offsets = sample.scores @ curve.weights.T - curve.centres
     steps, at_zero = sigmoid(curve.slopes * offsets), sigmoid(-curve.slopes * curve.centres)
     errors = 100 * ((steps - at_zero) @ curve.heights - sample.full)
     losses = np.hypot(errors, ROUNDING)
     steepness = np.log(curve.slopes / TYPICAL_SLOPE)
-    penalty = SHARED_PENALTY * shared @ shared + STEP_PENALTY * (own**2).sum() + steepness @ steepness
+    penalty = SHARED_PENALTY * shared @ shared + STEP_PENALTY * (per_step**2).sum() + steepness @ steepness
 
     by_value = 100 * sample.weights * errors / losses
     by_logit = by_value[:, None] * steps * (1 - steps) * curve.heights
@@ -48,7 +52,7 @@ def loss_and_gradient(parameters: Array, sample: TrainingRuns) -> tuple[float, A
     gradient = np.concatenate(
         [
             by_log_weight.sum(axis=0) + 2 * SHARED_PENALTY * shared,
-            (by_log_weight + 2 * STEP_PENALTY * own).ravel(),
+            (by_log_weight + 2 * STEP_PENALTY * per_step).ravel(),
             by_shape.ravel(),
         ]
     )

@@ -19,8 +19,8 @@ KNOTS = 25
 # A knot's margin comes from the runs within this share of the calibrated range, and from at least this many.
 WINDOW = 0.1
 MIN_NEIGHBOURS = 120
-# A few stray runs do not make a range calibrated.
-STRAYS = 10
+# A few outliers do not make a range calibrated.
+MAX_OUTLIERS = 10
 RANGE_TOLERANCE = 0.01
 MIN_MARGIN = 0.005
 MIN_SHARED_MODELS = 100
@@ -42,18 +42,18 @@ def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Poly
         # Too few runs for a quantile: a normal error, whose spread varies with the score as sampling error does.
         spread = np.sqrt(np.pi / 2) * np.mean(np.abs(errors) / _sampling_shape(values))
         return Polyline(knots, np.maximum(Z_95 * spread * _sampling_shape(knots), MIN_MARGIN))
-    found = []
+    margins = []
     for knot in knots:
         distances = np.abs(values - knot)
         reach = max(WINDOW * (high - low), np.sort(distances)[min(MIN_NEIGHBOURS, count) - 1])
-        found.append(max(conformal(errors[distances <= reach]), MIN_MARGIN))
-    return Polyline(knots, np.convolve(np.pad(found, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid"))
+        margins.append(max(conformal(errors[distances <= reach]), MIN_MARGIN))
+    return Polyline(knots, np.convolve(np.pad(margins, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid"))
 
 
 def fit_uncertainty(held: HeldOut, rows: NDArray[np.bool_], fractional_margin: float) -> Uncertainty:
     full = np.sort(held.responses.full[rows])
-    strays = min(STRAYS, len(full) // MIN_RUNS_FOR_QUANTILE)
-    low, high = float(full[strays] - RANGE_TOLERANCE), float(full[-1 - strays] + RANGE_TOLERANCE)
+    outliers = min(MAX_OUTLIERS, len(full) // MIN_RUNS_FOR_QUANTILE)
+    low, high = float(full[outliers] - RANGE_TOLERANCE), float(full[-1 - outliers] + RANGE_TOLERANCE)
     values = held.values["value"][rows]
     margins = {name: _margin_curve(values, held.errors(name)[rows], low, high) for name in ESTIMATORS}
     # Steps that are fitted on few runs stay near the plain mean, which errs no more outside the range than inside.
@@ -83,13 +83,15 @@ def without_fold(published: pd.DataFrame, held: HeldOut, fold: int) -> pd.DataFr
 
 def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | None = None) -> dict[int, Uncertainty]:
     """For each fold, widths and a prior learned without it."""
-    found = {}
+    uncertainties = {}
     for fold, predictor in held.predictors.items():
         rows = held.responses.folds != fold
-        found[fold] = fit_uncertainty(held, rows, fractional_margin)
+        uncertainties[fold] = fit_uncertainty(held, rows, fractional_margin)
         if published is not None:
-            found[fold] = with_published(found[fold], held, rows, predictor, without_fold(published, held, fold))
-    return found
+            uncertainties[fold] = with_published(
+                uncertainties[fold], held, rows, predictor, without_fold(published, held, fold)
+            )
+    return uncertainties
 
 
 def gathered(parts: Sequence[Scored], places: NDArray[np.intp]) -> Scored:
@@ -97,10 +99,10 @@ def gathered(parts: Sequence[Scored], places: NDArray[np.intp]) -> Scored:
     order = np.argsort(places)
 
     def joined(name: str) -> object:
-        own = [getattr(part, name) for part in parts]
-        if isinstance(own[0], dict):
-            return {key: np.concatenate([entry[key] for entry in own])[order] for key in own[0]}
-        return None if any(entry is None for entry in own) else np.concatenate(own)[order]
+        values = [getattr(part, name) for part in parts]
+        if isinstance(values[0], dict):
+            return {key: np.concatenate([entry[key] for entry in values])[order] for key in values[0]}
+        return None if any(entry is None for entry in values) else np.concatenate(values)[order]
 
     parts = [replace(part, shifts={"value": part.shift("value")}) for part in parts]
     return Scored(**{name: joined(name) for name in vars(parts[0])})  # type: ignore[arg-type]
@@ -111,8 +113,8 @@ def scored_by_fold(held: HeldOut, uncertainties: Mapping[int, Uncertainty], scor
     responses = held.responses
     scores, folds = responses.scores if scores is None else scores, responses.folds
     parts = [
-        own.around(held.predictors[fold], scores[folds == fold], responses.benchmark)
-        for fold, own in uncertainties.items()
+        uncertainty.around(held.predictors[fold], scores[folds == fold], responses.benchmark)
+        for fold, uncertainty in uncertainties.items()
     ]
     return gathered(parts, np.concatenate([np.flatnonzero(folds == fold) for fold in uncertainties]))
 
@@ -122,7 +124,7 @@ def held_out_intervals(held: HeldOut, fractional_margin: float) -> Scored:
 
 
 def mc2_margin(published: pd.DataFrame) -> float:
-    """How far full mc2 scores stray from what full mc1 predicts: a cautious stand-in for the error on mc2."""
+    """How far full mc2 scores deviate from what full mc1 predicts: a cautious stand-in for the error on mc2."""
     both = published[published.truthfulqa > 0].dropna(subset="truthfulqa_mc1")
     line = np.polyfit(both.truthfulqa_mc1, both.truthfulqa, 1)
     return conformal((both.truthfulqa - np.polyval(line, both.truthfulqa_mc1)).to_numpy())

@@ -16,9 +16,9 @@ from estimator.scoring.sampling import SampledChange, sampled_change
 
 PAIRS_PER_KIND = 30_000
 PAIR_BANDS = np.array([0, 0.005, 0.025, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 1.01])
-MIN_PAIRS, FEW = 100, 20
+MIN_PAIRS_PER_BAND, MIN_PAIRS_PER_KIND = 100, 20
 # Two runs that agree on every item asked still differ on some others. This share of the unpaired margin always stays.
-LEAST_SHARE = 0.15
+MIN_SHARE = 0.15
 # With few pairs the shape is assumed: that of sampling error, where identical runs differ on this share of the others.
 IDENTICAL_RUNS_DIFFER = 0.03
 
@@ -34,7 +34,7 @@ class Pairs:
     """The two runs' folds, a pair to a row."""
     flips: Array
     unpaired: Array
-    found: Array
+    estimated: Array
     true: Array
     rows: NDArray[np.intp]
     sampled: Array
@@ -53,17 +53,17 @@ def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty
     folds, scores = responses.folds[rows], responses.scores
     flips, sampled = np.empty(len(rows)), np.empty((len(rows), len(SampledChange._fields)))
     for fold, predictor in held.predictors.items():
-        own = folds[:, 0] == fold
+        in_fold = folds[:, 0] == fold
         benchmark = replace(responses.benchmark, fitted=_model(predictor, uncertainties[fold]))
-        both = scores[first[own]], scores[second[own]]
-        flips[own] = flip_margin(*both, benchmark)
-        sampled[own] = np.column_stack(sampled_change(*both, scored.values["value"][rows[own]], predictor))
-    found, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
+        both = scores[first[in_fold]], scores[second[in_fold]]
+        flips[in_fold] = flip_margin(*both, benchmark)
+        sampled[in_fold] = np.column_stack(sampled_change(*both, scored.values["value"][rows[in_fold]], predictor))
+    estimated, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
     unpaired = np.hypot(*scored.margins["value"][rows].T)
-    ratio = np.sqrt(np.maximum((found - true) ** 2 - flips**2, 0)) / unpaired
+    ratio = np.sqrt(np.maximum((estimated - true) ** 2 - flips**2, 0)) / unpaired
     related = responses.organisations[first] == responses.organisations[second]
     differing = disagreement(scores[first], scores[second])
-    return Pairs(differing, ratio, related, folds, flips, unpaired, found, true, rows, sampled)
+    return Pairs(differing, ratio, related, folds, flips, unpaired, estimated, true, rows, sampled)
 
 
 def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
@@ -75,7 +75,7 @@ def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertain
     responses = held.responses
     folds = responses.folds if len(responses) >= MIN_RUNS_FOR_QUANTILE or by_fold else np.zeros(len(responses))
     members = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
-    rows = np.hstack([own[np.array(np.triu_indices(len(own), 1))] for own in members]).T
+    rows = np.hstack([fold_rows[np.array(np.triu_indices(len(fold_rows), 1))] for fold_rows in members]).T
     organisations = np.unique(responses.organisations, return_inverse=True)[1]
     related, rng = organisations[rows[:, 0]] == organisations[rows[:, 1]], np.random.default_rng(0)
     chosen = np.concatenate([rng.permutation(np.flatnonzero(kind))[:PAIRS_PER_KIND] for kind in (related, ~related)])
@@ -90,15 +90,17 @@ def _covering(ratios: Array, related: NDArray[np.bool_], least: int) -> float:
 
 def fit_pairing(pairs: Pairs) -> Polyline:
     bands = np.digitize(pairs.disagreement, PAIR_BANDS)
-    filled = [bands == band for band in np.unique(bands) if (bands == band).sum() >= MIN_PAIRS]
-    if len(filled) < 3 or len(pairs.ratio) < 50 * MIN_PAIRS:
+    filled = [bands == band for band in np.unique(bands) if (bands == band).sum() >= MIN_PAIRS_PER_BAND]
+    if len(filled) < 3 or len(pairs.ratio) < 50 * MIN_PAIRS_PER_BAND:
         knots = np.linspace(0, 0.3, 16)
         shape = Polyline(knots, np.sqrt(knots + IDENTICAL_RUNS_DIFFER))
         height = (
-            _covering(pairs.ratio / shape(pairs.disagreement), pairs.related, FEW) if len(pairs.ratio) >= FEW else 2.0
+            _covering(pairs.ratio / shape(pairs.disagreement), pairs.related, MIN_PAIRS_PER_KIND)
+            if len(pairs.ratio) >= MIN_PAIRS_PER_KIND
+            else 2.0
         )
-        return Polyline(knots, np.maximum(shape.y * height, LEAST_SHARE))
-    shares = [max(conformal(pairs.ratio[band]), LEAST_SHARE) for band in filled]
+        return Polyline(knots, np.maximum(shape.y * height, MIN_SHARE))
+    shares = [max(conformal(pairs.ratio[band]), MIN_SHARE) for band in filled]
     return Polyline(np.array([pairs.disagreement[band].mean() for band in filled]), np.maximum.accumulate(shares))
 
 
@@ -109,4 +111,4 @@ def held_out_differences(pairs: Pairs) -> tuple[Array, Array]:
         tested = (pairs.folds == folds).all(axis=1)
         pairing = fit_pairing(pairs.select(np.flatnonzero(~np.isin(pairs.folds, folds).any(axis=1))))
         margins[tested] = pairs.select(tested).margins(pairing)
-    return spanning(pairs.found, margins, SampledChange(*pairs.sampled.T))
+    return spanning(pairs.estimated, margins, SampledChange(*pairs.sampled.T))

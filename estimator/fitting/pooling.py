@@ -17,42 +17,44 @@ from estimator.parameters.population import Population
 from estimator.scoring.joint import RIGHT_OR_WRONG, Measured, joint_many
 
 # The runs that tune it are strong, and say nothing of weak ones, so an interval is never narrowed further.
-LEAST_WIDENING = 0.9
+MIN_WIDENING = 0.9
 LOPSIDED_SHARE = 0.1
 
 
 def _rows_of(scored: Scored, rows: np.ndarray) -> Scored:
-    def own(value: object) -> object:
+    def cut(value: object) -> object:
         if isinstance(value, dict):
             return {name: column[rows] for name, column in value.items()}
         return value[rows] if isinstance(value, np.ndarray) else None
 
-    return Scored(**{name: own(value) for name, value in vars(scored).items()})  # type: ignore[arg-type]
+    return Scored(**{name: cut(value) for name, value in vars(scored).items()})  # type: ignore[arg-type]
 
 
 def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A row for each model and benchmark, where the model has others. One source at a time, so one protocol."""
-    largest = max((own.held for own in validations.values()), key=lambda held: len(held.responses))
+    largest = max((validation.held for validation in validations.values()), key=lambda held: len(held.responses))
     source, parts = pd.Series(largest.responses.sources).mode()[0], []
     for fold in largest.predictors:
         population, measured = fit_population(without_fold(published, largest, fold), keys), list[Measured]()
         names: dict[Any, Any] = {}
         facts = []
-        for own in validations.values():
-            responses = own.held.responses
+        for validation in validations.values():
+            responses = validation.held.responses
             rows = np.flatnonzero((responses.folds == fold) & (responses.sources == source))
             if len(responses) >= MIN_RUNS_FOR_QUANTILE and len(rows):
                 places = np.array([names.setdefault(model, len(names)) for model in responses.models[rows]])
-                measured.append((responses.benchmark, places, responses.scores[rows], _rows_of(own.scored, rows)))
+                measured.append(
+                    (responses.benchmark, places, responses.scores[rows], _rows_of(validation.scored, rows))
+                )
                 facts.append(
                     {"key": responses.benchmark.key, "model": responses.models[rows], "full": responses.full[rows]}
                 )
-        for own_facts, (*_, alone), pooled in zip(
+        for run_facts, (*_, alone), pooled in zip(
             facts, measured, joint_many(population, measured, len(names)), strict=True
         ):
             figures = {"value": alone.values["value"], "margin": alone.margins["value"], "shift": alone.shift("value")}
             figures |= {"joint": pooled.values["joint"], "joint_margin": pooled.margins["joint"]}
-            parts.append(pd.DataFrame(own_facts | figures | {"fold": fold}))
+            parts.append(pd.DataFrame(run_facts | figures | {"fold": fold}))
     table = pd.concat(parts, ignore_index=True)
     return table[table.groupby("model").key.transform("size") > 1]
 
@@ -62,7 +64,7 @@ def _tuned(rows: pd.DataFrame) -> tuple[float, float]:
     trusts = np.linspace(0, 1, 11)
     errors = (rows.value - rows.full).to_numpy() + np.outer(trusts, rows.joint - rows.value)
     best = np.abs(errors).mean(axis=1).argmin()
-    return float(trusts[best]), max(conformal(errors[best] / rows.joint_margin.to_numpy()), LEAST_WIDENING)
+    return float(trusts[best]), max(conformal(errors[best] / rows.joint_margin.to_numpy()), MIN_WIDENING)
 
 
 def _lopsided(published: pd.DataFrame, keys: list[str]) -> pd.Series:
@@ -83,7 +85,7 @@ def _measured(rows: pd.DataFrame, lopsided: pd.Index) -> accuracy.Figures:
         {"value": rows["shift"].to_numpy()},
     )
     kinds = {"all": np.ones(len(rows), dtype=bool), "most lopsided tenth": rows.model.isin(lopsided).to_numpy()}
-    groups = [accuracy.group(label, scored, full, own) for label, own in kinds.items() if own.any()]
+    groups = [accuracy.group(label, scored, full, is_member) for label, is_member in kinds.items() if is_member.any()]
     return {"groups": groups, "bands": accuracy.by_band(scored, full)}
 
 
@@ -100,7 +102,7 @@ def fit_joint(
     trust, widening = np.array(
         [tuned.get(column.removesuffix(RIGHT_OR_WRONG), untuned) for column in population.columns]
     ).T
-    surprise = _lopsided(published, keys).loc[lambda own: own.index.isin(table.model)]
+    surprise = _lopsided(published, keys).loc[lambda by_model: by_model.index.isin(table.model)]
     lopsided = surprise.nlargest(round(LOPSIDED_SHARE * len(surprise))).index
     figures = {key: _measured(rows, lopsided) for key, rows in by_key.items()}
     return replace(population, trust=trust, widening=widening), figures

@@ -12,7 +12,7 @@ from estimator.parameters.model import Prior
 GRID = np.linspace(0, 1, 401)
 KNOTS = np.linspace(0, 1, 101)
 BANDWIDTH = 0.03
-# Derived runs count as this many real ones near each score, and real weak models stray this much further than they do.
+# Derived runs count as this many real ones near each score, and real weak models scatter this much more than they do.
 DERIVED_RUNS, DERIVED_SPREAD = 10.0, 1.15
 BLUR = 0.012
 MIN_SPREAD, MIN_SLOPE = 0.01, 0.4
@@ -48,9 +48,9 @@ def _nearness(full: Array, bandwidth: float = BANDWIDTH) -> Array:
     return np.exp(-0.5 * ((GRID[:, None] - full) / bandwidth) ** 2)
 
 
-def _tabulated(full: Array, found: Array, blur: float) -> Array:
+def _tabulated(full: Array, results: Array, blur: float) -> Array:
     edges = [np.append(grid - grid[1] / 2, 1 + grid[1] / 2) for grid in (KNOTS, GRID)]
-    return gaussian_filter(np.histogram2d(found, full, edges)[0], (blur / KNOTS[1], blur / GRID[1]), truncate=6)
+    return gaussian_filter(np.histogram2d(results, full, edges)[0], (blur / KNOTS[1], blur / GRID[1]), truncate=6)
 
 
 def _density_of_results(real: tuple[Array, Array], derived: tuple[Array, Array], mean: Array, spread: Array) -> Array:
@@ -67,17 +67,17 @@ def fit_response(real: tuple[Array, Array], derived: tuple[Array, Array]) -> Res
     near = _nearness(derived[0])
     near *= DERIVED_RUNS / (near.sum(axis=1, keepdims=True) + 20)
     # Where there is neither kind, the nearest runs stand in.
-    full, found = np.concatenate([real[0], derived[0]]), np.concatenate([real[1], derived[1]])
+    full, results = np.concatenate([real[0], derived[0]]), np.concatenate([real[1], derived[1]])
     weights = np.hstack([_nearness(real[0]), near]) + 1e-4 * _nearness(full, 0.15)
     weights /= weights.sum(axis=1, keepdims=True)
-    bias = weights @ (found - full)
-    strays = (found - full - np.interp(full, GRID, bias)) * np.repeat(
+    bias = weights @ (results - full)
+    residuals = (results - full - np.interp(full, GRID, bias)) * np.repeat(
         [1, DERIVED_SPREAD], [len(real[0]), len(derived[0])]
     )
     steps = np.maximum(np.diff(GRID + bias), MIN_SLOPE * GRID[1])
     mean = np.concatenate([[0], np.cumsum(steps)])
     mean += np.median(GRID + bias - mean)
-    spread = np.maximum(np.sqrt(weights @ strays**2), MIN_SPREAD)
+    spread = np.maximum(np.sqrt(weights @ residuals**2), MIN_SPREAD)
     return Response(mean, spread, _density_of_results(real, derived, mean, spread))
 
 

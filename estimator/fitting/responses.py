@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.scores import most_missing
+from estimator.benchmarks.scores import max_missing
 from estimator.errors import InputError
 from estimator.fitting import tables
 from estimator.fitting.organisations import folds_of, organisations_of
@@ -81,7 +81,7 @@ def read_table(path: Path, columns: Sequence[str]) -> pd.DataFrame:
 def _read_file(benchmark: Benchmark, path: Path, skip_incomplete: bool) -> tuple[pd.DataFrame, list[str]]:
     table, notes, _ = tables.read_scores(path, benchmark.item_ids)
     scores = table[benchmark.item_ids].to_numpy(float)
-    is_incomplete = np.isnan(scores).sum(axis=1) > most_missing(benchmark.count)
+    is_incomplete = np.isnan(scores).sum(axis=1) > max_missing(benchmark.count)
     for row in np.flatnonzero((is_incomplete & (not skip_incomplete)) | table.full.isna() | (table.model == "")):
         where = f"{path}, line {table.index[int(row)]}"
         benchmark.check(scores[row], where)

@@ -35,13 +35,13 @@ Sample = TrainingRuns  # its released name
 class Counts:
     """The share of some models that got each item right, and those models' full scores."""
 
-    own: Array
+    of_items: Array
     """For the benchmark's few items; NaN where unknown."""
-    every: Array
+    of_all_items: Array
     full: Array
 
     def select(self, items: NDArray[np.bool_]) -> "Counts":
-        return Counts(self.own[items], self.every, self.full)
+        return Counts(self.of_items[items], self.of_all_items, self.full)
 
 
 def _sample(scores: Array, full: Array, total_weight: float) -> TrainingRuns:
@@ -50,7 +50,7 @@ def _sample(scores: Array, full: Array, total_weight: float) -> TrainingRuns:
 
 def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> TrainingRuns:
     """Runs from a Rasch model that gives the counted models their full scores and the items their counts."""
-    levels, sizes = np.unique(counts.every, return_counts=True)
+    levels, sizes = np.unique(counts.of_all_items, return_counts=True)
     grid = np.linspace(-12, 12, 241)
     easiness, abilities = np.log(levels / (1 - levels)), np.zeros(len(counts.full))
     for _ in range(20):
@@ -58,8 +58,8 @@ def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> Tra
         abilities = np.interp(counts.full, totals, grid)
         easiness = np.interp(levels, sigmoid(grid[:, None] + abilities).mean(axis=1), grid)
     full = rng.uniform(counts.full.min(), counts.full.max(), count)
-    own = np.interp(np.nan_to_num(counts.own, nan=float(np.nanmean(counts.own))), levels, easiness)
-    chances = sigmoid(np.interp(full, totals, grid)[:, None] + own)
+    item_easiness = np.interp(np.nan_to_num(counts.of_items, nan=float(np.nanmean(counts.of_items))), levels, easiness)
+    chances = sigmoid(np.interp(full, totals, grid)[:, None] + item_easiness)
     return _sample((rng.random(chances.shape) < chances).astype(float), full, COUNTED_WEIGHT)
 
 

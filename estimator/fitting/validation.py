@@ -49,5 +49,5 @@ class Validation:
         rows = np.argsort(responses.full, kind="stable")[ranks]
         figures = {"full": responses.full[rows], "estimate": self.scored.values["value"][rows]}
         return {"model": responses.models[rows].tolist()} | {
-            name: own.round(4).tolist() for name, own in figures.items()
+            name: column.round(4).tolist() for name, column in figures.items()
         }

@@ -33,9 +33,9 @@ def tag(score: float, doc: Doc, likelihoods: Sequence[float] = (), benchmark: Be
     tagged, finder = ItemScore(score), finder_of(*([benchmark] if benchmark else DEFAULT_SUITE))
     matches = finder.by_text(doc)[1] or finder.by_id(benchmark.task if benchmark else None).get(doc.get(FULL_ID), [])
     tagged.likelihoods = tuple(map(float, likelihoods))
-    for own, positions in matches[:1]:
+    for matched, positions in matches[:1]:
         tagged.positions = positions
-        if own.rescored and len(likelihoods) and (right := right_options({}, doc, len(likelihoods))[0]):
+        if matched.rescored and len(likelihoods) and (right := right_options({}, doc, len(likelihoods))[0]):
             tagged.counted = float(int(np.argmax(likelihoods)) in right)
     return tagged
 

@@ -16,15 +16,15 @@ GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
 
 def samples_of(suite: Suite) -> dict[str, list[int]]:
     """By full task, the items' `doc_id`s. They are sorted, since otherwise the harness logs wrong ones."""
-    found: dict[str, set[int]] = {}
+    doc_ids: dict[str, set[int]] = {}
     for benchmark in suite:
         for item in benchmark.items:
             if item.full_id is None:
                 raise InputError(
                     f"It is not known where {benchmark.title}'s items lie in the full task. Run {benchmark.task}."
                 )
-            found.setdefault(item.task, set()).add(item.full_id)
-    return {task: sorted(ids) for task, ids in sorted(found.items())}
+            doc_ids.setdefault(item.task, set()).add(item.full_id)
+    return {task: sorted(ids) for task, ids in sorted(doc_ids.items())}
 
 
 def _write_tasks(benchmark: Benchmark, folder: Path) -> list[str]:

@@ -25,13 +25,13 @@ class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
         self._estimated = (
             set() if benchmark.parts and benchmark.task != config["task"] else {benchmark.metric, benchmark.full_metric}
         )
-        own = {
+        settings = {
             key: value
             for key, value in (definition | config).items()
             if key not in ("class", "tag", "group", "task_alias")
         }
         metadata = definition.get("metadata", {}) | (config.get("metadata") or {})
-        super().__init__(config=own | {"metadata": metadata | {"calibration": benchmark.calibration_name}})
+        super().__init__(config=settings | {"metadata": metadata | {"calibration": benchmark.calibration_name}})
 
     def process_results(self, doc: dict[str, Any], results: Any) -> dict[str, Any]:
         metrics = super().process_results(doc, results)

@@ -74,18 +74,18 @@ def _group(content: Any) -> Group:
     if len(seen) != ITEMS * len(content["scenarios_position"]):
         raise ValueError(f"seen_examples has {len(seen)} entries, not {ITEMS} per scenario")
     scenarios = {}
-    for own, (name, positions) in zip(seen.reshape(-1, ITEMS), content["scenarios_position"].items(), strict=True):
+    for anchors, (name, positions) in zip(seen.reshape(-1, ITEMS), content["scenarios_position"].items(), strict=True):
         members = _indices(positions, count, f"scenarios_position of {name}")
         weights = _numbers(content["examples_weights"][name], f"examples_weights of {name}")
         blend = float(content["optimal_lambdas"][name])
-        if weights.shape != (ITEMS,) or not np.isin(own, members).all() or not 0 <= blend <= 1:
+        if weights.shape != (ITEMS,) or not np.isin(anchors, members).all() or not 0 <= blend <= 1:
             raise ValueError(f"{name} needs {ITEMS} seen items of its own, {ITEMS} weights and a λ from 0 to 1")
         balance, parts = np.ones(count), content["subscenarios_position"][name]
         for part in parts.values():
             balance[_indices(part, count, f"subscenarios_position of {name}")] = len(members) / (len(parts) * len(part))
-        unseen = members[~np.isin(members, own)]
+        unseen = members[~np.isin(members, anchors)]
         scenarios[name] = Scenario(
-            own, weights, balance[own], items.select(unseen), balance[unseen], len(members), blend
+            anchors, weights, balance[anchors], items.select(unseen), balance[unseen], len(members), blend
         )
     return Group(items, scenarios)
 

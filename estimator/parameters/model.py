@@ -116,13 +116,17 @@ class Uncertainty:
     def around(self, predictor: Predictor, scores: Array, benchmark: Facts) -> Scored:
         values = predictor.predict(scores, benchmark)
         value = values["value"]
-        own = {name: margin(value) for name, margin in self.margins.items()}
+        fitted_margins = {name: margin(value) for name, margin in self.margins.items()}
         under, over = self.low - value if self.low > 0 else -np.ones(len(value)), value - self.high
         # Estimates near an edge are pulled inwards, so widening starts as soon as the interval crosses it.
         coin_flips = self.widening * Z_95 * 0.5 / scores.shape[1] ** 0.5
-        weak, strong = ((coin_flips * np.clip((gap + own["value"]) / PHASE_IN, 0, 1)) ** 2 for gap in (under, over))
+        weak, strong = (
+            (coin_flips * np.clip((gap + fitted_margins["value"]) / PHASE_IN, 0, 1)) ** 2 for gap in (under, over)
+        )
         unseen = self._unseen_variance(predictor, scores)
-        margins = {name: np.sqrt(margin**2 + np.maximum(weak, strong) + unseen) for name, margin in own.items()}
+        margins = {
+            name: np.sqrt(margin**2 + np.maximum(weak, strong) + unseen) for name, margin in fitted_margins.items()
+        }
         scored = Scored(values, margins, np.maximum(under, over) > 0)
         if self.signal and self.noise:
             noise = np.sqrt(self.noise(value) ** 2 + (strong + unseen) / Z_95**2)
@@ -131,7 +135,7 @@ class Uncertainty:
             return scored
         prior, share = self.prior, self.prior.share(value)
         below, above = (
-            np.sqrt((share * side(value) + (1 - share) * own["value"]) ** 2 + strong + unseen)
+            np.sqrt((share * side(value) + (1 - share) * fitted_margins["value"]) ** 2 + strong + unseen)
             for side in (prior.below, prior.above)
         )
         return replace(

@@ -13,7 +13,7 @@ from estimator.readers.assembly.upload import Upload
 from estimator.readers.files.sources import Origin, Progress, Source, Walker
 from estimator.readers.files.streams import buffered
 from estimator.readers.logs.results import is_results
-from estimator.readers.vectors import own
+from estimator.readers.vectors import exports
 from estimator.readers.vectors.structures import vectors_of
 from estimator.runs import Run
 
@@ -90,8 +90,8 @@ def read_data(
     upload, origin = _upload(benchmark, suite), Origin(PurePosixPath(name))
     if is_results(data):
         upload.add_evaluation(data, origin)
-    elif entries := own.entries_of(data):
-        upload.add_own(entries, origin)
+    elif entries := exports.entries_of(data):
+        upload.add_export(entries, origin)
     else:
         plain = {key: _plain(value) for key, value in data.items()} if isinstance(data, Mapping) else _plain(data)
         upload.add_vectors(vectors_of(plain, name, upload.labels), origin)

@@ -80,14 +80,17 @@ class Answers:
         raise InputError(f"The scores of {self.benchmark} are of a benchmark that is not built in. Give its file.")
 
     @property
-    def edition(self) -> str:
+    def benchmark_digest(self) -> str:
+        """The digest of the benchmark that the scores are on, also where `digest` is None."""
         return self.digest or self.definition.digest
+
+    edition = benchmark_digest  # its released name
 
     @property
     def deviations(self) -> list[str]:
         facts, departures = self.definition, self.departures
         is_endpoint = "chat_endpoint" in departures
-        found = {
+        checks = {
             f"{self.shots} shots instead of {facts.shots}": None not in (self.shots, facts.shots)
             and self.shots != facts.shots,
             "a chat template": self.chat_template and facts.chat is False and not is_endpoint,
@@ -95,7 +98,7 @@ class Answers:
             "a changed prompt": self.other_prompt and not any(name in departures for name in PROMPT_CHANGES),
         }
         named = [name for name in departures if name != "chat_endpoint" or facts.chat is False]
-        return [text for text, applies in found.items() if applies] + [DEPARTURES[name] for name in named]
+        return [text for text, applies in checks.items() if applies] + [DEPARTURES[name] for name in named]
 
     @property
     def looks_like_mc1(self) -> bool:
@@ -159,7 +162,7 @@ class Answers:
         """All of it that may leave an upload."""
         return {
             "benchmark": self.benchmark,
-            "digest": self.edition,
+            "digest": self.benchmark_digest,
             "metric": self.metric,
             "evidence": self.evidence,
             "shots": self.shots,

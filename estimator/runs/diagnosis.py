@@ -19,10 +19,13 @@ BROKEN = (*get_args(Code), "order")
 Seen = Sequence[Observation | None]
 
 # Shares of a benchmark's items from which a pattern is a fault, and no longer a weak model's habit.
-FEW, SOME, MOST, NEARLY_ALL = 0.03, 0.1, 0.5, 0.95
-ROUNDED_TIES = 0.05
-# A model that finishes this share of its other replies rightly was on its way in the unfinished ones too.
-CAPABLE = 0.3
+MIN_EMPTY_SHARE = MIN_CUT_OFF_SHARE = 0.03
+MIN_UNFINISHED_SHARE = MIN_MISFORMATTED_SHARE = 0.1
+MIN_SAME_OPTION_SHARE = 0.95
+# Rounding explains ties on at most this share of the items.
+MAX_ROUNDED_TIES_SHARE = 0.05
+# A model with this accuracy on its finished replies was making progress in the unfinished ones too.
+MIN_CAPABLE_ACCURACY = 0.3
 
 _MESSAGES: dict[Code, str] = {
     "nan": "{count} items have NaN log-likelihoods (positions {positions}), so they count as unanswered. The usual "
@@ -80,7 +83,7 @@ def _ties(asked: dict[int, tuple[float, ...]]) -> list[int]:
         step = min(filter(None, gaps))
         by_rounding = 1.5 * sum(max(values) - min(values) <= 2 * step for values in others)
     else:
-        by_rounding = min(gaps.count(0), ROUNDED_TIES * len(asked) - 1)
+        by_rounding = min(gaps.count(0), MAX_ROUNDED_TIES_SHARE * len(asked) - 1)
     # Options whose probabilities add up to more than 1, or to 0, are no model's.
     impossible = [at for at in tied if not -math.inf < asked[at][0] <= -math.log(len(asked[at]))]
     return tied if len(tied) - len(impossible) > by_rounding else impossible
@@ -91,8 +94,8 @@ def unanswered(likelihoods: Sequence[tuple[float, ...]]) -> list[Diagnosis]:
     asked = {at: values for at, values in enumerate(likelihoods) if len(values) > 1}
     broken = [at for at, values in asked.items() if any(value != value or value == math.inf for value in values)]
     ties = _ties({at: values for at, values in asked.items() if at not in broken})
-    found: dict[Code, list[int]] = {"nan": broken, "ties": ties}
-    return [Diagnosis(code, tuple(positions)) for code, positions in found.items() if positions]
+    positions_by_code: dict[Code, list[int]] = {"nan": broken, "ties": ties}
+    return [Diagnosis(code, tuple(positions)) for code, positions in positions_by_code.items() if positions]
 
 
 def _one_option(seen: Seen, scores: Array) -> list[int]:
@@ -103,7 +106,7 @@ def _one_option(seen: Seen, scores: Array) -> list[int]:
     ((favourite, count),) = Counter(chosen.values()).most_common(1)
     # Where the first option is always the true one, choosing it is no fault.
     earned = scores[list(chosen)].mean() > 0.8
-    is_fault = count >= NEARLY_ALL * max(len(chosen), len(seen) / 2) and not earned
+    is_fault = count >= MIN_SAME_OPTION_SHARE * max(len(chosen), len(seen) / 2) and not earned
     return [at for at, option in chosen.items() if option == favourite] if is_fault else []
 
 
@@ -111,7 +114,9 @@ def _cut_off(kinds: dict[int, str], scores: Array) -> list[int]:
     certain = [at for at, kind in kinds.items() if kind == "reasoning"]
     likely = [at for at, kind in kinds.items() if kind == "unfinished" and scores[at] == 0]
     finished = [scores[at] for at, kind in kinds.items() if kind not in ("reasoning", "unfinished", "empty")]
-    is_capable = len(likely) >= SOME * len(scores) and np.nansum(finished) >= CAPABLE * len(finished)
+    is_capable = len(likely) >= MIN_UNFINISHED_SHARE * len(scores) and np.nansum(
+        finished
+    ) >= MIN_CAPABLE_ACCURACY * len(finished)
     return sorted(certain + likely) if is_capable or "reasoned" in kinds.values() else certain
 
 
@@ -125,10 +130,10 @@ def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_answer: bo
     misformatted = {at for at, kind in kinds.items() if kind == "misformatted" and scores[at] == 0}
     if flexible is not None:
         misformatted |= set(np.flatnonzero(flexible > scores).tolist())
-    found: list[tuple[Code, list[int], float]] = [
-        ("one_option", _one_option(seen, scores), MOST),
-        ("empty", [at for at, kind in kinds.items() if kind == "empty"], FEW),
-        ("cut_off", cut, FEW),
-        ("format", sorted(misformatted - set(cut)), SOME),
+    patterns: list[tuple[Code, list[int], float]] = [
+        ("one_option", _one_option(seen, scores), 0.5),  # of all items, since the others may be unanswered
+        ("empty", [at for at, kind in kinds.items() if kind == "empty"], MIN_EMPTY_SHARE),
+        ("cut_off", cut, MIN_CUT_OFF_SHARE),
+        ("format", sorted(misformatted - set(cut)), MIN_MISFORMATTED_SHARE),
     ]
-    return [Diagnosis(code, tuple(at)) for code, at, share in found if len(at) >= max(share * len(scores), 2)]
+    return [Diagnosis(code, tuple(at)) for code, at, share in patterns if len(at) >= max(share * len(scores), 2)]

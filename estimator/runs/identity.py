@@ -85,8 +85,8 @@ def public_name(name: str) -> str | None:
 def step_in(texts: Iterable[str | None]) -> int | None:
     """The training step in the first of the texts that names one, as checkpoint-500, global_step500 or step-5k."""
     for text in texts:
-        if found := _STEP.findall(text or ""):
-            digits, thousands = found[-1]
+        if steps := _STEP.findall(text or ""):
+            digits, thousands = steps[-1]
             return int(digits) * (1000 if thousands else 1)
     return None
 

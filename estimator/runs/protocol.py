@@ -41,12 +41,12 @@ def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:
 
 
 def of_sample(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> tuple[str, ...]:
-    found = {
+    checks = {
         "chat_endpoint": exchange.is_chat,
         "sampling": is_sampling(exchange.generation),
         "edited_prompt": doc and exchange.prompts and not _ends_as_usual(exchange.prompts[0], doc, benchmark),
     }
-    return tuple(name for name, applies in found.items() if applies)
+    return tuple(name for name, applies in checks.items() if applies)
 
 
 def prompt_mark(setting: Any) -> str | None:

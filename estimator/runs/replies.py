@@ -20,8 +20,8 @@ LOOPING = 0.4
 
 
 def _last_answer(text: str, is_number: bool) -> str | None:
-    found = [word for word in _FINAL.findall(text[-300:]) if word.isalpha() != is_number]
-    return re.sub(r",|\.0+$", "", found[-1]) if found else None
+    candidates = [word for word in _FINAL.findall(text[-300:]) if word.isalpha() != is_number]
+    return re.sub(r",|\.0+$", "", candidates[-1]) if candidates else None
 
 
 def _is_looping(reply: str) -> bool:

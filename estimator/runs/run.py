@@ -71,11 +71,11 @@ class Run:
 
     def within(self, suite: Suite) -> "Run":
         """Just the answers to the suite's benchmarks. Another version of a benchmark is another benchmark."""
-        own = ((benchmark, self.benchmarks.get(benchmark.key)) for benchmark in suite)
+        answered = ((benchmark, self.benchmarks.get(benchmark.key)) for benchmark in suite)
         kept = {
             benchmark.key: answers.bound_to(benchmark)
-            for benchmark, answers in own
-            if answers and answers.edition == benchmark.digest and len(answers.scores) == benchmark.count
+            for benchmark, answers in answered
+            if answers and answers.benchmark_digest == benchmark.digest and len(answers.scores) == benchmark.count
         }
         return replace(self, benchmarks=kept, read_as=suite)
 

@@ -51,8 +51,8 @@ class Scorecard:
 
     @cached_property
     def flexible(self) -> dict[str, Estimate]:
-        found = {key: flexible_estimate(self.run.benchmarks[key], self.calibration) for key in self.estimates}
-        return {key: entry for key, entry in found.items() if entry}
+        estimates = {key: flexible_estimate(self.run.benchmarks[key], self.calibration) for key in self.estimates}
+        return {key: entry for key, entry in estimates.items() if entry}
 
     @cached_property
     def average(self) -> Interval | None:

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from estimator.notices import one_line
-from estimator.runs.diagnosis import MOST, Diagnosis
+from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.run import Run
 
 MAX_LABEL = 80
+MIN_IDENTICAL_SHARE = 0.5
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -32,9 +33,9 @@ def _facts(run: Run) -> dict[str, str]:
 
 def _by_facts(runs: Sequence[Run]) -> list[str]:
     facts = list(map(_facts, runs))
-    names = dict.fromkeys(name for own in facts for name in own)
-    differing = [name for name in names if len({own.get(name, "") for own in facts}) > 1]
-    texts = [", ".join(dict.fromkeys(filter(None, map(own.get, differing)))) for own in facts]
+    names = dict.fromkeys(name for of_run in facts for name in of_run)
+    differing = [name for name in names if len({of_run.get(name, "") for of_run in facts}) > 1]
+    texts = [", ".join(dict.fromkeys(filter(None, map(of_run.get, differing)))) for of_run in facts]
     return [text or ("default" if differing else "") for text in texts]
 
 
@@ -91,19 +92,21 @@ def _are_different_models(one: Run, other: Run) -> bool:
 
 def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
     marked = list(runs)
-    for digest in {answers.edition for run in runs for answers in run.benchmarks.values() if answers.likelihoods}:
-        found = [
+    for digest in {
+        answers.benchmark_digest for run in runs for answers in run.benchmarks.values() if answers.likelihoods
+    }:
+        comparable = [
             (at, answers, answers.likelihoods.options[:, :2])
             for at, run in enumerate(runs)
             for answers in run.benchmarks.values()
-            if answers.likelihoods and answers.edition == digest
+            if answers.likelihoods and answers.benchmark_digest == digest
         ]
         # Unanswered items are alike in any two broken runs.
-        firsts = np.array([options.sum(axis=1) + 0 * answers.scores for _, answers, options in found])
-        for (at, answers, _), own in zip(found, firsts, strict=True):
-            same = firsts == own
-            twins = np.flatnonzero(same.mean(axis=1) > MOST)
-            twin = next((twin for twin in twins if _are_different_models(runs[at], runs[found[twin][0]])), None)
+        firsts = np.array([options.sum(axis=1) + 0 * answers.scores for _, answers, options in comparable])
+        for (at, answers, _), sums in zip(comparable, firsts, strict=True):
+            same = firsts == sums
+            twins = np.flatnonzero(same.mean(axis=1) > MIN_IDENTICAL_SHARE)
+            twin = next((twin for twin in twins if _are_different_models(runs[at], runs[comparable[twin][0]])), None)
             if twin is not None and all(diagnosis.code != "identical" for diagnosis in answers.diagnoses):
                 diagnosis = Diagnosis("identical", tuple(np.flatnonzero(same[twin]).tolist()))
                 marked[at] = marked[at].with_answers(replace(answers, diagnoses=(*answers.diagnoses, diagnosis)))

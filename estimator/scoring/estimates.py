@@ -129,19 +129,19 @@ def estimate(
     """
     definition = calibrated(get_benchmark(benchmark), calibration)
     scores = definition.check(y)
-    found = assess(scores[None], definition, np.array([order_known]))
-    interleave = int(found.interleave[0]) or None
+    assessed = assess(scores[None], definition, np.array([order_known]))
+    interleave = int(assessed.interleave[0]) or None
     return Estimate(
-        **{name: float(column[0]) for name, column in found.scored.values.items()},
-        margin=float(found.scored.margins["value"][0]),
-        shift=float(found.scored.shift("value")[0]),
+        **{name: float(column[0]) for name, column in assessed.scored.values.items()},
+        margin=float(assessed.scored.margins["value"][0]),
+        shift=float(assessed.scored.shift("value")[0]),
         benchmark=definition.key,
         calibration=definition.calibration_name,
-        warnings=tuple(_notice(code, scores, interleave) for code, flags in found.warned.items() if flags[0]),
+        warnings=tuple(_notice(code, scores, interleave) for code, flags in assessed.warned.items() if flags[0]),
         interleave=interleave,
         scores=scores,
         source=definition,
-        scored=found.scored,
+        scored=assessed.scored,
     )
 
 

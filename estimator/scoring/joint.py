@@ -60,8 +60,10 @@ def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
         (e.definition, first, e.scores[None], e.scored or e.definition.score(e.scores[None])) for e in by_suite.values()
     ]
     return {
-        key: Interval(float(own.values["joint"][0]), float(own.margins["joint"][0]), shift=float(own.shift("joint")[0]))
-        for key, own in zip(by_suite, joint_many(population, measured, 1), strict=True)
+        key: Interval(
+            float(scored.values["joint"][0]), float(scored.margins["joint"][0]), shift=float(scored.shift("joint")[0])
+        )
+        for key, scored in zip(by_suite, joint_many(population, measured, 1), strict=True)
     }
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from estimator import Interval, Suite
 from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
-from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell, warnings_cell
+from estimator.readers.vectors.exports import SCORES_SUFFIX, scores_cell, warnings_cell
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
 from leaderboard.board.view import View

@@ -42,21 +42,19 @@ class LiveBoard:
 
     def _updated(self, contents: Contents) -> Snapshot:
         heads, digests = contents.heads, {benchmark.digest for benchmark in self.suite}
-        ours = {own for own in {head.digests for head in heads.values()} if digests.intersection(own.split())}
-        ids = {key: None for key in contents.standing if heads[key].digests in ours}
+        ours = {listed for listed in {head.digests for head in heads.values()} if digests.intersection(listed.split())}
+        ids = {key: None for key in contents.rows if heads[key].digests in ours}
         new = [key for key in ids if key not in self._scored]
         for start in range(0, len(new), SCORED_AT_ONCE):
             chunk = new[start : start + SCORED_AT_ONCE]
-            self._add(score_rows([contents.standing[key] for key in chunk], self.measures, self.suite))
+            self._add(score_rows([contents.rows[key] for key in chunk], self.measures, self.suite))
             self._scored.update(chunk)
         self._unkept += len(new)
         if self._cache and self._unkept >= WORTH_KEEPING:
             self._cache.keep(self._parts)
             self._unkept = 0
         gone = self._scored.difference(ids) if len(self._scored) > len(ids) else set()
-        return Snapshot(
-            Selection(contents.standing.__getitem__, ids), self.measures, list(self._parts), self.suite, gone
-        )
+        return Snapshot(Selection(contents.rows.__getitem__, ids), self.measures, list(self._parts), self.suite, gone)
 
     def _add(self, part: Part) -> None:
         """Small parts are joined, so that there stay few. A large one is never copied."""

@@ -45,8 +45,10 @@ def published(suite: Suite) -> pd.DataFrame:
     """By model name: the scores, their average where all are known, and the number of parameters."""
     known, lenders = _table(), published_suite().benchmarks
     borrowed = [b.key for b in suite if b.key in lenders and b.items == lenders[b.key].items]
-    own = pd.DataFrame({benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed})
-    table = (own.join(known[borrowed]) if len(own.columns) else known[borrowed])[list(suite.benchmarks)]
+    reference = pd.DataFrame(
+        {benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed}
+    )
+    table = (reference.join(known[borrowed]) if len(reference.columns) else known[borrowed])[list(suite.benchmarks)]
     sizes = (known.parameters_b.reindex(table.index) * 1e9).round()
     return table.assign(**{AVERAGE: table.mean(axis=1, skipna=False)}, parameters=sizes).rename_axis("model")
 
@@ -78,11 +80,11 @@ def full_scores(run: Run) -> dict[str, tuple[float, str]]:
     name, by_name = run.model or "", _scores_by_name(run.suite)
     # A checkpoint or a quantisation is not the model whose scores were published.
     scores = {} if run.identity.is_variant else by_name.get(name) or by_name.get(name.lower(), {})
-    found = {key: (scores[key], "published") for key in run.benchmarks if key in scores}
+    full = {key: (scores[key], "published") for key in run.benchmarks if key in scores}
     for key, answers in run.benchmarks.items():
         if answers.full is not None:
-            found[key] = (answers.full, answers.full_source or "typed")
-    return found
+            full[key] = (answers.full, answers.full_source or "typed")
+    return full
 
 
 @lru_cache(256)

@@ -61,9 +61,9 @@ def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, A
         **{"source": "submitted", "account": submission.account, "author": submission.author},
         **{"created": timestamp(submission.created), "time": submission.created.timestamp()},
         **{
-            f"{key}_{part}": own
+            f"{key}_{part}": value
             for key, pair in full.items()
-            for part, own in zip(("full", "source"), pair, strict=True)
+            for part, value in zip(("full", "source"), pair, strict=True)
         },
         "evidence": max((entry.evidence for entry in answers), key=_EVIDENCE.index),
         "protocol": max((entry.protocol for entry in answers), key=_PROTOCOLS.index),
@@ -110,32 +110,33 @@ def score_rows(
             continue
         answers = [runs[row].benchmarks[benchmark.key] for row in rows]
         scores = np.array([entry.scores for entry in answers])
-        found = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
-        measured.append((benchmark, np.array(rows), scores, found.scored))
+        assessed = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
+        measured.append((benchmark, np.array(rows), scores, assessed.scored))
         for name, measure in measures.items():
             if measure.estimator == JOINT:
                 continue
-            scored = found.scored
+            scored = assessed.scored
             if measure.calibration:
-                own = np.array([entry.scores_under(measure.calibration) for entry in answers])
-                scored = calibrated(benchmark, measure.calibration).score(own)
+                rescored = np.array([entry.scores_under(measure.calibration) for entry in answers])
+                scored = calibrated(benchmark, measure.calibration).score(rescored)
             figures[name].put(rows, column, scored, measure.estimator)
         for row, entry in zip(rows, answers, strict=True):
             warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in entry.warnings]
-        for code, flags in found.warned.items():
+        for code, flags in assessed.warned.items():
             for at in np.flatnonzero(flags):
                 warnings[rows[at]].append(f"{benchmark.key}:{code}")
 
     if suite.population and JOINT in measures and measured:
-        for (benchmark, own_rows, *_), scored in zip(
+        for (benchmark, member_rows, *_), scored in zip(
             measured, joint_many(suite.population, measured, len(runs)), strict=True
         ):
-            figures[JOINT].put(own_rows.tolist(), suite.members.index(benchmark), scored, JOINT)
+            figures[JOINT].put(member_rows.tolist(), suite.members.index(benchmark), scored, JOINT)
 
     types = fact_types(suite)
     kept = [bool(run.benchmarks) for run in runs]
     facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, strict=True) if entry[1].benchmarks]
     frames = {
-        name: figures[name].frame(suite, own.estimator)[kept].reset_index(drop=True) for name, own in measures.items()
+        name: figures[name].frame(suite, measure.estimator)[kept].reset_index(drop=True)
+        for name, measure in measures.items()
     }
     return {FACTS: pd.DataFrame(facts, columns=list(types)).astype(types), **frames}

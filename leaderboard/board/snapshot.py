@@ -80,8 +80,8 @@ class Snapshot:
     def _joined(self, name: str) -> pd.DataFrame:
         reference = _published_rows(self.suite)
         is_fact = reference.columns.isin(list(fact_types(self.suite)))
-        own = reference.loc[:, is_fact if name == FACTS else ~is_fact]
-        return pd.concat([*(part[name] for part in self.parts), own], ignore_index=True)
+        published_part = reference.loc[:, is_fact if name == FACTS else ~is_fact]
+        return pd.concat([*(part[name] for part in self.parts), published_part], ignore_index=True)
 
     def table(self, estimator: str) -> pd.DataFrame:
         """Every row, published ones and those that are gone too. Only the positions of a view select from it."""
@@ -170,13 +170,13 @@ class Snapshot:
         is_namesake = rows.model == submission.model
         if submission.run.step is not None and stem != submission.model:
             is_namesake |= rows.model.str.startswith(stem) & rows.step.notna()
-        own = rows.take(np.flatnonzero(is_namesake.to_numpy(bool) & self._of_source("submitted")))
-        if len(own) < 2:
-            return own
-        is_theirs = (own.account.fillna("") == (submission.account or "")) & (
-            own.author.fillna("") == (submission.author or "")
+        namesakes = rows.take(np.flatnonzero(is_namesake.to_numpy(bool) & self._of_source("submitted")))
+        if len(namesakes) < 2:
+            return namesakes
+        is_theirs = (namesakes.account.fillna("") == (submission.account or "")) & (
+            namesakes.author.fillna("") == (submission.author or "")
         )
-        return own[is_theirs].sort_values(["step", "time"])
+        return namesakes[is_theirs].sort_values(["step", "time"])
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
         """The other submitted and well-known models nearest above and below a score, best first."""
@@ -191,7 +191,7 @@ class Snapshot:
             kept = min(each_side, len(side))
             nearest += side[np.argpartition(np.abs(gaps[side]), kept - 1)[:kept]].tolist() if kept else []
         return [
-            {name: own[at] if isinstance(own[at], str) else None for name, own in names.items()}
+            {name: texts[at] if isinstance(texts[at], str) else None for name, texts in names.items()}
             | {"score": score + gaps[at]}
             for at in sorted(nearest, key=lambda at: -gaps[at])
         ]

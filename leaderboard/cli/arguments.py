@@ -8,7 +8,7 @@ from estimator import BENCHMARKS, __version__
 from estimator.benchmarks.builtin import SUITES
 from estimator.parameters.model import ESTIMATORS
 
-MOST_PROCESSES = 99
+MAX_PROCESSES = 99
 _WHAT_ITEMS_DECIDE = """\
 what 100 items can decide:
   A run with the baseline's very answers passes at a tolerance of 4 to 6 points.
@@ -20,8 +20,8 @@ what 100 items can decide:
 
 
 def _processes(text: str) -> int:
-    if not (text.isdecimal() and 2 <= int(text) <= MOST_PROCESSES):
-        raise ArgumentTypeError(f"give a number of processes from 2 to {MOST_PROCESSES}")
+    if not (text.isdecimal() and 2 <= int(text) <= MAX_PROCESSES):
+        raise ArgumentTypeError(f"give a number of processes from 2 to {MAX_PROCESSES}")
     return int(text)
 
 

@@ -24,47 +24,49 @@ def shrink(arguments: Namespace) -> None:
     recipes = [Recipe(count=size, method=arguments.method, seed=arguments.seed) for size in sizes]
     steps_done, steps = count(1), sum(count_steps(responses, recipe) for recipe in recipes)
     with reading_progress("Choosing items") as progress:
-        found = [
+        benchmarks = [
             make_benchmark(responses, recipe, on_step=lambda: progress(next(steps_done) / steps, name))[0]
             for recipe in recipes
         ]
-    for note in dict.fromkeys(note for benchmark in found for note in benchmark.measured["notes"]):
+    for note in dict.fromkeys(note for benchmark in benchmarks for note in benchmark.measured["notes"]):
         complain(f"warning: {note}")
     if arguments.json:
         write_json(
             [
-                {"items": own.count, **{key: own.measured[key] for key in ("method", "methods", "notes")}}
-                for own in found
+                {"items": benchmark.count, **{key: benchmark.measured[key] for key in ("method", "methods", "notes")}}
+                for benchmark in benchmarks
             ]
         )
     else:
         organisations = len(set(responses.organisations))
         say(f"{len(responses):,} models from {organisations} organisations, {responses.benchmark.count:,} items.\n")
-        say(f"{table(method_rows([(own.count, own.measured) for own in found]))}\n\n{METHODS_NOTE}")
+        say(
+            f"{table(method_rows([(benchmark.count, benchmark.measured) for benchmark in benchmarks]))}\n\n{METHODS_NOTE}"
+        )
     if len(sizes) > 1:
         complain("No file was written. Pick a size, and give it as --items N.")
         return
     try:
-        save_benchmark(found[0], arguments.out)
+        save_benchmark(benchmarks[0], arguments.out)
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot be written ({error.strerror}). Choose another --out.") from error
-    complain(f"Wrote {found[0].fit_name} to {arguments.out}. Use it with: --suite {arguments.out}")
+    complain(f"Wrote {benchmarks[0].fit_name} to {arguments.out}. Use it with: --suite {arguments.out}")
 
 
 def calibrate(arguments: Namespace) -> None:
     from estimator.fitting.build import build
 
-    own: dict[str, list[Path]] = {}
+    user_files: dict[str, list[Path]] = {}
     for pair in arguments.responses:
         name, _, path = pair.partition("=")
         if not path:
             raise InputError(f"--responses {pair}: name the benchmark too, as in --responses mmlu=runs.csv.")
-        own.setdefault(get_benchmark(name, [DEFAULT_SUITE]).key, []).append(Path(path))
-    if not own and not arguments.data:
+        user_files.setdefault(get_benchmark(name, [DEFAULT_SUITE]).key, []).append(Path(path))
+    if not user_files and not arguments.data:
         raise InputError("There is nothing to fit on. Give --data, --responses or both.")
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
-        name = build(arguments.out, arguments.data, own)
+        name = build(arguments.out, arguments.data, user_files)
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot be written ({error.strerror}). Choose another --out.") from error
     say(f"Wrote {name} to {arguments.out}. Use it with: tinyboard score --calibration {arguments.out}")

@@ -72,7 +72,7 @@ def compare(arguments: Namespace) -> int:
         if summary := decisions.what_was_judged(decision):
             say(summary)
         say(f"Scores in percent. Calibration: {decision.baseline.suite.calibration_name}")
-    regressed = any(entry.verdict == "worse" for own in comparisons for entry in own.differences.values())
+    regressed = any(entry.verdict == "worse" for comparison in comparisons for entry in comparison.differences.values())
     return REGRESSION if regressed and arguments.fail_on_regression else STATUSES[decision.outcome or "within"]
 
 
@@ -83,17 +83,19 @@ def _complain_of_uploads(runs: list[Run]) -> None:
 
 def table(arguments: Namespace) -> None:
     runs = sorted(runs_in(arguments), key=lambda run: run.order)
-    found = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
+    ranking = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
     _complain_of_uploads(runs)
-    note = f"{decisions.table_note(found)} Scores in percent. Calibration: {found.rows[0].card.suite.calibration_name}"
+    note = (
+        f"{decisions.table_note(ranking)} Scores in percent. Calibration: {ranking.rows[0].card.suite.calibration_name}"
+    )
     if arguments.format == "json":
-        write_json([row.to_dict(IN_TERMINAL) for row in found.rows])
+        write_json([row.to_dict(IN_TERMINAL) for row in ranking.rows])
     elif arguments.format == "csv":
-        write_bytes(decisions.table_csv(found))
+        write_bytes(decisions.table_csv(ranking))
     elif arguments.format == "markdown":
-        say(f"{markdown.text_table(decisions.table_rows(found))}\n\n{markdown.text(note)}")
+        say(f"{markdown.text_table(decisions.table_rows(ranking))}\n\n{markdown.text(note)}")
     else:
-        say(f"{as_text(decisions.table_rows(found))}\n\n{note}")
+        say(f"{as_text(decisions.table_rows(ranking))}\n\n{note}")
 
 
 def report(arguments: Namespace) -> None:

@@ -56,10 +56,10 @@ def with_labels(runs: list[Run], labels: Sequence[str]) -> list[Run]:
 
 
 def picked(runs: list[Run], label: str) -> list[Run]:
-    found = [run for run in runs if run.name == label] or [run for run in runs if run.name.lower() == label.lower()]
-    if not found:
+    matches = [run for run in runs if run.name == label] or [run for run in runs if run.name.lower() == label.lower()]
+    if not matches:
         raise InputError(f"No run has the label {excerpt(label)}. Choose one of: {_names(runs)}.")
-    return found
+    return matches
 
 
 def runs_in(arguments: Namespace) -> list[Run]:

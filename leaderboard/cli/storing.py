@@ -23,7 +23,7 @@ from leaderboard.reports.scores import calibration_of
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
 
 
-def _own_service() -> Service:
+def _operator_service() -> Service:
     """Whoever has the store's folder or token needs no login, in a Space's terminal either."""
     return Service(replace(Settings.from_environment(), on_space=False))
 
@@ -41,7 +41,7 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
         # Of several runs, a label or a name that one of them has picks it.
         wanted = [*labels, arguments.model]
         named = next(
-            (own for text in wanted if text and (own := [r for r in runs if text in (r.label, r.model)])), runs
+            (matches for text in wanted if text and (matches := [r for r in runs if text in (r.label, r.model)])), runs
         )
         runs = [only_run(named, arguments.paths[0], "Pick one with --run LABEL, or submit them all with --all.")]
     if not all(arguments.model or run.model for run in runs):
@@ -53,7 +53,7 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
 def _receipts(arguments: Namespace, runs: list[Run]) -> Iterator[dict[str, Any]]:
     """Each as soon as it is known, since a hosted board may fail after some of the runs."""
     if not arguments.to:
-        yield from (receipt.to_dict() for receipt in _own_service().submit_all(runs, author=arguments.author))
+        yield from (receipt.to_dict() for receipt in _operator_service().submit_all(runs, author=arguments.author))
         return
     from huggingface_hub import get_token
 
@@ -83,7 +83,9 @@ def submit(arguments: Namespace) -> None:
 def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
     """The row's run, in the suite that holds most of it."""
     run, chosen = row.run, suite_in(arguments)
-    fitted = max(map(run.within, [chosen] if chosen else builtin_suites()), key=lambda own: len(own.benchmarks))
+    fitted = max(
+        map(run.within, [chosen] if chosen else builtin_suites()), key=lambda candidate: len(candidate.benchmarks)
+    )
     if len(fitted.benchmarks) < (1 if chosen else len(run.benchmarks)):
         raise InputError(f"The row {row.id} was made with other benchmarks. Give their files with --suite.")
     return fitted
@@ -91,19 +93,19 @@ def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
 
 def stored_run(key: str, arguments: Namespace) -> Run:
     """A row of the board that this machine's settings name."""
-    service = _own_service()
+    service = _operator_service()
     service.store.refresh()
-    return replace(_in_its_suite(service.standing(key), arguments), place=Path(key).parts)
+    return replace(_in_its_suite(service.row(key), arguments), place=Path(key).parts)
 
 
 def amend(arguments: Namespace) -> None:
-    service, pairs = _own_service(), [pair.partition("=") for pair in arguments.full]
+    service, pairs = _operator_service(), [pair.partition("=") for pair in arguments.full]
     if not all(sign for _, sign, _ in pairs):
         raise InputError("--full takes a benchmark and its score in percent, as in --full arc=61.5.")
     texts = {name: text for name in ("model", "label", "note") if (text := getattr(arguments, name)) is not None}
     with one_request():
         service.store.refresh()
-        row = service.standing(arguments.id)
+        row = service.row(arguments.id)
         full = {key: text for key, _, text in pairs}
         run = amended(row.run, _in_its_suite(row, arguments).suite, texts, arguments.size, full)
         receipt = service.amend(row.id, run, author=row.author if arguments.author is None else arguments.author)
@@ -115,21 +117,21 @@ def export(arguments: Namespace) -> None:
     from leaderboard.board.live import LiveBoard
     from leaderboard.board.view import View
 
-    service, suite = _own_service(), suite_in(arguments) or DEFAULT_SUITE
+    service, suite = _operator_service(), suite_in(arguments) or DEFAULT_SUITE
     contents, live = _read_reporting(service.store), LiveBoard(suite)
     if arguments.estimator not in live.measures:
         raise InputError(
             f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}."
         )
     board, view = live.of(contents), View(source="submitted", estimator=arguments.estimator)
-    if others := len(contents.standing) - len(board.submissions):
+    if others := len(contents.rows) - len(board.submissions):
         complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")
     for part in file_parts(objects_of(board, view, board.positions(view), True), arguments.format, suite):
         write_bytes(part)
 
 
 def withdraw(arguments: Namespace) -> None:
-    say(f"Withdrew {_own_service().withdraw(arguments.id).model}. Its record stays in the history.")
+    say(f"Withdrew {_operator_service().withdraw(arguments.id).model}. Its record stays in the history.")
 
 
 def _named_store(name: str, settings: Settings) -> Store:

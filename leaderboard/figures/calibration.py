@@ -29,8 +29,8 @@ def response_curve(benchmark: str | Benchmark, position: int, answers: Answers |
     predictor = get_benchmark(benchmark).model.predictor
     if np.isnan(predictor.share_right[position]):
         return None
-    own = predictor.items.ability(answers.scores[None]).tolist() if answers else []
-    abilities = np.linspace(min([-4, *own]) - 0.5, max([4, *own]) + 0.5, 81)
+    run_ability = predictor.items.ability(answers.scores[None]).tolist() if answers else []
+    abilities = np.linspace(min([-4, *run_ability]) - 0.5, max([4, *run_ability]) + 0.5, 81)
     traces = [
         dots(
             name=f"Item {position}",
@@ -41,8 +41,8 @@ def response_curve(benchmark: str | Benchmark, position: int, answers: Answers |
             hovertemplate="Ability %{x:.1f}: %{y:.0f}%<extra></extra>",
         )
     ]
-    if own:
+    if run_ability:
         line = {"color": style.ORANGE, "dash": "dash"}
-        traces.append(dots(name="This run’s ability", x=own * 2, y=[0, 100], mode="lines", line=line))
+        traces.append(dots(name="This run’s ability", x=run_ability * 2, y=[0, 100], mode="lines", line=line))
     ability = style.titled("Ability (0 is the typical reference model)")
     return figure(traces, 300, ability, score_axis("Chance of a right answer (%)"), showlegend=True)

@@ -18,7 +18,7 @@ from leaderboard.common.settings import REPO_NAME
 from leaderboard.figures import style
 from leaderboard.figures.style import Figure, dots, figure, titled
 
-MOST_SUBMITTED, MOST_PUBLISHED, MOST_REFERENCE = 400, 600, 240
+MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
 HEIGHT = 330
 _SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
 # The published size of a quantised or merged model is often wrong by more than this factor.
@@ -107,7 +107,7 @@ def _published_behind(board: Snapshot, view: View) -> list[dict[str, Any]]:
 
     # Every size keeps some of its models, although most are of one size.
     bands = np.digitize(np.log10(sizes), np.arange(7, 12, 0.15))
-    some = [_some(np.flatnonzero(bands == band), MOST_PUBLISHED // 20) for band in np.unique(bands)]
+    some = [_some(np.flatnonzero(bands == band), MAX_PUBLISHED // 20) for band in np.unique(bands)]
     cloud = trace("Published", np.concatenate([np.empty(0, dtype=int), *some])) | {
         "marker": {"color": style.FAINT, "size": 5}
     }
@@ -129,10 +129,10 @@ def _label(name: str, shown: int, every: int) -> str:
 def score_against_size(board: Snapshot, view: View) -> Figure:
     column, every = view.plot, _submitted(board, view, view.plot, "parameters")
     wanted = ["id", "model", "label", "parameters", column, margin_of(column), shift_of(column)]
-    rows = board.table(view.estimator)[wanted].take(_some(every, MOST_SUBMITTED))
+    rows = board.table(view.estimator)[wanted].take(_some(every, MAX_SUBMITTED))
     name = _label("Submitted", len(rows), len(every))
     rows = rows[np.array(list(map(is_plausible, rows.model.tolist(), rows.parameters.tolist())), dtype=bool)]
-    own = dots(
+    submitted = dots(
         name=name,
         x=rows.parameters.tolist(),
         y=_percent(rows[column]),
@@ -144,7 +144,9 @@ def score_against_size(board: Snapshot, view: View) -> Figure:
     )
     behind = _behind(board, view.plot, view.size)
     x = titled("Parameters") | {"type": "log", "tickvals": list(_SIZES.values()), "ticktext": list(_SIZES)}
-    return figure([*behind, own], HEIGHT, x, titled(f"{style.as_text(columns(board.suite)[column])} (%)"), **_LAYOUT)
+    return figure(
+        [*behind, submitted], HEIGHT, x, titled(f"{style.as_text(columns(board.suite)[column])} (%)"), **_LAYOUT
+    )
 
 
 _BEHIND: dict[tuple[Suite, str, str], list[dict[str, Any]]] = {}
@@ -161,10 +163,14 @@ def _behind(board: Snapshot, column: str, size: str = ANY) -> list[dict[str, Any
 def _reference(suite: Suite, column: str) -> dict[str, Any]:
     chosen = [benchmark for benchmark in suite if column in (AVERAGE, benchmark.key)]
     runs = [
-        (f"{style.as_text(own['model'][at])}, {style.as_text(benchmark.title)}", own["full"][at], own["estimate"][at])
+        (
+            f"{style.as_text(reference['model'][at])}, {style.as_text(benchmark.title)}",
+            reference["full"][at],
+            reference["estimate"][at],
+        )
         for benchmark in chosen
-        if (own := benchmark.reference)
-        for at in style.thinned(len(own["model"]), MOST_REFERENCE // len(chosen))
+        if (reference := benchmark.reference)
+        for at in style.thinned(len(reference["model"]), MAX_REFERENCE // len(chosen))
     ]
     return dots(
         name="Models left out of the fit",
@@ -181,7 +187,7 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     every = {key: _submitted(board, view, key, f"{key}_full") for key in keys}
-    shown = {key: _some(own, MOST_SUBMITTED // len(keys)) for key, own in every.items() if len(own)}
+    shown = {key: _some(with_full, MAX_SUBMITTED // len(keys)) for key, with_full in every.items() if len(with_full)}
     traces = [style.diagonal([0, 100]), *([_reference(board.suite, view.plot)] if view.estimator == "value" else [])]
     for number, (key, positions) in enumerate(shown.items()):
         rows = table[["id", "model", "label", key, f"{key}_full", margin_of(key), shift_of(key)]].take(positions)
@@ -195,7 +201,7 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
                 error_y=_bars(rows, key),
                 marker={"color": style.BLUE, "size": 8},
                 text=[f"{name}, {style.as_text(titles[key])}" for name in _names(rows)],
-                customdata=[f"?model={own}" for own in rows.id.tolist()],
+                customdata=[f"?model={row_id}" for row_id in rows.id.tolist()],
                 hovertemplate="%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>",
             )
         )

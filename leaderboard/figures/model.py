@@ -49,7 +49,7 @@ def against_full_scores(entry: Entry) -> Figure:
         hovertemplate="%{text}: %{x:.1f}<extra></extra>",
     )
     full = {key: entry.full[key] for key in keys if key in entry.full}
-    own = dots(
+    true_scores = dots(
         name="This model, full score",
         x=points(score for score, _ in full.values()),
         y=[keys.index(key) - 0.27 for key in full],
@@ -57,7 +57,7 @@ def against_full_scores(entry: Entry) -> Figure:
         text=[FULL_SOURCES[source] for _, source in full.values()],
         hovertemplate="%{x:.1f}, %{text}<extra></extra>",
     )
-    traces = [others, _estimate_trace(entry, keys), *([own] if full else [])]
+    traces = [others, _estimate_trace(entry, keys), *([true_scores] if full else [])]
     return figure(traces, 130 + 44 * len(keys), score_axis(), named_rows([entry.titles[key] for key in keys]))
 
 

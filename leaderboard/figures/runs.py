@@ -23,7 +23,7 @@ class _Point(NamedTuple):
 
 
 def _curve(x: Sequence[Any], intervals: Sequence[Interval], names: Sequence[str], joined: bool) -> list[dict[str, Any]]:
-    own = dots(
+    estimates = dots(
         name="Estimate",
         x=list(x),
         y=points(interval.value for interval in intervals),
@@ -35,7 +35,7 @@ def _curve(x: Sequence[Any], intervals: Sequence[Interval], names: Sequence[str]
         hoverinfo="text",
     )
     if not joined:
-        return [own | {"name": "Estimate, 95% interval", "error_y": style.error_bars(intervals, style.BLUE)}]
+        return [estimates | {"name": "Estimate, 95% interval", "error_y": style.error_bars(intervals, style.BLUE)}]
     outline = points([*(at.high for at in intervals), *(at.low for at in reversed(intervals))])
     band = dots(
         name="95% interval",
@@ -46,7 +46,7 @@ def _curve(x: Sequence[Any], intervals: Sequence[Interval], names: Sequence[str]
         fillcolor=_BAND,
         hoverinfo="skip",
     )
-    return [band, own | {"mode": "lines+markers", "line": {"color": style.BLUE}}]
+    return [band, estimates | {"mode": "lines+markers", "line": {"color": style.BLUE}}]
 
 
 def _marked(name: str, x: Sequence[Any], intervals: Sequence[Interval]) -> dict[str, Any]:
@@ -100,13 +100,13 @@ def over_steps(table: Table) -> Figure:
     return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis)
 
 
-def history(rows: pd.DataFrame, column: str, title: str, own: str) -> Figure | None:
+def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figure | None:
     """A model's rows on the board, over steps or else over time. None for a single one."""
     scored = [(row, interval) for row in plain_rows(rows) if (interval := interval_in(row, column))]
     if len(scored) < 2:
         return None
     runs = [
-        _Point(row["label"] or row["model"], row["step"], interval, row["id"] == own, f"?model={row['id']}")
+        _Point(row["label"] or row["model"], row["step"], interval, row["id"] == shown_id, f"?model={row['id']}")
         for row, interval in scored
     ]
     mark, y_axis = "This run", titled(f"{style.as_text(title)} (%)")

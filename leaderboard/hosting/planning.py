@@ -7,9 +7,9 @@ from typing import Any
 from leaderboard.common.errors import RefusedError
 from leaderboard.records import Submission
 from leaderboard.records.drafts import label_without_name
+from leaderboard.records.duplicates import is_same_run
 from leaderboard.records.facts import Facts, changes, facts_of, in_words, is_typed, run_of, value_in_words
 from leaderboard.records.kinds import same_account
-from leaderboard.records.likeness import is_same_run
 from leaderboard.stores import Contents
 
 # Under another of these, the same scores are another run, or another person's.

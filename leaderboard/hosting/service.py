@@ -52,7 +52,7 @@ class Service:
             raise UnloadedError(f"The board could not be loaded: {cause}. Its rows are not lost. Try again later.")
         return contents
 
-    def standing(self, submission_id: str) -> Submission:
+    def row(self, submission_id: str) -> Submission:
         return _row(self.contents(), submission_id)
 
     def submit(self, run: Run, model: str | None, account: str | None = None, author: str | None = None) -> Receipt:

@@ -163,9 +163,9 @@ def _decode_answers(content: Any, where: str) -> Answers:
 def decode_run(content: Any, where: str) -> Run:
     fields = Fields(content, where)
     entries = content["benchmarks"] if isinstance(content.get("benchmarks"), list) else []
-    found = [_decode_answers(entry, f"{where}, benchmark {number}") for number, entry in enumerate(entries, 1)]
-    benchmarks = {answers.benchmark: answers for answers in found}
-    if not found or len(benchmarks) < len(found):
+    decoded = [_decode_answers(entry, f"{where}, benchmark {number}") for number, entry in enumerate(entries, 1)]
+    benchmarks = {answers.benchmark: answers for answers in decoded}
+    if not decoded or len(benchmarks) < len(decoded):
         raise fields.refusal("benchmarks", "a list of one to six different benchmarks")
     details = Details(
         revision=fields.word("revision"),

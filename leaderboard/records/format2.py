@@ -82,7 +82,11 @@ class Measured(_Schema):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         count = len(self.scores)
-        if any(len(own) != count or own.count(None) > count // 10 for own in (self.scores, self.flexible) if own):
+        if any(
+            len(scores) != count or scores.count(None) > count // 10
+            for scores in (self.scores, self.flexible)
+            if scores
+        ):
             raise ValueError("`scores` and `flexible` must be equally long, and at most a tenth null")
         if len(self.logged or self.scores) != count or max(self.zero_shot_items or [0]) >= count:
             raise ValueError("`logged` and `zero_shot_items` must fit `scores`")

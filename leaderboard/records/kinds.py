@@ -62,8 +62,8 @@ class Submission:
         draft = cls("draft", _now(), account, named, attempt, check_text(author, "author"), replaces)
         stored = format2.checked(StoredSubmission, _content(draft), "The run")
         public = replace(stored.run(), read_as=run.read_as)
-        sources = ((own, answers[key].source) for key, own in public.benchmarks.items())
-        public = public.with_answers(*(own.bound_to(source) for own, source in sources if source))
+        sources = ((public_answers, answers[key].source) for key, public_answers in public.benchmarks.items())
+        public = public.with_answers(*(unbound.bound_to(source) for unbound, source in sources if source))
         return replace(draft, id=format2.content_id(stored), run=public)
 
     @property

@@ -51,5 +51,5 @@ def check_format(content: Any, where: str) -> int:
 def decode_run(content: Any, where: str) -> Run:
     if check_format(content, where) == format1.FORMAT:
         return format1.decode_run(content, where)
-    own = {name: value for name, value in content.items() if name in format2.PublicRun.model_fields}
-    return format2.checked(format2.PublicRun, own, where).run()
+    run_fields = {name: value for name, value in content.items() if name in format2.PublicRun.model_fields}
+    return format2.checked(format2.PublicRun, run_fields, where).run()

@@ -67,7 +67,8 @@ def main_rows(benchmark: str | Benchmark) -> Figures:
 def _entries(figures: Figures) -> list[tuple[str, Benchmark, Figures]]:
     definitions = figures["definitions"]
     return [
-        (markdown.text(definitions[key].title), definitions[key], own) for key, own in figures["benchmarks"].items()
+        (markdown.text(definitions[key].title), definitions[key], of_benchmark)
+        for key, of_benchmark in figures["benchmarks"].items()
     ]
 
 
@@ -95,10 +96,10 @@ def in_brief(suite: Suite) -> str:
     """The README's table."""
     main = [main_rows(benchmark) for benchmark in suite]
     rows = [
-        ["tinyboard's error", *(_error(own["value"]) for own in main)],
-        ["The plain mean's error", *(_error(own["raw"]) for own in main)],
-        ["True scores inside the 95% interval", *(f"{own['value']['coverage']:.0%}" for own in main)],
-        ["Models measured", *(f"{own['runs']:,}" for own in main)],
+        ["tinyboard's error", *(_error(group["value"]) for group in main)],
+        ["The plain mean's error", *(_error(group["raw"]) for group in main)],
+        ["True scores inside the 95% interval", *(f"{group['value']['coverage']:.0%}" for group in main)],
+        ["Models measured", *(f"{group['runs']:,}" for group in main)],
     ]
     titles = (benchmark.title + " (mc1)" * benchmark.fractional for benchmark in suite)
     return "\n\n".join([table(["", *titles], rows), *_caveats(measured_of(suite))])
@@ -114,8 +115,8 @@ def _headline(figures: Figures) -> list[str]:
             _error(group["raw"]),
             percent(benchmark.paper_error) if benchmark.paper_error else "",
         ]
-        for title, benchmark, own in _entries(figures)
-        for group in own["sources"]
+        for title, benchmark, of_benchmark in _entries(figures)
+        for group in of_benchmark["sources"]
     ]
     has_paper = any(row[-1] for row in rows)
     heading, *rows = markdown.without_empty_columns(
@@ -153,8 +154,8 @@ def _section(
 def _joint(figures: Figures, groups: str, title: str, introduction: str) -> list[str]:
     rows = (
         [name, group["rows"], _runs(group), " / ".join(_four(group["value"])), " / ".join(_four(group["joint"]))]
-        for name, _, own in _entries(figures)
-        for group in (own.get("joint") or {}).get(groups, ())
+        for name, _, of_benchmark in _entries(figures)
+        for group in (of_benchmark.get("joint") or {}).get(groups, ())
     )
     return _section(title, introduction, ["Benchmark", "Models", "Runs", "Headline", "Joint"], rows, labels=2)
 
@@ -162,22 +163,26 @@ def _joint(figures: Figures, groups: str, title: str, introduction: str) -> list
 def method_rows(sizes: Sequence[tuple[int, Figures]]) -> list[list[str]]:
     """What `shrink` prints."""
     rows = [["Items", "Method", "Error", "Coverage", "Width", "Error on stronger models"]]
-    for count, own in sizes:
-        for way, found in own["methods"].items():
+    for count, of_size in sizes:
+        for way, of_method in of_size["methods"].items():
             figures = [
-                _error(found),
-                percent(found["coverage"]),
-                percent(found["width"]),
-                f"{100 * found['stronger']:.2f}",
+                _error(of_method),
+                percent(of_method["coverage"]),
+                percent(of_method["width"]),
+                f"{100 * of_method['stronger']:.2f}",
             ]
-            rows.append([str(count), _METHOD_NAMES.get(way, way) + " *" * (way == own["method"]), *figures])
+            rows.append([str(count), _METHOD_NAMES.get(way, way) + " *" * (way == of_size["method"]), *figures])
     return rows
 
 
 def _methods(figures: Figures) -> list[str]:
-    shrunk = [(title, benchmark.count, own) for title, benchmark, own in _entries(figures) if "methods" in own]
+    shrunk = [
+        (title, benchmark.count, of_benchmark)
+        for title, benchmark, of_benchmark in _entries(figures)
+        if "methods" in of_benchmark
+    ]
     rows = ([title, *map(markdown.text, row)] for title, *size in shrunk for row in method_rows([tuple(size)])[1:])  # type: ignore[list-item]
-    notes = [f"{title}: {markdown.text(note)}" for title, _, own in shrunk for note in own["notes"]]
+    notes = [f"{title}: {markdown.text(note)}" for title, _, of_benchmark in shrunk for note in of_benchmark["notes"]]
     return _section("The choice of items", METHODS_NOTE, ["Benchmark", *method_rows([])[0]], rows, labels=3) + notes
 
 
@@ -189,10 +194,10 @@ def _differences_and_warnings(figures: Figures) -> list[str]:
     rows = (
         [
             title,
-            *(pairs(own["pairs"].get(kind)) for kind in ("across", "within")),
-            *(percent(own["warnings"][rate]) for rate in rates),
+            *(pairs(of_benchmark["pairs"].get(kind)) for kind in ("across", "within")),
+            *(percent(of_benchmark["warnings"][rate]) for rate in rates),
         ]
-        for title, _, own in _entries(figures)
+        for title, _, of_benchmark in _entries(figures)
     )
     heading = ["Benchmark", "Across organisations", "Within one", "Shuffled runs called out of order", "Real ones"]
     introduction = (
@@ -205,8 +210,8 @@ def _differences_and_warnings(figures: Figures) -> list[str]:
 
 def _gate(figures: Figures) -> list[str]:
     cells: dict[tuple[float, int, str], dict[str, str]] = {}
-    for title, _, own in _entries(figures):
-        for row in own.get("gate", ()):
+    for title, _, of_benchmark in _entries(figures):
+        for row in of_benchmark.get("gate", ()):
             counts = [row[outcome] for outcome in ("within", "undecided", "worse")]
             if sum(counts) >= MIN_PAIRS:
                 shares = " / ".join(f"{100 * count / sum(counts):.0f}" for count in counts)
@@ -218,8 +223,8 @@ def _gate(figures: Figures) -> list[str]:
 
     titles = [title for title, _, _ in _entries(figures)]
     rows = (
-        [f"{100 * tolerance:g}", kind, span(tolerance, change), *(own.get(title, "–") for title in titles)]
-        for (tolerance, change, kind), own in sorted(
+        [f"{100 * tolerance:g}", kind, span(tolerance, change), *(by_title.get(title, "–") for title in titles)]
+        for (tolerance, change, kind), by_title in sorted(
             cells.items(), key=lambda cell: (cell[0][0], cell[0][2], cell[0][1])
         )
     )
@@ -232,8 +237,8 @@ def _gate(figures: Figures) -> list[str]:
 
 def _false_passes(figures: Figures) -> list[str]:
     cells: dict[tuple[str, float, float], dict[tuple[str, float], str]] = {}
-    for title, _, own in _entries(figures):
-        for row in own.get("false_passes", ()):
+    for title, _, of_benchmark in _entries(figures):
+        for row in of_benchmark.get("false_passes", ()):
             if row["pairs"] >= MIN_PAIRS:
                 share = percent(row["passed"] / row["pairs"]) + "†" * (row["pairs"] < MIN_RUNS_FOR_QUANTILE)
                 cells.setdefault((row["by"], row["from"], row["to"]), {})[title, row["tolerance"]] = share
@@ -258,9 +263,13 @@ def _false_passes(figures: Figures) -> list[str]:
 
 def _missing(figures: Figures) -> list[str]:
     rows = (
-        [title, str(own["missing"]["items"]), *(" / ".join(_four(own["missing"][rows])) for rows in ("all", "weakest"))]
-        for title, _, own in _entries(figures)
-        if "missing" in own
+        [
+            title,
+            str(of_benchmark["missing"]["items"]),
+            *(" / ".join(_four(of_benchmark["missing"][rows])) for rows in ("all", "weakest")),
+        ]
+        for title, _, of_benchmark in _entries(figures)
+        if "missing" in of_benchmark
     )
     introduction = "With items removed at random. Each cell holds error / bias / coverage / width."
     return _section("Unanswered items", introduction, ["Benchmark", "Removed", "All runs", "The weakest fifth"], rows)
@@ -301,7 +310,7 @@ def details(figures: Figures) -> str:
             *_joint(figures, "bands", "The joint estimate, by true score", cells),
             "## Every estimator, by source and score band",
             cells,
-            *(f"### {title}\n\n{_by_band(own)}" for title, _, own in _entries(figures)),
+            *(f"### {title}\n\n{_by_band(of_benchmark)}" for title, _, of_benchmark in _entries(figures)),
         ]
     )
 

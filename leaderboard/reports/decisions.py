@@ -4,7 +4,7 @@ import csv
 import io
 
 from estimator import Comparison, Decision, Gate, LikelihoodChange, Table, TableRow
-from estimator.readers.vectors.own import SCORES_SUFFIX, scores_cell, warnings_cell
+from estimator.readers.vectors.exports import SCORES_SUFFIX, scores_cell, warnings_cell
 from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, bounds, counted, percent, signed
 
 Rows = list[list[str]]
@@ -138,10 +138,12 @@ def table_csv(table: Table) -> bytes:
     writer.writeheader()
     for entry in (row.to_dict() for row in table.rows):
         cells, benchmarks = {name: as_cell(entry[name]) for name in facts}, entry["benchmarks"].items()
-        intervals = {AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | {columns[key]: own for key, own in benchmarks}
+        intervals = {AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | {
+            columns[key]: result for key, result in benchmarks
+        }
         for name, interval in intervals.items():
             cells |= {name if part == "value" else f"{name}_{part}": interval[part] for part in parts if interval}
         codes = ((key, warning["code"]) for key, figures in benchmarks for warning in figures["warnings"])
         cells["warnings"] = warnings_cell(codes, entry["left_out"])
-        writer.writerow(cells | {key + SCORES_SUFFIX: scores_cell(own) for key, own in benchmarks})
+        writer.writerow(cells | {key + SCORES_SUFFIX: scores_cell(result) for key, result in benchmarks})
     return text.getvalue().encode()

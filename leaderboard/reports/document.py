@@ -22,7 +22,7 @@ from leaderboard.reports import decisions, markdown, reproduce
 from leaderboard.reports.model_card import model_index
 
 # Beyond this many runs, only the tables, the baseline and the best runs are shown.
-MOST_IN_FULL = 12
+MAX_IN_FULL = 12
 BAR_WIDTH = 50
 
 
@@ -93,7 +93,9 @@ def _run(entry: Entry) -> Iterator[Block]:
     if entry.joint:
         yield Block("text", ASSUMPTION)
     yield Block(
-        "figure", against_full_scores(entry), _bars([(entry.titles[k], own) for k, own in entry.intervals.items()])
+        "figure",
+        against_full_scores(entry),
+        _bars([(entry.titles[k], interval) for k, interval in entry.intervals.items()]),
     )
     for warning, titles in titles_by_warning(entry.estimates).items():
         yield Block("warning", f"{titles} ({warning.code}): {worded(warning.message, IN_TERMINAL)}")
@@ -123,8 +125,8 @@ def blocks_of(decision: Decision) -> list[Block]:
     calibration, runs = decision.baseline.calibration, [card.run for card in decision.cards]
     table = tabulate([run for run in runs if run.suite.key == runs[0].suite.key], calibration)
     candidates = list(decision.candidates)
-    if len(runs) > MOST_IN_FULL:
-        best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MOST_IN_FULL - 1]
+    if len(runs) > MAX_IN_FULL:
+        best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MAX_IN_FULL - 1]
         candidates = [(comparison, gate) for comparison, gate in candidates if comparison.candidate.run in best]
     introduction = "Estimates of full benchmark scores from a few items of each, in percent. They are no full results."
     blocks = [Block("text", introduction)]

@@ -23,9 +23,13 @@ _Dumper.add_representer(
 
 
 def model_card_snippet(entry: Scorecard, link: str | None) -> str:
-    rows = [[markdown.text(entry.titles[key]), percent(own.value), bounds(own)] for key, own in entry.intervals.items()]
+    rows = [
+        [markdown.text(entry.titles[key]), percent(interval.value), bounds(interval)]
+        for key, interval in entry.intervals.items()
+    ]
     notes = (
-        f"- {markdown.text(f'{titles}: {own.message}')}" for own, titles in titles_by_warning(entry.estimates).items()
+        f"- {markdown.text(f'{titles}: {warning.message}')}"
+        for warning, titles in titles_by_warning(entry.estimates).items()
     )
     parts = [
         "## Estimated benchmark scores",

@@ -35,7 +35,7 @@ class Head(NamedTuple):
         facts = record.id, record.created.timestamp(), record.writer and sys.intern(record.writer)
         if isinstance(record, Withdrawal):
             return cls(*facts, None, record.submission, "", path, offset, length)
-        digests = sys.intern(" ".join(answers.edition for answers in record.run.benchmarks.values()))
+        digests = sys.intern(" ".join(answers.benchmark_digest for answers in record.run.benchmarks.values()))
         return cls(*facts, record.model, record.replaces, digests, path, offset, length)
 
 
@@ -145,11 +145,16 @@ class Contents:
         return None if self.latest(key) in self.withdrawals else self.version(self.latest(key))
 
     @cached_property
-    def standing(self) -> Mapping[str, Submission]:
+    def rows(self) -> Mapping[str, Submission]:
         """The rows on the board, by the id of their latest version."""
         gone = {*self.successors, *self.withdrawals}
         ids = {key: None for key, head in self.heads.items() if head.model is not None and key not in gone}
         return Selection(lambda key: cast(Submission, self.version(key)), ids)
+
+    @property
+    def standing(self) -> Mapping[str, Submission]:
+        """The released name of `rows`."""
+        return self.rows
 
     def holds(self, records: Iterable[Record]) -> bool:
         return all(record.id in self.heads for record in records)

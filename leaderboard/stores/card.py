@@ -31,10 +31,10 @@ The app writes these files and merges small ones. It skips a record that was edi
 
 def _feature(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
     """A type's name, or an object's fields."""
-    schema = next((own for own in schema.get("anyOf", [schema]) if own.get("type") != "null"), schema)
+    schema = next((choice for choice in schema.get("anyOf", [schema]) if choice.get("type") != "null"), schema)
     schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
     if "properties" in schema:
-        fields = ((name, _feature(own, definitions)) for name, own in schema["properties"].items())
+        fields = ((name, _feature(field_schema, definitions)) for name, field_schema in schema["properties"].items())
         return [{"name": name, **(kind if isinstance(kind, dict) else {"dtype": kind})} for name, kind in fields]
     if schema["type"] == "array":
         return {"list": _feature(schema["items"], definitions)}

@@ -32,11 +32,11 @@ class Index:
                 if orjson.loads(lines.readline()) != __version__:
                     return {}
                 for path, version, size, heads in map(orjson.loads, lines):
-                    own = (
+                    file_heads = (
                         Head._make((*facts, sys.intern(digests), path, at, length))
                         for *facts, digests, at, length in heads
                     )
-                    files[path] = RecordFile(version, size, tuple(own), ())
+                    files[path] = RecordFile(version, size, tuple(file_heads), ())
         except (OSError, EOFError, zlib.error, ValueError, TypeError):
             return {}
         self._kept = sum(len(file.heads) for file in files.values())

@@ -84,7 +84,9 @@ class LocalStore:
             except OSError as error:
                 raise StoreError(f"{self.folder} cannot be read ({error.strerror}). Check TINYBOARD_HOME.") from error
             changed = {
-                name: own for name, (_, own) in listings.items() if own is not self._listings.get(name, (0, 0))[1]
+                name: listing
+                for name, (_, listing) in listings.items()
+                if listing is not self._listings.get(name, (0, 0))[1]
             }
             if changed or len(listings) != len(self._listings) or self._contents is None:
                 self._files = {path: file for _, listing in listings.values() for path, file in listing.items()}

@@ -27,11 +27,11 @@ def files_for(records: Sequence[Record], taken: Container[str]) -> dict[str, byt
     """A file for each of a few new records, or packs for many."""
     files: dict[str, bytes] = {}
     for folder in layout.FOLDERS:
-        own = [record for record in records if layout.folder_of(record) == folder]
-        if len(own) < MAX_LOOSE:
-            files |= {layout.record_path(record, taken): encode(record) for record in own}
+        in_folder = [record for record in records if layout.folder_of(record) == folder]
+        if len(in_folder) < MAX_LOOSE:
+            files |= {layout.record_path(record, taken): encode(record) for record in in_folder}
         else:
-            files |= {layout.pack_path(folder, pack, taken): pack for pack in _packs(list(map(encode, own)))}
+            files |= {layout.pack_path(folder, pack, taken): pack for pack in _packs(list(map(encode, in_folder)))}
     return files
 
 

@@ -36,10 +36,10 @@ class Replica:
 
         listing, self.read_at = self._mirror.listing()
         copies = {path: self._from_mirror(path, blob) for path, blob in listing.items() if layout.is_record_path(path)}
-        found = {path: file for path, file in copies.items() if file}
+        mirrored = {path: file for path, file in copies.items() if file}
         self._files = {}
-        if self.read_at and len(found) == len(copies):  # part of a board would pass for all of it
-            self._adopt({path: listing[path] for path in found}, found)
+        if self.read_at and len(mirrored) == len(copies):  # part of a board would pass for all of it
+            self._adopt({path: listing[path] for path in mirrored}, mirrored)
 
     def _parsed(self, path: str, blob: str, content: bytes) -> RecordFile:
         known = self._files.get(path)

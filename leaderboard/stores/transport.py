@@ -90,9 +90,9 @@ def install() -> None:
         def send(self, request: Any, **options: Any) -> Any:
             if constants.HF_HUB_OFFLINE:
                 raise OfflineModeIsEnabled("HF_HUB_OFFLINE is set")
-            if (own := limits.get()) is None:  # another library's request
+            if (time_limits := limits.get()) is None:  # another library's request
                 return super().send(request, **options)
-            timeout, address = min(own.timeout, own.end - time.monotonic()), str(request.url)
+            timeout, address = min(time_limits.timeout, time_limits.end - time.monotonic()), str(request.url)
             if timeout <= 0:
                 raise PassingError("the Hub did not answer in time")
             if is_requests:
@@ -101,7 +101,7 @@ def install() -> None:
                 request.extensions["timeout"] = library.Timeout(timeout).as_dict()
             network_error = library.RequestException if is_requests else library.RequestError
             try:
-                response = _by_deadline(partial(super().send, request, **options), own.end)
+                response = _by_deadline(partial(super().send, request, **options), time_limits.end)
             except (network_error, TimeoutError) as error:
                 raise _broken(error, address) from None
             if failure := _failure(response, address):

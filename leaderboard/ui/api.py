@@ -75,7 +75,7 @@ def add_api(page: gr.Blocks, context: Context) -> None:
             runs = _runs(context, data, benchmark, suite)
             run, *others = [run for run in runs if run.label == label] or runs
             if others:
-                labels = "; ".join(own.name for own in runs[:10])
+                labels = "; ".join(candidate.name for candidate in runs[:10])
                 raise InputError(f"data: holds {len(runs)} runs ({labels}). Submit one at a time, picked by `label`.")
             # A label that only picks a run by its name is not one to store.
             named = renamed(run, model)

@@ -114,7 +114,10 @@ def _newest(board: Snapshot, words: str) -> dict[str, str]:
         return {}
     positions = board.positions(View(search=words, source="submitted", sort="created"))[:OFFERED_ROWS]
     rows = board.table("value")[["id", "model", "label", "created"]].take(positions).fillna("").to_numpy().tolist()
-    return {key: f"{model}{f' ({own})' * bool(own)} · {created[:10]} · {key[:6]}" for key, model, own, created in rows}
+    return {
+        key: f"{model}{f' ({row_label})' * bool(row_label)} · {created[:10]} · {key[:6]}"
+        for key, model, row_label, created in rows
+    }
 
 
 def label(key: str, entry: Entry) -> str:

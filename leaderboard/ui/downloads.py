@@ -22,7 +22,7 @@ _REPORTS = {"html": ("text/html", document.as_html), "md": ("text/markdown", doc
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 # Without it, Excel reads UTF-8 names as another encoding.
 _BYTE_ORDER_MARK = "\ufeff".encode()
-MOST_REPORTED = 500
+MAX_REPORTED = 500
 
 
 def _attached(name: str) -> dict[str, str]:
@@ -45,7 +45,11 @@ def download_route(context: Context) -> Route:
             return _refusal(error)
         positions, table = board.positions(view), board.table(view.estimator)
         texts = (table[name].str.contains("[^ -~]").fillna(False).to_numpy(bool) for name in ("words", "note"))
-        mark = _BYTE_ORDER_MARK if file_format == "csv" and any(own[positions].any() for own in texts) else b""
+        mark = (
+            _BYTE_ORDER_MARK
+            if file_format == "csv" and any(is_non_ascii[positions].any() for is_non_ascii in texts)
+            else b""
+        )
         parts = chain([mark], file_parts(objects_of(board, view, positions), file_format, board.suite))
         return StreamingResponse(parts, headers=_attached(f"tinyboard.{file_format}"), media_type=_BOARDS[file_format])
 
@@ -58,7 +62,7 @@ def report_route(context: Context) -> Route:
         if file_format not in _REPORTS:
             return PlainTextResponse("Ask for report.html or report.md.", 404)
         visit, (media_type, write) = context.visits.with_token(query.get("visit", "")) or Visit(), _REPORTS[file_format]
-        keys = query.get("runs", "").split(",")[:MOST_REPORTED]
+        keys = query.get("runs", "").split(",")[:MAX_REPORTED]
         if "batch" in query and keys[0] in visit.runs:
             keys = sorted(visit.batch(keys[0]), key=lambda key: visit.runs[key].order)
         try:

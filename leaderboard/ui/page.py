@@ -85,7 +85,7 @@ def _switch(context: Context, name: str, query: Query) -> str:
     if name not in _BY_SUITE or query.get("run"):
         return ""
     parts = ({"tab": "" if name == "board" else name, "suite": context.in_links(suite)} for suite in context.suites)
-    links = [urlencode({key: value for key, value in own.items() if value}) for own in parts]
+    links = [urlencode({key: value for key, value in link_query.items() if value}) for link_query in parts]
     return render(
         "switch", suites=zip(context.suites, links, strict=True), chosen=query.get("suite") or context.suites[0].key
     )
@@ -109,7 +109,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         forms: list[Any] = [linked[name] for name in _WITH_FORMS]
         pending = gr.Timer(PENDING_SECONDS, active=False)
 
-        def standing(visit: Visit) -> Updates:
+        def status_updates(visit: Visit) -> Updates:
             text = status(context, visit)
             return {banner: text, pending: gr.update(active=any(attempt.is_pending for attempt in visit.attempts))}
 
@@ -117,7 +117,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             query = dict(parse_qsl(str(event.query), keep_blank_values=True))
             name, is_typing = _tab_of(query), bool(getattr(event, "byControl", False))
             visit = _visit_of(context, request, event)
-            updates = standing(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
+            updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
             try:
                 return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
             except TinyboardError as error:
@@ -125,7 +125,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
 
         def stay(request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
             visit = context.visit(request)
-            updates = standing(visit)
+            updates = status_updates(visit)
             for form in forms:
                 updates |= form.news(visit, account_of(profile))
             return updates

@@ -17,7 +17,7 @@ UPLOAD = "upload-"
 EARLIER_RUNS = 20
 # A broken connection looks like leaving, so there is time to come back.
 AFTER_LEAVING, WHILE_IDLE = 300, 12 * 3600
-MOST_RUNS = 5_000
+MAX_RUNS = 5_000
 
 
 class Kept(NamedTuple):
@@ -160,5 +160,5 @@ class Visits:
         with self._lock:
             for session, visit in reversed(list(self._visits.items())):
                 held += len(visit.runs)
-                if visit.expires < now or (visit.runs and held > MOST_RUNS):
+                if visit.expires < now or (visit.runs and held > MAX_RUNS):
                     del self._visits[session]

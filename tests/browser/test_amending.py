@@ -19,7 +19,7 @@ def dataset(hub, tmp_path):
     """Reads the dataset's rows."""
     store = HubStore(REPO, OWNER_TOKEN, tmp_path / "reader")
     store.add([ROW])
-    return lambda: list(store.refresh().standing.values())
+    return lambda: list(store.refresh().rows.values())
 
 
 @pytest.fixture

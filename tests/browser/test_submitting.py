@@ -20,8 +20,8 @@ def board(tmp_path_factory):
 
 
 def rows(app, prefix):
-    standing = LocalStore(app.home / "board").refresh().standing.values()
-    return sorted((row for row in standing if row.model.startswith(prefix)), key=lambda row: row.run.order)
+    rows = LocalStore(app.home / "board").refresh().rows.values()
+    return sorted((row for row in rows if row.model.startswith(prefix)), key=lambda row: row.run.order)
 
 
 def sheet(folder, seed):

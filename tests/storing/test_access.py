@@ -26,7 +26,7 @@ def test_a_local_board_needs_no_account(home):
     receipt = service.submit(RUN, "model")
     assert (receipt.is_new, service.submit(RUN, "model").is_new) == (True, False)
     service.withdraw(receipt.submission.id)
-    assert not service.store.current().standing
+    assert not service.store.current().rows
 
 
 def test_a_space_needs_an_account(space):
@@ -37,19 +37,19 @@ def test_a_space_needs_an_account(space):
 
 def test_nobody_replaces_or_withdraws_anothers_row(space):
     alices, bobs = (space.submit(RUN, "model", account).submission for account in ("alice", "bob"))
-    assert len(space.store.current().standing) == 2
+    assert len(space.store.current().rows) == 2
     for stranger in ("bob", None):
         with pytest.raises(RefusedError):
             space.withdraw(alices.id, stranger)
     space.withdraw(alices.id, "alice")
     space.withdraw(bobs.id, "Root")
-    assert (len(space.store.current().standing), len(space.store.current().records)) == (0, 4)
+    assert (len(space.store.current().rows), len(space.store.current().records)) == (0, 4)
 
 
 def test_a_withdrawn_run_can_return_unless_an_admin_withdrew_it(space):
     space.withdraw(space.submit(RUN, "model", "alice").submission.id, "alice")
     again = space.submit(RUN, "model", "alice")
-    assert list(space.store.current().standing) == [again.submission.id]
+    assert list(space.store.current().rows) == [again.submission.id]
     space.withdraw(again.submission.id, "root")
     with pytest.raises(RefusedError, match="admin withdrew"):
         space.submit(RUN, "model", "alice")

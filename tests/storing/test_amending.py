@@ -43,16 +43,16 @@ def test_only_its_owner_amends_a_row(replica, monkeypatch):
     with pytest.raises(RefusedError, match="Only the account"):
         service.amend(row.id, replace(row.run, label="mine"), "bob")
     new = service.amend(row.id, replace(row.run, label="Q4"), "alice").submission
-    assert list(replica().refresh().standing) == [new.id]
+    assert list(replica().refresh().rows) == [new.id]
     assert service.submit(make_run(), "lab/model", "alice").submission.id == new.id
 
 
 def test_a_dataset_with_both_formats_opens_whole_and_its_card_is_brought_up_to_date(hub, replica, tmp_path):
     old = {path.relative_to(OLD_BOARD).as_posix(): path.read_bytes() for path in OLD_BOARD.rglob("*.json")}
     hub.put(REPO, old | {"README.md": OLD_CARD})
-    standing = len(replica().refresh().standing)
+    before = len(replica().refresh().rows)
     replica().add([make_submission(model="new")])
-    assert len(replica().refresh().standing) == standing + 1
+    assert len(replica().refresh().rows) == before + 1
 
     files = hub.files(REPO)
     _, header, text = files["README.md"].decode().split("---\n", 2)

@@ -54,7 +54,7 @@ def test_a_new_store_is_empty(place):
 def test_a_record_is_one_file_and_opens_whole_after_a_restart(place):
     submission, store = make_submission(), place.open()
     store.add([submission])
-    assert list(store.current().standing) == [submission.id]
+    assert list(store.current().rows) == [submission.id]
     assert place.files()[f"submissions/{submission.id[:2]}/{submission.id}.json"] == encode(submission)
     assert stored(place) == [encode(submission)]
 
@@ -71,7 +71,7 @@ def test_a_withdrawal_hides_the_row_and_keeps_its_record(place):
     place.open().add([submission])
     place.open().add([Withdrawal.of(submission.id)])
     contents = place.open().refresh()
-    assert (contents.standing, len(contents.records)) == ({}, 2)
+    assert (contents.rows, len(contents.records)) == ({}, 2)
 
 
 def test_another_writers_rows_appear_and_an_unchanged_store_is_the_same_object(place):
@@ -79,7 +79,7 @@ def test_another_writers_rows_appear_and_an_unchanged_store_is_the_same_object(p
     before = reader.refresh()
     assert reader.refresh() is before
     place.open().add([make_submission()])
-    assert len(reader.refresh().standing) == 1
+    assert len(reader.refresh().rows) == 1
 
 
 def test_many_threads_lose_nothing(place):
@@ -103,7 +103,7 @@ def test_damaged_and_newer_records_are_reported_and_never_touched(place):
     for submission in [victim, *map(make_submission, range(30))]:
         store.add([submission])
     contents = place.open().refresh()
-    assert len(contents.standing) == 32
+    assert len(contents.rows) == 32
     assert unreadable.items() <= place.files().items()
     reasons = "\n".join(contents.skipped)
     for expected in ("broken JSON", "newer.json: format 3 is newer", "no longer matches", "mixed.jsonl, line 2"):
@@ -131,5 +131,5 @@ def test_a_killed_writer_leaves_the_store_whole(place):
             acknowledged |= {writer.stdout.readline().decode().strip() for _ in range(count)}
             writer.kill()
     contents = place.open().refresh()
-    assert acknowledged <= set(contents.standing)
+    assert acknowledged <= set(contents.rows)
     assert (len(acknowledged), contents.skipped) == (33, ())

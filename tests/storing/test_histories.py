@@ -31,17 +31,17 @@ D = amendment(B, "d", 2)
 
 def test_a_stored_fork_opens_with_one_row_to_which_every_link_leads():
     forked = board(FIRST, B, C, D)
-    assert list(forked.standing) == [D.id]
+    assert list(forked.rows) == [D.id]
     assert {forked.latest(version.id) for version in (FIRST, B, C, D)} == {D.id}
 
 
 def test_of_two_amendments_of_one_version_the_later_counts():
-    assert list(board(FIRST, C, B).standing) == [C.id]
+    assert list(board(FIRST, C, B).rows) == [C.id]
 
 
 def test_withdrawing_any_version_withdraws_the_row():
     for version in (FIRST, B, C, D):
-        assert not board(FIRST, B, C, D, Withdrawal.of(version.id)).standing
+        assert not board(FIRST, B, C, D, Withdrawal.of(version.id)).rows
 
 
 def test_the_same_amendment_made_twice_has_one_time_after_merging(tmp_path):
@@ -50,7 +50,7 @@ def test_the_same_amendment_made_twice_has_one_time_after_merging(tmp_path):
     other.add([FIRST, amendment(FIRST, "b", 9)])
     copy_records(one.refresh(), other)
     copy_records(other.refresh(), one)
-    assert list(one.refresh().standing) == list(other.refresh().standing) == [C.id]
+    assert list(one.refresh().rows) == list(other.refresh().rows) == [C.id]
 
 
 # Few notes and clocks that disagree, so that replicas make the same amendment, and rivals share a second.
@@ -73,11 +73,11 @@ def test_any_history_merged_in_any_order_leaves_one_row(history, merges, withdra
             else:
                 new = amendment(store.refresh().row(FIRST.id), *details)
                 store.add([new])
-                assert list(store.refresh().standing) == [new.id]
-            assert len(store.refresh().standing) == 1
+                assert list(store.refresh().rows) == [new.id]
+            assert len(store.refresh().rows) == 1
         if withdrawing is not None:
             stores[withdrawing].add([Withdrawal.of(stores[withdrawing].refresh().latest(FIRST.id))])
         for source, target in merges:
             copy_records(stores[source].refresh(), stores[target])
-        (rows,) = {tuple(store.refresh().standing) for store in stores}
+        (rows,) = {tuple(store.refresh().rows) for store in stores}
         assert len(rows) == (withdrawing is None)

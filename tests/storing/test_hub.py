@@ -47,7 +47,7 @@ def test_a_commit_that_succeeds_but_times_out_is_not_repeated(hub, replica):
     hub.fail_next("commit", faults.APPLY_THEN_STALL)
     store = replica(patience=replace(QUICK, timeout=1))
     store.add([make_submission()])
-    assert (len(ids_on(hub)), hub.requests.count("commit"), len(store.current().standing)) == (1, 1, 1)
+    assert (len(ids_on(hub)), hub.requests.count("commit"), len(store.current().rows)) == (1, 1, 1)
 
 
 def test_after_bounded_retries_it_is_not_saved_and_can_be_tried_again(hub, replica):
@@ -55,7 +55,7 @@ def test_after_bounded_retries_it_is_not_saved_and_can_be_tried_again(hub, repli
     hub.fail_next("commit", *[error(500)] * QUICK.attempts)
     with pytest.raises(StoreError, match=r"Not saved: .*500.* Try again"):
         store.add([submission])
-    assert (hub.requests.count("commit"), store.current().standing, ids_on(hub)) == (QUICK.attempts, {}, [])
+    assert (hub.requests.count("commit"), store.current().rows, ids_on(hub)) == (QUICK.attempts, {}, [])
     store.add([submission])
     assert ids_on(hub) == [submission.id]
 
@@ -106,7 +106,7 @@ def test_files_are_merged_so_that_a_cold_start_needs_few_requests(hub, replica):
     store.close()
     hub.requests.clear()
     hub.page_size = 5
-    assert len(replica().refresh().standing) == len(ids_on(hub)) == 100
+    assert len(replica().refresh().rows) == len(ids_on(hub)) == 100
     assert hub.requests.count("tree") > 1
     assert hub.requests.count("resolve") < packing.MAX_LOOSE + 4
 
@@ -143,7 +143,7 @@ def test_a_replica_sees_anothers_rows_by_itself(replica):
     reader.watch(interval=0.05)
     submission = make_submission()
     replica().add([submission])
-    assert eventually(lambda: submission.id in reader.current().standing)
+    assert eventually(lambda: submission.id in reader.current().rows)
 
 
 def test_while_the_hub_is_down_the_last_copy_is_served(hub, replica):
@@ -151,7 +151,7 @@ def test_while_the_hub_is_down_the_last_copy_is_served(hub, replica):
     hub.fault = lambda route: error(503)
     store = replica("kept")
     store.watch(interval=0.05)
-    assert (len(store.current().standing), "503" in store.outage.cause) == (1, True)
+    assert (len(store.current().rows), "503" in store.outage.cause) == (1, True)
     assert store.outage.last_copy
     hub.fault = lambda route: None
     assert eventually(lambda: store.outage is None)
@@ -163,7 +163,7 @@ def test_a_damaged_download_or_mirror_is_fetched_again(hub, replica, tmp_path):
         blob.write_bytes(b"damaged")
     hub.fail_next("blob", faults.Reply(body=b"cut off"))
     contents = replica("kept").refresh()
-    assert (len(contents.standing), contents.skipped) == (1, ())
+    assert (len(contents.rows), contents.skipped) == (1, ())
 
 
 @pytest.mark.parametrize("name", ["index.json.gz", "heads.jsonl.gz"])
@@ -172,7 +172,7 @@ def test_a_flipped_bit_in_a_mirrors_lists_changes_no_row(hub, replica, tmp_path,
     replica("kept").add([make_submission(seed) for seed in range(3)])
 
     def rows_in(contents):
-        return sorted(map(encode, contents.standing.values()))
+        return sorted(map(encode, contents.rows.values()))
 
     rows = rows_in(replica("kept").refresh())
     (path,) = (tmp_path / "kept").rglob(name)

@@ -20,7 +20,7 @@ def test_a_commit_that_happened_without_an_answer_is_reported_as_saved(hub, repl
     store.add([])
     hub.fail_next("commit", fault)
     store.add([make_submission()])
-    assert len(store.current().standing) == 1
+    assert len(store.current().rows) == 1
 
 
 def test_where_it_cannot_be_checked_the_outcome_is_unknown(hub, replica):

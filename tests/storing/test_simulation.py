@@ -46,7 +46,7 @@ class Request:
 
     def is_fulfilled(self, board):
         if self.action == "submit":
-            return any(row.model == self.run.model for row in board.standing.values())
+            return any(row.model == self.run.model for row in board.rows.values())
         if self.action == "withdraw":
             return board.row(self.shown.id) is None
         return getattr(board.history(self.shown.id)[-1].run, self.field) == self.text
@@ -130,7 +130,7 @@ class Simulation:
             self.said["unchanged" if is_unchanged else "saved"] += 1
             assert request.is_fulfilled(after)
             if request.action != "withdraw":
-                assert answer.is_new != is_unchanged and answer.submission.id in after.standing
+                assert answer.is_new != is_unchanged and answer.submission.id in after.rows
             if request.action == "amend":
                 other = {"label": "note", "note": "label"}[request.field]
                 assert getattr(answer.submission.run, other) == getattr(before.row(request.shown.id).run, other)
@@ -156,8 +156,8 @@ def test_each_message_agrees_with_the_dataset(hub, tmp_path, seed):
     board = board_on(hub)
 
     assert simulation.confirmed <= set(board.records)
-    assert [set(store.refresh().standing) for store in simulation.stores] == [set(board.standing)] * 2
-    assert max(Counter(row.model for row in board.standing.values()).values(), default=1) == 1
+    assert [set(store.refresh().rows) for store in simulation.stores] == [set(board.rows)] * 2
+    assert max(Counter(row.model for row in board.rows.values()).values(), default=1) == 1
     replaced = Counter(record.replaces for record in board.records.values() if getattr(record, "replaces", None))
     assert set(replaced.values()) == {1}
     for doubt, replica in simulation.doubts:

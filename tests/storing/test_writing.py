@@ -43,7 +43,7 @@ def scores(tmp_path):
 
 
 def only_row(service):
-    (row,) = service.store.refresh().standing.values()
+    (row,) = service.store.refresh().rows.values()
     return row
 
 
@@ -119,7 +119,7 @@ def test_two_runs_with_the_same_scores_do_not_both_amend_one_row(home):
     board = Service(Settings(home))
     board.submit(RUN, RUN.model)
     board.submit_all([replace(RUN, label=label) for label in ("Q4", "Q8")])
-    assert sorted(row.run.label for row in board.store.refresh().standing.values()) == ["Q4", "Q8"]
+    assert sorted(row.run.label for row in board.store.refresh().rows.values()) == ["Q4", "Q8"]
 
 
 def test_a_replaced_name_is_not_kept_as_the_label(run, tmp_path):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from estimator.benchmarks import Benchmark, Suite
-from estimator.benchmarks.scores import is_score, most_missing
+from estimator.benchmarks.scores import is_score, max_missing
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import one_line
@@ -20,7 +20,7 @@ from estimator.readers.logs.invocation import for_benchmark
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis, protocol
-from estimator.runs.diagnosis import MOST, Diagnosis
+from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.invocation import WITHOUT_RESULTS_FILE
 from estimator.runs.observations import Likelihoods, Observation
 
@@ -58,22 +58,24 @@ def _parted(log: Log, benchmark: Benchmark) -> bool:
 
 
 def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> list[Benchmark]:
-    # Benchmarks borrow each other's questions, so a stray match in a task of another name is no sign.
-    found = [
+    # Benchmarks borrow each other's questions, so a chance match in a task of another name is no sign.
+    matched = [
         benchmark
         for benchmark, rows in log.items.items()
-        if len(rows) > MOST * benchmark.count
+        if len(rows) > benchmark.count / 2
         or not log.task
         or benchmark.full_task_of(log.task)
         or not log.others(benchmark)
     ]
-    if found:
-        return found
+    if matched:
+        return matched
     named = filenames.benchmark_in_name(log.origin.path, suites)
     if log.rows or not log.textless or (log.task and not (named and named.full_task_of(log.task))):
-        own = [b for suite in suites for b in suite if log.task and b.full_task_of(log.task) and _parted(log, b)]
-        if own or log.items:
-            return own or list(log.items)
+        with_this_part = [
+            b for suite in suites for b in suite if log.task and b.full_task_of(log.task) and _parted(log, b)
+        ]
+        if with_this_part or log.items:
+            return with_this_part or list(log.items)
         cause = f"{log.origin}: this is another task's log; none of its questions is an item of the suite."
         tasks = ", ".join(benchmark.task for benchmark in suites[0])
         raise IrrelevantError(
@@ -93,7 +95,7 @@ def is_task_variant(log: Log, benchmark: Benchmark) -> bool:
 def is_full_task(log: Log, benchmark: Benchmark) -> bool:
     if log.task and benchmark.full_task_of(log.task) and not log.task.lower().startswith("tiny"):
         return True
-    spare = most_missing(benchmark.count)
+    spare = max_missing(benchmark.count)
     return log.others(benchmark) > spare or len({row.doc_id for row in log.textless}) > benchmark.count + spare
 
 
@@ -159,8 +161,8 @@ def _incomplete(log: Log, benchmark: Benchmark, whole: bool, error: InputError, 
 
 
 def _departures(seen: Sequence[Observation | None]) -> tuple[str, ...]:
-    found = [entry.departures for entry in seen if entry]
-    return tuple(name for name in protocol.DEPARTURES if sum(name in own for own in found) > MOST * len(found))
+    by_item = [entry.departures for entry in seen if entry]
+    return tuple(name for name in protocol.DEPARTURES if sum(name in of_item for of_item in by_item) > len(by_item) / 2)
 
 
 def _tasks(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
@@ -183,14 +185,14 @@ def _tasks_run(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
 def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     whole = is_full_task(log, benchmark)
     rows = ordering.rows_by_item(log, benchmark, whole)
-    variants = {row.seen.variant for found in rows.values() for row in found if row.seen} & {"mc1", "mc2"}
+    variants = {row.seen.variant for item_rows in rows.values() for row in item_rows if row.seen} & {"mc1", "mc2"}
     if "mc2" in benchmark.full_task and (variants == {"mc1"} or (not variants and "mc1" in log.origin.path.name)):
         raise IrrelevantError(
             f"{log.origin}: this is TruthfulQA mc1, and the board's metric is mc2. Use the log of {benchmark.task}."
         )
     metric = _metric(log, benchmark, rows, whole)
     ranked, as_logged = ordering.under_filter(rows, benchmark.filters), partial(ordering.logged_score, metric=metric)
-    if rows and sum(map(bool, ranked.values())) < len(rows) - most_missing(benchmark.count):
+    if rows and sum(map(bool, ranked.values())) < len(rows) - max_missing(benchmark.count):
         raise IrrelevantError(
             f"{log.origin}: the rows of the filter {benchmark.filters[0]}, which the board ranks, are not there. "
             f"Use the whole log of {benchmark.task}."
@@ -204,13 +206,13 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     )
     if benchmark.rescored and estimated != benchmark.full_metric:
         derived = ordering.scores_of(placed, _likeliest_is_right)
-        if np.isnan(derived).sum() <= np.isnan(logged).sum() + most_missing(benchmark.count):
+        if np.isnan(derived).sum() <= np.isnan(logged).sum() + max_missing(benchmark.count):
             scores, estimated = derived, benchmark.full_metric
 
     faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
     absent = np.array([row is None for row in placed])
     scores[[position for fault in faults for position in fault.positions]] = np.nan
-    if faults and absent.sum() <= most_missing(benchmark.count) < np.isnan(scores).sum():
+    if faults and absent.sum() <= max_missing(benchmark.count) < np.isnan(scores).sum():
         raise UnansweredError(log.origin, benchmark, max(faults, key=lambda fault: fault.count))
     try:
         scores = benchmark.check(
@@ -223,7 +225,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     if benchmark.aside_filter:
         aside = ordering.place(ordering.under_filter(rows, [benchmark.aside_filter]), benchmark, metric, whole)
         flexible = ordering.scores_of(aside, as_logged)
-        flexible = flexible if np.isnan(flexible).sum() <= most_missing(benchmark.count) else None
+        flexible = flexible if np.isnan(flexible).sum() <= max_missing(benchmark.count) else None
     texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
     split_known = len(texts) == benchmark.count and all(
         t.split_type in ("indomain", "zeroshot") for t in texts.values()
@@ -265,7 +267,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
 
 def with_protocol(reading: Reading, results: Results | None) -> Answers:
     answers, benchmark = reading.answers, reading.answers.definition
-    found = set(answers.departures)
+    departed = set(answers.departures)
     if results:
         task = next((task for task in reading.tasks if task in results.shots), None)
         config = results.configs.get(task or "", {})
@@ -279,7 +281,7 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
             "sampling": reading.generates and protocol.is_sampling(generation),
             "short_window": results.window and not results.is_chat_endpoint and needed_tokens > results.window,
         }
-        found |= {name for name, applies in told.items() if applies}
+        departed |= {name for name, applies in told.items() if applies}
         is_tiny = bool(task) and str(task).lower() == benchmark.task.lower()
         answers = replace(
             answers,
@@ -287,14 +289,14 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
             chat_template=results.chat_template,
             harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
         )
-    if "chat_endpoint" in found:
+    if "chat_endpoint" in departed:
         answers = replace(answers, chat_template=True)
     if answers.chat_template:
-        found.discard("edited_prompt")  # a template changes how every prompt ends
+        departed.discard("edited_prompt")  # a template changes how every prompt ends
     if results and protocol.is_edited(config, benchmark):
-        found.add("edited_prompt")
-    departures = tuple(name for name in protocol.DEPARTURES if name in found)
-    answers = replace(answers, departures=departures, other_prompt=bool(found & set(protocol.PROMPT_CHANGES)))
+        departed.add("edited_prompt")
+    departures = tuple(name for name in protocol.DEPARTURES if name in departed)
+    answers = replace(answers, departures=departures, other_prompt=bool(departed & set(protocol.PROMPT_CHANGES)))
     # An old log's name does not tell its task, but its results file does.
     listed = tuple(task for task in reading.tasks[:1] if results and task in results.shots and not benchmark.parts)
     shared = results.invocation if results else WITHOUT_RESULTS_FILE

@@ -84,7 +84,7 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     for part in group:
         holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
         file = (part.origin, part.benchmark.key if part.is_vector else "")
-        fits.setdefault(file, []).extend((not part.is_own_task, at) for at in holders)
+        fits.setdefault(file, []).extend((not part.is_tiny_task, at) for at in holders)
     chosen: set[int] = set()
     for options in sorted(fits.values(), key=lambda options: len({at for _, at in options})):
         if chosen.isdisjoint(at for _, at in options):
@@ -150,6 +150,6 @@ def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[
     runs = []
     for group in _groups(parts):
         for suite in _suites_of(group, suites):
-            own = [part for part in group if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
-            runs.append(_run(own, suite, passed_over))
+            members = [part for part in group if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
+            runs.append(_run(members, suite, passed_over))
     return [run for run in runs if run]

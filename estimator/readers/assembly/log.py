@@ -15,8 +15,8 @@ from estimator.runs.observations import Observation, observe
 from estimator.runs.samples import Sample
 
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
-_USUAL_ROWS, _MOST_ROWS = 4, 32
-_MOST_FILTERS = 8
+_USUAL_ROWS, _MAX_ROWS = 4, 32
+_MAX_FILTERS = 8
 
 
 class Row(NamedTuple):
@@ -113,7 +113,7 @@ class Log:
             self.rows -= 1
         self.rows += 1
         tally = self.tallies.get(name)
-        if tally is None and len(self.tallies) < _MOST_FILTERS:
+        if tally is None and len(self.tallies) < _MAX_FILTERS:
             tally = self.tallies[name] = {}
         if tally is not None and len(tally) <= self._largest:
             # Where rows name no filter, the strict one comes first.
@@ -135,7 +135,7 @@ class Log:
     def _keep(self, sample: Sample, benchmark: Benchmark, positions: tuple[int, ...]) -> None:
         self._matched[benchmark] = self._matched.get(benchmark, 0) + 1
         rows = self.items.setdefault(benchmark, {}).setdefault(positions, [])
-        if len(rows) < _MOST_ROWS:
+        if len(rows) < _MAX_ROWS:
             row = self._row(sample, benchmark, sample.doc)
             if len(rows) < _USUAL_ROWS or all(kept[2:4] != row[2:4] for kept in rows):
                 rows.append(row)
@@ -144,10 +144,10 @@ class Log:
 
     def absorb(self, other: "Log") -> None:
         """Take in another part's file of the same run."""
-        for benchmark, own in other.items.items():
+        for benchmark, rows_by_item in other.items.items():
             self._matched[benchmark] = self._matched.get(benchmark, 0) + other._matched[benchmark]
             self.texts.setdefault(benchmark, {}).update(other.texts.get(benchmark, {}))
-            for positions, rows in own.items():
+            for positions, rows in rows_by_item.items():
                 self.items.setdefault(benchmark, {}).setdefault(positions, []).extend(rows)
         for name, tally in other.tallies.items():
             parted = {(key[0] or other.task, *key[1:]): metrics for key, metrics in tally.items()}

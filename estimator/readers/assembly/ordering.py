@@ -20,7 +20,7 @@ ROUNDING = 0.02
 
 
 def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
-    rows = {positions: list(found) for positions, found in log.items.get(benchmark, {}).items()}
+    rows = {positions: list(item_rows) for positions, item_rows in log.items.get(benchmark, {}).items()}
     if not log.textless:
         return rows
     if whole and (benchmark.parts or any(item.full_id is None for item in benchmark.items)):
@@ -40,16 +40,16 @@ def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
     return rows
 
 
-def _named(found: list[Row]) -> list[Row]:
+def _named(item_rows: list[Row]) -> list[Row]:
     """Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise."""
-    unnamed = [row for row in found if row.filter is None]
+    unnamed = [row for row in item_rows if row.filter is None]
     shown = [row.seen.variant if row.seen else None for row in unnamed]
     if len(unnamed) == 2:
         names = [FLEXIBLE, STRICT] if shown == [FLEXIBLE, STRICT] else [STRICT, FLEXIBLE]
     else:
         names = [name or STRICT for name in shown]
     return [row._replace(filter=name) for row, name in zip(unnamed, names, strict=True)] + [
-        r for r in found if r.filter
+        r for r in item_rows if r.filter
     ]
 
 
@@ -58,8 +58,8 @@ def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
     if not names:
         return rows
     if STRICT not in names and FLEXIBLE not in names:
-        return {at: [row for row in found if row.filter in (None, *names)] for at, found in rows.items()}
-    return {at: [row for row in _named(found) if row.filter in names] for at, found in rows.items()}
+        return {at: [row for row in item_rows if row.filter in (None, *names)] for at, item_rows in rows.items()}
+    return {at: [row for row in _named(item_rows) if row.filter in names] for at, item_rows in rows.items()}
 
 
 def logged_score(row: Row, metric: str) -> float:
@@ -94,23 +94,29 @@ def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
 
 def place(rows: Rows, benchmark: Benchmark, metric: str, whole: bool) -> Placed:
     placed: Placed = [None] * benchmark.count
-    for positions, found in rows.items():
+    for positions, item_rows in rows.items():
         if whole:
             # A full test set can hold a question twice; the item is the one at its known row.
             full_id = benchmark.items[positions[0]].full_id
-            at_known_row = [row for row in found if row.doc_id == full_id]
-            found = at_known_row or [row for row in found if len(positions) > 1 or row.doc_id == found[0].doc_id]
-        if (whole and len(found) == 1) or len(positions) == 1:
-            own = dict.fromkeys(positions, found)
+            at_known_row = [row for row in item_rows if row.doc_id == full_id]
+            item_rows = at_known_row or [
+                row for row in item_rows if len(positions) > 1 or row.doc_id == item_rows[0].doc_id
+            ]
+        if (whole and len(item_rows) == 1) or len(positions) == 1:
+            by_position = dict.fromkeys(positions, item_rows)
         else:
             # A repeated item is asked twice with different examples, so its rows may differ.
             ids = {at: benchmark.items[at].full_id if whole else at for at in positions}
-            own = {at: [row for row in found if row.doc_id == ids[at]] for at in positions}
-            if sum(map(len, own.values())) < len(found) or (len(found) > 1 and not all(own.values())):
-                ordered = sorted(found, key=lambda r: (r.doc_id or 0, np.nan_to_num(logged_score(r, metric), nan=2)))
+            by_position = {at: [row for row in item_rows if row.doc_id == ids[at]] for at in positions}
+            if sum(map(len, by_position.values())) < len(item_rows) or (
+                len(item_rows) > 1 and not all(by_position.values())
+            ):
+                ordered = sorted(
+                    item_rows, key=lambda r: (r.doc_id or 0, np.nan_to_num(logged_score(r, metric), nan=2))
+                )
                 shares = np.array_split(np.arange(len(ordered)), len(positions))
-                own = {at: [ordered[n] for n in share] for at, share in zip(positions, shares, strict=True)}
-        for position, its_rows in own.items():
+                by_position = {at: [ordered[n] for n in share] for at, share in zip(positions, shares, strict=True)}
+        for position, its_rows in by_position.items():
             placed[position] = _agreed(its_rows, metric, position)
     return placed
 

@@ -27,7 +27,7 @@ class Part:
     model: str | None = None
     warnings: list[Notice] = field(default_factory=list)
     reading: Reading | None = None
-    is_own_task: bool = False
+    is_tiny_task: bool = False
 
     @property
     def is_vector(self) -> bool:
@@ -67,7 +67,7 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> l
             part = Part(log.origin, benchmark, reading.answers, reading=reading)
         except (IncompleteError, IrrelevantError, UnansweredError) as error:
             part = Part(log.origin, benchmark, error.with_traceback(None))
-        part.is_own_task = (log.task or "").lower() == benchmark.task.lower()
+        part.is_tiny_task = (log.task or "").lower() == benchmark.task.lower()
         if part.reading and part.reading.rival_metrics:
             message = (
                 f"{log.origin} is scored by {part.reading.metric}, but {benchmark.title} does not say which metric it "
@@ -117,17 +117,17 @@ class Joiner:
         topics = log.topics
         for benchmark in self._benchmarks if len(topics) == 1 else ():
             is_named = log.task and log.task.startswith(benchmark.full_task) and not benchmark.full_task_of(log.task)
-            is_own = benchmark in log.items or (not log.items and (is_named or not log.task))
+            could_be_part = benchmark in log.items or (not log.items and (is_named or not log.task))
             is_whole = log.task and benchmark.full_task_of(log.task)
-            if is_own and not is_whole and (part := benchmark.part_of(next(iter(topics)))) in benchmark.parts:
+            if could_be_part and not is_whole and (part := benchmark.part_of(next(iter(topics)))) in benchmark.parts:
                 return benchmark, str(part)
         return None
 
     def add(self, log: Log) -> list[Log]:
         """The logs that are whole now."""
-        if not (found := self._part(log)):
+        if not (match := self._part(log)):
             return [log]
-        (benchmark, part), path = found, log.origin.path
+        (benchmark, part), path = match, log.origin.path
         kind = canonical.is_task_variant(log, benchmark), (log.task or "").lower().startswith("tiny")
         key = (benchmark.full_task, path.parent, filenames.stamp_of(path), filenames.model_arguments_of(path), kind)
         if key not in self._open:

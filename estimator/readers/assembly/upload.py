@@ -21,7 +21,7 @@ from estimator.readers.files.limits import Budget, IrrelevantError, LimitError
 from estimator.readers.files.sources import Origin, Source, reporting_damage
 from estimator.readers.files.streams import BUFFER, Stream, after_asides, as_utf8
 from estimator.readers.logs.results import Results, is_results, read_results
-from estimator.readers.vectors import own, reading
+from estimator.readers.vectors import exports, reading
 from estimator.readers.vectors.vector import Labels, Vector
 from estimator.runs import Run
 from estimator.runs.together import seen_together
@@ -60,8 +60,8 @@ class Upload:
             is_numpy = source.stream.peek(8).startswith(reading.NUMPY_MAGIC)
             stream = source.stream if source.is_workbook or is_numpy else as_utf8(source.stream)
             head = stream.peek(BUFFER)
-            if own.is_own_file(head):
-                self.add_own(own.entries_in(stream, str(origin)), origin)
+            if exports.is_export(head):
+                self.add_export(exports.entries_in(stream, str(origin)), origin)
             elif is_from_harness(head):
                 self._add_harness_file(origin, stream)
             else:
@@ -85,13 +85,13 @@ class Upload:
             is_data = origin.chosen or origin.path.suffix.lower() in _DATA_SUFFIXES
             self._passed_over.append(error if is_data else InputError(f"{origin}: not a log or a score vector."))
 
-    def add_vectors(self, found: list[Vector], origin: Origin) -> None:
-        self._parts += vector_parts(found, origin, self._benchmark, self.labels)
+    def add_vectors(self, vectors: list[Vector], origin: Origin) -> None:
+        self._parts += vector_parts(vectors, origin, self._benchmark, self.labels)
 
-    def add_own(self, entries: Sequence[Any], origin: Origin) -> None:
+    def add_export(self, entries: Sequence[Any], origin: Origin) -> None:
         """What tinyboard wrote is runs already."""
         try:
-            self._whole_runs += own.runs_of(entries, origin, self._suites)
+            self._whole_runs += exports.runs_of(entries, origin, self._suites)
         except IrrelevantError as error:
             self._passed_over.append(error)
 

@@ -75,11 +75,11 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
     parts: list[Part] = []
     taken, said = set(), set[Notice]()
     for vector, benchmark in zip(vectors, benchmarks, strict=True):
-        own = origin.member(f"{vector.sheet}/") if by_sheet and vector.sheet else origin
-        own = own if own is origin else own.member(origin.path.name)
-        if (own, vector.model, benchmark.key) in taken:
+        run_origin = origin.member(f"{vector.sheet}/") if by_sheet and vector.sheet else origin
+        run_origin = run_origin if run_origin is origin else run_origin.member(origin.path.name)
+        if (run_origin, vector.model, benchmark.key) in taken:
             raise InputError(f"{origin}: {len(vectors)} vectors without a label each are ambiguous. {labels.advice}")
-        taken.add((own, vector.model, benchmark.key))
+        taken.add((run_origin, vector.model, benchmark.key))
         typed = readable(vector.model or "")
         model = (public_name(typed) if typed.startswith(("/", "~")) else one_line(typed)) or None
         scores = vector.in_order(benchmark, labels)
@@ -87,6 +87,6 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
         namesakes = [suite.benchmarks.get(benchmark.key) for suite in labels.suites]
         for namesake in dict.fromkeys(b for b in namesakes if b and b.count == benchmark.count):
             notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in said]
-            parts.append(Part(own, namesake, Answers.of(namesake, scores), model=model, warnings=notes))
+            parts.append(Part(run_origin, namesake, Answers.of(namesake, scores), model=model, warnings=notes))
         said |= set(parts[-1].warnings)
     return parts

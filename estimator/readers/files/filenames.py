@@ -48,10 +48,10 @@ def model_of_folder(path: PurePosixPath) -> str | None:
 
 def benchmark_in_name(path: PurePosixPath, suites: Sequence[Suite] | None = None) -> Benchmark | None:
     """The one benchmark that a file's name mentions, as in `my-model_arc.csv`. The longest spelling counts."""
-    words, found, at = re.split(r"[^A-Za-z0-9]+", path.name[:255]), set(), 0
+    words, mentioned, at = re.split(r"[^A-Za-z0-9]+", path.name[:255]), set(), 0
     while at < len(words):
         spellings = ((end, find_benchmark("_".join(words[at:end]), suites)) for end in range(at + 4, at, -1))
         at, benchmark = next((pair for pair in spellings if pair[1]), (at + 1, None))
         if benchmark and not (at < len(words) and _OTHER_BENCHMARK.fullmatch(words[at])):
-            found.add(benchmark)
-    return found.pop() if len(found) == 1 else None
+            mentioned.add(benchmark)
+    return mentioned.pop() if len(mentioned) == 1 else None

@@ -37,7 +37,7 @@ def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) ->
         if isinstance(targets := doc.get(f"{metric}_targets"), Mapping)
     }
     if labels:
-        fitting = [metric for metric, own in labels.items() if len(own) == count]
+        fitting = [metric for metric, option_labels in labels.items() if len(option_labels) == count]
         true = [at for at, label in enumerate(labels[fitting[0]]) if label == 1] if fitting else []
         return tuple(true), fitting[0] if len(fitting) == 1 else None
     is_blank = "option1" in doc  # the target is then the text after the blank, and the answer counts from 1

@@ -86,13 +86,13 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
     template = content.get("chat_template") or content.get("chat_template_sha")
     instruction = content.get("system_instruction") or content.get("system_instruction_sha")
     seed = config.get("fewshot_seed")
-    found = {
+    prompting = {
         "system_prompt": instruction and concealed(instruction),
         "chat_template": template and concealed(template),
         "multiturn": content.get("fewshot_as_multiturn") and True,
         "fewshot_seed": seed if type(seed) is int and seed != _USUAL_FEWSHOT_SEED else None,
     }
-    return {name: value for name, value in found.items() if value or (value == 0 and name == "fewshot_seed")}
+    return {name: value for name, value in prompting.items() if value or (value == 0 and name == "fewshot_seed")}
 
 
 def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
@@ -128,8 +128,10 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         "settings": {key: value.lower() if len(value) < 6 else value for key, value in settings.items()} | prompting,
     }
 
-    configs = {str(task): _mapping(own) for task, own in _mapping(content.get("configs")).items()}
-    shots = {task: own.get("num_fewshot") for task, own in configs.items()} | dict(_mapping(content.get("n-shot")))
+    configs = {str(task): _mapping(task_config) for task, task_config in _mapping(content.get("configs")).items()}
+    shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()} | dict(
+        _mapping(content.get("n-shot"))
+    )
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend or (content.get("chat_template") == "" and "lm_eval_version" in content)
@@ -150,8 +152,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={
-            task: {key: own[key] for key in (*_TASK_SETTINGS, "generation_kwargs") if key in own}
-            for task, own in configs.items()
+            task: {key: task_config[key] for key in (*_TASK_SETTINGS, "generation_kwargs") if key in task_config}
+            for task, task_config in configs.items()
         },
         figures=content["results"],
         chat_template=has_template,

@@ -51,8 +51,8 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
     prompts, responses = list(map(str, _numbered(row, "prompt"))), list(map(first, _numbered(row, "logit")))
     if len(prompts) == 1:
         reply = responses[0] if responses and isinstance(responses[0], str) else None
-        found = re.search(r"#### (\S+)", reply or "")
-        return Exchange(tuple(prompts), reply=reply, extracted=found and found[1], target=str(row.get("truth")))
+        answer = re.search(r"#### (\S+)", reply or "")
+        return Exchange(tuple(prompts), reply=reply, extracted=answer and answer[1], target=str(row.get("truth")))
     values = [value for response in responses if (value := number(response)) is not None]
     right = whole_number(row.get("truth"))
     shared = len(os.path.commonprefix(prompts).rpartition(" ")[0])

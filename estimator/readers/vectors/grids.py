@@ -18,7 +18,7 @@ _SEPARATORS = "\t;|,"
 _MANY = 9
 # The last is a no-break space in a file that is not UTF-8.
 _BLANKS = " \t\r\n\xa0\u200b\ufeff\ufffd\udca0"
-_STRAY_BYTE = re.compile("^[\udc80-\udcff]|[\udc80-\udcff]$")
+_NON_UTF8_BYTE = re.compile("^[\udc80-\udcff]|[\udc80-\udcff]$")
 _SERIES_FOOTER = re.compile(r"(Name: .*, )?(Length: \d+, )?dtype: \w+")
 
 
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 def _cell(value: Any) -> str:
     text = "" if value is None else str(value).strip(_BLANKS)
     # Beside a score, a byte that is not UTF-8 is some kind of space. In a name, it is a letter.
-    bare = text if text.isascii() else _STRAY_BYTE.sub("", text).strip()
+    bare = text if text.isascii() else _NON_UTF8_BYTE.sub("", text).strip()
     return bare if bare != text and cells.value_of(bare) is not None else text
 
 

@@ -50,14 +50,14 @@ def vectors_in_workbook(stream: Stream, where: str, labels: Labels) -> list[Vect
         try:
             if values[title] < least and not labels.find(title):
                 raise IrrelevantError(f"{where}, sheet {title!r}: it has too few numbers to be scores.")
-            found = vectors_in(grid, f"{where}, sheet {title!r}", labels)
+            sheet_vectors = vectors_in(grid, f"{where}, sheet {title!r}", labels)
         except LimitError:
             raise
         except IrrelevantError as error:
             without_scores = without_scores or error
             notes += [f"sheet {title}"] if any(any(line.cells) for line in grid) else []
         else:
-            vectors += [replace(v, benchmark=v.benchmark or labels.find(title), sheet=title) for v in found]
+            vectors += [replace(v, benchmark=v.benchmark or labels.find(title), sheet=title) for v in sheet_vectors]
     if not vectors:
         raise without_scores or InputError(f"{where}: the workbook has no sheet. Save the scores as CSV.")
     return [replace(vectors[0], unread=(*vectors[0].unread, *notes)), *vectors[1:]]

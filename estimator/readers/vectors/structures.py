@@ -76,7 +76,7 @@ def _in_mapping(mapping: Mapping[Any, Any], where: str, labels: Labels, depth: i
     if inner or len(nested) == 1:
         return vectors_of(nested[inner] if inner else next(iter(nested.values())), where, labels, depth + 1)
     if nested and all(
-        isinstance(own, Mapping) and any(labels.find(str(key)) for key in own) for own in nested.values()
+        isinstance(of_model, Mapping) and any(labels.find(str(key)) for key in of_model) for of_model in nested.values()
     ):
         if len(nested) > limits.MAX_RUNS:
             raise limits.too_many_runs(where)

@@ -106,7 +106,7 @@ class AmendForm:
 
     def _version(self, key: str) -> tuple[Submission, Run]:
         """The version that the form was filled from, and its run in the suite of the form's boxes."""
-        version = self._service.contents().version(key) or self._service.standing(key)
+        version = self._service.contents().version(key) or self._service.row(key)
         return version, self._context.in_its_suite(version.run)
 
     def _amend(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:

@@ -16,7 +16,7 @@ from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, offering, plot, shown
 
 LETTERS = "ABCDE"
-MOST_ASKED = 30
+MAX_ASKED = 30
 
 
 def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
@@ -50,25 +50,25 @@ class CompareTab:
         return {self._note: note, self._bars: shown(None), self._radar: shown(None), self._differences: ""}
 
     def _entries(self, arrival: Arrival) -> tuple[dict[str, Entry], str]:
-        asked = list(dict.fromkeys(filter(None, arrival.query.get("compare", "").split(","))))[:MOST_ASKED]
-        found = {key: entry for key in asked if (entry := self._context.entry(key, arrival.visit))}
+        asked = list(dict.fromkeys(filter(None, arrival.query.get("compare", "").split(","))))[:MAX_ASKED]
+        entries = {key: entry for key in asked if (entry := self._context.entry(key, arrival.visit))}
         gone = "A run in this link was withdrawn, or was an upload of another visit, so it is left out."
-        note = message("hint", gone) if len(found) < len(asked) else ""
-        if beyond := [entry.name for entry in list(found.values())[len(LETTERS) :]]:
+        note = message("hint", gone) if len(entries) < len(asked) else ""
+        if beyond := [entry.name for entry in list(entries.values())[len(LETTERS) :]]:
             note += message(
                 "warning",
                 f"At most five runs are compared at once. Left out: {', '.join(beyond)}. Remove another first.",
             )
-        return found, note
+        return entries, note
 
     def open(self, arrival: Arrival) -> Updates:
-        query, (found, note) = arrival.query, self._entries(arrival)
-        chosen = dict(list(found.items())[: len(LETTERS)])
+        query, (asked, note) = arrival.query, self._entries(arrival)
+        chosen = dict(list(asked.items())[: len(LETTERS)])
         runs = [entry.run for entry in chosen.values()]
         only = only_in(query, runs[0].suite) if runs else []
         flexible = query.get("flexible") == "true"
         offered = _offered(list(chosen.values()), only) if runs else {}
-        controls = self._picker.showing(list(found), arrival) | arrival.texts(
+        controls = self._picker.showing(list(asked), arrival) | arrival.texts(
             {self._tolerance: query.get("tolerance", "")}
         )
         controls |= {self._only: offering(offered, only), self._flexible: flexible}

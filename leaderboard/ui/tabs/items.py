@@ -41,8 +41,8 @@ ALL = "all"
 def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int, tuple[str, ...]]]:
     """The questions and options that this visitor has uploaded or asked for."""
     questions, options = dict(visit.questions.get(benchmark.digest, {})), dict[int, tuple[str, ...]]()
-    for answers in (own for run in list(visit.runs.values()) for own in run.benchmarks.values()):
-        if answers.edition == benchmark.digest:
+    for answers in (uploaded for run in list(visit.runs.values()) for uploaded in run.benchmarks.values()):
+        if answers.benchmark_digest == benchmark.digest:
             questions |= answers.questions
             options |= answers.options
     return questions, options
@@ -136,7 +136,7 @@ class ItemsTab:
             self._benchmark: offering(titles_of(suite), benchmark.key),
             self._show: gr.update(value=show, visible=answers is not None),
             self._subject: offering(
-                {ALL: "All"} | {own: own.replace("_", " ") for own in subjects}, subject, visible=bool(subjects)
+                {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects}, subject, visible=bool(subjects)
             ),
             self._sort: sort,
             self._drawn: (dict(query), suite.key, benchmark.key),

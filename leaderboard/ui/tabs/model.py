@@ -23,7 +23,7 @@ from leaderboard.ui.tabs.amend import AmendForm, outcome_of
 from leaderboard.ui.visits import Visit
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, plot, shown
 
-MOST_OTHER_RUNS = 200
+MAX_OTHER_RUNS = 200
 
 
 def board_of(context: Context, entry: Entry) -> Snapshot | None:
@@ -40,7 +40,7 @@ def rank_of(board: Snapshot | None, entry: Entry) -> tuple[int, int, int] | None
     )
 
 
-def _standing(board: Snapshot, entry: Entry, key: str) -> str:
+def _neighbours(board: Snapshot, entry: Entry, key: str) -> str:
     places = {}
     for column, interval in entry.intervals.items():
         nearest = board.neighbours(column, interval.value, entry.run.model or "", 3 if column == AVERAGE else 1)
@@ -50,7 +50,7 @@ def _standing(board: Snapshot, entry: Entry, key: str) -> str:
             "above": [row for row in nearest if row["score"] > interval.value],
             "below": [row for row in nearest if row["score"] <= interval.value],
         }
-    return render("standing", entry=entry, key=key, places=places)
+    return render("neighbours", entry=entry, key=key, places=places)
 
 
 class ModelTab:
@@ -125,7 +125,7 @@ class ModelTab:
             self._body: gr.update(visible=True),
             self._against_full: shown(figures.against_full_scores(entry)),
             self._distributions: shown(figures.in_distributions(entry)),
-            self._neighbours: _standing(board, entry, key) if board else "",
+            self._neighbours: _neighbours(board, entry, key) if board else "",
             self._answers: shown(figures.answers_by_difficulty(entry)),
             self._snippet: model_card_snippet(entry, link),
             self._index: model_index(entry, link),
@@ -144,7 +144,7 @@ class ModelTab:
         rows = board.runs_of(entry.submission) if board and entry.submission else None
         if rows is None or len(rows) < 2 or not entry.submission:
             return {self._others: "", self._history: shown(None)}
-        rows, column, key = rows.tail(MOST_OTHER_RUNS), list(entry.intervals)[-1], entry.submission.id
+        rows, column, key = rows.tail(MAX_OTHER_RUNS), list(entry.intervals)[-1], entry.submission.id
         return {
             self._others: render(
                 "other_runs", rows=plain_rows(rows), column=column, title=entry.titles[column], key=key

@@ -24,8 +24,8 @@ def interleaves(entry: Entry) -> dict[str, int]:
 
 def _table(visit: Visit, key: str) -> Table | None:
     batch = visit.batch(key)
-    if len(batch) > 1 and (visit.table is None or visit.table[0] != [visit.runs[own] for own in batch]):
-        runs = [visit.runs[own] for own in batch]
+    if len(batch) > 1 and (visit.table is None or visit.table[0] != [visit.runs[member] for member in batch]):
+        runs = [visit.runs[member] for member in batch]
         visit.table = runs, tabulate(runs)
     return visit.table[1] if visit.table and len(batch) > 1 else None
 
@@ -67,7 +67,7 @@ class Result:
     def best_of(self, visit: Visit, key: str) -> str:
         table = _table(visit, key)
         top = next((row.card.run for row in table.rows if row.top), None) if table else None
-        return next((own for own in visit.batch(key) if visit.runs[own] is top), key)
+        return next((member for member in visit.batch(key) if visit.runs[member] is top), key)
 
     def hidden(self) -> Updates:
         """The form keeps what was typed."""

@@ -195,5 +195,5 @@ class ScoreTab:
             return self._result.hidden() | {
                 self._note: message("error", "This page no longer holds that result. Score your input again.")
             }
-        choices = {own: label(own, Entry(visit.drafted(own))) for own in visit.runs}
+        choices = {upload: label(upload, Entry(visit.drafted(upload))) for upload in visit.runs}
         return self._result.showing(visit, key, choices, account) | {self._note: ""}

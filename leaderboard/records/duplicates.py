@@ -15,7 +15,7 @@ def _as_format_1_kept_it(new: Answers, old: Answers) -> bool:
     logged = new.scores if new.logged is None else new.logged
     facts = [
         (
-            answers.edition,
+            answers.benchmark_digest,
             answers.evidence,
             answers.full if answers.full_source == "logs" else None,
             answers.harness_score,

@@ -23,14 +23,14 @@ from estimator.runs.diagnosis import Code, Diagnosis
 from estimator.runs.protocol import DEPARTURES
 
 SCORES_SUFFIX = "_scores"
-_OWN_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
-_OWN_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
+_EXPORTED_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
+_EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
 _KEPT = ("evidence", "shots", "chat_template", "other_prompt", "harness_score", "zero_shot_items", "digest", "metric")
 
 
-def is_own_file(head: bytes) -> bool:
-    is_json = _OWN_JSON.match(head) and re.search(rb'"benchmarks"\s*+:', head) and b'"results"' not in head
-    return bool(_OWN_CSV.match(head) or (is_json and re.search(rb'"(evidence|source)"\s*+:', head)))
+def is_export(head: bytes) -> bool:
+    is_json = _EXPORTED_JSON.match(head) and re.search(rb'"benchmarks"\s*+:', head) and b'"results"' not in head
+    return bool(_EXPORTED_CSV.match(head) or (is_json and re.search(rb'"(evidence|source)"\s*+:', head)))
 
 
 def scores_cell(figures: Mapping[str, Any]) -> str:
@@ -85,7 +85,7 @@ def entries_in(stream: Stream, where: str) -> list[Any]:
     content = stream.read(limits.MAX_LINE_BYTES + 1)
     if len(content) > limits.MAX_LINE_BYTES or content.count(b'"benchmarks"') > 20 * limits.MAX_RUNS:
         raise limits.too_many_runs(where)
-    if _OWN_CSV.match(content):
+    if _EXPORTED_CSV.match(content):
         return _from_csv(decode(content), where)
     if sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
         raise limits.too_many_runs(where)
@@ -116,7 +116,9 @@ def _checked(answers: Answers, where: str) -> Answers:
     benchmark = answers.definition
     vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
     checked = {
-        name: benchmark.check(own, f"{where}, {benchmark.title}") for name, own in vectors.items() if own is not None
+        name: benchmark.check(vector, f"{where}, {benchmark.title}")
+        for name, vector in vectors.items()
+        if vector is not None
     }
     # Before metrics were named, a tiny task's scores were kept as logged.
     metric = answers.metric
@@ -127,8 +129,8 @@ def _checked(answers: Answers, where: str) -> Answers:
 
 def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
     given = entry["benchmarks"]
-    by_key = given if isinstance(given, Mapping) else {own["benchmark"]: own for own in given}
-    answers = {key: _answers(key, own) for key, own in by_key.items() if "scores" in own}
+    by_key = given if isinstance(given, Mapping) else {figures["benchmark"]: figures for figures in given}
+    answers = {key: _answers(key, figures) for key, figures in by_key.items() if "scores" in figures}
     if not answers:
         return None
     texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
@@ -138,9 +140,9 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
         from_plain(Details, {name: entry.get(name) for name in Details.__annotations__}),
         label=None if texts["label"] == texts["model"] else texts["label"],
         step=from_plain(int | None, entry.get("step")),
-        settings={one_line(own["name"]): one_line(own["value"]) for own in entry.get("settings") or ()},
+        settings={one_line(setting["name"]): one_line(setting["value"]) for setting in entry.get("settings") or ()},
         note=texts["note"],
-        left_out={one_line(own["benchmark"]): from_plain(Diagnosis, own) for own in entry.get("left_out") or ()},
+        left_out={one_line(cause["benchmark"]): from_plain(Diagnosis, cause) for cause in entry.get("left_out") or ()},
     )
     run = max(map(run.within, suites), key=lambda fitted: len(fitted.benchmarks))
     if lacking := [key for key in answers if key not in run.benchmarks]:
@@ -149,7 +151,7 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
             Message(cause, " Give the benchmark files that they were made with, with ", Option("suite"), ".")
         )
     reasons = tuple(cause.leaving_out(title_of(key)) for key, cause in run.left_out.items())
-    return replace(run.with_answers(*(_checked(own, where) for own in run.benchmarks.values())), warnings=reasons)
+    return replace(run.with_answers(*(_checked(scores, where) for scores in run.benchmarks.values())), warnings=reasons)
 
 
 def runs_of(entries: Sequence[Any], origin: Origin, suites: Sequence[Suite]) -> list[Run]:
