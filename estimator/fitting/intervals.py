@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from estimator.fitting import priors
-from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
+from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE, maker_of
 from estimator.fitting.predictor import HeldOut, derived_results
 from estimator.parameters.curves import Array, Polyline, ScoreCurve
 from estimator.parameters.model import ESTIMATORS, Z_95, Predictor, Scored, Uncertainty
@@ -78,7 +78,9 @@ def with_published(
 
 
 def without_fold(published: pd.DataFrame, held: HeldOut, fold: int) -> pd.DataFrame:
-    return published[~published.organisation.isin(held.responses.organisations[held.responses.folds == fold])]
+    """Return the published scores without those of the fold's organisations."""
+    makers = set(map(maker_of, held.responses.organisations[held.responses.folds == fold]))
+    return published[~published.organisation.map(maker_of).isin(makers)]
 
 
 def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | None = None) -> dict[int, Uncertainty]:

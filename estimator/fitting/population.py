@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from estimator.fitting.organisations import organisations_of
+from estimator.fitting.organisations import maker_of, organisations_of
 from estimator.parameters.curves import Array
 from estimator.parameters.population import Population
 from estimator.scoring.joint import RIGHT_OR_WRONG
@@ -32,10 +32,10 @@ def is_check_model(models: Iterable[str]) -> NDArray[np.bool_]:
 
 def usable_scores(full_scores: pd.DataFrame, withheld: Path) -> pd.DataFrame:
     """Without the organisations that the file names, and without the check models."""
-    names = withheld.read_text(encoding="utf-8").lower().split() if withheld.is_file() else []
+    names = withheld.read_text(encoding="utf-8").split() if withheld.is_file() else []
     table = full_scores.assign(organisation=organisations_of(full_scores.model))
     table = table.assign(truthfulqa=table.truthfulqa.where(table.truthfulqa > 0))
-    return table[~table.organisation.str.lower().isin(names) & ~is_check_model(table.model)]
+    return table[~table.organisation.map(maker_of).isin(set(map(maker_of, names))) & ~is_check_model(table.model)]
 
 
 def _completed(published: pd.DataFrame, keys: list[str], rng: np.random.Generator) -> tuple[list[str], Array]:
