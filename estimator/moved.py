@@ -25,13 +25,16 @@ class _Moved(MetaPathFinder, Loader):
 
 
 def keep_paths(package: str, places: Mapping[str, str]) -> None:
-    """`places` gives for each old module the modules that now hold its names, all relative to `package`."""
+    """Keep old modules importable.
+
+    `places` gives for each the modules that now hold its names, relative to `package`.
+    """
     whole = {f"{package}.{old}": [f"{package}.{name}" for name in new.split()] for old, new in places.items()}
     sys.meta_path.append(_Moved(whole))
 
 
 def moved_module(package: str, name: str, places: Mapping[str, str]) -> ModuleType:
-    """For a package's `__getattr__`: after `import estimator`, `estimator.estimates` needed no import of its own."""
+    """Import a moved module for a package's `__getattr__`, so that `estimator.estimates` needs no import of its own."""
     if name not in places:
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
     return import_module(f"{package}.{name}")

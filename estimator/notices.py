@@ -58,5 +58,5 @@ def excerpt(value: object, length: int = 40) -> str:
 
 
 def one_line(text: str, length: int = 120) -> str:
-    """A name from a user's file, as one line that cannot steer a terminal."""
+    """Return a name from a user's file as one line without control characters."""
     return " ".join("".join(c if c.isprintable() else " " for c in text[: 10 * length]).split())[:length]

@@ -15,7 +15,7 @@ DIGITS = 8
 
 
 def transient(**options: Any) -> Any:
-    """A field that is never written or read."""
+    """Declare a dataclass field that is never written or read."""
     return dataclasses.field(repr=False, compare=False, metadata={"transient": True}, **options)
 
 
@@ -47,7 +47,7 @@ def _expect(value: Any, *kinds: type) -> Any:
 
 
 def from_plain(kind: Any, value: Any) -> Any:
-    """Raises TypeError or ValueError where `value` does not fit `kind`."""
+    """Build a `kind` from plain JSON values. Raises TypeError or ValueError where `value` does not fit it."""
     if kind is float:
         return float(_expect(value, float, int))
     if kind in (str, int, bool):

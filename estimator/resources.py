@@ -17,7 +17,7 @@ DRAFT_SECONDS = 600
 
 
 def home() -> Path:
-    """The folder of the local store, the Hub mirror and caches."""
+    """Return the folder of the local store, the Hub mirror and caches."""
     if chosen := os.environ.get("TINYBOARD_HOME"):
         return Path(chosen).expanduser()
     try:

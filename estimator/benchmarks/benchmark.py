@@ -19,7 +19,7 @@ from estimator.plain import checksum_of, to_plain, transient
 
 
 class AnyCalibration(Protocol):
-    """What estimating needs of a calibration: a `name`, and `score(benchmark's key, rows of item scores)`."""
+    """A protocol for what estimating needs of a calibration. Calibration and OfficialCalibration both follow it."""
 
     @property
     def name(self) -> str: ...
@@ -33,10 +33,10 @@ def squash(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Benchmark:
-    """A few items that stand for a whole benchmark, and what turns their scores into its full score.
+    """A few items that stand for a whole benchmark, and the parameters that turn their scores into its full score.
 
-    `load_benchmark` reads one from its file, and `tinyboard shrink` makes one. It can be passed wherever a
-    benchmark's name can.
+    `load_benchmark` reads one, and `shrink` makes one. It can be passed wherever a benchmark's name can. Two are equal
+    if their facts, items and parameters are.
     """
 
     key: str
@@ -112,7 +112,7 @@ class Benchmark:
 
     @cached_property
     def digest(self) -> str:
-        """Names what is measured: the items and the metric. A better calibration leaves it as it is."""
+        """A hash of the items and the metric, which names what is measured. A better calibration leaves it as it is."""
         items = [[item.question or item.id, item.choices] for item in self.items]
         return hashlib.sha256(json.dumps([self.key, self.full_metric, self.filters[:1], items]).encode()).hexdigest()[
             :16
@@ -120,14 +120,17 @@ class Benchmark:
 
     @property
     def count(self) -> int:
+        """The number of items. `size` is that of the full benchmark."""
         return len(self.items)
 
     @property
     def item_ids(self) -> list[str]:
+        """The items' names, in canonical order."""
         return [item.id for item in self.items]
 
     @property
     def model(self) -> BenchmarkModel:
+        """The fitted parameters. Raises CalibrationError if there are none."""
         if self.fitted is None:
             raise CalibrationError(f"{self.title} has no fitted parameters. Make it with `tinyboard shrink`.")
         return self.fitted
@@ -138,10 +141,11 @@ class Benchmark:
 
     @cached_property
     def full_tasks(self) -> dict[str, int]:
+        """The harness tasks that make up the full benchmark, with their sizes."""
         return self.parts or {self.full_task: self.size}
 
     def tiny_task(self, full_task: str) -> str:
-        """The task that asks just this benchmark's items of one of `full_tasks`."""
+        """Return the task that asks just this benchmark's items of one of `full_tasks`."""
         return f"{self.task}_{full_task.removeprefix(f'{self.full_task}_')}" if self.parts else self.task
 
     @cached_property
@@ -151,21 +155,24 @@ class Benchmark:
         return {name.lower(): part for name, part in (others | parts).items()}
 
     def full_task_of(self, task: str) -> str | None:
-        """The full task that a standard task is, or is cut from. None for any other task."""
+        """Return the full task that a standard task is, or is cut from. None for any other task."""
         return self._parts_by_task.get(task.lower())
 
     def part_of(self, topic: str) -> str:
+        """Return the name of the full task that asks a topic's questions."""
         return f"{self.full_task}_{topic.replace(' ', '_')}"
 
     @cached_property
     def names(self) -> set[str]:
+        """Every name that it is recognised by, in lower-case letters and digits."""
         return set(map(squash, (self.key, self.title, self.task, self.full_task, *self.spellings))) - {""}
 
     def check(self, scores: ArrayLike, where: str | None = None) -> Array:
+        """Return the item scores as an array, or raise an InputError that starts with `where`."""
         return checked_scores(scores, where or self.title, self.count)
 
     def score(self, scores: Array) -> Scored:
-        """Every estimator for many runs, one to a row."""
+        """Return every estimator's estimates and margins. `scores` has a run to a row."""
         if self.calibration:
             return self.calibration.score(self.key, scores)
         return self.model.score(scores, self)

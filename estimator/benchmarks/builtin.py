@@ -45,7 +45,7 @@ def _builtin(key: str) -> Suite:
 
 
 def builtin_suites() -> Iterator[Suite]:
-    """The default first. Each is loaded when it is reached."""
+    """Yield the built-in suites, the default first. Each is loaded when it is reached."""
     return map(_builtin, SUITES)
 
 
@@ -66,7 +66,7 @@ def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmar
 
 
 def title_of(key: str) -> str:
-    """A benchmark that is not built in goes by its key."""
+    """Return a built-in benchmark's title, or the key of any other."""
     return next((suite.benchmarks[key].title for suite in builtin_suites() if key in suite.benchmarks), key)
 
 
@@ -80,10 +80,21 @@ def get_benchmark(name: str | Benchmark, suites: Iterable[Suite] | None = None) 
 
 
 def load_benchmark(path_or_name: Name | Benchmark) -> Benchmark:
-    """A benchmark from the file that `tinyboard shrink` wrote, or a built-in one by its name.
+    """Load a built-in benchmark by its name, or a user's from the file that `tinyboard shrink` wrote.
 
-    >>> load_benchmark("ARC-Challenge").count
-    100
+    Args:
+        path_or_name: A path, or a name in any usual spelling.
+
+    Returns:
+        The benchmark.
+
+    Raises:
+        InputError: The name is unknown.
+        CalibrationError: The file is missing or damaged.
+
+    Examples:
+        >>> load_benchmark("ARC-Challenge").count
+        100
     """
     if isinstance(path_or_name, Benchmark):
         return path_or_name
@@ -94,7 +105,18 @@ def load_benchmark(path_or_name: Name | Benchmark) -> Benchmark:
 
 
 def load_suite(choice: SuiteChoice) -> Suite:
-    """A built-in suite by its name, "classic" or "chat", or a suite of benchmarks, their files or their names."""
+    """Load a built-in suite, or put one together from benchmarks.
+
+    Args:
+        choice: "classic" or "chat"; or benchmarks, their names or their files.
+
+    Returns:
+        The suite.
+
+    Examples:
+        >>> list(load_suite("chat").benchmarks)
+        ['gsm8k', 'ifeval', 'mmlu_pro']
+    """
     if isinstance(choice, Suite):
         return choice
     names = [choice] if isinstance(choice, str | os.PathLike | Benchmark) else list(choice)
@@ -106,7 +128,7 @@ def load_suite(choice: SuiteChoice) -> Suite:
 
 
 def home_suite(benchmarks: Iterable[Benchmark]) -> Suite:
-    """The built-in suite that holds them all, or else a suite of just these."""
+    """Return the built-in suite that holds them all, or else a suite of just these."""
     members = list(benchmarks)
     holding = (suite for suite in builtin_suites() if all(suite.holds(b.key, b.digest) for b in members))
     return next(holding, None) or Suite(members)

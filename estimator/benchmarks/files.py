@@ -25,14 +25,24 @@ MAX_BYTES = 64 * 1024**2
 
 
 def write_json(path: Path, content: Any) -> None:
-    """Indented, but with each innermost list or object on one line, so that a diff stays readable."""
+    """Write indented JSON with each innermost list or object on one line, so that a diff stays readable."""
     text = json.dumps(content, indent=1, allow_nan=False)
     text = re.sub(r"[\[{][^\[\]{}]*[\]}]", lambda match: re.sub(r"\n *", "", match[0].replace(",\n", ", \n")), text)
     write_atomically(path, text.encode() + b"\n")
 
 
 def save_benchmark(benchmark: Benchmark, path: str | Path) -> None:
-    """Write the file that `load_benchmark` reads."""
+    """Write a benchmark as JSON, for `load_benchmark` and `--suite`. The file holds fingerprints, and no question.
+
+    Args:
+        benchmark: A benchmark, such as `shrink` returns.
+        path: The file to write.
+
+    Examples:
+        >>> save_benchmark(load_benchmark("ifeval"), "copy.json")
+        >>> load_benchmark("copy.json") == load_benchmark("ifeval")
+        True
+    """
     content = to_plain(benchmark)
     write_json(Path(path), {"kind": KIND, "format": FORMAT, "checksum": checksum_of(content), **content})
 
@@ -48,7 +58,10 @@ def _check(benchmark: Benchmark) -> None:
 
 
 def read_benchmark(path: Path, trusted: bool = False) -> Benchmark:
-    """A test checks the files that ship with tinyboard, so they are `trusted` and load faster."""
+    """Read a benchmark's file.
+
+    A test checks the files that ship with tinyboard, so they are `trusted` and load faster.
+    """
     remedy = "Give a file that `tinyboard shrink` wrote, unedited."
     try:
         with path.open("rb") as file:

@@ -19,6 +19,8 @@ def _matches(candidates: Iterable[tuple[Benchmark, Item]]) -> list[Match]:
 
 
 class Finder:
+    """An index of some benchmarks' items, by their question's fingerprint."""
+
     def __init__(self, benchmarks: Sequence[Benchmark]) -> None:
         self.benchmarks = benchmarks
         self._by_text: dict[tuple[str, ...], _Candidates] = {}
@@ -40,7 +42,7 @@ class Finder:
         return None
 
     def by_text(self, doc: Doc) -> tuple[str | None, list[Match]]:
-        """The fingerprint of the document's question, if it has one where any benchmark does, and its matches."""
+        """Return the fingerprint of the document's question, if it has one, and the items that it matches."""
         mark, matches = None, []
         for first, fields, index in self._indexes:
             if first in doc and (text := text_of(doc, fields)):
@@ -53,7 +55,7 @@ class Finder:
         return self._fitting(self._by_gist.get(gist, []), None, topic)
 
     def by_id(self, task: str | None) -> dict[int | None, list[Match]]:
-        """By `doc_id`, the items of a task that have no fingerprint."""
+        """Return a task's items that have no fingerprint, by `doc_id`."""
         by_doc_id: dict[int | None, list[Match]] = {}
         for benchmark in self.benchmarks:
             if task and (part := benchmark.full_task_of(task)):
@@ -82,7 +84,10 @@ def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
 
 
 def rows_of_items(docs: Iterable[Doc], benchmark: Benchmark, task: str) -> list[int]:
-    """Where a full task has the items. Text decides, so that a changed dataset cannot put others in their place."""
+    """Return the rows of a full task that are the benchmark's items.
+
+    They are found by text, in case the dataset changed.
+    """
     items = [item for item in benchmark.items if item.task == task]
     if not items[0].question:
         return sorted(item.full_id for item in items if item.full_id is not None)

@@ -39,7 +39,7 @@ def fingerprint(text: str) -> str:
 
 
 def text_of(doc: Doc, fields: Sequence[str]) -> str | None:
-    """None unless the document has text in each of the fields."""
+    """Return the text of these fields, a line each, or None if any has no text."""
     text = doc.get(fields[0])
     if not isinstance(text, str):
         return None
@@ -54,7 +54,7 @@ def question_of(doc: Doc) -> str | None:
 
 
 def options_of(doc: Doc) -> list[str] | None:
-    """HellaSwag's `choices` are derived by the harness, so `endings` come first."""
+    """Return the answer options. HellaSwag's `choices` are derived by the harness, so `endings` come first."""
     choices = doc.get("endings") or doc.get("choices") or doc.get("options")
     if isinstance(choices, dict):
         choices = choices.get("text")
@@ -69,12 +69,12 @@ def choices_of(doc: Doc) -> str | None:
 
 
 def gist(texts: Iterable[str]) -> str:
-    """A fingerprint of letters and digits alone, since prompts drop tags such as [header] and change punctuation."""
+    """Hash the letters and digits alone, since prompts drop tags such as [header] and change punctuation."""
     return fingerprint(re.sub(r"\[[^\[\]]{0,200}\]|[\W_]", "", "".join(texts)))
 
 
 def gist_of(doc: Doc) -> str:
-    """The question with its options, or with the first where an option completes the question."""
+    """Hash the question with its options, or with the first option where that completes the question."""
     question, options = question_of(doc) or "", options_of(doc) or []
     if "option1" in doc:
         return gist([question.replace("_", options[0])])

@@ -16,7 +16,7 @@ def is_score(value: float) -> bool:
 
 
 def max_missing(count: int) -> int:
-    """A tenth of the items may be unanswered."""
+    """Return how many of `count` items may be unanswered: a tenth."""
     return count // 10
 
 
@@ -53,5 +53,5 @@ def checked_scores(values: ArrayLike, where: str, count: int) -> Array:
 
 
 def plain_scores(scores: Array) -> list[float | None]:
-    """Scores for JSON, which has no NaN."""
+    """Return the scores as a list with None for NaN, which JSON lacks."""
     return [None if score != score else score for score in scores.tolist()]

@@ -54,9 +54,11 @@ class Suite:
         return "+".join(dict.fromkeys(benchmark.calibration_name for benchmark in self))
 
     def holds(self, key: str, digest: str) -> bool:
+        """Return whether the suite has the benchmark of this key, with the items and metric of this digest."""
         return key in self.benchmarks and self.benchmarks[key].digest == digest
 
     def correlation(self, keys: Iterable[str], estimator: str = "value") -> Array:
+        """Return the correlation matrix of an estimator's errors on these benchmarks."""
         chosen = [list(self.benchmarks).index(key) for key in keys]
         if estimator not in self.correlations:
             return np.maximum(np.eye(len(chosen)), ASSUMED_CORRELATION)
@@ -65,14 +67,17 @@ class Suite:
     def mean_interval(
         self, keys: Sequence[str], margins: Array, shifts: Array, beyond: NDArray[np.bool_], estimator: str = "value"
     ) -> tuple[Array, Array]:
-        """Margin and shift of the mean over `keys`. Runs are in rows; each side of the interval is combined alone."""
+        """Return the margin and shift of the mean over `keys`.
+
+        Runs are in rows; each side of the interval is combined alone.
+        """
         correlation = self.correlation(keys, estimator)
         below, above = (combined_margin(side, beyond, correlation) for side in (margins - shifts, margins + shifts))
         return (above + below) / 2, (above - below) / 2
 
 
 def combined_margin(margins: Array, extrapolated: NDArray[np.bool_], correlation: Array) -> Array:
-    """Margin of a mean, √(mᵀRm) / n."""
+    """Return the margin of a mean of n estimates, √(mᵀRm) / n, from their margins m and their errors' correlation R."""
     beyond, raised = margins * extrapolated, np.maximum(EXTRAPOLATED_CORRELATION - correlation, 0.0)
     variance = (margins @ correlation * margins).sum(axis=1) + (beyond @ raised * beyond).sum(axis=1)
     return np.sqrt(variance) / margins.shape[1]

@@ -17,9 +17,12 @@ from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The candidate minus the baseline: paired differences in accuracy and, where both have them, in log-likelihood.
+    """A candidate minus its baseline: paired differences in accuracy and, where both runs have them, in log-likelihood.
 
-    `only` limits it to some benchmarks. With `flexible`, GSM8K is judged by its flexible score.
+    Attributes:
+        baseline, candidate: The two runs' scorecards.
+        only: The benchmarks to compare; by default all of the baseline's.
+        flexible: Whether GSM8K is compared by its flexible score.
     """
 
     baseline: Scorecard
@@ -36,7 +39,7 @@ class Comparison:
 
     @cached_property
     def titles(self) -> dict[str, str]:
-        """By benchmark, its title, which says so if the flexible score is judged."""
+        """Each benchmark's title, which says so if the flexible score is judged."""
         titles = self.candidate.titles | self.baseline.titles
         return titles | {key: f"{titles[key]} (flexible)" for key in self.baseline.flexible if self.flexible}
 
@@ -49,6 +52,7 @@ class Comparison:
 
     @cached_property
     def shared(self) -> list[str]:
+        """The wanted benchmarks that both runs have, under the same metric and calibration."""
         one, other = self.baseline.estimates, self.candidate.estimates
         return [
             key for key in self.wanted if key in one and key in other and one[key].definition == other[key].definition
@@ -56,26 +60,29 @@ class Comparison:
 
     @cached_property
     def sides(self) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+        """The baseline's and the candidate's estimates on the shared benchmarks."""
         return self._estimates(self.baseline), self._estimates(self.candidate)
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        """With "average" last, if they are a whole suite."""
+        """The paired difference on each shared benchmark, and "average" last if those are a whole suite."""
         differences = compare(*self.sides, suite=self.baseline.suite) if self.shared else {}
         return {key: entry for key, entry in differences.items() if key != AVERAGE or len(self.shared) > 1}
 
     def intervals(self, key: str) -> tuple[Interval, Interval]:
+        """Return the baseline's and the candidate's estimate on a benchmark, or their "average"."""
         first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in self.sides)
         return first, second
 
     @cached_property
     def likelihoods(self) -> dict[str, LikelihoodChange]:
+        """The change in log-likelihood, for the benchmarks where both runs have them for the same prompts."""
         one, other = self.baseline.run.benchmarks, self.candidate.run.benchmarks
         return {key: change for key in self.shared if (change := likelihood_change(one[key], other[key]))}
 
     @cached_property
     def identical_replies(self) -> dict[str, tuple[int, int]]:
-        """For generated answers: how many replies equal the baseline's to the letter, and out of how many.
+        """For each generated benchmark, how many replies equal the baseline's to the letter, and out of how many.
 
         It needs both runs' logs.
         """
@@ -88,6 +95,7 @@ class Comparison:
 
     @cached_property
     def notes(self) -> list[Notice]:
+        """Warnings about the comparison itself."""
         one, other, titles = self.baseline, self.candidate, self.baseline.titles
         notes = []
         judged = self.wanted if self.only else dict.fromkeys([*one.estimates, *other.estimates])

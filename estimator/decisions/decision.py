@@ -1,4 +1,4 @@
-"""The one decision on a baseline and its candidates. Terminal, JSON, page and reports all show this."""
+"""The decision on a baseline and its candidates. The terminal, JSON, the page and reports all show it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from estimator.runs.together import seen_together
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """What `judge` returns. `to_dict` is `compare --json`."""
+    """The decision on a baseline and its candidates, as `judge` returns it. `to_dict` gives `compare --json`."""
 
     baseline: Scorecard
     candidates: tuple[tuple[Comparison, Gate | None], ...]
@@ -78,19 +78,28 @@ def judge(
     flexible: bool = False,
     calibration: AnyCalibration | None = None,
 ) -> Decision:
-    """Compare each candidate with the baseline, and decide whether it is within the tolerance.
+    """Compare each candidate with the baseline, and decide by `gate` whether it is within the tolerance.
 
-    The runs are first seen together: they get labels that tell them apart, and `identical` ones count as broken.
+    The runs first go through `seen_together`, so a candidate that is `identical` to another model counts as broken.
 
-    `tolerance` is the drop that is accepted, as a fraction; without it, there are differences but no outcome. `only`
-    names the benchmarks to judge, which by default are all of the baseline's. With `flexible`, GSM8K is judged by its
-    flexible score. Raises InputError for runs of different suites and, given a tolerance, for a candidate that lacks a
-    benchmark.
+    Args:
+        baseline: The run to measure against.
+        candidates: One run, or several.
+        tolerance: The drop that is accepted, as a fraction. Without it, there are differences but no outcome.
+        only: The benchmarks to judge; by default all of the baseline's.
+        flexible: Whether to judge GSM8K by its flexible score.
+        calibration: Parameters to use in place of the embedded ones.
 
-    >>> from estimator import read_data
-    >>> (run,) = read_data([1, 1, 1, 0] * 25, "gsm8k")
-    >>> judge(run, run, tolerance=0.02).outcome
-    'undecided'
+    Returns:
+        The decision, with each candidate's differences and outcome.
+
+    Raises:
+        InputError: The runs are of different suites or, given a tolerance, a candidate lacks a benchmark.
+
+    Examples:
+        >>> (run,) = read_data([1, 1, 1, 0] * 25, "gsm8k")
+        >>> judge(run, run, tolerance=0.02).outcome
+        'undecided'
     """
     runs = seen_together([baseline, *([candidates] if isinstance(candidates, Run) else candidates)])
     first, *others = (Scorecard(run, calibration) for run in runs)

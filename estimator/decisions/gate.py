@@ -46,6 +46,7 @@ def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -
 
 
 def overall(each_outcome: Iterable[Outcome]) -> Outcome:
+    """Return the worst of the outcomes."""
     return min(each_outcome, key=("worse", "undecided", "within").index)
 
 
@@ -91,7 +92,7 @@ def _reason(gate: Gate, titles: dict[str, str]) -> str:
         return f"Worse than {tolerance} on: {concerned}."
     if gate.supported is None:
         faults = "; ".join(f"{titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
-        return f"Undecided: a broken run never passes ({faults}). Mend it as the warnings say, and run it again."
+        return f"Undecided: a broken run never passes ({faults}). Fix it as the warnings say, and run it again."
     supported = math.ceil(1000 * gate.supported) / 10
     return f"Undecided at {tolerance} on: {concerned}. These data support a tolerance of {supported:g} points or more."
 
@@ -111,7 +112,26 @@ def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
 
 
 def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> list[Gate]:
-    """Judge each candidate against its baseline. `tolerance` is the drop that is accepted, as a fraction."""
+    """Decide whether each candidate is within a tolerance of its baseline: a non-inferiority test.
+
+    A candidate is "within" if every difference's 95% interval lies above −tolerance, and "worse" if any lies below it
+    after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". A broken run never passes.
+
+    Args:
+        comparisons: One comparison, or one for each candidate.
+        tolerance: The drop that is accepted, as a fraction.
+
+    Returns:
+        A Gate for each comparison.
+
+    Raises:
+        InputError: The tolerance is no fraction, or a candidate lacks a benchmark.
+
+    Examples:
+        >>> card = Scorecard(read_data([1] * 100, "gsm8k")[0])
+        >>> [gate(Comparison(card, card), tolerance)[0].outcome for tolerance in (0.01, 0.1)]
+        ['undecided', 'within']
+    """
     every = [comparisons] if isinstance(comparisons, Comparison) else comparisons
     if not 0 <= tolerance <= 1:
         raise InputError(f"The tolerance is {100 * tolerance:g} points. Give the drop that you accept, from 0 to 100.")

@@ -1,4 +1,4 @@
-"""A finer signal than right or wrong: how the log-likelihoods moved. It is not accuracy, and changes no estimate."""
+"""The change in log-likelihoods between two runs: a finer signal than right or wrong, which changes no estimate."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -52,7 +52,10 @@ def _paired(first: Answers, second: Answers) -> Any:
 
 
 def prompts_differ(first: Answers, second: Answers) -> bool:
-    """Then the log-likelihoods are of other texts, and their difference says nothing of the models."""
+    """Return whether the runs' prompts differ.
+
+    Their log-likelihoods are then of other texts, and cannot be compared.
+    """
     if not (first.likelihoods and second.likelihoods):
         return False
     one, other, both = first.likelihoods, second.likelihoods, _paired(first, second)
@@ -60,7 +63,7 @@ def prompts_differ(first: Answers, second: Answers) -> bool:
 
 
 def likelihood_change(first: Answers, second: Answers) -> LikelihoodChange | None:
-    """None unless both runs have log-likelihoods, for the same prompts."""
+    """Return the paired change in log-likelihood, if both runs have log-likelihoods for the same prompts."""
     if not (first.likelihoods and second.likelihoods) or prompts_differ(first, second):
         return None
     one, other, both = first.likelihoods, second.likelihoods, _paired(first, second)

@@ -50,7 +50,7 @@ class TableRow:
 
 @dataclass(frozen=True)
 class Table:
-    """What `tabulate` returns."""
+    """Runs in order of training step, with the best marked, as `tabulate` returns them."""
 
     rows: list[TableRow]
     ranked_by: list[str]
@@ -58,7 +58,7 @@ class Table:
 
     @property
     def titles(self) -> dict[str, str]:
-        """Of the benchmarks that any run has."""
+        """The titles of the benchmarks that any run has."""
         first = self.rows[0].card
         return {
             key: first.titles[key] for key in first.suite.benchmarks if any(key in r.card.estimates for r in self.rows)
@@ -66,11 +66,12 @@ class Table:
 
     @property
     def has_steps(self) -> bool:
+        """Whether several of the runs have a training step."""
         return sum(row.card.run.step is not None for row in self.rows) > 1
 
 
 def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
-    """One run that lacks a benchmark must not take it out of everyone's ranking."""
+    """Return the benchmarks that most runs have, so that one incomplete run takes none out of everyone's ranking."""
     counts = Counter(key for card in cards for key in card.estimates)
     keys = [key for key in cards[0].suite.benchmarks if 2 * counts[key] > len(cards)]
     is_usable = keys and any(set(keys) <= set(card.estimates) for card in cards)
@@ -80,7 +81,20 @@ def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
 def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> Table:
     """Order runs by training step, and mark a set of them that holds the truly best one 95% of the time.
 
-    A broken run is never marked. If all are broken, none is.
+    A run is marked unless its paired difference from the top run is clearly negative, after Bonferroni's correction for
+    the number of runs. A broken run is never marked.
+
+    Args:
+        runs: Runs of one suite.
+        calibration: Parameters to use in place of the embedded ones.
+
+    Returns:
+        The table, with a row for each run.
+
+    Examples:
+        >>> runs = [read_data(scores, "gsm8k")[0] for scores in ([0] * 100, [1] * 99 + [0], [1] * 100)]
+        >>> [row.best for row in tabulate(runs).rows]
+        [False, True, True]
     """
     if len({run.suite.key for run in runs}) != 1:
         cause = "A table shows runs of one suite, and these are of several."

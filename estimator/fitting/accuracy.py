@@ -60,7 +60,7 @@ def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
 
 
 def _gate(run_pairs: pairs.Pairs, middles: Array, margins: Array) -> list[Figures]:
-    """How often each outcome comes at each true change. Each pair counts in both directions."""
+    """Count the gate's outcomes at each true change. Each pair counts in both directions."""
     values, true = (np.concatenate([column, -column]) for column in (middles, run_pairs.true))
     is_near, rows = np.tile(run_pairs.disagreement <= NEAR_COPIES, 2), []
     for tolerance in TOLERANCES:
@@ -136,6 +136,7 @@ def _with_missing(validation: Validation) -> Figures:
 
 
 def measure(validation: Validation) -> Figures:
+    """Return every accuracy figure of one benchmark, from its held-out estimates."""
     full, sources, scored = validation.held.responses.full, validation.held.responses.sources, validation.scored
     by_source = {source: sources == source for source in np.unique(sources).tolist()}
     if len(full) < MIN_RUNS_FOR_QUANTILE:
@@ -151,7 +152,7 @@ def measure(validation: Validation) -> Figures:
 
 
 def measure_average(validations: Mapping[str, Validation], suite: Suite) -> Figures | None:
-    """The interval of the mean over the benchmarks that have enough runs, on the models that have them all."""
+    """Measure the average's interval, over the benchmarks that have enough runs and the models that have them all."""
     held = {
         key: validation.held
         for key, validation in validations.items()

@@ -63,7 +63,7 @@ def with_tiny_items(benchmark: Benchmark, path: Path) -> Benchmark:
 
 
 def published_table(full_scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Published scores and sizes, with the source's marks for "unknown" (a size of 0 or -1, an mc2 of 0) blanked."""
+    """Return published scores and sizes, without the source's marks for "unknown": a size of 0 or -1, an mc2 of 0."""
     table = full_scores[["model", *keys]].round(4)
     table["truthfulqa"] = table.truthfulqa.where(table.truthfulqa > 0)
     table["parameters_b"] = full_scores.parameters_b.where(full_scores.parameters_b > 0).round(3)

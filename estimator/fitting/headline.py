@@ -61,12 +61,13 @@ def loss_and_gradient(parameters: Array, sample: TrainingRuns) -> tuple[float, A
 
 
 def plain_mean_start(items: int) -> Array:
-    """Equal weights and evenly spaced steps, which add up to nearly the plain mean."""
+    """Return the fit's starting point: equal weights and evenly spaced steps, which give nearly the plain mean."""
     shape = [np.full(STEPS, np.log(TYPICAL_SLOPE)), np.linspace(0.05, 0.95, STEPS), np.full(STEPS, np.log(1.1 / STEPS))]
     return np.concatenate([np.zeros(items * (STEPS + 1)), (shape / _SCALES).ravel()])
 
 
 def fit_headline(sample: TrainingRuns) -> ScoreCurve:
+    """Fit the steps by L-BFGS, minimising the absolute error with a pull towards the plain mean."""
     items = sample.scores.shape[1]
     options = {"maxiter": ITERATIONS, "ftol": 1e-12, "gtol": 1e-9}
     result = minimize(loss_and_gradient, plain_mean_start(items), (sample,), "L-BFGS-B", jac=True, options=options)

@@ -27,7 +27,7 @@ MIN_SHARED_MODELS = 100
 
 
 def conformal(errors: Array) -> float:
-    """The size that a new error stays within with probability 95%."""
+    """Return the conformal quantile: the size that a new error stays within with probability 95%."""
     return float(np.quantile(np.abs(errors), min(LEVEL * (1 + 1 / len(errors)), 1), method="higher"))
 
 
@@ -51,6 +51,7 @@ def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Poly
 
 
 def fit_uncertainty(held: HeldOut, rows: NDArray[np.bool_], fractional_margin: float) -> Uncertainty:
+    """Fit the margins to the held-out errors of these rows, and find the range of scores that they cover."""
     full = np.sort(held.responses.full[rows])
     outliers = min(MAX_OUTLIERS, len(full) // MIN_RUNS_FOR_QUANTILE)
     low, high = float(full[outliers] - RANGE_TOLERANCE), float(full[-1 - outliers] + RANGE_TOLERANCE)
@@ -84,7 +85,7 @@ def without_fold(published: pd.DataFrame, held: HeldOut, fold: int) -> pd.DataFr
 
 
 def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | None = None) -> dict[int, Uncertainty]:
-    """For each fold, widths and a prior learned without it."""
+    """Fit the margins and the prior once for each fold, leaving that fold out."""
     uncertainties = {}
     for fold, predictor in held.predictors.items():
         rows = held.responses.folds != fold
@@ -97,7 +98,7 @@ def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | N
 
 
 def gathered(parts: Sequence[Scored], places: NDArray[np.intp]) -> Scored:
-    """One result of several. `places` gives the row of each run of the parts, taken in order."""
+    """Join several results into one. `places` gives the row of each run of the parts, taken in order."""
     order = np.argsort(places)
 
     def joined(name: str) -> object:
@@ -111,7 +112,7 @@ def gathered(parts: Sequence[Scored], places: NDArray[np.intp]) -> Scored:
 
 
 def scored_by_fold(held: HeldOut, uncertainties: Mapping[int, Uncertainty], scores: Array | None = None) -> Scored:
-    """Each run, or `scores` in its place, under the fit that left its fold out."""
+    """Score each run, or `scores` in its place, with the fit that left its fold out."""
     responses = held.responses
     scores, folds = responses.scores if scores is None else scores, responses.folds
     parts = [
@@ -126,20 +127,23 @@ def held_out_intervals(held: HeldOut, fractional_margin: float) -> Scored:
 
 
 def mc2_margin(published: pd.DataFrame) -> float:
-    """How far full mc2 scores deviate from what full mc1 predicts: a cautious stand-in for the error on mc2."""
+    """Return how far full mc2 scores deviate from what full mc1 predicts: a cautious stand-in for the error on mc2."""
     both = published[published.truthfulqa > 0].dropna(subset="truthfulqa_mc1")
     line = np.polyfit(both.truthfulqa_mc1, both.truthfulqa, 1)
     return conformal((both.truthfulqa - np.polyval(line, both.truthfulqa_mc1)).to_numpy())
 
 
 def by_model(held: Mapping[str, HeldOut], columns: Mapping[str, NDArray[np.generic]]) -> pd.DataFrame:
-    """One column per benchmark, joined on the model's name."""
+    """Return a table with a column per benchmark, joined on the model's name."""
     series = {key: pd.Series(column, held[key].responses.models) for key, column in columns.items()}
     return pd.DataFrame({key: column[~column.index.duplicated()] for key, column in series.items()})
 
 
 def fit_correlation(standardised: pd.DataFrame) -> Array:
-    """Uncentred correlations of errors. A pair with too few models in common gets the largest that was measured."""
+    """Return the errors' uncentred correlations.
+
+    A pair with too few models in common gets the largest that was measured.
+    """
     keys = list(standardised.columns)
     matrix = np.full((len(keys), len(keys)), np.nan)
     for one, other in combinations(standardised.columns, 2):

@@ -18,7 +18,7 @@ ABILITY_BANDS = 60
 
 
 def fit_item_curves(scores: Array, rounds: int = ROUNDS) -> ItemCurves:
-    """Marginal maximum likelihood by EM, with standard normal abilities."""
+    """Fit the two-parameter logistic model by marginal maximum likelihood (EM), with standard normal abilities."""
     nodes = np.linspace(-6, 6, 61)
     answered = (~np.isnan(scores)).astype(float)
     right = np.nan_to_num(scores)
@@ -45,7 +45,7 @@ def fit_item_curves(scores: Array, rounds: int = ROUNDS) -> ItemCurves:
 
 
 def fit_anchor_weights(scores: Array, full: Array) -> Array:
-    """Non-negative weights that sum to 1, by least squares with a pull towards equal weights."""
+    """Fit non-negative item weights that sum to 1, by least squares with a pull towards equal weights."""
     items = scores.shape[1]
     pull, insistence = np.sqrt(ANCHOR_PENALTY), 1e3
     design = np.vstack([scores, pull * np.eye(items), np.full(items, insistence)])
@@ -54,7 +54,7 @@ def fit_anchor_weights(scores: Array, full: Array) -> Array:
 
 
 def fit_unseen_share(ability: Array, sample: TrainingRuns, seen: float) -> Polyline:
-    """The mean score on the unseen items, as a rising function of ability."""
+    """Fit the mean score on the unseen items as a rising function of ability."""
     unseen = (sample.full - seen * sample.scores.mean(axis=1)) / (1 - seen)
     _, bands = np.unique(np.round(np.arcsinh(ability) * ABILITY_BANDS / 8), return_inverse=True)
     weights = np.bincount(bands, sample.weights)

@@ -70,7 +70,10 @@ def organisations_of(models: Iterable[str]) -> NDArray[np.str_]:
 
 
 def folds_of(organisations: NDArray[np.str_]) -> NDArray[np.int64]:
-    """A fold each where they are few. Otherwise an organisation has the same one on every benchmark."""
+    """Return each run's fold.
+
+    A few organisations get one each; many get theirs by a hash, the same on every benchmark.
+    """
     names, numbers = np.unique(organisations, return_inverse=True)
     if len(names) <= 2 * FOLDS:
         return numbers.astype(np.int64)
@@ -78,7 +81,7 @@ def folds_of(organisations: NDArray[np.str_]) -> NDArray[np.int64]:
 
 
 def are_unnamed(models: NDArray[np.str_]) -> bool:
-    """Whether the names only count the models, as model-0, model-1, and say nothing of makers or of training steps."""
+    """Return whether the names only count the models, as model-0, and tell no maker or training step."""
     is_silent = all(not _named_organisation(model) and step_in([model]) is None for model in models)
     return is_silent and len(set(organisations_of(models))) == 1
 

@@ -48,7 +48,7 @@ class Pairs:
 
 
 def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], rows: NDArray[np.intp]) -> Pairs:
-    """`rows` has the two runs of a pair in each of its own."""
+    """Return the held-out difference of each pair of runs, with its truth. `rows` has a pair in each row."""
     responses, (first, second) = held.responses, rows.T
     folds, scores = responses.folds[rows], responses.scores
     flips, sampled = np.empty(len(rows)), np.empty((len(rows), len(SampledChange._fields)))
@@ -71,7 +71,7 @@ def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
 
 
 def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], by_fold: bool = False) -> Pairs:
-    """Pairs of runs, from within organisations and across them. Where runs are many, both are of the same fit."""
+    """Draw pairs of runs, within organisations and across them. Where runs are many, both are from the same fold."""
     responses = held.responses
     folds = responses.folds if len(responses) >= MIN_RUNS_FOR_QUANTILE or by_fold else np.zeros(len(responses))
     members = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
@@ -83,12 +83,13 @@ def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertain
 
 
 def _covering(ratios: Array, related: NDArray[np.bool_], least: int) -> float:
-    """Enough for pairs within organisations and for those across them, each taken alone."""
+    """Return the conformal quantile that covers both the pairs within organisations and those across them."""
     kinds = [ratios[kind] for kind in (related, ~related) if kind.sum() >= least]
     return max(map(conformal, kinds or [ratios]))
 
 
 def fit_pairing(pairs: Pairs) -> Polyline:
+    """Fit the share of the unpaired margin that a difference needs, by the share of answers that differ."""
     bands = np.digitize(pairs.disagreement, PAIR_BANDS)
     filled = [bands == band for band in np.unique(bands) if (bands == band).sum() >= MIN_PAIRS_PER_BAND]
     if len(filled) < 3 or len(pairs.ratio) < 50 * MIN_PAIRS_PER_BAND:

@@ -1,4 +1,4 @@
-"""Tune and measure the joint estimate on models whose organisation neither the fits nor the population have seen."""
+"""Fit and measure the joint estimate, on models whose organisation is left out of every fit."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,7 +31,10 @@ def _rows_of(scored: Scored, rows: np.ndarray) -> Scored:
 
 
 def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A row for each model and benchmark, where the model has others. One source at a time, so one protocol."""
+    """Return held-out joint estimates, a row per model and benchmark.
+
+    Only the largest source counts, so one protocol.
+    """
     largest = max((validation.held for validation in validations.values()), key=lambda held: len(held.responses))
     source, parts = pd.Series(largest.responses.sources).mode()[0], []
     for fold in largest.predictors:
@@ -60,7 +63,7 @@ def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, ke
 
 
 def _tuned(rows: pd.DataFrame) -> tuple[float, float]:
-    """How far to trust pooling, and how much to widen its interval."""
+    """Return how far to move towards the joint estimate, and how much to widen its interval."""
     trusts = np.linspace(0, 1, 11)
     errors = (rows.value - rows.full).to_numpy() + np.outer(trusts, rows.joint - rows.value)
     best = np.abs(errors).mean(axis=1).argmin()
@@ -68,7 +71,7 @@ def _tuned(rows: pd.DataFrame) -> tuple[float, float]:
 
 
 def _lopsided(published: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """The models with a true score that their other scores predict worst."""
+    """Return for each model how badly its other scores predict its most surprising one, in standard deviations."""
     whole = published.dropna(subset=keys)
     precision = np.linalg.inv(whole[keys].cov())
     surprises = np.abs((whole[keys] - whole[keys].mean()).to_numpy() @ precision) / np.sqrt(np.diag(precision))
@@ -92,7 +95,7 @@ def _measured(rows: pd.DataFrame, lopsided: pd.Index) -> accuracy.Figures:
 def fit_joint(
     validations: Mapping[str, Validation], published: pd.DataFrame
 ) -> tuple[Population, dict[str, accuracy.Figures]]:
-    """The population, and by benchmark the joint estimate's accuracy."""
+    """Fit the population of published scores. Also return the joint estimate's accuracy, by benchmark."""
     keys = list(validations)
     population, table = fit_population(published, keys), _held_out(validations, published, keys)
     by_key = {str(key): rows for key, rows in table.groupby("key") if len(rows) >= MIN_RUNS_FOR_QUANTILE}

@@ -31,7 +31,7 @@ def is_check_model(models: Iterable[str]) -> NDArray[np.bool_]:
 
 
 def usable_scores(full_scores: pd.DataFrame, withheld: Path) -> pd.DataFrame:
-    """Without the organisations that the file names, and without the check models."""
+    """Return the published scores without the check models, and without the organisations that the file names."""
     names = withheld.read_text(encoding="utf-8").split() if withheld.is_file() else []
     table = full_scores.assign(organisation=organisations_of(full_scores.model))
     table = table.assign(truthfulqa=table.truthfulqa.where(table.truthfulqa > 0))
@@ -39,7 +39,7 @@ def usable_scores(full_scores: pd.DataFrame, withheld: Path) -> pd.DataFrame:
 
 
 def _completed(published: pd.DataFrame, keys: list[str], rng: np.random.Generator) -> tuple[list[str], Array]:
-    """The models with every score. An unknown mc1 is drawn from what the others predict."""
+    """Return the columns and the scores, with an unknown mc1 drawn from what the other scores predict."""
     column = f"truthfulqa{RIGHT_OR_WRONG}"
     scores, other = published[keys].to_numpy(float), published[column].to_numpy(float).copy()
     design, known = np.column_stack([scores, np.ones(len(scores))]), other > 0
@@ -49,7 +49,10 @@ def _completed(published: pd.DataFrame, keys: list[str], rng: np.random.Generato
 
 
 def fit_population(published: pd.DataFrame, keys: list[str]) -> Population:
-    """By EM, starting from bands of the average. A prolific organisation's models count for less each."""
+    """Fit a Gaussian mixture by EM, starting from bands of the average.
+
+    A prolific organisation's models weigh less each.
+    """
     published = published.dropna(subset=keys)
     columns, scores = _completed(published, keys, np.random.default_rng(0))
     weights = published.groupby("organisation").model.transform("size").to_numpy(float) ** -0.3

@@ -14,7 +14,7 @@ from estimator.parameters.model import ESTIMATORS, Predictor
 
 
 def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:
-    """A matrix that takes parameters of the items with data to all positions.
+    """Return a matrix that maps the parameters of the items with data to all positions.
 
     An item without data gets zero. A repeated item's two positions share their mean, so it cannot matter which of
     its two rows is which.
@@ -27,7 +27,10 @@ def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:
 def with_papers_estimators(
     observed: Array, curves: ItemCurves, full: Array, sample: TrainingRuns, size: int, headline: ScoreCurve | TwoLines
 ) -> Predictor:
-    """`sample` starts with the real runs, their gaps filled."""
+    """Fit IRT, p-IRT and gp-IRT, and return them with `headline`.
+
+    `sample` starts with the real runs, their gaps filled.
+    """
     seen, ability = observed.shape[1] / max(size, observed.shape[1] + 1), curves.ability(sample.scores)
     anchors = irt.fit_anchor_weights(sample.scores[: len(full)], full)
     unseen = irt.fit_unseen_share(ability, sample, seen)
@@ -37,6 +40,7 @@ def with_papers_estimators(
 
 
 def fit_predictor(responses: Responses) -> Predictor:
+    """Fit every estimator, with a sum of logistic steps as the headline estimate."""
     benchmark = responses.benchmark
     has_data = ~np.isnan(responses.scores).all(axis=0)
     place = _placement(responses, np.flatnonzero(has_data))
@@ -58,7 +62,7 @@ def fit_predictor(responses: Responses) -> Predictor:
 
 
 def derived_results(responses: Responses, predictor: Predictor) -> tuple[Array, Array]:
-    """True scores of derived weak runs, and what the headline curve makes of them."""
+    """Return the true scores of synthetic weak runs, and the headline curve's results for them."""
     runs = weak_runs(predictor.fill(responses.scores)[1], responses.full, responses.benchmark, responses.counts)
     return runs.full, predictor.headline(runs.scores)
 

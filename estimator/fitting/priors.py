@@ -54,7 +54,7 @@ def _tabulated(full: Array, results: Array, blur: float) -> Array:
 
 
 def _density_of_results(real: tuple[Array, Array], derived: tuple[Array, Array], mean: Array, spread: Array) -> Array:
-    """The derived runs give the shape. A normal distribution, which the real runs have a say in, gives the rest."""
+    """Return the density of the curve's results at each true score: a histogram blended with a normal."""
     normal = np.exp(-0.5 * ((KNOTS[:, None] - mean) / spread) ** 2) / spread * KNOTS[1] / np.sqrt(2 * np.pi)
     shape = _tabulated(*derived, BLUR)
     runs = shape.sum(axis=0)
@@ -63,7 +63,10 @@ def _density_of_results(real: tuple[Array, Array], derived: tuple[Array, Array],
 
 
 def fit_response(real: tuple[Array, Array], derived: tuple[Array, Array]) -> Response:
-    """Each pair is true scores and the curve's results. Real runs prevail wherever there are some."""
+    """Fit how the curve's result depends on the true score.
+
+    Each argument is true scores and results; real runs weigh most.
+    """
     near = _nearness(derived[0])
     near *= DERIVED_RUNS / (near.sum(axis=1, keepdims=True) + 20)
     # Where there is neither kind, the nearest runs stand in.
@@ -90,7 +93,7 @@ def _density(published: Array, chance: float) -> Array:
 
 
 def fit_prior(response: Response, published: Array, chance: float, known_from: float) -> Prior:
-    """From `known_from` upwards, real runs have taught the curve all this already."""
+    """Fit the posterior of the true score for weak models. From `known_from` upwards, the curve's own result stands."""
     posterior = response.density * _density(published, chance) + 1e-300
     posterior /= posterior.sum(axis=1, keepdims=True)
     cumulative = posterior.cumsum(axis=1) - posterior / 2

@@ -49,7 +49,7 @@ def _sample(scores: Array, full: Array, total_weight: float) -> TrainingRuns:
 
 
 def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> TrainingRuns:
-    """Runs from a Rasch model that gives the counted models their full scores and the items their counts."""
+    """Draw runs from a Rasch model that gives the counted models their full scores and the items their counts."""
     levels, sizes = np.unique(counts.of_all_items, return_counts=True)
     grid = np.linspace(-12, 12, 241)
     easiness, abilities = np.log(levels / (1 - levels)), np.zeros(len(counts.full))
@@ -64,7 +64,7 @@ def _counted(counts: Counts, rng: np.random.Generator, count: int = 1500) -> Tra
 
 
 def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generator) -> TrainingRuns:
-    """Weak models, pure guessers, broken runs and near-perfect ones."""
+    """Derive weak models, pure guessers, broken runs and near-perfect ones from real runs."""
     by_score = np.argsort(full, kind="stable")
     weakest, strongest = by_score[: max(len(full) // 5, 20)], by_score[-max(len(full) // 10, 20) :]
     weak, guessers, broken, experts = 1200, 400, 100, 300
@@ -90,7 +90,7 @@ def _extremes(scores: Array, full: Array, chance: float, rng: np.random.Generato
 
 
 def _crossed(scores: Array, full: Array, rng: np.random.Generator, count: int = 3000) -> TrainingRuns:
-    """Two models of like strength answer half the questions each, which resembles a family that the fit has not met."""
+    """Let two models of like strength answer half the questions each, to resemble an unseen family."""
     sizes, edges = np.histogram(full, 10)
     preference = np.maximum(sizes, 5)[np.digitize(full, edges[1:-1])] ** -0.5
     first = rng.choice(len(full), count, p=preference / preference.sum())
@@ -102,14 +102,17 @@ def _crossed(scores: Array, full: Array, rng: np.random.Generator, count: int = 
 
 
 def _softened(scores: Array, full: Array, rng: np.random.Generator) -> TrainingRuns:
-    """Partial credit, as mc2 gives. Shifting every item shifts the full score alike, so no intercept can be learned."""
+    """Derive runs with partial credit, as under mc2.
+
+    The full score shifts with the items, so no intercept is learned.
+    """
     floor = rng.uniform(0, 0.35, len(full))
     span = rng.uniform(0.7, 1, len(full)) * (1 - floor)
     return _sample(floor[:, None] + span[:, None] * scores, floor + span * full, SOFTENED_WEIGHT * len(full))
 
 
 def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None = None) -> TrainingRuns:
-    """The real runs, each of weight 1, followed by the derived ones."""
+    """Return the real runs, each of weight 1, followed by the derived ones."""
     rng = np.random.default_rng(0)
     parts = [
         _sample(scores, full, len(full)),
@@ -122,7 +125,7 @@ def augment(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | N
 
 
 def weak_runs(scores: Array, full: Array, benchmark: Benchmark, counts: Counts | None) -> TrainingRuns:
-    """Derived runs that no fit has seen."""
+    """Return synthetic weak runs that no fit has seen."""
     rng = np.random.default_rng(1)
     parts = [_extremes(scores, full, benchmark.chance, rng) for _ in range(8)]
     return _joined(parts + ([_counted(counts, rng, 3000)] if counts else []))

@@ -36,7 +36,7 @@ def _text(path: Path) -> str:
 
 
 def read_cells(path: Path) -> pd.DataFrame:
-    """Text cells under their headings, indexed by line. Titles, empty rows and empty columns are dropped."""
+    """Read text cells under their headings, indexed by line. Titles, empty rows and empty columns are dropped."""
     try:
         lines = re.split(r"\r\n|\r|\n", _text(path).rstrip("\x1a"))
         filled = [line for line in lines if line.strip()][:_LINES_SNIFFED]
@@ -58,7 +58,7 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 
 def named(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
-    """The columns of these names, in any letter case."""
+    """Return the columns of these names, in any letter case."""
     places = {str(name).lower(): at for at, name in enumerate(table.columns)}
     if absent := [name for name in names if name.lower() not in places]:
         raise InputError(f"{path}: the column {absent[0]!r} is missing. See docs/method.md for the format.")
@@ -66,7 +66,7 @@ def named(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
 
 
 def fractions(table: pd.DataFrame, path: Path) -> Array:
-    """Every cell as a number from 0 to 1; NaN for an empty one."""
+    """Return every cell as a number from 0 to 1; NaN for an empty one."""
     codes, texts = pd.factorize(table.to_numpy().ravel())
     values = [cells.value_of(str(text).strip()) for text in texts]
     for code, value in enumerate(values):

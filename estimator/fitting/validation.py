@@ -43,7 +43,7 @@ class Validation:
         return BenchmarkModel(predictor, uncertainty, pairs.fit_pairing(self.pairs), self.misfit_limit, runs)
 
     def reference(self) -> dict[str, Any]:
-        """Held-out estimates beside true scores, for runs evenly spaced by their rank."""
+        """Return held-out estimates beside true scores, for runs evenly spaced by their rank."""
         responses = self.held.responses
         ranks = np.unique(np.linspace(0, len(responses) - 1, REFERENCE_POINTS).round().astype(int))
         rows = np.argsort(responses.full, kind="stable")[ranks]

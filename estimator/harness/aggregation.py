@@ -41,7 +41,10 @@ def tag(score: float, doc: Doc, likelihoods: Sequence[float] = (), benchmark: Be
 
 
 def aggregate(benchmark: str | Benchmark, item_scores: Iterable[ItemScore]) -> float:
-    """The headline estimate. With too many items missing it is NaN, since an error would cost the user the logs."""
+    """Return the headline estimate.
+
+    With too many items missing it is NaN, since an error would cost the user the logs.
+    """
     definition = get_benchmark(benchmark)
     scores, likelihoods = np.full(definition.count, np.nan), [tuple[float, ...]()] * definition.count
     for score in item_scores:

@@ -15,7 +15,7 @@ GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
 
 
 def samples_of(suite: Suite) -> dict[str, list[int]]:
-    """By full task, the items' `doc_id`s. They are sorted, since otherwise the harness logs wrong ones."""
+    """Return the items' `doc_id`s by full task. They are sorted, since otherwise the harness logs wrong ones."""
     doc_ids: dict[str, set[int]] = {}
     for benchmark in suite:
         for item in benchmark.items:
@@ -43,7 +43,7 @@ def _write_tasks(benchmark: Benchmark, folder: Path) -> list[str]:
 
 
 def tasks_of(suite: Suite) -> Path:
-    """A folder for `lm_eval --include_path`, in which the group `tinyboard` runs just the suite's items."""
+    """Return a folder for `lm_eval --include_path`, in which the group `tinyboard` runs just the suite's items."""
     if suite is DEFAULT_SUITE:
         return TASKS
     folder = home().resolve() / "cache" / "tasks" / checksum_of([version_of(benchmark) for benchmark in suite])

@@ -110,7 +110,22 @@ def fetch(url: str, sha256: str, target: Path) -> Path:
 
 
 def load_official(path: str | Path | None = None) -> OfficialCalibration:
-    """Read the authors' `tinyBenchmarks.pkl`. Without a path, the pinned file is downloaded once into the cache."""
+    """Read the tinyBenchmarks authors' parameters. The file is a pickle; only arrays and containers are let in.
+
+    Args:
+        path: Their `tinyBenchmarks.pkl`. Without it, the pinned file is downloaded once into the cache.
+
+    Returns:
+        The calibration, for any function that takes one.
+
+    Raises:
+        CalibrationError: The file cannot be fetched or read, or is not theirs.
+
+    Examples:
+        >>> load_official("absent.pkl")
+        Traceback (most recent call last):
+        estimator.errors.CalibrationError: absent.pkl: cannot be read (No such file or directory). Check the path.
+    """
     path = fetch(URL, SHA256, home() / "cache" / "tinyBenchmarks.pkl") if path is None else Path(path)
     try:
         with path.open("rb") as file:

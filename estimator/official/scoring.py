@@ -41,7 +41,10 @@ class Items:
         return np.clip(ability[:, None] * self.a - self.b, -CLIP, CLIP).sum(axis=0)
 
     def ability(self, scores: Array) -> Array:
-        """Maximum likelihood from θ = 0, by Newton's method. Without a maximum, it stops once the fit is exact."""
+        """Fit the ability by maximum likelihood, with Newton's method from θ = 0.
+
+        Without a maximum, stop at an exact fit.
+        """
         answered = ~np.isnan(scores)
         items, y = self.select(np.flatnonzero(answered)), scores[answered]
 
@@ -110,7 +113,7 @@ class OfficialCalibration:
     groups: dict[str, Group]
 
     def layout(self, bench: str) -> tuple[Group, list[str]]:
-        """The group that `bench` uses, and its scenarios in the order in which their scores are given."""
+        """Return the group that `bench` uses, and its scenarios in the order in which their scores are given."""
         if bench in self.groups:
             return self.groups[bench], list(self.groups[bench].scenarios)
         if "lb" in self.groups and bench in self.groups["lb"].scenarios:
@@ -118,7 +121,10 @@ class OfficialCalibration:
         raise CalibrationError(f"{self.name} has no parameters for {bench!r}. Its groups: {', '.join(self.groups)}.")
 
     def score(self, benchmark: str, scores: Array) -> Scored:
-        """The headline is gp-IRT. Its interval comes from the paper's published error, which was not measured here."""
+        """Score many runs with gp-IRT as the headline.
+
+        Its interval comes from the paper's error, which was not measured here.
+        """
         group, names = self.layout(benchmark)
         rows = [group.evaluate(row, names)[names[0]] for row in scores]
         values = {name: np.clip([row[name] for row in rows], 0, 1) for name in ("irt", "pirt", "gpirt")}

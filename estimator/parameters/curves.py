@@ -13,7 +13,7 @@ _ABILITIES = np.sinh(np.linspace(-4.4, 4.4, 353))
 
 
 def has_fractions(scores: Array) -> NDArray[np.bool_]:
-    """For each run, whether it gives partial credit, as mc2 does."""
+    """Return for each run whether it gives partial credit, as mc2 does."""
     return np.asarray(((scores > 0) & (scores < 1)).any(axis=-1))
 
 
@@ -47,7 +47,7 @@ class ItemCurves:
         return (self.probabilities(_ABILITIES) * self.discrimination).T
 
     def ability(self, scores: Array) -> Array:
-        """Maximum-likelihood ability from the answered items: where Σ a·P(θ), which rises with θ, meets Σ a·y."""
+        """Return the maximum-likelihood ability θ from the answered items: where Σ a·P(θ) equals Σ a·y."""
         answered = ~np.isnan(scores)
         observed = np.where(answered, scores, 0.0) @ self.discrimination
         ability = np.interp(observed, self._expected.sum(axis=0), _ABILITIES)
@@ -109,6 +109,6 @@ class ScoreCurve:
         return ((self._steps(scores) - sigmoid(-self.slopes * self.centres)) @ self.heights).clip(0.0, 1.0)
 
     def influence(self, scores: Array) -> Array:
-        """How much each item moves the estimate, for these runs."""
+        """Return how much each item moves the estimate, for these runs."""
         steps = self._steps(scores)
         return (steps * (1 - steps) * self.slopes * self.heights) @ self.weights

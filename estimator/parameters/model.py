@@ -48,6 +48,8 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """The parameters of the five estimators."""
+
     items: ItemCurves
     share_right: Array
     """Of the calibration runs; NaN for an item without data."""
@@ -59,7 +61,7 @@ class Predictor:
     headline: ScoreCurve | TwoLines
 
     def fill(self, scores: Array) -> tuple[Array, Array]:
-        """Abilities, and the scores with each unanswered item at its expected value."""
+        """Return the abilities, and the scores with each unanswered item at its expected value."""
         ability = self.items.ability(scores)
         missing = np.isnan(scores)
         return ability, np.where(missing, self.items.probabilities(ability), scores) if missing.any() else scores
@@ -90,6 +92,8 @@ class Prior:
 
 @dataclass(frozen=True)
 class Uncertainty:
+    """What the width of an interval depends on."""
+
     margins: dict[str, Polyline]
     """By estimator, the half-width at each result of the headline curve."""
     low: float
@@ -104,7 +108,7 @@ class Uncertainty:
     """How much of the coin flips' error is added beyond the calibrated range."""
 
     def _unseen_variance(self, predictor: Predictor, scores: Array) -> Array:
-        """Of what the calibration runs do not show, as a squared margin: partial credit, and unanswered items."""
+        """Return the squared margin for what the calibration runs do not show: partial credit, and unanswered items."""
         variance = np.where(has_fractions(scores), self.fractional_margin**2, 0.0)
         missing = np.isnan(scores) & ~np.isnan(predictor.share_right)
         if missing.any():
@@ -114,6 +118,7 @@ class Uncertainty:
         return variance
 
     def around(self, predictor: Predictor, scores: Array, benchmark: Facts) -> Scored:
+        """Estimate many runs with `predictor`, and put intervals around the estimates."""
         values = predictor.predict(scores, benchmark)
         value = values["value"]
         fitted_margins = {name: margin(value) for name, margin in self.margins.items()}
@@ -149,6 +154,8 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class BenchmarkModel:
+    """All of a benchmark's fitted parameters."""
+
     predictor: Predictor
     uncertainty: Uncertainty
     pairing: Polyline

@@ -22,7 +22,7 @@ class Population:
     """By column, what a standard deviation is multiplied by to cover 95% of left-out models."""
 
     def given(self, signals: Array, noises: Array) -> tuple[Array, Array]:
-        """Mean and standard deviation of each true score, given measurements with normal noise; NaN for none."""
+        """Return each true score's posterior mean and standard deviation. A signal of NaN is no measurement."""
         parts = [
             self._given(signals[at : at + RUNS_AT_ONCE], noises[at : at + RUNS_AT_ONCE])
             for at in range(0, len(signals), RUNS_AT_ONCE)
@@ -30,7 +30,7 @@ class Population:
         return np.vstack([mean for mean, _ in parts]), np.vstack([spread for _, spread in parts])
 
     def _given(self, signals: Array, noises: Array) -> tuple[Array, Array]:
-        """One Kalman update per column, in every component at once. Runs are on the last axis, for speed."""
+        """Apply one Kalman update per column, in every component at once. Runs are on the last axis, for speed."""
         runs = len(signals)
         means = np.repeat(self.means.T[..., None], runs, axis=2)
         covariances = np.repeat(self.covariances.transpose(1, 2, 0)[..., None], runs, axis=3)

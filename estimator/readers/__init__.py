@@ -42,11 +42,26 @@ def read(
     progress: Progress | None = None,
     suite: Suites = None,
 ) -> list[Run]:
-    """Read files, folders and archives into one run per model and set of settings.
+    """Read logs and score vectors from files, folders and archives. docs/inputs.md lists the forms.
 
-    `benchmark` is for scores that do not name theirs. Without `suite`, each run finds its own among the built-in
-    ones. `names` stand in for the paths of uploaded files, in messages and in telling which files lie together.
-    `progress` is called with the share done and the current file's name.
+    Args:
+        paths: One path, or several.
+        benchmark: The benchmark of scores that do not name theirs.
+        names: For uploaded files, the names to use in messages and in telling which files belong together.
+        progress: Called with the share that is done and the current file's name.
+        suite: The suite to read them as. By default each run finds its own among the built-in ones.
+
+    Returns:
+        One run for each model and set of settings.
+
+    Raises:
+        InputError: A file cannot be used. The message names it, the place and the remedy.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("arc.txt").write_text("1 0 " * 50)
+        >>> [list(run.benchmarks) for run in read("arc.txt")]
+        [['arc']]
     """
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     if not files:
@@ -71,7 +86,22 @@ def read_stream(stream: IO[bytes], benchmark: str | Benchmark | None, name: str,
 def read_text(
     text: str, benchmark: str | Benchmark | None = None, *, name: str = "Pasted text", suite: Suites = None
 ) -> list[Run]:
-    """Read pasted scores, or a pasted log."""
+    """Read pasted scores or a pasted log, as `read` reads a file.
+
+    Args:
+        text: The content.
+        benchmark: The benchmark of scores that do not name theirs.
+        name: What messages call the text.
+        suite: As for `read`.
+
+    Returns:
+        One run for each model and set of settings.
+
+    Examples:
+        >>> (run,) = read_text("yes, no, " * 50, "arc")
+        >>> run.estimates()["arc"].raw
+        0.5
+    """
     upload = _upload(benchmark, suite)
     upload.add(Source(Origin(PurePosixPath(name)), buffered(io.BytesIO(text.encode("utf-8", "replace")))))
     return upload.runs(name)
@@ -84,7 +114,22 @@ def _plain(value: Any) -> Any:
 def read_data(
     data: Any, benchmark: str | Benchmark | None = None, *, name: str = "scores", suite: Suites = None
 ) -> list[Run]:
-    """Read what `lm_eval.simple_evaluate` returns, a list of scores, or a mapping from benchmark to scores."""
+    """Read scores that are in memory.
+
+    Args:
+        data: A list of scores, such lists by benchmark, or what `lm_eval.simple_evaluate` returns.
+        benchmark: The benchmark of scores that do not name theirs.
+        name: What messages call the data.
+        suite: As for `read`.
+
+    Returns:
+        One run for each model and set of settings.
+
+    Examples:
+        >>> (run,) = read_data({"arc": [1, 0] * 50, "mmlu": [0, 1] * 50})
+        >>> list(run.benchmarks)
+        ['arc', 'mmlu']
+    """
     if isinstance(data, str):
         return read_text(data, benchmark, name=name, suite=suite)
     upload, origin = _upload(benchmark, suite), Origin(PurePosixPath(name))

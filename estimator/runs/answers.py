@@ -62,16 +62,21 @@ class Answers:
 
     @classmethod
     def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":
+        """Return answers that are tied to `benchmark`. `facts` are any other fields."""
         return cls(benchmark.key, scores, digest=benchmark.digest, source=benchmark, **facts)
 
     def bound_to(self, benchmark: Benchmark) -> "Answers":
-        """A board binds every stored row, and `replace` would take most of that time."""
+        """Return a copy tied to `benchmark`.
+
+        A board does this for every stored row, for which `replace` is too slow.
+        """
         bound = object.__new__(Answers)
         vars(bound).update(vars(self), source=benchmark)
         return bound
 
     @property
     def definition(self) -> Benchmark:
+        """The benchmark that the scores are on."""
         if self.source or not self.digest:
             return self.source or get_benchmark(self.benchmark)
         for suite in builtin_suites():
@@ -88,6 +93,7 @@ class Answers:
 
     @property
     def deviations(self) -> list[str]:
+        """The ways in which the run differs from the standard protocol, in words."""
         facts, departures = self.definition, self.departures
         is_endpoint = "chat_endpoint" in departures
         checks = {
@@ -146,12 +152,13 @@ class Answers:
         return warnings + self._metric_warnings()
 
     def scores_under(self, calibration: AnyCalibration | None) -> Array:
-        """The authors' numbers rest on the metric that the tiny task logs."""
+        """Return the scores that the calibration expects. The authors' expects the metric that the tiny task logs."""
         if not isinstance(calibration, OfficialCalibration) or self.logged is None:
             return self.scores
         return self.logged + 0 * self.scores  # unanswered items stay so
 
     def estimate(self, calibration: AnyCalibration | None = None) -> Estimate:
+        """Estimate the full score, with the warnings about how these answers were made."""
         scores, warnings = self.scores_under(calibration), self.warnings
         if isinstance(calibration, OfficialCalibration):
             warnings = [warning for warning in warnings if not warning.code.endswith("metric")]
@@ -159,7 +166,7 @@ class Answers:
         return replace(result, warnings=(*warnings, *result.warnings))
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it that may leave an upload."""
+        """Return as JSON values all of it that may leave an upload."""
         return {
             "benchmark": self.benchmark,
             "digest": self.benchmark_digest,

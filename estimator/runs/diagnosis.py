@@ -65,6 +65,7 @@ class Diagnosis:
         return Notice(self.code, message[0].upper() + message[1:])
 
     def leaving_out(self, title: str) -> Notice:
+        """Return the warning that the benchmark of this title is left out for this fault."""
         return Notice(self.code, f"{title} is left out, since too few of its items are answered. {self.notice.message}")
 
     def to_dict(self) -> dict[str, object]:
@@ -72,7 +73,10 @@ class Diagnosis:
 
 
 def _ties(asked: dict[int, tuple[float, ...]]) -> list[int]:
-    """Logits in 16 bits tie now and then by rounding. Such a tie is an answer, as it is in published scores."""
+    """Return the items whose options all tie, unless rounding to 16 bits explains that.
+
+    Such a tie counts as an answer.
+    """
     tied = [position for position, values in asked.items() if len(set(values)) == 1]
     others = [values for values in asked.values() if len(set(values)) > 1]
     if not tied or not others:
@@ -90,7 +94,7 @@ def _ties(asked: dict[int, tuple[float, ...]]) -> list[int]:
 
 
 def unanswered(likelihoods: Sequence[tuple[float, ...]]) -> list[Diagnosis]:
-    """Items whose logged score is an accident of the options' order. Each position has its options' log-likelihoods."""
+    """Find the items with NaN or tied log-likelihoods, whose logged score is an accident of the options' order."""
     asked = {at: values for at, values in enumerate(likelihoods) if len(values) > 1}
     broken = [at for at, values in asked.items() if any(value != value or value == math.inf for value in values)]
     ties = _ties({at: values for at, values in asked.items() if at not in broken})
@@ -121,7 +125,7 @@ def _cut_off(kinds: dict[int, str], scores: Array) -> list[int]:
 
 
 def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_answer: bool) -> list[Diagnosis]:
-    """Patterns that leave the score as it is, but say that it does not measure the model.
+    """Find patterns that leave the score as it is, but show that it does not measure the model.
 
     Without `has_answer` a reply is judged as a whole, and may end anywhere.
     """

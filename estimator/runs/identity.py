@@ -1,4 +1,4 @@
-"""What tells runs apart, in a form that may be public: no key, no private path, no prompt."""
+"""Tell runs apart by facts that may be public: no key, no private path, no prompt."""
 
 import hashlib
 import re
@@ -65,7 +65,7 @@ class Identity:
 
 
 def concealed(value: object) -> str:
-    """Tells values apart without showing them."""
+    """Return a short hash, which tells values apart without showing them."""
     return "#" + hashlib.sha256(str(value).encode("utf-8", "replace")).hexdigest()[:6]
 
 
@@ -74,7 +74,7 @@ def cached_revision(name: str) -> str | None:
 
 
 def public_name(name: str) -> str | None:
-    """A Hub name as it is, also from a path in the Hub's cache; of any other path or address, only the last part."""
+    """Return a model's name without private parts: a Hub name whole, and of a path only the last part."""
     if match := _CACHED.search(name[:2000]):
         return one_line("/".join(filter(None, match.groups()[:2])))
     if not _HUB_NAME.fullmatch(name):
@@ -83,7 +83,7 @@ def public_name(name: str) -> str | None:
 
 
 def step_in(texts: Iterable[str | None]) -> int | None:
-    """The training step in the first of the texts that names one, as checkpoint-500, global_step500 or step-5k."""
+    """Return the first training step that the texts name, as checkpoint-500, global_step500 or step-5k."""
     for text in texts:
         if steps := _STEP.findall(text or ""):
             digits, thousands = steps[-1]
@@ -96,7 +96,10 @@ def without_step(text: str) -> str:
 
 
 def public_setting(name: str, value: object) -> tuple[str, str]:
-    """A value is shown only if it is a number, a switch, or of a setting that is known to hold nothing private."""
+    """Return a setting's name and value.
+
+    The value is hashed unless it is a number, a switch, or known to be harmless.
+    """
     text = str(value)
     name = re.sub(r"[^a-z0-9_]", "_", name.lower()[:40]) or "_"
     if _PLAIN_VALUE.fullmatch(text):
@@ -111,7 +114,7 @@ def is_needed_to_reproduce(argument: str) -> bool:
 
 
 def answer_changing(arguments: Mapping[str, str], name: str | None) -> dict[str, str]:
-    """Of the model's arguments, those that can change its answers. An unknown one is taken to."""
+    """Return those of the model's arguments that can change its answers, unknown ones included."""
     renamed = {synonym: setting for setting, synonyms in _SYNONYMS.items() for synonym in synonyms}
     renamed |= {"pretrained": "base", "model": "base"}
     kept = {key: value for key, value in arguments.items() if not _SERVING.search(key.lower())}

@@ -60,7 +60,10 @@ class Likelihoods:
 
     @classmethod
     def of(cls, seen: Sequence[Observation | None], by_length: bool) -> "Likelihoods | None":
-        """`by_length` is whether the benchmark chooses an option after dividing by its length."""
+        """Gather the log-likelihoods.
+
+        `by_length` says that the benchmark picks an option after dividing by its length.
+        """
         width = max((len(entry.likelihoods) for entry in seen if entry), default=0)
         if width < 2:
             return None

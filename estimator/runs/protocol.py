@@ -21,7 +21,7 @@ _PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_p
 
 
 def is_sampling(generation: Mapping[str, Any]) -> bool:
-    """An API knows no do_sample, so a temperature alone counts too."""
+    """Return whether the settings sample. An API has no do_sample, so a temperature alone counts too."""
     try:
         temperature = float(generation.get("temperature", 1 if generation.get("do_sample") else 0) or 0)
     except (TypeError, ValueError, OverflowError):
@@ -30,7 +30,7 @@ def is_sampling(generation: Mapping[str, Any]) -> bool:
 
 
 def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:
-    """True also where the document lacks the fields to tell."""
+    """Return whether the prompt ends as a standard one does; True also where the document lacks the fields to tell."""
     ends = []
     for template in benchmark.prompt_ends:
         before, _, rest = template.partition("{")
@@ -50,13 +50,13 @@ def of_sample(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> tupl
 
 
 def prompt_mark(setting: Any) -> str | None:
-    """A fingerprint of a task's template. Code has none, since its text changes between harness releases."""
+    """Return a fingerprint of a task's template. Code has none, since its text changes between harness releases."""
     is_code = not isinstance(setting, str) or setting.lstrip().startswith(("def ", "<function", "functools"))
     return None if is_code else fingerprint(setting)
 
 
 def is_edited(config: Mapping[str, Any], benchmark: Benchmark) -> bool:
-    """Whether a task's configuration asks in another way than the standard tasks do."""
+    """Return whether a task's configuration asks in another way than the standard tasks do."""
     if not benchmark.prompts:
         return False
     # A benchmark in parts describes each part's subject in its own words.

@@ -1,4 +1,4 @@
-"""What is wrong with one generated reply."""
+"""Classify one generated reply as fine, empty, cut off or in the wrong format."""
 
 import re
 import zlib
@@ -30,7 +30,10 @@ def _is_looping(reply: str) -> bool:
 
 
 def judge(exchange: Exchange) -> Reply:
-    """ "reasoned" closed its reasoning; "unfinished" stops mid-sentence, but has no tag that shows why."""
+    """Classify a reply.
+
+    "reasoned" closed its reasoning; "unfinished" stops mid-sentence, with no tag that shows why.
+    """
     reply = exchange.reply or ""
     if not reply.strip():
         return "empty"

@@ -47,7 +47,7 @@ class Run:
 
     @property
     def order(self) -> tuple[bool, int]:
-        """Sorts by training step, with runs that have none last."""
+        """A key that sorts runs by training step, with those that have none last."""
         return self.step is None, self.step or 0
 
     @property
@@ -63,14 +63,19 @@ class Run:
         return self.name
 
     def estimates(self, calibration: AnyCalibration | None = None) -> dict[str, Estimate]:
+        """Estimate each benchmark's full score. The keys are in the suite's order."""
         keys = [key for key in self.suite.benchmarks if key in self.benchmarks]
         return {key: self.benchmarks[key].estimate(calibration) for key in keys}
 
     def with_answers(self, *changed: Answers) -> "Run":
+        """Return a copy with these answers added, or in place of those on the same benchmark."""
         return replace(self, benchmarks=self.benchmarks | {answers.benchmark: answers for answers in changed})
 
     def within(self, suite: Suite) -> "Run":
-        """Just the answers to the suite's benchmarks. Another version of a benchmark is another benchmark."""
+        """Return the run with just its answers to the suite's benchmarks.
+
+        Another version of a benchmark does not count.
+        """
         answered = ((benchmark, self.benchmarks.get(benchmark.key)) for benchmark in suite)
         kept = {
             benchmark.key: answers.bound_to(benchmark)
@@ -97,7 +102,7 @@ class Run:
         )
 
     def facts(self) -> dict[str, Any]:
-        """All that may leave an upload, apart from the answers."""
+        """Return as JSON values all that may leave an upload, apart from the answers."""
         return {
             "model": self.model,
             "label": self.label,

@@ -17,7 +17,7 @@ from estimator.scoring.joint import pooled
 
 
 def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate | None:
-    """Under the filter that is shown but not ranked."""
+    """Return the estimate under the filter that is shown but not ranked, if the answers have it."""
     if answers.flexible is None:
         return None
     return estimate(answers.flexible, answers.definition, calibration, order_known=True)
@@ -60,7 +60,7 @@ class Scorecard:
 
     @cached_property
     def joint(self) -> dict[str, Interval]:
-        """Only for the benchmarks that do not stand alone."""
+        """The joint estimates, where the run has several benchmarks of a suite with published scores."""
         return pooled(self.estimates) if self.suite.population else {}
 
     @cached_property

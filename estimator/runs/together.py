@@ -1,4 +1,4 @@
-"""What shows only when runs are seen together: how they differ, and that two are secretly the same."""
+"""Label runs by how they differ, and detect two that are secretly the same."""
 
 import re
 from collections import Counter
@@ -40,7 +40,10 @@ def _by_facts(runs: Sequence[Run]) -> list[str]:
 
 
 def _by_place(runs: Sequence[Run]) -> list[str]:
-    """The first part of the paths that differs. The harness writes a model's whole path into one folder's name."""
+    """Return the first part of the paths that differs.
+
+    The harness writes a model's whole path into one folder's name.
+    """
     places = [[piece for part in run.place for piece in re.split("__|/", part) if piece] for run in runs]
     for depth in range(max(map(len, places))):
         pieces = [place[depth] if depth < len(place) else "" for place in places]
@@ -84,7 +87,10 @@ def labelled(runs: Sequence[Run]) -> list[Run]:
 
 
 def _are_different_models(one: Run, other: Run) -> bool:
-    """Behind a server the name proves nothing, so evaluations at different times or places count as different."""
+    """Return whether two runs are of different weights.
+
+    Behind a server, runs from different folders count as different.
+    """
     if one.identity.weights != other.identity.weights:
         return bool(one.settings and other.settings) or bool(one.model and other.model)
     return "server" in one.settings and one.settings == other.settings and one.place[-2:] != other.place[-2:]
@@ -114,5 +120,16 @@ def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
 
 
 def seen_together(runs: Sequence[Run]) -> list[Run]:
-    """Label runs that were read apart, and warn of different models with identical log-likelihoods."""
+    """Label runs that were read separately, and warn of different models with identical log-likelihoods.
+
+    Args:
+        runs: The runs.
+
+    Returns:
+        The same runs, each labelled with what tells it from the others.
+
+    Examples:
+        >>> [run.label for run in seen_together([Run("lab/model", {}, step=step) for step in (500, 1000)])]
+        ['step 500', 'step 1000']
+    """
     return labelled(with_identical_marked(runs))

@@ -17,13 +17,19 @@ AUTHORS_ONLY = ("lb", "alpaca", "helm_lite")
 def evaluate(
     y: ArrayLike, bench: str | Benchmark, calibration: AnyCalibration | None = None
 ) -> dict[str, dict[str, float]]:
-    """The paper's three estimates, as `tinyBenchmarks.evaluate` returns them.
+    """Compute the paper's IRT, p-IRT and gp-IRT (arXiv 2402.14992), in the form of `tinyBenchmarks.evaluate`.
 
-    With `calibration=load_official()` the numbers are the authors' too, and `bench` may also be "lb", "alpaca" or
-    "helm_lite".
+    Args:
+        y: The item scores, in canonical order.
+        bench: A benchmark. Under the authors' calibration, also "lb", "alpaca" or "helm_lite".
+        calibration: `load_official()` gives the authors' own numbers. By default, the parameters are tinyboard's.
 
-    >>> sorted(evaluate([1, 0] * 50, "arc")["arc"])
-    ['gpirt', 'irt', 'pirt']
+    Returns:
+        The three estimates by name, under the benchmark's key.
+
+    Examples:
+        >>> sorted(evaluate([1, 0] * 50, "arc")["arc"])
+        ['gpirt', 'irt', 'pirt']
     """
     key = bench if isinstance(bench, str) and bench in AUTHORS_ONLY else get_benchmark(bench).key
     if isinstance(calibration, OfficialCalibration):
@@ -40,7 +46,21 @@ def evaluate(
 
 
 def open_calibration(choice: str | Path | None) -> AnyCalibration:
-    """None or "embedded", "official", or the path of the authors' file or of what `tinyboard calibrate` wrote."""
+    """Open a calibration as `--calibration` names it.
+
+    Args:
+        choice: None or "embedded"; "official"; the authors' file; or the folder that `tinyboard calibrate` wrote.
+
+    Returns:
+        The calibration, for any function that takes one.
+
+    Raises:
+        CalibrationError: It cannot be found or read.
+
+    Examples:
+        >>> open_calibration("embedded").name == estimate([1, 0] * 50, "arc").calibration
+        True
+    """
     if choice is None or choice == "embedded":
         return embedded()
     if choice == "official":

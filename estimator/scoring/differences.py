@@ -49,6 +49,7 @@ class Difference:
 
     @property
     def verdict(self) -> Literal["better", "worse", "unclear"]:
+        """ "better" or "worse" if the interval excludes zero, and otherwise "unclear"."""
         return "better" if self.low > 0 else "worse" if self.high < 0 else "unclear"
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,12 +58,12 @@ class Difference:
 
 
 def disagreement(first: Array, second: Array) -> Array:
-    """The share of answers that differ, among the items that both runs answered."""
+    """Return the share of answers that differ, among the items that both runs answered."""
     return np.nanmean(np.abs(first - second), axis=-1)
 
 
 def flip_margin(first: Array, second: Array, benchmark: Benchmark) -> Array:
-    """What the flipped items leave open, each by its weight in the estimate. Runs are in rows.
+    """Return the margin that the flipped items add, each by its weight in the estimate. Runs are in rows.
 
     An item that one run lacks may have flipped or not.
     """
@@ -76,7 +77,7 @@ def flip_margin(first: Array, second: Array, benchmark: Benchmark) -> Array:
 
 
 def paired_margin(flips: Array, share: Array, unpaired: Array) -> Array:
-    """The flips, and a learned share of the two separate margins for the items that were not asked.
+    """Combine the flips' margin with a learned share of the two separate margins, for the items that were not asked.
 
     Even two errors in opposite directions add up to no more than √2 times the unpaired margin.
     """
@@ -105,7 +106,27 @@ def _as_difference(value: float, learned_margin: Array, sampled: SampledChange) 
 
 
 def difference(first: Estimate, second: Estimate, calibration: AnyCalibration | None = None) -> Difference:
-    """Compare two estimates of one benchmark. The more answers they share, the more of their error cancels."""
+    """Compare two estimates of one benchmark item by item. The more answers they share, the more error cancels.
+
+    The interval spans two others: a margin learned from real pairs of runs, and Wilson intervals on the shares of
+    answers gained and lost, joined by the method of variance estimates recovery. docs/method.md has the details.
+
+    Args:
+        first: The baseline's estimate.
+        second: The candidate's.
+        calibration: Rarely needed: the estimates know theirs.
+
+    Returns:
+        The second minus the first, with a 95% interval and the items that flipped.
+
+    Raises:
+        InputError: The estimates are of different benchmarks or calibrations.
+
+    Examples:
+        >>> change = difference(estimate([1] * 60 + [0] * 40, "gsm8k"), estimate([1] * 58 + [0] * 42, "gsm8k"))
+        >>> change.lost, change.verdict
+        ((58, 59), 'unclear')
+    """
     if first.definition != second.definition:
         raise InputError("Only estimates of the same benchmark under the same calibration can be compared.")
     intervals = _both_intervals(first, second, calibrated(first.definition, calibration))
@@ -140,7 +161,22 @@ def compare(
     *,
     suite: Suite | None = None,
 ) -> dict[str, Difference]:
-    """Differences on the benchmarks that both runs have, and under "average" their mean if those are a whole suite."""
+    """Apply `difference` to each benchmark that two runs share.
+
+    Args:
+        first: The baseline's estimates by key, as `Run.estimates` returns them.
+        second: The candidate's.
+        calibration: Rarely needed: the estimates know theirs.
+        suite: As for `average`.
+
+    Returns:
+        The differences by key, and under "average" that of the mean if the runs share a whole suite.
+
+    Examples:
+        >>> before, after = ({"gsm8k": estimate(scores, "gsm8k")} for scores in ([1, 0] * 50, [1] * 100))
+        >>> compare(before, after)["gsm8k"].verdict
+        'better'
+    """
     suite = suite_of(first, suite)
     shared = [key for key in suite.benchmarks if key in first and key in second]
     differences = {key: difference(first[key], second[key], calibration) for key in shared}

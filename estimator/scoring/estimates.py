@@ -24,7 +24,10 @@ AVERAGE = "average"
 class Interval:
     """An estimate with its 95% interval, from `low` to `high`, which stop at 0 and 1.
 
-    `margin` is half the interval's width, and `shift` is how far its middle lies above the estimate.
+    Attributes:
+        value: The estimate, as a fraction.
+        margin: Half the interval's width.
+        shift: How far the interval's middle lies above the estimate.
     """
 
     value: float
@@ -45,7 +48,16 @@ class Interval:
 
 @dataclass(frozen=True)
 class Estimate(Interval):
-    """The headline estimate of one benchmark, the paper's three estimates, the plain mean and any warnings."""
+    """One benchmark's headline estimate with its interval, as `estimate` returns it.
+
+    Attributes:
+        benchmark: The benchmark's key.
+        raw: The plain mean of the item scores.
+        irt, pirt, gpirt: The paper's three estimates.
+        calibration: The name of the parameters that were used.
+        warnings: Reasons to doubt the estimate.
+        scores: The item scores, in canonical order.
+    """
 
     benchmark: str
     raw: float
@@ -67,6 +79,7 @@ class Estimate(Interval):
 
     @property
     def extrapolated(self) -> bool:
+        """Whether the score lies outside the range of the calibration's models."""
         return any(warning.code == "extrapolated" for warning in self.warnings)
 
 
@@ -81,6 +94,7 @@ class Assessed:
 
 
 def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
+    """Score many runs, and find the warnings that each gets."""
     scored, model = benchmark.score(scores), benchmark.model
     fit = personfit.assess(scores, model.predictor, benchmark)
     warned = fit.warnings(model.misfit_limit, order_known)
@@ -95,12 +109,12 @@ _MESSAGES = {
     "is wrong. Check that the vector follows the dataset's row order, or use the logs instead.",
     "unusual": "The pattern is improbable: more hard items are right, and easy ones wrong, than for 99% of reference "
     "models. That is a reason to look at the prompts, the scoring and the training data, not proof of anything.",
-    "below_chance": "Fewer answers are right than guessing gives, but for one time in fifty. Published models do not "
-    "score below chance, so the estimate leans towards it, and is too high if this run is broken. Check the prompts "
-    "and the scoring.",
-    "extrapolated": "The score lies outside the range of the calibration's models, so the interval is less sure.",
-    "missing": "{missing} of the {count} items missing (positions {positions}). The estimate allows for that, but an "
-    "incomplete run is not ranked.",
+    "below_chance": "Fewer answers are right than random guessing gets in 49 runs out of 50. Published models do not "
+    "score below chance, so the estimate is pulled up towards chance, and is too high if this run is broken. Check the "
+    "prompts and the scoring.",
+    "extrapolated": "The score lies outside the range of the calibration's models, so the interval may not hold.",
+    "missing": "{missing} of the {count} items are missing (positions {positions}). The estimate allows for that, but "
+    "an incomplete run is not ranked.",
 }
 
 
@@ -116,16 +130,28 @@ def _notice(code: str, scores: Array, processes: int | None) -> Notice:
 def estimate(
     y: ArrayLike, benchmark: str | Benchmark, calibration: AnyCalibration | None = None, *, order_known: bool = False
 ) -> Estimate:
-    """Estimate the score on a full benchmark, with a 95% interval.
+    """Estimate the score on a full benchmark from the scores on its few items, with a 95% interval.
 
-    `y` holds a score in 0..1 for each item, in canonical order; up to a tenth may be NaN, for unanswered. Pass
-    `order_known` when the order was restored from the items' text, which rules out the warning `order`.
+    The estimate is a monotone function of the item scores, fitted on models whose full scores are known. It refines
+    gp-IRT (Maia Polo et al., 2024, arXiv 2402.14992). The interval is a conformal one, from the errors on held-out
+    models. docs/method.md has the details.
 
-    The method is a monotone refinement of gp-IRT (Maia Polo et al., 2024, arXiv 2402.14992); see docs/method.md.
+    Args:
+        y: A score from 0 to 1 for each item, in canonical order. Up to a tenth may be NaN, for unanswered.
+        benchmark: A name such as "arc", or a Benchmark.
+        calibration: Parameters to use in place of the embedded ones.
+        order_known: Whether the order was restored from the items' text, which rules out the warning `order`.
 
-    >>> result = estimate([1] * 100, "arc")
-    >>> result.value > 0.9, [warning.code for warning in result.warnings]
-    (True, ['extrapolated'])
+    Returns:
+        The estimate with its interval and warnings, and the paper's three estimates.
+
+    Raises:
+        InputError: The benchmark is unknown, or the scores do not fit it.
+
+    Examples:
+        >>> result = estimate([1] * 100, "arc")
+        >>> result.value > 0.9, [warning.code for warning in result.warnings]
+        (True, ['extrapolated'])
     """
     definition = calibrated(get_benchmark(benchmark), calibration)
     scores = definition.check(y)
@@ -146,14 +172,27 @@ def estimate(
 
 
 def estimate_many(rows: ArrayLike, benchmark: str | Benchmark, calibration: AnyCalibration | None = None) -> Scored:
-    """Every estimator and its margin for many runs at once, one to a row. Patterns are not checked."""
+    """Estimate many runs at once, as `estimate` does, but without warnings.
+
+    Args:
+        rows: The item scores, a run to a row.
+        benchmark: A name such as "arc", or a Benchmark.
+        calibration: Parameters to use in place of the embedded ones.
+
+    Returns:
+        By estimator, an array of estimates in `values` and of half-widths in `margins`. "value" is the headline.
+
+    Examples:
+        >>> estimate_many([[0] * 100, [1, 0] * 50], "gsm8k").values["raw"].tolist()
+        [0.0, 0.5]
+    """
     definition = calibrated(get_benchmark(benchmark), calibration)
     scores = [definition.check(row, f"{definition.title}, row {at}") for at, row in enumerate(np.asarray(rows))]
     return definition.score(np.array(scores).reshape(-1, definition.count))
 
 
 def suite_of(estimates: Mapping[str, Estimate], suite: Suite | None = None) -> Suite:
-    """The estimates' suite, under the calibration that made them."""
+    """Return the estimates' suite, under the calibration that made them."""
     definitions = [entry.definition for entry in estimates.values()]
     calibrations = {definition.calibration and definition.calibration.name for definition in definitions}
     if len(calibrations) > 1:
@@ -162,7 +201,7 @@ def suite_of(estimates: Mapping[str, Estimate], suite: Suite | None = None) -> S
 
 
 def mean_of(estimates: Mapping[str, Estimate], suite: Suite) -> Interval:
-    """The mean over some or all of a suite's benchmarks."""
+    """Return the mean over some or all of a suite's benchmarks."""
     figures = np.array([[[e.value, e.margin, e.shift, e.extrapolated] for e in estimates.values()]])
     values, margins, shifts, beyond = figures.transpose(2, 0, 1)
     margin, shift = suite.mean_interval(list(estimates), margins, shifts, beyond > 0)
@@ -172,9 +211,25 @@ def mean_of(estimates: Mapping[str, Estimate], suite: Suite) -> Interval:
 def average(
     estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None, *, suite: Suite | None = None
 ) -> Interval:
-    """The mean over a suite, with an interval that allows for the errors going together.
+    """Average a whole suite's estimates, with a 95% interval.
 
-    Estimates know their calibration and their built-in suite, so neither needs to be passed.
+    The margin is √(mᵀRm) / n, for the n margins m and the measured correlation R of their errors.
+
+    Args:
+        estimates: An estimate for each benchmark of the suite, by key.
+        calibration: Rarely needed: the estimates know theirs.
+        suite: Needed only if the estimates are of built-in benchmarks, but not of a whole built-in suite.
+
+    Returns:
+        The mean and its interval.
+
+    Raises:
+        InputError: A benchmark is missing.
+
+    Examples:
+        >>> estimates = {key: estimate([1, 0] * 50, key) for key in BENCHMARKS}
+        >>> average(estimates).margin < estimates["mmlu"].margin
+        True
     """
     suite = calibrated_suite(suite_of(estimates, suite), calibration)
     if absent := [key for key in suite.benchmarks if key not in estimates]:

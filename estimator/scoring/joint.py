@@ -20,7 +20,7 @@ Measured = tuple[Benchmark, NDArray[np.intp], Array, Scored]
 
 
 def joint_many(population: Population, measured: list[Measured], runs: int) -> list[Scored]:
-    """For each entry of `measured`, its runs' joint estimates. A run's only benchmark keeps its own."""
+    """Return the joint estimates for each entry of `measured`. A run with one benchmark keeps its separate estimate."""
     signals, noises = np.full((2, runs, len(population.columns)), np.nan)
     places = []
     for benchmark, rows, scores, scored in measured:
@@ -50,7 +50,7 @@ def joint_many(population: Population, measured: list[Measured], runs: int) -> l
 
 
 def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
-    """The joint estimates of those benchmarks that have company."""
+    """Return the joint estimates, or nothing unless at least two benchmarks have a population to draw on."""
     by_suite = {key: entry for key, entry in estimates.items() if suite_of({key: entry}).population}
     population = suite_of(by_suite).population if len(by_suite) > 1 else None
     if population is None:
@@ -68,9 +68,20 @@ def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
 
 
 def joint(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
-    """Estimate each benchmark again, using what the model's other benchmarks say of it.
+    """Estimate each benchmark again, using the model's other benchmarks as further evidence.
 
-    It assumes that the model's scores go together as published models' do; answers that contradict that win. A
-    benchmark that stands alone, or whose suite has no published scores to learn from, keeps its own interval.
+    This is the posterior mean under a Gaussian mixture that was fitted to published scores. It assumes that the model's
+    scores are correlated as published models' are; answers that contradict that win.
+
+    Args:
+        estimates: One model's estimates, by key.
+
+    Returns:
+        An interval for each key. A lone benchmark, or one whose suite has no published scores, keeps its own.
+
+    Examples:
+        >>> estimates = {"mmlu": estimate([1, 0] * 50, "mmlu"), "gsm8k": estimate([1, 1, 0, 1] * 25, "gsm8k")}
+        >>> joint(estimates)["mmlu"].value > estimates["mmlu"].value
+        True
     """
     return {key: Interval(e.value, e.margin, shift=e.shift) for key, e in estimates.items()} | pooled(estimates)

@@ -1,4 +1,4 @@
-"""Whether a run's pattern of right and wrong answers looks like a real model's. Runs are in rows."""
+"""Person fit: check whether a run's right and wrong answers look like a real model's. Runs are in rows."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,18 +37,31 @@ class Fit:
     """The standardised log-likelihood l_z; 0 where it cannot be judged."""
 
     def warnings(self, misfit_limit: float, order_known: Flags | bool = False) -> dict[str, Flags]:
-        """By warning code, the runs that get it."""
+        """Return, by warning code, the runs that get it."""
         order = (self.disordered | (self.interleave > 0)) & np.logical_not(order_known)
         return {"order": order, "unusual": self.inverted | ((self.misfit < misfit_limit) & ~order)}
 
 
 def written_order(processes: int, count: int = _USUAL_COUNT) -> NDArray[np.intp]:
-    """The positions as N processes write them, rank by rank: 0, N, 2N, …, 1, N + 1, …."""
+    """Return the positions as N processes write them, rank by rank: 0, N, 2N, …, 1, N + 1, …."""
     return np.argsort(np.arange(count) % processes, kind="stable")
 
 
 def undo_interleave(scores: ArrayLike, processes: int, benchmark: str | Benchmark | None = None) -> Array:
-    """Restore canonical order to one benchmark's scores that N processes wrote rank by rank."""
+    """Restore canonical order to scores that several processes wrote rank by rank: 0, N, 2N, …, 1, N + 1, ….
+
+    Args:
+        scores: One benchmark's scores, as they were written.
+        processes: How many processes the harness ran with.
+        benchmark: The benchmark, to check the number of scores against.
+
+    Returns:
+        The scores in canonical order.
+
+    Examples:
+        >>> undo_interleave([0.0, 0.2, 0.1, 0.3], processes=2).tolist()
+        [0.0, 0.1, 0.2, 0.3]
+    """
     count = get_benchmark(benchmark).count if benchmark else np.size(scores)
     if not benchmark and count % _USUAL_COUNT == 0 and all(b.count != count for s in builtin_suites() for b in s):
         raise InputError(
@@ -62,7 +75,7 @@ def undo_interleave(scores: ArrayLike, processes: int, benchmark: str | Benchmar
 
 @lru_cache(64)
 def _easiness(predictor: Predictor) -> tuple[Array, Array, Array]:
-    """Whether it is known, its value and its square; an item to a row and a column per interleave."""
+    """Return whether each item's easiness is known, its value and its square, with a column per interleave."""
     count = len(predictor.share_right)
     orders = [written_order(processes, count) for processes in range(1, MAX_PROCESSES + 1)]
     easiness = predictor.share_right[np.array(orders)].T
@@ -70,7 +83,7 @@ def _easiness(predictor: Predictor) -> tuple[Array, Array, Array]:
 
 
 def _agreements(scores: Array, predictor: Predictor) -> Array:
-    """Correlation of scores with easiness, in standard errors of a shuffled vector's; a column per interleave."""
+    """Return the correlation of scores with easiness as a z-score, with a column per interleave."""
     known, x, squares = _easiness(predictor)
     missing = np.isnan(scores)
     answered, y = 1.0 - missing, np.where(missing, 0.0, scores)
@@ -81,7 +94,7 @@ def _agreements(scores: Array, predictor: Predictor) -> Array:
 
 @lru_cache(64)
 def _expected_agreement(predictor: Predictor) -> tuple[Array, Array]:
-    """By a real model's share of right answers."""
+    """Return shares of right answers, and the agreement that a real model with each would show."""
     known = ~np.isnan(predictor.share_right)
     curves, easiness = predictor.items.probabilities(np.linspace(-12, 12, 49))[:, known], predictor.share_right[known]
     totals = curves.mean(axis=1)
@@ -90,13 +103,14 @@ def _expected_agreement(predictor: Predictor) -> tuple[Array, Array]:
 
 
 def _is_telling(mean: Array, predictor: Predictor, benchmark: Benchmark) -> Flags:
-    """Whether a real model with this many right answers would clearly favour the easy items."""
+    """Return whether a real model with this many right answers would clearly favour the easy items."""
     # A guesser's answers have no order to lose.
     guessing = benchmark.chance + 1.5 * np.sqrt(benchmark.chance * (1 - benchmark.chance) / benchmark.count)
     return (np.interp(mean, *_expected_agreement(predictor), left=0, right=0) > TELLING_AGREEMENT) & (mean > guessing)
 
 
 def _misfit(scores: Array, predictor: Predictor) -> Array:
+    """Return the standardised log-likelihood l_z of each run's answers. It is low for an improbable pattern."""
     used = ~np.isnan(scores + predictor.share_right)
     p = np.clip(predictor.items.probabilities(predictor.items.ability(scores)), 0.01, 0.99)
     logit = np.log(p / (1 - p))
@@ -105,6 +119,7 @@ def _misfit(scores: Array, predictor: Predictor) -> Array:
 
 
 def assess(scores: Array, predictor: Predictor, benchmark: Benchmark) -> Fit:
+    """Check each run's pattern of answers against the items' difficulty, as given and under each interleave."""
     agreements = _agreements(scores, predictor)
     as_given = agreements[:, 0]
     convincing = agreements.max(axis=1) > np.maximum(CONVINCING_AGREEMENT, as_given + CLEAR_GAIN)

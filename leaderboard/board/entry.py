@@ -24,7 +24,7 @@ class Entry(Scorecard):
 
     @cached_property
     def full(self) -> dict[str, tuple[float, str]]:
-        """With the average, where every full score is known."""
+        """The known full scores with their sources, and their average where every one is known."""
         full = full_scores(self.run)
         if len(full) == len(self.suite):
             sources = {source for _, source in full.values()}

@@ -27,7 +27,7 @@ WRITTEN_AT_ONCE = 500
 
 
 def plain_rows(rows: pd.DataFrame) -> list[Row]:
-    """Rows as mappings, with None for what is unknown."""
+    """Return rows as mappings, with None for what is unknown."""
     cells, names = rows.to_numpy(dtype=object, copy=True), list(rows.columns)
     cells[pd.isna(cells)] = None
     return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
@@ -40,7 +40,7 @@ def interval_in(row: Row, column: str) -> Interval | None:
 
 
 def warnings_in(row: Row) -> list[tuple[str, ...]]:
-    """Pairs of a benchmark and a code."""
+    """Return a row's warnings as pairs of a benchmark and a code."""
     return [tuple(warning.split(":")) for warning in (row["warnings"] or "").split()]
 
 
@@ -78,7 +78,10 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
 def objects_of(
     board: Snapshot, view: View, positions: Positions, with_scores: bool | None = None
 ) -> Iterator[dict[str, Any]]:
-    """A few rows at a time. By default they have item scores if they are few enough to be read back as one upload."""
+    """Yield the rows as JSON objects.
+
+    By default they have item scores if they are few enough to read back as one upload.
+    """
     if with_scores is None:
         with_scores = board.table(view.estimator).id.notna().to_numpy()[positions].sum() <= MAX_RUNS
     for start in range(0, len(positions), WRITTEN_AT_ONCE):

@@ -18,7 +18,7 @@ from leaderboard.common.errors import StoreError
 
 @lru_cache(64)
 def item_table(benchmark: str | Benchmark) -> pd.DataFrame:
-    """By position. The weight is the item's share of the headline estimate for a typical model."""
+    """Return a row per item. Its weight is its share of the headline estimate for a typical model."""
     definition = get_benchmark(benchmark)
     predictor = definition.model.predictor
     known = np.where(np.isnan(predictor.share_right), np.nan, 1.0)
@@ -60,7 +60,7 @@ def slice_positions(benchmark: str | Benchmark, answers: Answers | None = None) 
 
 
 def _slice(name: str, scores: Array, share_right: Array) -> Slice:
-    """Clopper and Pearson's interval, which holds for a handful of items too."""
+    """Return a slice's mean with Clopper and Pearson's interval, which holds for a handful of items too."""
     count, right = len(scores), float(scores.sum())
     low = betaincinv(right, count - right + 1, 0.025) if right > 0 else 0.0
     high = betaincinv(right + 1, count - right, 0.975) if right < count else 1.0
@@ -75,7 +75,10 @@ def slices(answers: Answers) -> list[Slice]:
 
 
 def questions_in(benchmark: str | Benchmark, docs: Sequence[Doc]) -> dict[int, str]:
-    """Questions by position. They are matched by their text, so a changed dataset cannot mislabel an item."""
+    """Return the questions by position.
+
+    They are matched by their text, so a changed dataset cannot mislabel an item.
+    """
     definition = get_benchmark(benchmark)
     return {at: text_of(doc, definition.text_fields) or "" for doc in docs for at in positions_of(doc, definition)}
 

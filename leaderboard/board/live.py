@@ -57,7 +57,7 @@ class LiveBoard:
         return Snapshot(Selection(contents.rows.__getitem__, ids), self.measures, list(self._parts), self.suite, gone)
 
     def _add(self, part: Part) -> None:
-        """Small parts are joined, so that there stay few. A large one is never copied."""
+        """Add scored rows. Small parts are joined, so that there stay few; a large one is never copied."""
         if self._parts and len(self._parts[-1][FACTS]) < SCORED_AT_ONCE:
             last = self._parts.pop()
             part = {name: pd.concat([last[name], frame], ignore_index=True) for name, frame in part.items()}

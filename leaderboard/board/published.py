@@ -42,7 +42,7 @@ def _reference(benchmark: Benchmark) -> "pd.Series[float]":
 
 @_per_suite
 def published(suite: Suite) -> pd.DataFrame:
-    """By model name: the scores, their average where all are known, and the number of parameters."""
+    """Return a row per model: its scores, their average where all are known, and its number of parameters."""
     known, lenders = _table(), published_suite().benchmarks
     borrowed = [b.key for b in suite if b.key in lenders and b.items == lenders[b.key].items]
     reference = pd.DataFrame(
@@ -55,7 +55,7 @@ def published(suite: Suite) -> pd.DataFrame:
 
 @_per_suite
 def landmarks(suite: Suite) -> tuple[str, ...]:
-    """Models across the range of scores, among those with the most benchmarks."""
+    """Return models across the range of scores, among those with the most benchmarks."""
     if suite.published:
         return WELL_KNOWN
     scores = published(suite)[list(suite.benchmarks)]
@@ -76,7 +76,7 @@ def _scores_by_name(suite: Suite) -> dict[str, dict[str, float]]:
 
 
 def full_scores(run: Run) -> dict[str, tuple[float, str]]:
-    """A run's true scores and their sources: its own where it has them, else those published under its name."""
+    """Return a run's true scores and their sources: its own where it has them, else those published under its name."""
     name, by_name = run.model or "", _scores_by_name(run.suite)
     # A checkpoint or a quantisation is not the model whose scores were published.
     scores = {} if run.identity.is_variant else by_name.get(name) or by_name.get(name.lower(), {})

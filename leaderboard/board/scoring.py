@@ -99,7 +99,10 @@ class _Figures:
 def score_rows(
     submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite
 ) -> dict[str, pd.DataFrame]:
-    """A row per submission: under FACTS what is known of it, and under each measure its figures."""
+    """Score the submissions.
+
+    Return a table of their facts under FACTS, and one of figures under each measure's name.
+    """
     runs = [submission.run.within(suite) for submission in submissions]
     figures = {name: _Figures(len(runs), suite) for name in measures}
     warnings: list[list[str]] = [[] for _ in runs]

@@ -35,14 +35,14 @@ def _published_rows(suite: Suite) -> pd.DataFrame:
 
 
 def _bounds(rows: pd.DataFrame) -> tuple[Array, Array]:
-    """Of the average; NaN for a row that is not ranked."""
+    """Return the bounds of each row's average; NaN for a row that is not ranked."""
     middle = rows[AVERAGE].to_numpy(float) + np.nan_to_num(rows.get(shift_of(AVERAGE), 0.0))
     middle, margin = np.where(rows.get("ranked", True), middle, np.nan), rows[margin_of(AVERAGE)].to_numpy(float)
     return middle - margin, middle + margin
 
 
 def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tuple[Array, Array]:
-    """From just below the rows clearly above, to just above those clearly below. The last two are sorted."""
+    """Return each row's best and worst rank: below all rows clearly above it, and above all clearly below it."""
     best = 1 + len(all_lows) - np.searchsorted(all_lows, highs, side="right")
     worst = len(all_highs) - np.searchsorted(all_highs, lows, side="left")
     return best + 0 * lows, worst + 0 * lows
@@ -84,7 +84,7 @@ class Snapshot:
         return pd.concat([*(part[name] for part in self.parts), published_part], ignore_index=True)
 
     def table(self, estimator: str) -> pd.DataFrame:
-        """Every row, published ones and those that are gone too. Only the positions of a view select from it."""
+        """Return every row, published and withdrawn ones too. The positions of a view select from it."""
 
         def join() -> pd.DataFrame:
             facts = self.remembered(FACTS, lambda: self._joined(FACTS))
@@ -104,7 +104,7 @@ class Snapshot:
         return self.remembered(("source", source), choose)
 
     def _field(self, estimator: str, source: str) -> tuple[Array, Array]:
-        """Ranks count every row of the chosen source, so that a search or a filter does not change them."""
+        """Return the sorted bounds that ranks are counted among: all of the source's rows, whatever a filter hides."""
 
         def gather() -> tuple[Array, Array]:
             lows, highs = _bounds(self.table(estimator))
@@ -138,7 +138,7 @@ class Snapshot:
         return keep
 
     def positions(self, view: View) -> Positions:
-        """In the table, of every row of a view, on all its pages."""
+        """Return where in `table` the view's rows are, on all its pages."""
         order = self._order(view)
         return order[self.matching(view)[order]]
 
@@ -154,7 +154,7 @@ class Snapshot:
         return int(self._of_source(source).sum())
 
     def rank_of(self, average: Interval, is_on_board: bool, source: str = "featured") -> tuple[int, int, int]:
-        """The best and the worst rank of an average, and the number of ranked rows, its own among them."""
+        """Return the best and the worst rank of an average, and the number of ranked rows, its own among them."""
         lows, highs = self._field("value", source)
         middle = np.array([average.value + average.shift])
         best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
@@ -165,7 +165,10 @@ class Snapshot:
         return {column: rows[column].to_numpy(float) for column in columns(self.suite)}
 
     def runs_of(self, submission: Submission) -> pd.DataFrame:
-        """The same account's rows of the same model, by step or else by time. Checkpoints are named by their step."""
+        """Return the same account's rows of the same model, by step or else by time.
+
+        Checkpoints are named by their step.
+        """
         rows, stem = self.table("value"), re.sub(r"\d+$", "", submission.model)
         is_namesake = rows.model == submission.model
         if submission.run.step is not None and stem != submission.model:
@@ -179,7 +182,7 @@ class Snapshot:
         return namesakes[is_theirs].sort_values(["step", "time"])
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
-        """The other submitted and well-known models nearest above and below a score, best first."""
+        """Return the other submitted and well-known models nearest above and below a score, best first."""
         rows = self.table("value")
         names = self.remembered("names", lambda: {name: rows[name].array for name in ("id", "model", "label")})
         others = self.remembered(

@@ -69,7 +69,7 @@ class View:
 
     @property
     def filters(self) -> dict[str, str]:
-        """By field, each choice that hides rows, in words."""
+        """The choices that hide rows, in words, by field."""
         words = {
             "search": self.search.strip() and f"search “{self.search}”",
             "size": self.size != ANY and f"size {SIZES[self.size][0].lower().replace('b', 'B')}",

@@ -40,9 +40,8 @@ def shrink(arguments: Namespace) -> None:
     else:
         organisations = len(set(responses.organisations))
         say(f"{len(responses):,} models from {organisations} organisations, {responses.benchmark.count:,} items.\n")
-        say(
-            f"{table(method_rows([(benchmark.count, benchmark.measured) for benchmark in benchmarks]))}\n\n{METHODS_NOTE}"
-        )
+        say(table(method_rows([(benchmark.count, benchmark.measured) for benchmark in benchmarks])))
+        say(f"\n{METHODS_NOTE}")
     if len(sizes) > 1:
         complain("No file was written. Pick a size, and give it as --items N.")
         return

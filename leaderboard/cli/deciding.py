@@ -18,7 +18,7 @@ STATUSES = {"within": 0, "worse": REGRESSION, "undecided": 4}
 
 
 def _decision(runs: list[Run], arguments: Namespace) -> Decision:
-    """The first run is the baseline."""
+    """Judge the runs against the first, as the flags say."""
     baseline, *candidates = runs
     return estimator.judge(
         baseline,

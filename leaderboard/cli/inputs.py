@@ -63,13 +63,13 @@ def picked(runs: list[Run], label: str) -> list[Run]:
 
 
 def runs_in(arguments: Namespace) -> list[Run]:
-    """Those of PATH…, or the one that --run picks."""
+    """Read the runs at PATH…, or the one that --run picks."""
     runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
     return picked(runs, arguments.run) if arguments.run else runs
 
 
 def runs_at(name: str, arguments: Namespace, processes: int | None = None) -> list[Run]:
-    """Those at one path, or the board's row of this id."""
+    """Read the runs at one path, or the board's row of this id."""
     if _ROW_ID.fullmatch(name) and not Path(name).exists():
         from leaderboard.cli.storing import stored_run
 
@@ -110,6 +110,6 @@ def _read_together(arguments: Namespace) -> list[Run]:
 
 
 def runs_as_given(arguments: Namespace) -> list[Run]:
-    """Those of PATH… in the order of the paths, or the one that --run picks. Two paths of one model stay two runs."""
+    """Read the runs in the order of their paths, or the one that --run picks. Two paths of one model stay two runs."""
     runs = estimator.seen_together(_read_apart(arguments) or _read_together(arguments))
     return picked(runs, arguments.run) if arguments.run else runs

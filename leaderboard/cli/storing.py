@@ -24,7 +24,7 @@ from leaderboard.stores import Contents, Store, copy_records, local_store, open_
 
 
 def _operator_service() -> Service:
-    """Whoever has the store's folder or token needs no login, in a Space's terminal either."""
+    """Open the board without a login: whoever has its folder or token needs none, in a Space's terminal either."""
     return Service(replace(Settings.from_environment(), on_space=False))
 
 
@@ -51,7 +51,7 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
 
 
 def _receipts(arguments: Namespace, runs: list[Run]) -> Iterator[dict[str, Any]]:
-    """Each as soon as it is known, since a hosted board may fail after some of the runs."""
+    """Submit the runs, and yield each receipt as soon as it is known, since a hosted board may fail after some."""
     if not arguments.to:
         yield from (receipt.to_dict() for receipt in _operator_service().submit_all(runs, author=arguments.author))
         return
@@ -81,7 +81,7 @@ def submit(arguments: Namespace) -> None:
 
 
 def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
-    """The row's run, in the suite that holds most of it."""
+    """Return the row's run, in the suite that holds most of it."""
     run, chosen = row.run, suite_in(arguments)
     fitted = max(
         map(run.within, [chosen] if chosen else builtin_suites()), key=lambda candidate: len(candidate.benchmarks)
@@ -92,7 +92,7 @@ def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
 
 
 def stored_run(key: str, arguments: Namespace) -> Run:
-    """A row of the board that this machine's settings name."""
+    """Return a row of the board that this machine's settings name."""
     service = _operator_service()
     service.store.refresh()
     return replace(_in_its_suite(service.row(key), arguments), place=Path(key).parts)

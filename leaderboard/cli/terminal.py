@@ -19,7 +19,7 @@ LOGGED_EVERY, DRAWN_EVERY = 5.0, 0.1
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
-    """Users' text may hold escape codes, or letters that the terminal's encoding lacks."""
+    """Print text, with "?" for each control character and each letter that the terminal's encoding lacks."""
     stream = stream or sys.stdout
     printable = "".join(
         letter if letter.isprintable() or letter == "\n" else "?" for letter in worded(text, IN_TERMINAL)
@@ -42,7 +42,7 @@ def write_json(content: Any) -> None:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the heading. Columns that are empty below it are left out."""
+    """Lay rows out in columns. The first row is the heading, and columns that are empty below it are left out."""
     columns = [column for column in zip_longest(*rows, fillvalue="") if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     lines = []
@@ -54,7 +54,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 @contextmanager
 def reading_progress(doing: str = "Reading") -> Iterator[Progress]:
-    """Progress on standard error, once the work has taken a moment."""
+    """Show progress on standard error, once the work has taken a moment."""
     is_terminal = sys.stderr.isatty()
     due, shown = time.monotonic() + QUIET_SECONDS, False
 

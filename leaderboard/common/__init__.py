@@ -1,1 +1,1 @@
-"""What every other room uses: errors, settings and wording."""
+"""Errors, settings and wording that the whole app shares."""

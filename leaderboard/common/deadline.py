@@ -11,7 +11,7 @@ _end: ContextVar[float] = ContextVar("end", default=math.inf)
 
 
 def end_within(seconds: float) -> float:
-    """The time by which something that may take `seconds` must end, given the request that it is part of."""
+    """Return the time by which something that may take `seconds` must end, given the request that it is part of."""
     return min(time.monotonic() + seconds, _end.get())
 
 

@@ -83,7 +83,7 @@ def bounds(interval: Bounded) -> str:
 
 
 def reach(interval: Interval) -> str:
-    """As ±, or each side alone where they differ."""
+    """Write an interval's margin as ±, or each side alone where they differ."""
     below, above = percent(interval.value - interval.low), percent(interval.high - interval.value)
     return f"±{above}" if below == above else f"−{below} +{above}"
 
@@ -97,7 +97,7 @@ def rank_range(best: int, worst: int) -> str:
 
 
 def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
-    """Each warning once, with the benchmarks that it concerns."""
+    """Return each warning once, with the benchmarks that it concerns."""
     titles: dict[Notice, list[str]] = {}
     for estimate in estimates.values():
         for warning in estimate.warnings:
@@ -110,5 +110,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def as_cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula; an apostrophe keeps it text."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -25,7 +25,7 @@ def estimate_against_truth(benchmark: str | Benchmark) -> Figure:
 
 
 def response_curve(benchmark: str | Benchmark, position: int, answers: Answers | None = None) -> Figure | None:
-    """None for an item without calibration data."""
+    """Draw an item's chance of a right answer against ability. Return None for an item without calibration data."""
     predictor = get_benchmark(benchmark).model.predictor
     if np.isnan(predictor.share_right[position]):
         return None

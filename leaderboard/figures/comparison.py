@@ -45,7 +45,7 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
 
 
 def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
-    """Over the benchmarks that all runs have; None if those are fewer than three."""
+    """Draw the runs over the benchmarks that all have. Return None if those are fewer than three."""
     titles = _titles(entries)
     keys = [key for key in titles if all(key in entry.estimates for entry in entries.values())]
     if len(keys) < 3:

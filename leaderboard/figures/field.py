@@ -33,7 +33,7 @@ _LAYOUT = {
 
 
 def is_plausible(name: str, parameters: float, average: float = math.nan) -> bool:
-    """Whether a size agrees with the one in the model's name or, without one, with its published average."""
+    """Return whether a size agrees with the one in the model's name or, without one, with its published average."""
     named = [
         float(size) * int(experts or 1) * (1e9 if unit in "bB" else 1e6)
         for experts, size, unit in _SIZE_IN_NAME.findall(name)
@@ -75,7 +75,7 @@ def _bars(rows: pd.DataFrame, column: str) -> dict[str, Any]:
 
 
 def _frontier(sizes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The models that beat every smaller one."""
+    """Return the models that beat every smaller one."""
     order = np.lexsort((-scores, sizes))
     return order[scores[order] > np.maximum.accumulate(np.append(-1.0, scores[order][:-1]))]
 
@@ -153,7 +153,7 @@ _BEHIND: dict[tuple[Suite, str, str], list[dict[str, Any]]] = {}
 
 
 def _behind(board: Snapshot, column: str, size: str = ANY) -> list[dict[str, Any]]:
-    """Submissions do not change it, so it is drawn once."""
+    """Return the published models' traces. Submissions do not change them, so they are drawn once."""
     if (board.suite, column, size) not in _BEHIND:
         _BEHIND[board.suite, column, size] = _published_behind(board, View(plot=column, size=size))
     return _BEHIND[board.suite, column, size]
@@ -183,7 +183,10 @@ def _reference(suite: Suite, column: str) -> dict[str, Any]:
 
 
 def estimate_against_full(board: Snapshot, view: View) -> Figure:
-    """For the average, each benchmark of a row is a point, since few rows have every full score."""
+    """Draw estimates against full scores.
+
+    For the average, each benchmark of a row is a point, since few rows have every full score.
+    """
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     every = {key: _submitted(board, view, key, f"{key}_full") for key in keys}

@@ -85,7 +85,10 @@ def in_distributions(entry: Entry) -> Figure:
 
 
 def answers_by_difficulty(entry: Entry) -> Figure:
-    """An item without calibration data has no difficulty, so it comes last. Only an unanswered one is a gap."""
+    """Draw a run's answers from easiest to hardest.
+
+    Items of unknown difficulty come last, and an unanswered one is a gap.
+    """
     strips = []
     for row, estimate in enumerate(entry.estimates.values()):
         shares = item_table(estimate.definition).share_right.to_numpy()

@@ -63,7 +63,7 @@ def _named_ticks(names: Sequence[str], most: int) -> dict[str, Any]:
 
 
 def _has_curve(steps: Sequence[int | None]) -> bool:
-    """Whether several runs have a training step, and no two the same."""
+    """Return whether several runs have a training step, and no two the same."""
     known = [step for step in steps if step is not None]
     return len(set(known)) == len(known) > 1
 
@@ -77,7 +77,7 @@ def _traces(x: Sequence[Any], runs: Sequence[_Point], mark: str, joined: bool) -
 
 
 def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict[str, Any]) -> Figure:
-    """Runs without a step, such as `final`, stand beside the curve on an axis of their own."""
+    """Draw scores over training steps. Runs without a step, such as `final`, stand beside on an axis of their own."""
     stepped = sorted((run for run in runs if run.step is not None), key=lambda run: run.step or 0)
     traces = _traces([run.step for run in stepped], stepped, mark, joined=True)
     if not (loose := [run for run in runs if run.step is None]):
@@ -90,7 +90,7 @@ def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict
 
 
 def over_steps(table: Table) -> Figure:
-    """Over training steps, with a band, where the runs have different ones; else the runs side by side."""
+    """Draw the runs over their training steps, or side by side if they have no distinct steps."""
     runs = [_Point(row.card.run.name, row.card.run.step, row.mean, row.best) for row in table.rows if row.mean]
     title = table.titles[table.ranked_by[0]] if len(table.ranked_by) == 1 else "Mean"
     mark, y_axis = "Best, or as good", titled(f"{style.as_text(title)} (%)")
@@ -101,7 +101,7 @@ def over_steps(table: Table) -> Figure:
 
 
 def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figure | None:
-    """A model's rows on the board, over steps or else over time. None for a single one."""
+    """Draw a model's rows on the board, over steps or else over time. Return None for a single row."""
     scored = [(row, interval) for row in plain_rows(rows) if (interval := interval_in(row, column))]
     if len(scored) < 2:
         return None

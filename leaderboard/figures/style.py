@@ -17,12 +17,12 @@ CLEAR = "rgba(0,0,0,0)"
 
 
 def as_text(name: str, length: int = 60) -> str:
-    """Plotly reads a subset of HTML in every label."""
+    """Shorten and escape a name, since Plotly reads a subset of HTML in every label."""
     return html.escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
 
 
 def thinned(count: int, most: int) -> list[int]:
-    """Evenly spaced positions."""
+    """Return at most `most` evenly spaced positions out of `count`."""
     return list(range(count)) if count <= most else [at * (count - 1) // (most - 1) for at in range(most)]
 
 
@@ -78,6 +78,6 @@ def score_axis(title: str = "Score (%)") -> dict[str, Any]:
 
 
 def named_rows(names: Sequence[str], top: float = -0.6, bottom: float = -0.4) -> dict[str, Any]:
-    """An axis on which row 0 is at the top."""
+    """Return an axis on which row 0 is at the top."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [f"{as_text(name, 28)} " for name in names]}
     return ticks | {"range": [len(names) + bottom, top], "showgrid": False}

@@ -21,7 +21,7 @@ _SUFFIXES = (".py", ".typed", ".json", ".csv", ".toml", ".yaml", ".md", ".css", 
 
 
 def app_files() -> dict[str, Path]:
-    """What the Space needs, by its path there. Nothing else in a checkout is uploaded."""
+    """Return what the Space needs, by its path there. Nothing else in a checkout is uploaded."""
     files = {name: TOP / name for name in TOP_FILES}
     for name, folder in _FOLDERS.items():
         for file in sorted(folder.rglob("*")):
@@ -58,7 +58,7 @@ class Deployment:
         return f"{HfApi().endpoint}/spaces/{self.space}"
 
     def steps(self, token: str, space_token: str) -> list[Step]:
-        """The Space comes first, since a free account is refused it. Its app comes last, and so finds its dataset."""
+        """Return the steps. The Space is first, as a free account is refused it; its app last, after the dataset."""
         api, space = HfApi(token=token), self.space
         variables = {"TINYBOARD_REPO": self.dataset} | (
             {"TINYBOARD_ADMINS": ",".join(self.admins)} if self.admins else {}

@@ -1,4 +1,4 @@
-"""What a submission or an amendment comes to, given the board's contents. Nothing here writes."""
+"""Work out the records that a submission or an amendment adds, given the board's contents. Nothing here writes."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class EditConflictError(RefusedError):
 
 
 def last_stored(seen: Sequence[Seen], contents: Contents) -> Seen | None:
-    """Of what a form has saved or tried to save, return the last that reached the board."""
+    """Return the last of a form's saves, or tries to save, that reached the board."""
     return next((state for state in reversed(seen) if state.version in contents.heads), None)
 
 
@@ -78,13 +78,13 @@ def amendment(row: Submission, seen: Seen, draft: Submission, account: str | Non
 
 
 def versions_named(model: str, account: str | None, contents: Contents) -> list[Submission]:
-    """Every stored version, of any of the account's rows, that has this model's name."""
+    """Return every stored version, of any of the account's rows, that has this model's name."""
     keys = (head.id for head in contents.of_model(model) if same_account(contents.owner(head.id), account))
     return [version for version in map(contents.version, keys) if version]
 
 
 def _rows_of_run(draft: Submission, namesakes: Sequence[Submission], contents: Contents) -> dict[str, Facts]:
-    """By the latest id of each row of this run, the draft's typed facts that none of its versions had."""
+    """Return, for each row of this run by its latest id, the draft's typed facts that none of its versions had."""
     rows = {}
     typed = {name: value for name, value in facts_of(draft).items() if is_typed(name)}
     for key in {contents.latest(stored.id) for stored in namesakes if is_same_run(draft, stored)}:

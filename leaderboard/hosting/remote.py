@@ -18,7 +18,7 @@ _UNTITLED_STORE_ERRORS = ("Not saved: the", "It is not known", "The board could 
 
 
 def _address(url: str) -> str:
-    """A Space's page is not the app's own address, but its name leads there."""
+    """Return what the client should connect to. For a Space's page that is the Space's name, which leads to its app."""
     page = re.fullmatch(r"https://huggingface\.co/spaces/([^/]+/[^/?#]+)/?", url)
     return page[1] if page else url
 
@@ -31,7 +31,7 @@ def _is_space(address: str) -> bool:
 def submit_to(
     url: str, run: Run, token: str | None, *, any_host: bool = False, author: str | None = None
 ) -> dict[str, Any]:
-    """The token goes only to a Space or to this machine, unless `any_host` is set."""
+    """Submit a run to a hosted board. The token goes only to a Space or to this machine, unless `any_host` is set."""
     address = _address(url)
     if not re.fullmatch(r"https?://\S+|[\w.-]+/[\w.-]+", address):
         raise InputError("--to takes a board's address, with http:// or https://, or a Space's OWNER/NAME.")

@@ -45,7 +45,7 @@ class Service:
         self.store = store or open_store(settings)
 
     def contents(self) -> Contents:
-        """What is known of the board. Never an empty one in place of one that could not be loaded."""
+        """Return the board's last known contents. Raises UnloadedError rather than show an unloaded board as empty."""
         contents = self.store.current()
         if not contents.is_loaded:
             cause = self.store.outage.cause if self.store.outage else "it has not been read yet"
@@ -59,7 +59,7 @@ class Service:
         return self.submit_all([replace(run, model=model)], account, author)[0]
 
     def submit_all(self, runs: Sequence[Run], account: str | None = None, author: str | None = None) -> list[Receipt]:
-        """Each under its own name. Nothing is stored unless all may be."""
+        """Submit each run under its own name. Nothing is stored unless all may be."""
         return self.save([Draft(run, author) for run in runs], account)
 
     def save(self, drafts: Sequence[Draft], account: str | None = None) -> list[Receipt]:
@@ -68,7 +68,10 @@ class Service:
         return self._write(self._saving(drafts, account), account)
 
     def preview(self, drafts: Sequence[Draft], account: str | None = None) -> list[Receipt]:
-        """What `save` would return, by the last copy of the board. Where it would refuse, the drafts as new rows."""
+        """Return what `save` would, going by the last copy of the board.
+
+        Where it would refuse, return the drafts as new rows.
+        """
         receipts = self._saving(drafts, account)
         try:
             return receipts(self.store.current())
@@ -113,7 +116,7 @@ class Service:
         return self.store.write(plan)[0].submission
 
     def may_withdraw(self, submission: Submission, account: str | None) -> bool:
-        """Off a Space there is no login, and whoever runs the app owns the store."""
+        """Return whether the account may withdraw or amend a row. Off a Space there is no login, so anyone may."""
         if not self.settings.on_space:
             return True
         return account is not None and (self._is_admin(account) or same_account(account, submission.account))
@@ -161,7 +164,10 @@ class Service:
             )
 
     def _check_rate(self, account: str | None, contents: Contents, count: int) -> None:
-        """Counted from the stored records, so it holds across restarts and replicas."""
+        """Refuse submissions over the rate limit.
+
+        Stored records are counted, so it holds across restarts and replicas.
+        """
         if not account or not count or self._is_admin(account):
             return
         now, limit = time.time(), self.settings.submissions_per_hour

@@ -18,7 +18,7 @@ def _number(text: str, what: str, low: float, high: float) -> float:
     value = value_of(text.strip().removesuffix("%"))
     if value is None or not low <= value <= high:
         raise InputError(
-            f"{what}: {excerpt(text)} is not a number from {low:g} to {high:g}. Mend it, or leave it empty."
+            f"{what}: {excerpt(text)} is not a number from {low:g} to {high:g}. Correct it, or leave it empty."
         )
     return value
 
@@ -69,7 +69,7 @@ def label_without_name(run: Run) -> str | None:
 
 
 def is_same_model(one: Run, other: Run) -> bool:
-    """Whether two runs of an upload are of one model, perhaps at different training steps."""
+    """Return whether two runs of an upload are of one model, perhaps at different training steps."""
 
     def model_of(run: Run) -> object:
         stem = without_step(run.model or "").strip("-_./ ")
@@ -87,7 +87,7 @@ def renamed(run: Run, model: str | None) -> Run:
 def amended(
     stored: Run, suite: Suite, texts: Mapping[str, str], billions: str | None, full_percents: Mapping[str, str]
 ) -> Run:
-    """A stored run with another `model`, `label`, `note`, size or full scores. Empty text takes a fact away."""
+    """Return a stored run with another `model`, `label`, `note`, size or full scores. Empty text takes a fact away."""
     run = stored.within(suite)
     for name, text in full_percents.items():
         run = with_full_score(run, get_benchmark(name, [suite]).key, text)
@@ -99,7 +99,7 @@ def amended(
 
 
 def combined(run: Run, addition: Run) -> Run:
-    """One model's benchmarks, given in two steps. Where a benchmark repeats, the addition counts."""
+    """Join one model's benchmarks that were given in two steps. Where a benchmark repeats, the addition counts."""
     if run.model and addition.model and run.model != addition.model:
         raise InputError(
             f"The new scores are of {excerpt(addition.model)}, and the run shown is of {excerpt(run.model)}. "

@@ -1,4 +1,4 @@
-"""Whether two submissions are of the same run, whatever was typed about it."""
+"""Recognise two submissions of the same run, whatever was typed about it."""
 
 from dataclasses import replace
 

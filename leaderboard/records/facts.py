@@ -26,7 +26,7 @@ def facts_of(submission: Submission) -> Facts:
 
 
 def run_of(facts: Facts) -> Run:
-    """The inverse of `facts_of`, but for the author, who is no part of a run."""
+    """Rebuild the run that `facts_of` took apart. The author is no part of a run."""
     benchmarks = []
     for answers in (value for name, value in facts.items() if name.startswith(_SCORES) and value):
         full = facts.get(_FULL + answers["benchmark"])
@@ -38,7 +38,7 @@ def run_of(facts: Facts) -> Run:
 
 
 def changes(before: Facts, after: Facts) -> Facts:
-    """The new value of each fact that differs; None for one that was removed."""
+    """Return the new value of each fact that differs; None for one that was removed."""
     names = sorted(before | after, key=lambda name: (":" in name, name))
     return {name: after.get(name) for name in names if before.get(name) != after.get(name)}
 
@@ -73,7 +73,7 @@ def other_amenders(amendments: Iterable[Amendment]) -> list[str]:
 
 
 def is_typed(name: str) -> bool:
-    """Whether a user may type this fact in. The name aside, the others say what was measured."""
+    """Return whether a user may type this fact in. The name aside, the others say what was measured."""
     return name in ("label", "note", "author", "parameters") or name.startswith(_FULL)
 
 

@@ -36,7 +36,10 @@ BENCHMARKS = {
 
 
 def content_id(facts: list[Any], run: Run | None = None) -> str:
-    """The time is left out, so that a retry, or the same thing submitted twice, is the same record."""
+    """Hash a record's content into its id.
+
+    The time is left out, so that a retry, or the same thing submitted twice, is the same record.
+    """
     vectors = []
     if run:
         details = run.details

@@ -166,6 +166,9 @@ def encode_run(run: Run) -> dict[str, Any]:
 
 
 def content_id(stored: StoredSubmission) -> str:
-    """Of the checked values, so that it does not matter how a number was written. The time is left out, for retries."""
+    """Hash the checked values into an id, so that a number's spelling does not matter.
+
+    The time is left out, for retries.
+    """
     content = stored.model_dump(exclude={"id", "created"})
     return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]

@@ -114,7 +114,7 @@ def _content(record: Record) -> dict[str, Any]:
 
 
 def encode(record: Record) -> bytes:
-    """In the format that the record was made in."""
+    """Write a record as one line, in the format that it was made in."""
     return orjson.dumps(_content(record), option=orjson.OPT_APPEND_NEWLINE)
 
 

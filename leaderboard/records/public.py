@@ -24,7 +24,7 @@ def check_name(name: object) -> str:
 
 
 def check_text(value: object, what: str, most: int = MAX_NAME) -> str | None:
-    """A label, a note or an author. Empty is none."""
+    """Check a label, a note or an author. Return None for an empty one."""
     text = " ".join(value.split()) if isinstance(value, str) else value
     if text is None or text == "":
         return None

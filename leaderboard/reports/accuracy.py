@@ -60,7 +60,7 @@ def measured(folder: Path, suite: Suite) -> Figures:
 
 
 def main_rows(benchmark: str | Benchmark) -> Figures:
-    """The figures of the source with the most runs."""
+    """Return the figures of the source with the most runs."""
     return max(get_benchmark(benchmark).measured["sources"], key=lambda group: group["runs"])
 
 
@@ -93,7 +93,7 @@ def _caveats(figures: Figures) -> list[str]:
 
 
 def in_brief(suite: Suite) -> str:
-    """The README's table."""
+    """Return the README's table of a suite's accuracy."""
     main = [main_rows(benchmark) for benchmark in suite]
     rows = [
         ["tinyboard's error", *(_error(group["value"]) for group in main)],
@@ -161,7 +161,7 @@ def _joint(figures: Figures, groups: str, title: str, introduction: str) -> list
 
 
 def method_rows(sizes: Sequence[tuple[int, Figures]]) -> list[list[str]]:
-    """What `shrink` prints."""
+    """Return the rows that `shrink` prints: each method's figures at each size."""
     rows = [["Items", "Method", "Error", "Coverage", "Width", "Error on stronger models"]]
     for count, of_size in sizes:
         for way, of_method in of_size["methods"].items():

@@ -36,7 +36,7 @@ class Block:
 
 
 def _bars(rows: Sequence[tuple[str, Any]]) -> str:
-    """Each interval on a scale from 0 to 100."""
+    """Draw each interval in text, on a scale from 0 to 100."""
     width, lines = max(len(name) for name, _ in rows), []
     for name, interval in rows:
         low, value, high = (round(BAR_WIDTH * x) for x in (interval.low, interval.value, interval.high))
@@ -128,7 +128,7 @@ def blocks_of(decision: Decision) -> list[Block]:
     if len(runs) > MAX_IN_FULL:
         best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MAX_IN_FULL - 1]
         candidates = [(comparison, gate) for comparison, gate in candidates if comparison.candidate.run in best]
-    introduction = "Estimates of full benchmark scores from a few items of each, in percent. They are no full results."
+    introduction = "Estimates of full benchmark scores from a few items of each, in percent. Not full results."
     blocks = [Block("text", introduction)]
     if decision.outcome:
         blocks += _verdict(decision)

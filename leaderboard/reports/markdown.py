@@ -18,19 +18,19 @@ _ENTITIES = {
 
 
 def text(words: str) -> str:
-    """No markup, list, link, mention or issue number comes of it."""
+    """Escape text so that no markup, list, link, mention or issue number comes of it."""
     escaped = re.sub("|".join(map(re.escape, _ENTITIES)), lambda match: _ENTITIES[match[0]], " ".join(words.split()))
     return _LIST_MARKER.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", escaped))
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
-    """The cells are Markdown already. The first `labels` columns are aligned left."""
+    """Lay out a table of cells that are Markdown already. The first `labels` columns are aligned left."""
     rule = ["---"] * labels + ["--:"] * (len(heading) - labels)
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *rows))
 
 
 def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """The first row is the heading."""
+    """Drop the columns that are empty below the first row, which is the heading."""
     return list(map(list, zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)))
 
 

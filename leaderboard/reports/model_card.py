@@ -71,6 +71,9 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
 
 
 def model_index(card: Scorecard, link: str | None = None) -> str:
-    """YAML for a model card's header. It holds one run, since the Hub merges all entries into one model's results."""
+    """Return yAML for a model card's header.
+
+    It holds one run, since the Hub merges all entries into one model's results.
+    """
     model = {"name": _UserText(card.run.title), "results": [_result(card, key, link) for key in card.estimates]}
     return yaml.dump({"model-index": [model]}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)

@@ -11,7 +11,7 @@ _OWN_SUITE = "BENCHMARK_FILES"
 
 
 def _tasks_by_invocation(run: Run) -> dict[Invocation, list[str]]:
-    """Benchmarks that were run with the same arguments share a command."""
+    """Group the tasks by the arguments that they were run with. Each group shares a command."""
     tasks: dict[Invocation, list[str]] = {}
     for answers in run.benchmarks.values():
         if answers.invocation:

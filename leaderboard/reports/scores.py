@@ -12,7 +12,7 @@ __all__ = ["calibration_of", "flexible_estimate", "score_report", "with_average"
 
 
 def with_average(estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None) -> dict[str, Interval]:
-    """The estimates, and after them the average if they are a whole suite."""
+    """Return the estimates, and after them the average if they are a whole suite."""
     is_whole = len(estimates) == len(suite_of(estimates))
     return {**estimates, **({AVERAGE: average(estimates, calibration)} if is_whole else {})}
 

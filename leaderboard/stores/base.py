@@ -1,4 +1,4 @@
-"""What every store offers."""
+"""The interface of a store, and its contents at one moment."""
 
 import sys
 from collections import ChainMap, defaultdict
@@ -106,21 +106,21 @@ class Contents:
         return {key: versions for versions in rows for key in versions}
 
     def versions(self, key: str) -> list[str]:
-        """The ids of all versions of the row that `key` is a version of. The last is the one that counts."""
+        """Return the ids of all versions of the row that `key` is a version of. The last is the one that counts."""
         return self._versions.get(key, [key])
 
     def latest(self, key: str) -> str:
-        """The id of the version that an old link leads to."""
+        """Return the id of the version that an old link leads to."""
         return self.versions(key)[-1]
 
     @cached_property
     def successors(self) -> dict[str, str]:
-        """By the id of each version that no longer counts, the id of the one that does."""
+        """The id of the version that counts, by the id of each that no longer does."""
         return {key: versions[-1] for key, versions in self._versions.items() if key != versions[-1]}
 
     @cached_property
     def withdrawals(self) -> dict[str, list[Head]]:
-        """By the id of a row's latest version. To withdraw any version is to withdraw the row."""
+        """The withdrawals, by the id of a row's latest version. To withdraw any version is to withdraw the row."""
         withdrawals: dict[str, list[Head]] = {}
         for head in self._pointing:
             if head.model is None:
@@ -128,20 +128,20 @@ class Contents:
         return withdrawals
 
     def owner(self, key: str) -> str | None:
-        """The account that first submitted the row."""
+        """Return the account that first submitted the row."""
         return next(self.heads[version].account for version in self.versions(key) if version in self.heads)
 
     def version(self, key: str) -> Submission | None:
-        """One version of a row, under the account of the row's owner, whoever wrote it."""
+        """Return one version of a row, under the account of the row's owner, whoever wrote it."""
         record = self.records.get(key)
         return record.owned_by(self.owner(key)) if isinstance(record, Submission) else None
 
     def history(self, key: str) -> list[Submission]:
-        """The row's versions, as `versions` lists them, without any that cannot be read."""
+        """Return the row's versions, as `versions` lists them, without any that cannot be read."""
         return [version for version in map(self.version, self.versions(key)) if version]
 
     def row(self, key: str) -> Submission | None:
-        """The row that `key` is a version of, as it is today. None if it is withdrawn or unknown."""
+        """Return the row that `key` is a version of, as it is today. None if it is withdrawn or unknown."""
         return None if self.latest(key) in self.withdrawals else self.version(self.latest(key))
 
     @cached_property
@@ -168,7 +168,7 @@ class Contents:
         return supposed
 
     def lacks(self, key: str, created: float) -> bool:
-        """Whether a record is news here.
+        """Return whether the record still has to be stored here.
 
         Two copies of a board can make the same amendment at different times. The time decides between rival
         amendments, so both copies must come to hold the earlier one.
@@ -204,7 +204,7 @@ class Outage:
 class Store(Protocol):
     @property
     def outage(self) -> Outage | None:
-        """Why `current` may be out of date."""
+        """The reason why `current` may be out of date, if any."""
 
     def add(self, records: Sequence[Record]) -> None:
         """Return only once the records are safe, or raise StoreError. A record that is there already is left alone."""
@@ -216,10 +216,10 @@ class Store(Protocol):
         """
 
     def refresh(self) -> Contents:
-        """The latest contents, or StoreError."""
+        """Return the latest contents, or raise StoreError."""
 
     def current(self) -> Contents:
-        """The latest contents that are known without asking the network."""
+        """Return the latest contents that are known without asking the network."""
 
     def watch(self) -> None:
         """Keep `current` up to date from now on."""

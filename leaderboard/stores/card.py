@@ -30,7 +30,7 @@ The app writes these files and merges small ones. It skips a record that was edi
 
 
 def _feature(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
-    """A type's name, or an object's fields."""
+    """Describe a JSON schema as a feature for `datasets`: a type's name, or an object's fields."""
     schema = next((choice for choice in schema.get("anyOf", [schema]) if choice.get("type") != "null"), schema)
     schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
     if "properties" in schema:
@@ -61,7 +61,10 @@ def dataset_card(repo: str) -> bytes:
 
 
 def updated_card(card: bytes) -> bytes | None:
-    """The card with today's columns, and all else as its owner left it. None if it lacks none, or is not ours."""
+    """Return the card with today's columns, and all else as its owner left it.
+
+    None if it lacks none, or is not ours.
+    """
     try:
         match = _HEADER.match(card)
         header = yaml.safe_load(match[1]) if match else {}

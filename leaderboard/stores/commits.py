@@ -1,4 +1,4 @@
-"""The Hub limits commits per hour, for all who write to a dataset together."""
+"""Keep within the Hub's hourly limit on commits, which all who write to a dataset share."""
 
 import threading
 import time
@@ -23,7 +23,7 @@ class CommitBudget:
             self._times.append(time.monotonic())
 
     def wait(self) -> float:
-        """Seconds until the next commit should be made."""
+        """Return the seconds until the next commit should be made."""
         now = time.monotonic()
         with self._lock:
             while self._times and self._times[0] < now - HOUR:

@@ -12,12 +12,12 @@ from leaderboard.stores.hub_calls import PassingError, Patience
 
 
 def blob_id(content: bytes) -> str:
-    """The name that git, and so the Hub's listing, gives to this content."""
+    """Return the name that git, and so the Hub's listing, gives to this content."""
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
 def is_content_of(blob: str, content: bytes) -> bool:
-    """A file that the Hub keeps outside git is named by its SHA-256."""
+    """Return whether the content has this name: its git blob id, or its SHA-256 if the Hub keeps it outside git."""
     return blob == (hashlib.sha256(content).hexdigest() if len(blob) == 64 else blob_id(content))
 
 
@@ -27,7 +27,7 @@ class Dataset:
         self._api = HfApi(token=token, library_name="tinyboard")
 
     def head(self) -> str | None:
-        """The latest commit, or None if the dataset does not exist."""
+        """Return the latest commit, or None if the dataset does not exist."""
 
         def ask() -> str | None:
             try:
@@ -41,7 +41,7 @@ class Dataset:
         self._patience.call(lambda: self._api.create_repo(self.repo, repo_type="dataset", private=False, exist_ok=True))
 
     def listing(self, commit: str) -> dict[str, str]:
-        """The blob of each path."""
+        """Return the blob of each path."""
         entries = self._patience.call(
             lambda: list(self._api.list_repo_tree(self.repo, repo_type="dataset", revision=commit, recursive=True))
         )
@@ -49,7 +49,7 @@ class Dataset:
         return {file.path: file.lfs.sha256 if file.lfs else file.blob_id for file in files}
 
     def download(self, commit: str, path: str, blob: str) -> bytes:
-        """One GET: `hf_hub_download` would add a HEAD for what the listing has already told."""
+        """Download a file with one GET. `hf_hub_download` would add a HEAD for what the listing has already told."""
         url = hf_hub_url(self.repo, path, repo_type="dataset", revision=commit, endpoint=self._api.endpoint)
 
         def get() -> bytes:
@@ -64,7 +64,7 @@ class Dataset:
     def commit_once(
         self, message: str, files: Mapping[str, bytes], deleted: Iterable[str] = (), parent: str | None = None
     ) -> None:
-        """A single try, for use within `Patience.call`: a failed commit may have happened, so look before the next."""
+        """Try a commit once, within `Patience.call`. A failed commit may have happened, so look before trying again."""
         additions = [CommitOperationAdd(path, content) for path, content in files.items()]
         operations = [*additions, *map(CommitOperationDelete, deleted)]
         self._api.create_commit(

@@ -46,7 +46,7 @@ def _unanswered(writes: Iterable[Write]) -> list[Write]:
 
 
 def _was_turned_down(error: Exception) -> bool:
-    """Whether a commit that failed with `error` certainly did not happen."""
+    """Return whether a commit that failed with `error` certainly did not happen."""
     if isinstance(error, PassingError):
         return not error.may_have_committed
     return isinstance(error, HfHubHTTPError | OfflineModeIsEnabled)
@@ -93,7 +93,7 @@ class HubStore:
             return self._replica.contents
 
     def add(self, records: Sequence[Record]) -> None:
-        """With no records, only create the dataset and its card."""
+        """Store the records. With none, only create the dataset and its card."""
         if records:
             self._carry_out(lambda contents: Plan(layout.absent(records, contents), None), needs_latest=False)
             return
@@ -148,7 +148,7 @@ class HubStore:
             self._read_failure = self._write_failure = None
 
     def _carry_out(self, planner: Planner[Answer], needs_latest: bool) -> Answer:
-        """Writes that arrive while a commit is under way share the next one."""
+        """Queue a write and wait for its answer. Writes that arrive while a commit is under way share the next one."""
         write = Write(planner, end_within(self._patience.deadline), needs_latest)
         self._waiting.append(write)
         # In a thread, so that the caller has its answer by the deadline, and before the files are merged.
@@ -168,7 +168,7 @@ class HubStore:
         self._write_failure = cause, time.monotonic() + FAILED_WRITE_SECONDS
 
     def _next_batch(self) -> list[Write]:
-        """When commits are scarce, wait for the next turn if the deadline allows, so that more can join."""
+        """Return the waiting writes. When commits are scarce, first wait for the next turn, so that more can join."""
         wait = self._budget.wait()
         if self._waiting and time.monotonic() + wait < self._waiting[0].end - self._patience.deadline / 4:
             time.sleep(wait)
@@ -237,7 +237,7 @@ class HubStore:
                 write.answer.set_result(plans[write].answer)
 
     def _answer_failed(self, batch: list[Write], error: Exception, end: float) -> None:
-        """A commit without an answer may have happened, so look once more."""
+        """Answer the writes of a failed commit. It may have happened all the same, so look once more first."""
         cause = error if isinstance(error, HubError) else HubError(f"writing failed with {type(error).__name__}")
         if any(not doubt.is_settled for write in batch for doubt, _ in write.sent):
             with suppress(Exception):  # then it stays in doubt

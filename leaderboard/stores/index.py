@@ -1,4 +1,4 @@
-"""What was found in each file of a store, kept so that a restart need not read them all. Losing it loses nothing."""
+"""An index of the records in each file of a store, so that a restart need not read them all. It is only a cache."""
 
 import gzip
 import logging
@@ -43,7 +43,7 @@ class Index:
         return files
 
     def keep(self, files: Mapping[str, RecordFile], records: int) -> None:
-        """A file with a skipped record is left out, so that it is read, and reported, again."""
+        """Save the index. A file with a skipped record is left out, so that it is read, and reported, again."""
         if not self._path or abs(records - self._kept) < WORTH_KEEPING:
             return
         self._kept = records

@@ -33,7 +33,7 @@ def folder_of(record: Record) -> str:
 
 
 def free_path(stem: str, suffix: str, taken: Container[str]) -> str:
-    """A damaged file may hold the usual name, and it is never overwritten."""
+    """Return a path that is not taken. A damaged file may hold the usual one, and is never overwritten."""
     names = (f"{stem}-{number}{suffix}" if number else stem + suffix for number in count())
     return next(name for name in names if name not in taken)
 
@@ -94,7 +94,7 @@ class _OnDemand(Mapping[str, Record]):
 
 
 def contents_of(files: Mapping[str, RecordFile], read: Callable[[Head], bytes]) -> Contents:
-    """Where two files hold one record, the earlier submission of it counts."""
+    """Return the contents that the files hold. Where two files hold one record, the earlier submission of it counts."""
     every = [head for file in files.values() for head in file.heads]
     heads = {head.id: head for head in every}
     if len(heads) < len(every):
@@ -104,6 +104,6 @@ def contents_of(files: Mapping[str, RecordFile], read: Callable[[Head], bytes]) 
 
 
 def absent(records: Iterable[Record], contents: Contents) -> list[Record]:
-    """The records that a store lacks, each once."""
+    """Return the records that a store lacks, each once."""
     lacking = (record for record in records if contents.lacks(record.id, record.created.timestamp()))
     return list({record.id: record for record in lacking}.values())

@@ -48,7 +48,7 @@ class Mirror:
             self._unwritten[blob] = content
 
     def listing(self) -> tuple[dict[str, str], datetime | None]:
-        """The blob of each path, and when that was saved."""
+        """Return the blob of each path, and when that was saved."""
         try:
             saved = datetime.fromtimestamp(self._index.stat().st_mtime, UTC)
             return orjson.loads(gzip.decompress(self._index.read_bytes())), saved

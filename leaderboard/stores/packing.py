@@ -24,7 +24,7 @@ def _packs(lines: list[bytes]) -> Iterator[bytes]:
 
 
 def files_for(records: Sequence[Record], taken: Container[str]) -> dict[str, bytes]:
-    """A file for each of a few new records, or packs for many."""
+    """Return a file for each of a few new records, or packs for many."""
     files: dict[str, bytes] = {}
     for folder in layout.FOLDERS:
         in_folder = [record for record in records if layout.folder_of(record) == folder]
@@ -36,7 +36,7 @@ def files_for(records: Sequence[Record], taken: Container[str]) -> dict[str, byt
 
 
 def due_for_merging(folder: str, files: Mapping[str, RecordFile]) -> list[str]:
-    """The paths to merge into one pack, if any. A file with a record that was skipped is never among them.
+    """Return the paths to merge into one pack, if any. A file with a record that was skipped is never among them.
 
     A pack joins only while it is at most twice the size of the rest. So there are few packs, and a large one is
     rarely rewritten.
@@ -59,7 +59,7 @@ def due_for_merging(folder: str, files: Mapping[str, RecordFile]) -> list[str]:
 
 
 def merged(sources: Mapping[str, tuple[RecordFile, bytes]]) -> bytes:
-    """The records' own lines, oldest first and each once."""
+    """Return the records' own lines, oldest first and each once."""
     lines = sorted(
         (head.created, head.id, content[head.offset : head.offset + head.length])
         for file, content in sources.values()

@@ -109,7 +109,7 @@ class Replica:
         self._mirror.save_listing(listing)
 
     def _card(self) -> dict[str, bytes]:
-        """The card, if it is absent or lacks columns."""
+        """Return the card, if it is absent or lacks columns."""
         blob = self._listing.get(CARD)
         if blob is None or self.commit is None:
             return {CARD: dataset_card(self._dataset.repo)}
@@ -131,7 +131,7 @@ class Replica:
         self._committed(files)
 
     def rewrites_card(self) -> bool:
-        """Whether the next commit replaces the dataset's card."""
+        """Return whether the next commit replaces the dataset's card."""
         return CARD in self._listing and bool(self._card())
 
     @property

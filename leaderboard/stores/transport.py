@@ -32,7 +32,7 @@ class PassingError(Exception):
     """A failure that is worth another try, after at least `wait` seconds."""
 
     def __init__(self, cause: str, wait: float = 0.0, *, after: str = "", silence: bool = False) -> None:
-        """`after` is the address of a request that may have been carried out all the same."""
+        """Record the failure. `after` is the address of a request that may have been carried out all the same."""
         super().__init__(cause)
         self.wait, self.is_silence, self.may_have_committed = wait, silence, "/commit/" in after
 

@@ -34,7 +34,7 @@ class Write:
             return error
 
     def depends_on(self, doubts: Iterable[Doubt], contents: Contents) -> list[Doubt]:
-        """The doubts whose ending would change what this write does or says."""
+        """Return the doubts whose ending would change what this write does or says."""
 
         def effect(supposed: Contents) -> object:
             outcome = self.outcome(supposed)
@@ -45,7 +45,7 @@ class Write:
         return [doubt for doubt in doubts if effect(contents.including(doubt.records)) != effect(contents)]
 
     def stored_plan(self, contents: Contents) -> Plan[Any] | None:
-        """The plan that an earlier try has carried out, if any."""
+        """Return the plan that an earlier try has carried out, if any."""
         return next((plan for _, plan in self.sent if contents.holds(plan.records)), None)
 
     def answer_despite(self, cause: str, doubts: Iterable[Doubt], current: Callable[[], Contents]) -> Any:

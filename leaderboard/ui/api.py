@@ -38,7 +38,7 @@ def _refusing() -> Iterator[None]:
 
 
 def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None) -> list[Run]:
-    """A string is content, never a path."""
+    """Read the runs in a request's data. A string is content, never a path."""
     suites = [context.live(suite).suite] if suite else context.suites
     if is_encoded_run(data):
         decode_run(data, "data")  # the schema's messages say most about a record that is wrong
@@ -92,7 +92,7 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         offset: int = 0,
         suite: str | None = None,
     ) -> list:  # type: ignore[type-arg]
-        """The board's rows, best first."""
+        """Return the board's rows, best first."""
         with _refusing():
             board = context.board(suite)
             view = View.parse({"search": search, "estimator": estimator, "source": source}, board.measures, board.suite)

@@ -69,18 +69,18 @@ class Context:
         return "" if suite.key == next(iter(self.boards)) else suite.key
 
     def board(self, suite: str | None = None) -> Snapshot:
-        """Raises UnloadedError rather than show an empty board in place of one that could not be loaded."""
+        """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty."""
         return self.live(suite).of(self.service.contents())
 
     def visit(self, request: gr.Request) -> Visit:
         return self.visits.of(request.session_hash)
 
     def in_its_suite(self, run: Run) -> Run:
-        """A stored run, within the suite that holds most of it."""
+        """Return a stored run, within the suite that holds most of it."""
         return max(map(run.within, self.suites), key=lambda fitted: len(fitted.benchmarks))
 
     def entry(self, key: str | None, visit: Visit) -> Entry | None:
-        """An upload, or a row. An amended row's old id leads to the new one."""
+        """Return the upload or the row of this key. An amended row's old id leads to the new one."""
         if not key or key.startswith(UPLOAD):
             return Entry(visit.drafted(key)) if key and key in visit.runs else None
         submission = self.service.contents().row(key)
@@ -88,7 +88,7 @@ class Context:
         return Entry(run, submission) if run and run.benchmarks else None
 
     def choices(self, visit: Visit, search: str = "", chosen: list[str] | None = None) -> Choices:
-        """For a picker: what is chosen, the rows that match, the visitor's uploads, and the newest rows.
+        """Return a picker's choices: what is chosen, the rows that match, the visitor's uploads, and the newest rows.
 
         A search reorders the list but never shortens it, because Gradio's dropdown breaks if it shrinks while open.
         """

@@ -15,7 +15,7 @@ def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:
 
 
 def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:
-    """The first run is the baseline."""
+    """Judge the runs against the first, as the address says."""
     baseline, *candidates = runs
     tolerance, flexible = tolerance_in(query.get("tolerance", "")), query.get("flexible") == "true"
     return judge(baseline, candidates, tolerance, only=only_in(query, baseline.suite), flexible=flexible)

@@ -56,7 +56,7 @@ _ARRIVE = """async () => {
 
 
 def status(context: Context, visit: Visit | None = None) -> str:
-    """The banner: what is wrong with the board, and how the visitor's writes that were in doubt stand."""
+    """Render the banner: what is wrong with the board, and what became of the visitor's unconfirmed writes."""
     store, attempts = context.service.store, list(visit.attempts) if visit else []
     for attempt in attempts:
         attempt.catch_up(store.current)
@@ -65,7 +65,7 @@ def status(context: Context, visit: Visit | None = None) -> str:
 
 
 def _visit_of(context: Context, request: gr.Request, event: gr.EventData) -> Visit:
-    """The visit that links.js speaks for. After a reload, it says what the forms held."""
+    """Return the visit that links.js speaks for. After a reload, note what the forms held."""
     tab, kept = str(getattr(event, "tab", None) or ""), getattr(event, "kept", None)
     if tab and kept:
         context.visits.resume(request.session_hash, tab)

@@ -40,12 +40,12 @@ def render(template: str, **values: Any) -> str:
 
 
 def message(kind: str, text: object, link: tuple[str, str] | None = None) -> str:
-    """`kind` is error, warning, success or hint; `link` is a label and a query of this page."""
+    """Render a message. `kind` is error, warning, success or hint; `link` is a label and a query of this page."""
     return render("message", kind=kind, text=text, link=link, sign_in=False)
 
 
 def refusal(error: Exception, action: str, kept: str = "") -> str:
-    """Signing in here would reload the page and lose what is on it, so that link opens another tab."""
+    """Render why a write was refused. The link to sign in opens another tab, since a reload would lose what is here."""
     if not isinstance(error, SignInError):
         return message("error", Message(error, f" {kept}".rstrip()))
     text = (

@@ -28,7 +28,10 @@ launched: list[gr.Blocks] = []
 
 
 def _theme() -> gr.themes.Base:
-    """System fonts only, so that the page needs no network. Text keeps a contrast of 4.5 to 1 in both themes."""
+    """Return the theme.
+
+    It has system fonts only, so it needs no network, and a contrast of 4.5 to 1 in light and dark.
+    """
     theme = gr.themes.Base(
         primary_hue="sky", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["monospace"]
     )
@@ -47,7 +50,10 @@ def _theme() -> gr.themes.Base:
 
 @cache
 def _own_upload_folder() -> Path:
-    """Gradio's is shared with other apps, whose files must not be swept."""
+    """Point Gradio at an upload folder of this app's own.
+
+    Its usual one holds other apps' files, which must not be swept.
+    """
     folder = Path(os.environ.get("GRADIO_TEMP_DIR") or Path(tempfile.gettempdir(), "gradio").resolve(), "tinyboard")
     os.environ["GRADIO_TEMP_DIR"] = str(folder)
     return folder

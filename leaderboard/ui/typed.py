@@ -19,7 +19,7 @@ class Typed:
 
     @classmethod
     def of(cls, run: Run, author: str | None = None) -> "Typed":
-        """The form as it first shows a run: with every fact that the user may change."""
+        """Return the form as it first shows a run: with every fact that the user may change."""
         size = run.details.parameters
         full = {
             key: f"{100 * answers.full:g}%"

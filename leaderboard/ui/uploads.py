@@ -27,14 +27,14 @@ BLOCKING_SECONDS = 5.0
 
 class UploadedFiles:
     def __init__(self, folder: Path | None = None) -> None:
-        """`folder` is where Gradio keeps this app's uploads, and nothing else."""
+        """Start with no uploads. `folder` is where Gradio keeps this app's uploads, and nothing else."""
         self._lock, self._folder = threading.Lock(), folder
         self._unused: Counter[Path] = Counter()
         self._arriving: dict[object, float] = {}
 
     @contextmanager
     def arriving(self) -> Iterator[Callable[[], None]]:
-        """Yields what to call whenever more of the upload has come."""
+        """Note that an upload is arriving. Yields what to call whenever more of it has come."""
         upload = object()
 
         def heard() -> None:
@@ -50,7 +50,7 @@ class UploadedFiles:
                 self._sweep()
 
     def sweep_stale(self, age: float = STALE_SECONDS) -> None:
-        """Also what a broken upload left, and what was uploaded but never scored."""
+        """Delete used files, what a broken upload left, and what was uploaded but never scored."""
         with self._lock:
             self._sweep()
             for path in sorted(self._folder.rglob("*") if self._folder else (), reverse=True):

@@ -76,11 +76,11 @@ class Visit:
         return keys
 
     def uploaded_with(self, key: str) -> list[str]:
-        """The keys of all runs of the same upload."""
+        """Return the keys of all runs of the same upload."""
         return [other for other in self.batches[key] if other in self.runs]
 
     def batch(self, key: str) -> list[str]:
-        """The keys of the upload's runs that are of this run's suite."""
+        """Return the keys of the upload's runs that are of this run's suite."""
         suite = self.runs[key].suite.key
         return [other for other in self.uploaded_with(key) if self.runs[other].suite.key == suite]
 
@@ -98,7 +98,7 @@ class Visit:
         return self.typed[key].valid_part(self.runs[key])[1]
 
     def drafted(self, key: str) -> Run:
-        """The run with what was typed about it, as far as that is valid."""
+        """Return the run with what was typed about it, as far as that is valid."""
         run, typed = self.runs[key], self.typed[key]
         try:
             return typed.applied_to(run)

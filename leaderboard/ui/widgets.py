@@ -41,7 +41,7 @@ class LinkedTab(Protocol):
     def open(self, arrival: Arrival) -> Updates: ...
 
     def refused(self, note: str) -> Updates:
-        """What to show in place of the tab's content."""
+        """Return what to show in place of the tab's content."""
 
 
 def account_of(profile: gr.OAuthProfile | None) -> str | None:
@@ -75,7 +75,7 @@ def plot(**options: Any) -> gr.Plot:
 
 
 def menu(label: str, choices: Mapping[str, str], value: str | None = None, **options: Any) -> gr.Dropdown:
-    """`choices` gives each value's text."""
+    """Return a dropdown. `choices` gives each value's text."""
     listed = [(text, key) for key, text in choices.items()]
     return gr.Dropdown(
         listed, value=value or next(iter(choices)), label=label, filterable=False, interactive=True, **options
@@ -96,7 +96,7 @@ def as_data(figure: Any) -> PlotData:
 
 
 def shown(figure: Any) -> Any:
-    """A plot's update, which hides it where there is no figure."""
+    """Return a plot's update, which hides it where there is no figure."""
     return gr.update(value=figure and as_data(figure), visible=figure is not None)
 
 
@@ -127,7 +127,7 @@ class RunPicker:
         return gr.update(choices=self._context.choices(self._context.visit(request), search or "", _as_list(chosen)))
 
     def showing(self, chosen: str | list[str] | None, arrival: Arrival) -> Updates:
-        """A list that is being picked from is left alone."""
+        """Return the picker's update. A list that is being picked from is left alone."""
         if arrival.is_typing and isinstance(chosen, list):
             return {}
         return {

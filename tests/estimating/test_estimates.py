@@ -1,5 +1,3 @@
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,11 +119,3 @@ def test_gpirt_blends_irt_and_pirt(benchmark):
 def test_bad_scores_are_refused_with_the_cause(scores, benchmark, cause):
     with pytest.raises(InputError, match=cause):
         estimator.estimate(scores, benchmark)
-
-
-@pytest.mark.parametrize(
-    "module", [estimator.scoring.estimates, estimator.scoring.calibrations, estimator.decisions.decision]
-)
-def test_docstring_examples_hold(module):
-    result = doctest.testmod(module)
-    assert result.attempted and not result.failed

@@ -70,7 +70,7 @@ class Training:
 
     @cached_property
     def _mean_to_full(self) -> tuple[float, float]:
-        """Slope and offset from the mean of all items to the true score, which a matrix may give separately."""
+        """The slope and offset from the mean of all items to the true score, which a matrix may give separately."""
         means = self.scores.mean(axis=1)
         slope, offset = np.polyfit(means, self.responses.full, 1) if means.std() else (1, 0)
         return max(slope, 0), offset

@@ -53,11 +53,12 @@ class Reading:
 
 
 def _parted(log: Log, benchmark: Benchmark) -> bool:
-    """Whether it is the log of one part, which need not hold any of the items."""
+    """Return whether it is the log of one part, which need not hold any of the items."""
     return log.task in benchmark.parts or any(benchmark.part_of(topic) in benchmark.parts for topic in log.topics)
 
 
 def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> list[Benchmark]:
+    """Return the benchmarks that a log is of: by its questions or, without any, by its name or `fallback`."""
     # Benchmarks borrow each other's questions, so a chance match in a task of another name is no sign.
     matched = [
         benchmark
@@ -83,12 +84,12 @@ def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None)
         )
     if benchmark := named or fallback:
         return [benchmark]
-    cause = f"{log.origin}: the log has no question text to tell its benchmark by."
+    cause = f"{log.origin}: the log has no question text, so its benchmark is unknown."
     raise InputError(Message(cause, " Choose one with ", Option("benchmark"), "."))
 
 
 def is_task_variant(log: Log, benchmark: Benchmark) -> bool:
-    """Tasks such as `gsm8k_cot` ask the same questions under another name, and mostly with another prompt."""
+    """Return whether the log is of a task such as `gsm8k_cot`, which asks the same questions under another name."""
     return bool(log.task) and not benchmark.full_task_of(log.task or "")
 
 
@@ -183,6 +184,7 @@ def _tasks_run(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
 
 
 def reading_of(log: Log, benchmark: Benchmark) -> Reading:
+    """Put a log's rows in canonical order, score them by the benchmark's metric, and diagnose them."""
     whole = is_full_task(log, benchmark)
     rows = ordering.rows_by_item(log, benchmark, whole)
     variants = {row.seen.variant for item_rows in rows.values() for row in item_rows if row.seen} & {"mc1", "mc2"}
@@ -266,6 +268,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
 
 
 def with_protocol(reading: Reading, results: Results | None) -> Answers:
+    """Return the answers with what the results file says of shots, template and other departures."""
     answers, benchmark = reading.answers, reading.answers.definition
     departed = set(answers.departures)
     if results:

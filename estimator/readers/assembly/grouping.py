@@ -17,7 +17,7 @@ Facts = dict[Any, Any]
 
 
 def _facts(evaluation: list[Part]) -> Facts:
-    """What may not differ within a run. A fact that is absent is unknown, and agrees with any value."""
+    """Return the facts that may not differ within a run. One that is absent is unknown, and agrees with any value."""
     results = evaluation[0].results
     if not results or "name" not in results.identity:
         return {"name": evaluation[0].evaluation}
@@ -35,7 +35,7 @@ def _facts(evaluation: list[Part]) -> Facts:
 
 
 def _is_undecidable(group: list[Part]) -> bool:
-    """A benchmark repeats with other scores, and nothing says which is later, or even that the model is the same."""
+    """Return whether a benchmark repeats with other scores, while nothing says which is later or of which model."""
     seen: dict[tuple[Any, ...], bytes] = {}
     for part in group:
         if isinstance(answers := part.outcome, Answers):
@@ -47,7 +47,7 @@ def _is_undecidable(group: list[Part]) -> bool:
 
 
 def _apart(group: list[Part]) -> list[list[Part]]:
-    message = "Files repeat a benchmark and nothing tells which belong together. Put each run in its own folder."
+    message = "Several files hold the same benchmark, so each is read as a run. Put each run in its own folder."
     by_file: dict[Origin, list[Part]] = {}
     for part in group:
         by_file.setdefault(part.origin, []).append(part)
@@ -79,7 +79,7 @@ def _groups(parts: Sequence[Part]) -> list[list[Part]]:
 
 
 def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
-    """The suites that some file fits alone, and for each other file the first that it fits."""
+    """Return the suites that some file fits alone, and for each other file the first that it fits."""
     fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
     for part in group:
         holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
@@ -97,8 +97,8 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
     for part, _ in usable:
         winner = counted[part.benchmark.key][0]
         if winner is not part:
-            reason = "the later run counts" if winner.time != part.time else "one counts"
-            message = f"{part.benchmark.title} repeats and {reason}: {winner.origin}, not {part.origin}."
+            reason = "the later run counts" if winner.time != part.time else "only one counts"
+            message = f"{part.benchmark.title} is there twice, and {reason}: {winner.origin}, not {part.origin}."
             notes.append(Notice("superseded", message))
     files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_vector and not part.model)
     if len(files) > 1:

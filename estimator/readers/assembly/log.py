@@ -39,7 +39,7 @@ Tally = dict[tuple[Any, ...], tuple[Any, ...]]
 
 
 def _text(doc: Doc, benchmark: Benchmark) -> Text:
-    """Interned, since many runs ask the same questions."""
+    """Return an item's question and options, interned since many runs ask the same."""
     question = text_of(doc, benchmark.text_fields) or question_of(doc) or ""
     return Text(sys.intern(question), tuple(map(sys.intern, options_of(doc) or ())), doc.get("split_type"))
 
@@ -69,7 +69,7 @@ class Log:
         self._matched: dict[Benchmark, int] = {}
 
     def others(self, benchmark: Benchmark) -> int:
-        """How many rows with text are none of its items."""
+        """Return how many rows with text are none of its items."""
         return self.rows - self._matched.get(benchmark, 0)
 
     @property

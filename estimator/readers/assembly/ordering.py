@@ -41,7 +41,10 @@ def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
 
 
 def _named(item_rows: list[Row]) -> list[Row]:
-    """Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise."""
+    """Give each of an item's rows its filter.
+
+    Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise.
+    """
     unnamed = [row for row in item_rows if row.filter is None]
     shown = [row.seen.variant if row.seen else None for row in unnamed]
     if len(unnamed) == 2:
@@ -54,7 +57,7 @@ def _named(item_rows: list[Row]) -> list[Row]:
 
 
 def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
-    """The rows of a filter. Rows that name none are of the only one, unless it is one of GSM8K's two."""
+    """Return the rows of a filter. Rows that name none belong to the only filter, unless it is one of GSM8K's two."""
     if not names:
         return rows
     if STRICT not in names and FLEXIBLE not in names:
@@ -74,7 +77,7 @@ def logged_score(row: Row, metric: str) -> float:
 
 
 def _is_copy(one: Row, other: Row, metric: str) -> bool:
-    """Rounding can tip a close choice, so rows with nearly the same log-likelihoods are one whatever they score."""
+    """Return whether two rows are one answer: they score alike, or only rounding in their log-likelihoods tipped it."""
     if abs(logged_score(one, metric) - logged_score(other, metric)) <= ROUNDING:
         return True
     first, second = (row.seen.likelihoods if row.seen else () for row in (one, other))
@@ -93,6 +96,7 @@ def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
 
 
 def place(rows: Rows, benchmark: Benchmark, metric: str, whole: bool) -> Placed:
+    """Return each position's row, or None where the log has none."""
     placed: Placed = [None] * benchmark.count
     for positions, item_rows in rows.items():
         if whole:

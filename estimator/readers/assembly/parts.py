@@ -44,7 +44,7 @@ class Part:
 
     @property
     def evaluation(self) -> tuple[Any, ...]:
-        """Without a results file, only files that lie together and share a timestamp are known to belong together."""
+        """A key that the parts of one evaluation share: their results file, or else their folder and timestamp."""
         if self.results:
             return (self.results.origin,)
         path = self.origin.path
@@ -110,7 +110,10 @@ class Joiner:
         self._open: dict[tuple[Any, ...], tuple[Log, set[str]]] = {}
 
     def _part(self, log: Log) -> tuple[Benchmark, str] | None:
-        """By the task's name before its topic, since benchmarks share topics such as philosophy."""
+        """Return the benchmark and part that the log is of.
+
+        The task's name decides first, as benchmarks share topics.
+        """
         for benchmark in self._benchmarks:
             if log.task and (part := benchmark.full_task_of(log.task)) in benchmark.parts:
                 return benchmark, str(part)
@@ -124,7 +127,7 @@ class Joiner:
         return None
 
     def add(self, log: Log) -> list[Log]:
-        """The logs that are whole now."""
+        """Take in a log, and return the logs that are whole now."""
         if not (match := self._part(log)):
             return [log]
         (benchmark, part), path = match, log.origin.path

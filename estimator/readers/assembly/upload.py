@@ -89,7 +89,7 @@ class Upload:
         self._parts += vector_parts(vectors, origin, self._benchmark, self.labels)
 
     def add_export(self, entries: Sequence[Any], origin: Origin) -> None:
-        """What tinyboard wrote is runs already."""
+        """Add the runs in a file that tinyboard wrote."""
         try:
             self._whole_runs += exports.runs_of(entries, origin, self._suites)
         except IrrelevantError as error:
@@ -108,7 +108,7 @@ class Upload:
         self._add_logs(self._joiner.add(log))
 
     def _add_logs(self, logs: Iterable[Log]) -> None:
-        """A log is boiled down at once, so that many runs take the memory of a few."""
+        """Reduce each log to its answers at once, so that many runs take the memory of a few."""
         for log in logs:
             self._log_origins.append(log.origin)
             try:
@@ -117,7 +117,7 @@ class Upload:
                 self._passed_over.append(error.with_traceback(None))
 
     def add_evaluation(self, content: Mapping[str, Any], origin: Origin) -> None:
-        """A results file, which holds the samples too if it is what `simple_evaluate` returned."""
+        """Add a results file, and its samples too if it is what `simple_evaluate` returned."""
         samples = content.get("samples")
         if not isinstance(samples, Mapping) or not samples:
             self._results.append(read_results(content, origin))

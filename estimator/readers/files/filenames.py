@@ -13,7 +13,7 @@ _OTHER_BENCHMARK = re.compile(r"easy|e|pro|redux|plus|agi|hard|platinum|symbolic
 
 
 def stamp_of(path: PurePosixPath) -> str | None:
-    """The timestamp that one run's files share."""
+    """Return the timestamp that one run's files share."""
     match = re.search(_STAMP, path.name)
     return re.sub("[:_]", "-", match[0]) if match else None
 
@@ -34,20 +34,20 @@ def task_of(path: PurePosixPath) -> str | None:
 
 
 def model_arguments_of(path: PurePosixPath) -> str | None:
-    """Up to 0.4.2 a log's name began with the model's arguments, "/" and "=" written as "__"."""
+    """Return the model's arguments, with which a log's name began up to harness 0.4.2."""
     tasks = r"tiny[A-Z]\w+|arc_challenge|gsm8k|hellaswag|mmlu_[a-z_]+|truthfulqa_mc\d|winogrande"
     match = re.match(rf"((?:pretrained|model)__.+)_(?:{tasks})\.json", path.name)
     return match[1] if match else None
 
 
 def model_of_folder(path: PurePosixPath) -> str | None:
-    """The harness names a model's folder `organisation__model`."""
+    """Return the model from a folder's name, which the harness writes as `organisation__model`."""
     match = re.fullmatch(r"([A-Za-z0-9][\w.-]*?)__([\w.-]+)", path.parent.name)
     return f"{match[1]}/{match[2]}" if match and "__" not in match[2] else None
 
 
 def benchmark_in_name(path: PurePosixPath, suites: Sequence[Suite] | None = None) -> Benchmark | None:
-    """The one benchmark that a file's name mentions, as in `my-model_arc.csv`. The longest spelling counts."""
+    """Return the one benchmark that a file's name mentions, as in `my-model_arc.csv`. The longest spelling counts."""
     words, mentioned, at = re.split(r"[^A-Za-z0-9]+", path.name[:255]), set(), 0
     while at < len(words):
         spellings = ((end, find_benchmark("_".join(words[at:end]), suites)) for end in range(at + 4, at, -1))

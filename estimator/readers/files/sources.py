@@ -81,7 +81,10 @@ class Walker:
     """Yields each file's stream in turn; a stream is valid until the next one is asked for."""
 
     def __init__(self, budget: Budget, progress: Progress | None = None, is_upload: bool = True) -> None:
-        """The limits hold for an upload as a whole. Of the user's own files on disk, each has them to itself."""
+        """Start a walk.
+
+        The limits hold for an upload as a whole, but for each of the user's own files on disk alone.
+        """
         self.litter: list[Origin] = []
         self._budget, self._progress, self._is_upload = budget, progress, is_upload
         self._total = self._done = 0

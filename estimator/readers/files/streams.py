@@ -37,7 +37,7 @@ class _Metered(io.RawIOBase):
 
 
 def buffered(source: Readable, on_read: Callable[[int], None] = lambda count: None) -> Stream:
-    """A stream whose `peek` shows the first megabyte, and which reports each read."""
+    """Return a stream whose `peek` shows the first megabyte, and which reports each read."""
     return io.BufferedReader(_Metered(source, on_read), BUFFER)
 
 

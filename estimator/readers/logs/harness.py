@@ -30,7 +30,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) -> tuple[tuple[int, ...], str | None]:
-    """The true options, and TruthfulQA's metric: mc1 and mc2 mostly offer an item different numbers of choices."""
+    """Return the true options, and which of TruthfulQA's metrics the number of options points to, if one."""
     labels = {
         metric: _listed(targets.get("labels"))
         for metric in ("mc2", "mc1")

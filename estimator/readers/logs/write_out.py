@@ -25,7 +25,7 @@ def _numbered(row: Mapping[str, Any], name: str) -> list[Any]:
 
 
 def _gist(prompts: list[str]) -> str:
-    """The same texts that `gist_of` takes from a document."""
+    """Hash the same texts that `gist_of` takes from a document."""
     asked, answer, ending = prompts[0].rpartition("\nAnswer:")
     if answer and ending.strip() == "A" and _LETTERED.search(asked):
         block = re.split(r"\nAnswer: [A-D]\n\n|\A[^\n]*\n\n", asked)[-1]

@@ -19,7 +19,7 @@ _HEADINGS = ("y", "n", "t", "f", "no", "correct", "right")
 
 
 def value_of(cell: str) -> float | None:
-    """The number in a cell, NaN if it says "unanswered" or is empty, None if it is other text."""
+    """Return the number in a cell, NaN if it says "unanswered" or is empty, None if it is other text."""
     return _value_of(cell) if len(cell) < 400 else None
 
 

@@ -34,13 +34,16 @@ def is_export(head: bytes) -> bool:
 
 
 def scores_cell(figures: Mapping[str, Any]) -> str:
-    """A benchmark's item scores as one cell of a CSV file: its digest, a colon, and the scores between spaces."""
+    """Write a benchmark's item scores as one CSV cell: its digest, a colon, and the scores between spaces."""
     scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in figures["scores"])
     return f"{figures['digest']}:{' '.join(scores)}"
 
 
 def warnings_cell(codes: Iterable[tuple[str, str]], left_out: Iterable[Mapping[str, Any]]) -> str:
-    """A run's warnings as one cell of a CSV file, each as `benchmark:code`. Those of left-out benchmarks come last."""
+    """Return a run's warnings as one cell of a CSV file, each as `benchmark:code`.
+
+    Those of left-out benchmarks come last.
+    """
     causes = ((cause["benchmark"], cause["code"]) for cause in left_out)
     return " ".join(f"{key}:{code}" for key, code in (*codes, *causes))
 
@@ -74,7 +77,7 @@ def _from_csv(text: str, where: str) -> list[Any]:
 
 
 def entries_of(content: Any) -> list[Any]:
-    """A run each; none if the content is not tinyboard's own."""
+    """Return an entry for each run in tinyboard's own JSON, and none for any other content."""
     entries = content.get("runs", [content]) if isinstance(content, Mapping) else content
     if not isinstance(entries, list) or not entries or not isinstance(entries[0], Mapping):
         return []
@@ -170,6 +173,6 @@ def runs_of(entries: Sequence[Any], origin: Origin, suites: Sequence[Suite]) -> 
     if not runs:
         raise IrrelevantError(
             f"{origin}: it holds estimates or published scores, but no item scores. A download has them if it has at "
-            f"most {limits.MAX_RUNS} submitted rows; `tinyboard export` always has."
+            f"most {limits.MAX_RUNS} submitted rows; `tinyboard export` always has them."
         )
     return runs

@@ -56,7 +56,7 @@ def _has_decimal_commas(lines: list[str]) -> bool:
 
 
 def separator_of(lines: list[str]) -> str | None:
-    """The first of tab, semicolon, bar and comma that most lines have, or one has many of. None is white space."""
+    """Return the separator that most lines have, or one line has many of. None stands for white space."""
     bare = [re.sub(r'"[^"]*+"', "x", line) for line in lines]
     for mark in _SEPARATORS:
         counts = [line.count(mark) for line in bare]
@@ -102,7 +102,7 @@ def workbook_grids(content: bytes, where: str) -> dict[str, list[Line]]:
 
 
 def numpy_value(content: bytes, where: str) -> Any:
-    """An .npy file as nested lists; a structured array as columns by name."""
+    """Read an .npy file as nested lists, or a structured array as columns by name."""
     stream = io.BytesIO(content)
     try:
         version = np.lib.format.read_magic(stream)

@@ -57,7 +57,7 @@ def _metric_words(text: str) -> set[str]:
 
 
 def is_scored_by(benchmark: Benchmark, metric: str) -> bool:
-    """Whether a metric's name could be the benchmark's. A vague one, such as "score", could be any."""
+    """Return whether a metric's name could be the benchmark's. A vague one, such as "score", could be any."""
     if _metric_words(metric) == {"acc"}:
         return benchmark.full_metric != "acc_norm"
     logged = "" if benchmark.rescored else benchmark.metric
@@ -66,14 +66,14 @@ def is_scored_by(benchmark: Benchmark, metric: str) -> bool:
 
 
 def _heads_columns(line: Line, below: Line, sample: Line) -> bool:
-    """Whether a line of two cells is the heading of a column of names and a column of scores."""
+    """Return whether a line of two cells is the heading of a column of names and a column of scores."""
     name = sample.cells[next(at for at, cell in enumerate(line.cells) if cell)]
     is_name = bool(name) and not cells.is_value(name) and cells.position_of(name) is None
     return has_score(below) and is_name and sum(map(bool, sample.cells)) <= 2
 
 
 def take_captions(lines: list[Line], labels: Labels) -> tuple[Captions, list[Line]]:
-    """What the captions say, and the other lines."""
+    """Return what the captions say, and the other lines."""
     captions, others = Captions(), []
     for line, below in pairwise(lines[: TITLE_ROWS + 1]):
         match = _CAPTION.fullmatch("\t".join(filter(None, line.cells))[:500])
@@ -109,13 +109,13 @@ def is_metric(cell: str) -> bool:
 
 
 def split_heading(lines: list[Line], labels: Labels) -> tuple[Heading, list[Line]]:
-    """The heading, and the lines under it that do not repeat it."""
+    """Return the heading, and the lines under it that do not repeat it."""
 
     def is_known(line: Line) -> bool:  # some headings, such as "y" and "correct", could be scores too
         return all(map(cells.could_be_heading, line.cells)) and any(squash(cell) in _HEADINGS for cell in line.cells)
 
     def benchmark_columns(line: Line) -> list[int]:
-        """Those with scores in them: a title, or a row of a long table, names a benchmark too."""
+        """Return the columns that a benchmark heads and that hold scores: a title can name a benchmark too."""
         sample = lines[len(lines) // 2 :][:5]
         columns = [at for at, cell in enumerate(line.cells) if labels.find(cell)]
         return [at for at in columns if any(cells.is_value(other.cells[at]) for other in sample)]

@@ -16,7 +16,7 @@ _MAKERS = re.compile(r"(?:\w++\.)*+(?:array|asarray|tensor|Tensor|list|c|Series|
 
 
 def is_literal(text: str) -> bool:
-    """A title such as "[draft] scores" starts alike, but a literal's last line closes a bracket, or none does."""
+    """Return whether the text is a list or a mapping, and not a table under a title such as "[draft] scores"."""
     if text.startswith("c("):
         return True
     if not _START.match(text):
@@ -41,7 +41,7 @@ class _Parser:
         return InputError(f"{self._where}, line {line}: broken JSON or list: {cause}. {remedy}")
 
     def entries(self, closer: str, depth: int) -> tuple[list[Any], dict[str, Any]]:
-        """The plain and the named values up to `closer`."""
+        """Parse the plain and the named values up to `closer`."""
         plain: list[Any] = []
         named: dict[str, Any] = {}
         while (token := self._peek()) != closer:

@@ -38,7 +38,7 @@ def vectors_in_file(stream: Stream, where: str, labels: Labels) -> list[Vector]:
 
 
 def vectors_in_workbook(stream: Stream, where: str, labels: Labels) -> list[Vector]:
-    """Every sheet that has scores. A sheet named after a benchmark labels its vector."""
+    """Read the vectors of every sheet that has scores. A sheet named after a benchmark labels its vector."""
     sheets = grids.workbook_grids(stream.read(limits.MAX_WORKBOOK_BYTES), where)
     values = {
         title: sum(cells.is_value(cell) for line in grid for cell in line.cells) for title, grid in sheets.items()

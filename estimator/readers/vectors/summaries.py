@@ -27,7 +27,7 @@ _SAMPLE = 200
 
 
 def is_label(text: str) -> bool:
-    """Whether a cell names a summary: "Average" or "Total (out of 100)", but not "Score 7" or "mean-pooling"."""
+    """Return whether a cell names a summary: "Average" or "Total (out of 100)", but not "Score 7" or "mean-pooling"."""
     words = re.findall(r"[^\W_]+", text.lower()) if len(text) <= 40 else []
     if "of" in words:
         words = [word for word in words if not word.isdigit()]
@@ -37,26 +37,26 @@ def is_label(text: str) -> bool:
 
 
 def _decimals(values: Array) -> int:
-    """How many decimals the values were rounded to, up to 6."""
+    """Return how many decimals the values were rounded to, up to 6."""
     values = values[np.isfinite(values) & (np.abs(values) < 1e9)]
     return next((places for places in range(6) if np.allclose(values, values.round(places), 0, 1e-9)), 6)
 
 
 def _rounding(summary: Array, items: Array) -> float:
-    """How far rounding can have moved a summary from what the items give."""
+    """Return how far rounding can have moved a summary from what the items give."""
     step = 10.0 ** -max(_decimals(summary), 0 if np.nanmax(summary) > 1 else 2)
     return max(step if _decimals(items) else step / 2, 1e-6 * float(np.nanmax(summary))) + 1e-9
 
 
 def _statistics(items: Array) -> list[Array]:
-    """Down each column: the mean with and without the unanswered items, both as percentages, and the sum."""
+    """Return each column's mean with and without the unanswered items, both also as percentages, and its sum."""
     total = np.nansum(items, axis=0)
     means = [total / len(items), total / np.maximum(np.isfinite(items).sum(axis=0), 1)]
     return [*means, *(100 * mean for mean in means), total]
 
 
 def _sums_up(value: float, items: Array, is_surplus: bool) -> bool:
-    """Whether a value equals a statistic of the items, and is not an item that does so by chance."""
+    """Return whether a value equals a statistic of the items, and is not an item that does so by chance."""
     if not math.isfinite(value) or value in (0, 1):
         return False
     summary = np.array([value])
@@ -78,7 +78,10 @@ def _count_at_end(values: Array, counts: Collection[int]) -> int:
 
 
 def at_ends(texts: Sequence[str], counts: Collection[int]) -> list[int]:
-    """The places of the summaries that end or start a list of scores. `counts` are the lengths that are expected."""
+    """Return the places of the summaries that end or start a list of scores.
+
+    `counts` are the lengths that are expected.
+    """
     numbers = list(map(cells.value_of, texts))
     end = max((at + 1 for at, text in enumerate(texts) if text), default=0)
     if None in numbers:
@@ -90,12 +93,12 @@ def at_ends(texts: Sequence[str], counts: Collection[int]) -> list[int]:
 
 
 def sample_of(count: int) -> NDArray[np.intp]:
-    """The columns that `among_rows` needs to see, out of `count`."""
+    """Return the columns that `among_rows` needs to see, out of `count`."""
     return np.unique(np.linspace(0, count - 1, min(count, _SAMPLE)).astype(np.intp))
 
 
 def _matching(rows: Array, statistic: Array, items: Array) -> NDArray[np.bool_]:
-    """The rows that equal a statistic, where the items' rows are far from it."""
+    """Return the rows that equal a statistic, where the items' rows are far from it."""
     # A summary of the other direction crosses every row, and its cells need not add up.
     crossing = min(MAX_SUMMARIES, rows.shape[1] // 10)
 
@@ -110,7 +113,10 @@ def _matching(rows: Array, statistic: Array, items: Array) -> NDArray[np.bool_]:
 
 
 def among_rows(rows: Array) -> NDArray[np.bool_]:
-    """Which rows are the mean, the percentage or the sum of the others. NaN stands for a cell without a number."""
+    """Return which rows are the mean, the percentage or the sum of the others.
+
+    NaN stands for a cell without a number.
+    """
     rows = np.where(np.abs(rows) < 1e9, rows, np.nan)
     is_item = (rows > 1.001).sum(axis=1) <= min(MAX_SUMMARIES, rows.shape[1] // 10)
     is_summary = np.zeros(len(rows), dtype=bool)

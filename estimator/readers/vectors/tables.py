@@ -1,7 +1,7 @@
 """Find the score vectors in rows of cells, by three rules.
 
 1. A table is wide if a row holds more than half a benchmark's scores: each row is then a vector. Otherwise it is tall.
-2. The heading is the row above the scores. Titles, footnotes and summaries are no items.
+2. The heading is the row above the scores. Titles, footnotes and summaries are not items.
 3. A column is known by its heading. Without one, a first column of distinct whole numbers gives positions.
 """
 
@@ -48,7 +48,7 @@ def _with_summaries(vectors: list[Vector], places: list[str]) -> list[Vector]:
 
 
 def _without_summary_vectors(lines: list[Line], columns: list[int]) -> tuple[list[Line], list[str]]:
-    """The lines of a wide table that do not sum up the others, and the places of those that do."""
+    """Return the lines of a wide table that do not sum up the others, and the places of those that do."""
 
     def label_of(line: Line) -> str | None:
         # A row of item scores cannot be a full score, so there "full" names a model.
@@ -66,7 +66,7 @@ def _without_summary_vectors(lines: list[Line], columns: list[int]) -> tuple[lis
 
 
 def _summary_columns(heading: list[str], line: Line, columns: list[int], labels: Labels) -> list[str]:
-    """The headings of the summaries that stand beside a wide table's numbered columns."""
+    """Return the headings of the summaries that stand beside a wide table's numbered columns."""
     after = range(columns[-1] + 1, len(heading))
     texts = [line.cells[at] for at in (*columns, *after)]
     by_value = {at - len(columns) + after.start for at in summaries.at_ends(texts, labels.counts) if at >= len(columns)}
@@ -78,7 +78,7 @@ def _first_score(line: Line) -> int:
 
 
 def _wide(lines: list[Line], where: str, labels: Labels) -> list[Vector]:
-    """One vector to a row, perhaps after labels and under a row of positions."""
+    """Read a table with one vector to a row, perhaps after labels and under a row of positions."""
     lines = [line for line in lines if sum(map(bool, line.cells)) >= min(_WRAPPED, labels.shortest)]
     heading = lines[0].cells
     columns = [column for column, cell in enumerate(heading) if cells.position_of(cell) is not None]
@@ -121,20 +121,20 @@ def _position_column(heading: Heading, rows: list[Line]) -> int | None:
 
 
 def _item_rows(heading: Heading, rows: list[Line], labels: Labels) -> tuple[list[Line], list[str]]:
-    """The rows of a tall table without footnotes and labelled summaries, and the places of those summaries."""
+    """Return the rows of a tall table without footnotes and labelled summaries, and the places of those summaries."""
     position = _position_column(heading, rows)
     grouping = {heading.column(MODEL_NAMES), heading.column(BENCHMARK_NAMES)} - {None}
     uses = Counter(cell for line in rows for at, cell in enumerate(line.cells) if at in grouping)
 
     def label_of(line: Line) -> str:
-        """Its first text, unless it is numbered as an item. A model that is called "full" is no label."""
+        """Return the line's first text, unless it is numbered as an item. A model that is called "full" is no label."""
         if position is not None and cells.position_of(line.cells[position]) is not None:
             return ""
         texts = (cell for cell in line.cells if cell and not cells.is_value(cell))
         return next((cell for cell in texts if uses[cell] < labels.shortest / 2), "")
 
     def is_data(line: Line) -> bool:
-        """A row without a score is an unanswered item if it is labelled as its neighbours are."""
+        """Return whether the line is an item: it has a score, or a benchmark's name as its neighbours do."""
         return has_score(line) or (bool(grouping) and any(map(labels.find, line.cells)))
 
     items, places = list[Line](), []
@@ -155,7 +155,7 @@ def _item_rows(heading: Heading, rows: list[Line], labels: Labels) -> tuple[list
 def _score_columns(
     heading: Heading, rows: list[Line], taken: set[int | None], where: str, labels: Labels
 ) -> tuple[list[int], list[int]]:
-    """The columns to read, and those that are passed over with a note."""
+    """Return the columns to read, and those that are passed over with a note."""
     names, metrics = heading
     free = [column for column in range(len(names)) if column not in taken]
     candidates = [at for at in free if 2 * sum(cells.is_value(line.cells[at]) for line in rows) >= len(rows)]
@@ -178,7 +178,7 @@ def _score_columns(
 
 
 def _tall(heading: Heading, rows: list[Line], where: str, labels: Labels) -> list[Vector]:
-    """One item to a row."""
+    """Read a table with one item to a row."""
     if not rows:
         raise IrrelevantError(f"{where}: no scores found. {_REMEDY}")
     position = _position_column(heading, rows)

@@ -79,7 +79,10 @@ class Vector:
         return f"Left out as a total or a mean: {first_few(self.summaries, 3, '; ')}."
 
     def in_order(self, benchmark: Benchmark, labels: Labels) -> Array:
-        """The scores in the benchmark's order. Positions count from 0, or from 1 if they reach the number of items."""
+        """Return the scores in the benchmark's order.
+
+        Positions count from 0, or from 1 if they reach the number of items.
+        """
         try:
             return self._in_order(benchmark, labels)
         except InputError as error:

@@ -39,7 +39,7 @@ def outcome_of(attempt: Attempt) -> str:
 
 class AmendForm:
     def __init__(self, context: Context, redraw: Redraw) -> None:
-        """`redraw` draws the rest of the row's page after an attempt that was saved."""
+        """Build the form. `redraw` draws the rest of the row's page after an attempt that was saved."""
         self._context, self._service, self._redraw = context, context.service, redraw
         with gr.Accordion("Amend or withdraw this row…", open=False, visible=False) as self._folded:
             self._fields = FactFields(context, "model", folded=False)
@@ -72,7 +72,7 @@ class AmendForm:
         return {self._question: gr.update(visible=is_asking), self._ask: gr.update(visible=not is_asking)}
 
     def showing(self, entry: Entry, arrival: Arrival) -> Updates:
-        """Coming back to the version that the form holds, or has saved, leaves what was typed about it."""
+        """Fill the form for a row. Coming back to the version that it holds, or has saved, leaves what was typed."""
         row, visit = entry.submission, arrival.visit
         kept = visit.reloaded.pop("model", None)
         if not row or not self._service.may_withdraw(row, arrival.account):
@@ -105,7 +105,7 @@ class AmendForm:
         return page | {self._outcome: outcome_of(attempt)}
 
     def _version(self, key: str) -> tuple[Submission, Run]:
-        """The version that the form was filled from, and its run in the suite of the form's boxes."""
+        """Return the version that the form was filled from, and its run in the suite of the form's boxes."""
         version = self._service.contents().version(key) or self._service.row(key)
         return version, self._context.in_its_suite(version.run)
 

@@ -20,7 +20,7 @@ MAX_ASKED = 30
 
 
 def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
-    """The benchmarks to tick: those of the baseline's suite that any run has or left out, or that are ticked."""
+    """Return the benchmarks to tick: those of the baseline's suite that any run has or left out, or that are ticked."""
     present = {*only, *(key for entry in entries for key in (*entry.run.benchmarks, *entry.run.left_out))}
     return {benchmark.key: benchmark.title for benchmark in entries[0].suite if benchmark.key in present}
 

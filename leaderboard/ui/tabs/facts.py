@@ -59,7 +59,7 @@ class FactFields:
 
 
 def _has_box(run: Run, key: str) -> bool:
-    """A full score can be typed for each benchmark that the run has, unless its logs give it."""
+    """Return whether a full score can be typed: the run has the benchmark, and its logs do not give one."""
     return key in run.benchmarks and run.benchmarks[key].full_source != "logs"
 
 

@@ -39,7 +39,7 @@ ALL = "all"
 
 
 def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int, tuple[str, ...]]]:
-    """The questions and options that this visitor has uploaded or asked for."""
+    """Return the questions and options that this visitor has uploaded or asked for."""
     questions, options = dict(visit.questions.get(benchmark.digest, {})), dict[int, tuple[str, ...]]()
     for answers in (uploaded for run in list(visit.runs.values()) for uploaded in run.benchmarks.values()):
         if answers.benchmark_digest == benchmark.digest:
@@ -49,7 +49,7 @@ def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int
 
 
 def _subjects(benchmark: Benchmark, answers: Answers | None) -> dict[str, list[int]]:
-    """Groups first, then each topic."""
+    """Return the items' positions by subject: groups first, then each topic."""
     topics: dict[str, list[int]] = {}
     for item in sorted((item for item in benchmark.items if item.topic), key=lambda item: item.topic or ""):
         topics.setdefault(item.topic or "", []).append(item.position)

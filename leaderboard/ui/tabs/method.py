@@ -18,7 +18,7 @@ _FOR_A_CLONE = re.compile(r"^## Recalibrating\n.*?(?=^## )", re.DOTALL | re.MULT
 
 
 def _method() -> list[str]:
-    """Its opening section, and the rest. Links to other pages of the manual lead nowhere here."""
+    """Return the page's opening section, and the rest, without links to other pages of the manual."""
     text = _FOR_A_CLONE.sub("", (TOP / METHOD).read_text(encoding="utf-8"))
     text = re.sub(r"\[([^\]]+)\]\((?!https://)[^)]+\)", r"\1", text)
     _, first, *rest = re.split(r"^(?=## )", text, flags=re.MULTILINE)

@@ -27,7 +27,7 @@ MAX_OTHER_RUNS = 200
 
 
 def board_of(context: Context, entry: Entry) -> Snapshot | None:
-    """None while it cannot be loaded. An upload's own figures do not need it."""
+    """Return the entry's board, or None while it cannot be loaded. An upload's own figures do not need it."""
     try:
         return context.board(entry.run.suite.key)
     except StoreError:

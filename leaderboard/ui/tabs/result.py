@@ -70,7 +70,7 @@ class Result:
         return next((member for member in visit.batch(key) if visit.runs[member] is top), key)
 
     def hidden(self) -> Updates:
-        """The form keeps what was typed."""
+        """Hide the result. The form keeps what was typed."""
         figures = {self._table: "", self._runs: "", self._curve: shown(None)}
         return figures | {self._body: gr.update(visible=False), self.chosen: None}
 

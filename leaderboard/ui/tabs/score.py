@@ -128,7 +128,7 @@ class ScoreTab:
         return updates
 
     def _outdate(self, text: str, benchmark: str, adding: bool, key: str, request: gr.Request) -> Any:
-        """A result must not stay beside an input that it is not of."""
+        """Hide the result when the pasted text changes, so that it never stands beside an input that it is not of."""
         visit = self._context.visit(request)
         if visit.pasted is None or visit.pasted == (text, benchmark) or adding or key not in visit.of_paste:
             return gr.skip()
@@ -147,7 +147,7 @@ class ScoreTab:
         adding: bool,
         chosen: str | None,
     ) -> Updates:
-        """After a refusal no earlier result stays in view, where it could pass for the new one; the list keeps it."""
+        """Read an input and show its result. A refusal hides the earlier result, which could pass for the new one."""
         before = self._result.remember(visit, form)
         is_adding, note = adding and before in visit.runs, ""
         try:

@@ -44,7 +44,7 @@ def _said_of_all(receipts: Sequence[Receipt]) -> str:
 
 class SubmitForm:
     def __init__(self, context: Context, adding: gr.Checkbox) -> None:
-        """`adding` joins the next input to the run that is shown. Submitting switches it off."""
+        """Build the form. `adding` joins the next input to the run that is shown. Submitting switches it off."""
         self._context, self._service, self._adding = context, context.service, adding
         html("<h2>Submit it, if you like</h2>")
         self.fields = FactFields(context, "score", folded=True)
@@ -92,7 +92,7 @@ class SubmitForm:
         }
 
     def is_on_board(self, visit: Visit, key: str, account: str | None) -> bool:
-        """Whether the board holds the run as the form has it."""
+        """Return whether the board holds the run as the form has it."""
         try:
             return not self._service.preview(visit.drafts([key]), account)[0].is_stored
         except InputError:
