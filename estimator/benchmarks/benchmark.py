@@ -27,8 +27,12 @@ class AnyCalibration(Protocol):
     def score(self, benchmark: str, scores: Array) -> Scored: ...
 
 
-def squash(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", name.lower()).removeprefix("tiny")
+def letters_and_digits(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", text.lower())
+
+
+def bare_name(name: str) -> str:
+    return letters_and_digits(name).removeprefix("tiny")
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +169,7 @@ class Benchmark:
     @cached_property
     def names(self) -> set[str]:
         """Every name that it is recognised by, in lower-case letters and digits."""
-        return set(map(squash, (self.key, self.title, self.task, self.full_task, *self.spellings))) - {""}
+        return set(map(bare_name, (self.key, self.title, self.task, self.full_task, *self.spellings))) - {""}
 
     def check(self, scores: ArrayLike, where: str | None = None) -> Array:
         """Return the item scores as an array, or raise an InputError that starts with `where`."""

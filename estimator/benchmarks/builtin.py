@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from estimator.benchmarks.benchmark import Benchmark, squash
+from estimator.benchmarks.benchmark import Benchmark, bare_name
 from estimator.benchmarks.files import read_benchmark
 from estimator.benchmarks.suite import Suite
 from estimator.errors import InputError
@@ -55,7 +55,7 @@ BENCHMARKS: dict[str, Benchmark] = DEFAULT_SUITE.benchmarks
 
 def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmark | None:
     """Look a benchmark up under any usual spelling: "ARC-Challenge", "tinyArc", "arc (25-shot)"."""
-    whole = squash(name[:80])
+    whole = bare_name(name[:80])
     bare = _SUFFIXES.sub("", whole)
     for suite in suites or builtin_suites():
         matches = [suite.benchmarks[name]] if name in suite.benchmarks else []

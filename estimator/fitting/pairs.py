@@ -1,6 +1,6 @@
 """Learn the interval of a difference from real pairs of runs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from estimator.fitting.intervals import conformal
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import HeldOut
 from estimator.parameters.curves import Array, Polyline
-from estimator.parameters.model import BenchmarkModel, Predictor, Scored, Uncertainty
+from estimator.parameters.model import Scored, Uncertainty
 from estimator.scoring.differences import disagreement, flip_margin, paired_margin, spanning
 from estimator.scoring.sampling import SampledChange, sampled_change
 
@@ -54,9 +54,8 @@ def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty
     flips, sampled = np.empty(len(rows)), np.empty((len(rows), len(SampledChange._fields)))
     for fold, predictor in held.predictors.items():
         in_fold = folds[:, 0] == fold
-        benchmark = replace(responses.benchmark, fitted=_model(predictor, uncertainties[fold]))
         both = scores[first[in_fold]], scores[second[in_fold]]
-        flips[in_fold] = flip_margin(*both, benchmark)
+        flips[in_fold] = flip_margin(*both, predictor, uncertainties[fold].prior)
         sampled[in_fold] = np.column_stack(sampled_change(*both, scored.values["value"][rows[in_fold]], predictor))
     estimated, true = (column[second] - column[first] for column in (scored.values["value"], responses.full))
     unpaired = np.hypot(*scored.margins["value"][rows].T)
@@ -64,10 +63,6 @@ def pairs_of(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty
     related = responses.organisations[first] == responses.organisations[second]
     differing = disagreement(scores[first], scores[second])
     return Pairs(differing, ratio, related, folds, flips, unpaired, estimated, true, rows, sampled)
-
-
-def _model(predictor: Predictor, uncertainty: Uncertainty) -> BenchmarkModel:
-    return BenchmarkModel(predictor, uncertainty, Polyline(np.zeros(1), np.ones(1)), 0.0, 0)
 
 
 def draw_pairs(held: HeldOut, scored: Scored, uncertainties: dict[int, Uncertainty], by_fold: bool = False) -> Pairs:

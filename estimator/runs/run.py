@@ -1,5 +1,6 @@
 """A run: one model's item scores on a suite's benchmarks, and what is known of how they were made."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -112,3 +113,8 @@ class Run:
             "settings": [{"name": name, "value": value} for name, value in sorted(self.settings.items())],
             "left_out": [{"benchmark": key, **diagnosis.to_dict()} for key, diagnosis in self.left_out.items()],
         }
+
+
+def in_best_suite(run: Run, suites: Iterable[Suite]) -> Run:
+    """Return the run within the suite that holds most of its benchmarks."""
+    return max(map(run.within, suites), key=lambda fitted: len(fitted.benchmarks))

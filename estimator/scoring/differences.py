@@ -15,7 +15,7 @@ from estimator.benchmarks import AnyCalibration, Benchmark, Suite
 from estimator.benchmarks.calibration import calibrated
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
-from estimator.parameters.model import Z_95
+from estimator.parameters.model import Z_95, BenchmarkModel, Predictor, Prior
 from estimator.scoring.estimates import AVERAGE, Estimate, suite_of
 from estimator.scoring.sampling import SampledChange, mean_change, sampled_change
 
@@ -62,12 +62,11 @@ def disagreement(first: Array, second: Array) -> Array:
     return np.nanmean(np.abs(first - second), axis=-1)
 
 
-def flip_margin(first: Array, second: Array, benchmark: Benchmark) -> Array:
+def flip_margin(first: Array, second: Array, predictor: Predictor, prior: Prior | None) -> Array:
     """Return the margin that the flipped items add, each by its weight in the estimate. Runs are in rows.
 
     An item that one run lacks may have flipped or not.
     """
-    predictor, prior = benchmark.model.predictor, benchmark.model.uncertainty.prior
     filled = [predictor.fill(scores)[1] for scores in (first, second)]
     weights = predictor.headline.influence((filled[0] + filled[1]) / 2)
     if prior:
@@ -91,13 +90,21 @@ def spanning(value: Array, learned_margin: Array, sampled: SampledChange) -> tup
     return (high + low) / 2, (high - low) / 2
 
 
+def paired_intervals(
+    first: Array, second: Array, values: Array, margins: Array, model: BenchmarkModel
+) -> tuple[Array, SampledChange]:
+    """Return the learned margin and the sampled change of many pairs.
+
+    `first` and `second` have a run's scores in each row; `values` and `margins` have a pair's two estimates.
+    """
+    flips = flip_margin(first, second, model.predictor, model.uncertainty.prior)
+    learned_margin = paired_margin(flips, model.pairing(disagreement(first, second)), np.hypot(*margins.T))
+    return learned_margin, sampled_change(first, second, values, model.predictor)
+
+
 def _both_intervals(first: Estimate, second: Estimate, benchmark: Benchmark) -> tuple[Array, SampledChange]:
-    """Return the learned margin and the sampled change."""
-    one, other = first.scores[None], second.scores[None]
-    share = benchmark.model.pairing(disagreement(one, other))
-    learned_margin = paired_margin(flip_margin(one, other, benchmark), share, np.hypot(first.margin, second.margin))
-    estimates = np.array([[first.value, second.value]])
-    return learned_margin, sampled_change(one, other, estimates, benchmark.model.predictor)
+    values, margins = np.array([[[first.value, second.value]], [[first.margin, second.margin]]])
+    return paired_intervals(first.scores[None], second.scores[None], values, margins, benchmark.model)
 
 
 def _as_difference(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:

@@ -8,6 +8,7 @@ from typing import Any
 
 from estimator import InputError, Run, Scorecard
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
+from estimator.runs.run import in_best_suite
 from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
 from leaderboard.cli.scoring import score_table
 from leaderboard.cli.terminal import complain, say, write_bytes, write_json
@@ -83,9 +84,7 @@ def submit(arguments: Namespace) -> None:
 def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
     """Return the row's run, in the suite that holds most of it."""
     run, chosen = row.run, suite_in(arguments)
-    fitted = max(
-        map(run.within, [chosen] if chosen else builtin_suites()), key=lambda candidate: len(candidate.benchmarks)
-    )
+    fitted = in_best_suite(run, [chosen] if chosen else builtin_suites())
     if len(fitted.benchmarks) < (1 if chosen else len(run.benchmarks)):
         raise InputError(f"The row {row.id} was made with other benchmarks. Give their files with --suite.")
     return fitted

@@ -21,6 +21,10 @@ def check_repo(name: str, where: str) -> str:
     return name
 
 
+def hub_page(model: str | None) -> str | None:
+    return f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model or "") else None
+
+
 @dataclass(frozen=True)
 class Settings:
     home: Path

@@ -14,9 +14,9 @@ from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import ANY, View
 from leaderboard.common.display import AVERAGE, columns
-from leaderboard.common.settings import REPO_NAME
+from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
-from leaderboard.figures.style import Figure, dots, figure, titled
+from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
 HEIGHT = 330
@@ -50,10 +50,6 @@ def _plausible_published(suite: Suite) -> np.ndarray:
     return np.array(list(map(is_plausible, table.index, table.parameters, averages)), dtype=bool)
 
 
-def _percent(values: Any) -> list[float]:
-    return (100 * np.asarray(values, dtype=float)).round(2).tolist()
-
-
 def _names(rows: pd.DataFrame) -> list[str]:
     labels = rows.label.fillna("").tolist()
     return [
@@ -62,16 +58,12 @@ def _names(rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def _hub_links(models: list[str]) -> list[str]:
-    return [f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model) else "" for model in models]
-
-
 def _bars(rows: pd.DataFrame, column: str) -> dict[str, Any]:
     value, margin = rows[column].to_numpy(float), rows[margin_of(column)].to_numpy(float)
     middle = value + np.nan_to_num(rows[shift_of(column)].to_numpy(float))
     sides = {"array": np.minimum(middle + margin, 1) - value, "arrayminus": value - np.maximum(middle - margin, 0)}
     look = {"symmetric": False, "color": "rgba(42,139,203,0.55)", "thickness": 1.2, "width": 0}
-    return {name: _percent(side) for name, side in sides.items()} | look
+    return {name: points(side) for name, side in sides.items()} | look
 
 
 def _frontier(sizes: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -99,9 +91,9 @@ def _published_behind(board: Snapshot, view: View) -> list[dict[str, Any]]:
         return dots(
             name=name,
             x=sizes[at].tolist(),
-            y=_percent(scores[at]),
+            y=points(scores[at]),
             text=[style.as_text(model) for model in models[at]],
-            customdata=_hub_links(models[at].tolist()),
+            customdata=[hub_page(model) or "" for model in models[at]],
             hovertemplate="%{text}: %{y:.1f}<extra></extra>",
         )
 
@@ -135,7 +127,7 @@ def score_against_size(board: Snapshot, view: View) -> Figure:
     submitted = dots(
         name=name,
         x=rows.parameters.tolist(),
-        y=_percent(rows[column]),
+        y=points(rows[column]),
         error_y=_bars(rows, column),
         marker={"color": style.BLUE, "size": 9},
         text=_names(rows),
@@ -174,8 +166,8 @@ def _reference(suite: Suite, column: str) -> dict[str, Any]:
     ]
     return dots(
         name="Models left out of the fit",
-        x=_percent([full for _, full, _ in runs]),
-        y=_percent([estimate for *_, estimate in runs]),
+        x=points([full for _, full, _ in runs]),
+        y=points([estimate for *_, estimate in runs]),
         text=[name for name, *_ in runs],
         marker={"color": style.FAINT, "size": 5},
         hovertemplate="%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>",
@@ -199,8 +191,8 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
                 name=_label("Submitted", sum(map(len, shown.values())), sum(map(len, every.values()))),
                 legendgroup="submitted",
                 showlegend=number == 0,
-                x=_percent(rows[f"{key}_full"]),
-                y=_percent(rows[key]),
+                x=points(rows[f"{key}_full"]),
+                y=points(rows[key]),
                 error_y=_bars(rows, key),
                 marker={"color": style.BLUE, "size": 8},
                 text=[f"{name}, {style.as_text(titles[key])}" for name in _names(rows)],

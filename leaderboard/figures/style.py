@@ -4,6 +4,8 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from estimator import Interval
 
 Figure = dict[str, Any]
@@ -27,7 +29,7 @@ def thinned(count: int, most: int) -> list[int]:
 
 
 def points(fractions: Iterable[float]) -> list[float]:
-    return [round(100 * float(fraction), 2) for fraction in fractions]
+    return (100 * np.fromiter(fractions, float)).round(2).tolist()
 
 
 def error_bars(intervals: Sequence[Interval], colour: str) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import gradio as gr
 
-from estimator import InputError, Run, Suite, load_suite, open_calibration
+from estimator import InputError, Suite, load_suite, open_calibration
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from estimator.notices import excerpt
+from estimator.runs.run import in_best_suite
 from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.snapshot import Snapshot
@@ -75,16 +76,12 @@ class Context:
     def visit(self, request: gr.Request) -> Visit:
         return self.visits.of(request.session_hash)
 
-    def in_its_suite(self, run: Run) -> Run:
-        """Return a stored run, within the suite that holds most of it."""
-        return max(map(run.within, self.suites), key=lambda fitted: len(fitted.benchmarks))
-
     def entry(self, key: str | None, visit: Visit) -> Entry | None:
         """Return the upload or the row of this key. An amended row's old id leads to the new one."""
         if not key or key.startswith(UPLOAD):
             return Entry(visit.drafted(key)) if key and key in visit.runs else None
         submission = self.service.contents().row(key)
-        run = submission and self.in_its_suite(submission.run)
+        run = submission and in_best_suite(submission.run, self.suites)
         return Entry(run, submission) if run and run.benchmarks else None
 
     def choices(self, visit: Visit, search: str = "", chosen: list[str] | None = None) -> Choices:

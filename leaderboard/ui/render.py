@@ -12,14 +12,9 @@ from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import interval_in, warnings_in
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
-from leaderboard.common.settings import REPO_NAME
+from leaderboard.common.settings import hub_page as hub_page
 from leaderboard.reports import decisions
 from leaderboard.reports.markdown import without_empty_columns
-
-
-def hub_page(model: str | None) -> str | None:
-    return f"https://huggingface.co/{model}" if REPO_NAME.fullmatch(model or "") else None
-
 
 _HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, title_of, warnings_in, without_empty_columns)
 _environment = jinja2.Environment(

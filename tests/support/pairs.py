@@ -4,20 +4,15 @@ import numpy as np
 
 from estimator import Answers, Run
 from estimator.scoring import differences
-from estimator.scoring.sampling import sampled_change
 
 
 def lower_bounds(benchmark, first, second):
     """`difference(...).low` for many pairs at once. A test holds the two to each other."""
-    one, other = benchmark.score(first), benchmark.score(second)
-    learned_margin = differences.paired_margin(
-        differences.flip_margin(first, second, benchmark),
-        benchmark.model.pairing(differences.disagreement(first, second)),
-        np.hypot(one.margins["value"], other.margins["value"]),
-    )
-    before, after = one.values["value"], other.values["value"]
-    sampled = sampled_change(first, second, np.column_stack([before, after]), benchmark.model.predictor)
-    middle, margin = differences.spanning(after - before, learned_margin, sampled)
+    scored = benchmark.score(first), benchmark.score(second)
+    values = np.column_stack([side.values["value"] for side in scored])
+    margins = np.column_stack([side.margins["value"] for side in scored])
+    intervals = differences.paired_intervals(first, second, values, margins, benchmark.model)
+    middle, margin = differences.spanning(values[:, 1] - values[:, 0], *intervals)
     return middle - margin
 
 

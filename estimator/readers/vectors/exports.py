@@ -21,6 +21,7 @@ from estimator.readers.vectors.grids import text_grid
 from estimator.runs import Answers, Details, Run
 from estimator.runs.diagnosis import Code, Diagnosis
 from estimator.runs.protocol import DEPARTURES
+from estimator.runs.run import in_best_suite
 
 SCORES_SUFFIX = "_scores"
 _EXPORTED_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
@@ -147,7 +148,7 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
         note=texts["note"],
         left_out={one_line(cause["benchmark"]): from_plain(Diagnosis, cause) for cause in entry.get("left_out") or ()},
     )
-    run = max(map(run.within, suites), key=lambda fitted: len(fitted.benchmarks))
+    run = in_best_suite(run, suites)
     if lacking := [key for key in answers if key not in run.benchmarks]:
         cause = f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many."
         raise InputError(

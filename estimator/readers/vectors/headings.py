@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from estimator.benchmarks import Benchmark
+from estimator.benchmarks.benchmark import letters_and_digits as letters_and_digits
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import Line
 from estimator.readers.vectors.vector import Labels
@@ -39,13 +40,9 @@ class Heading(NamedTuple):
         return column_named(self.names, names)
 
 
-def squash(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", heading.lower())
-
-
 def column_named(heading: Sequence[str], names: Sequence[str]) -> int | None:
-    squashed = [squash(cell) for cell in heading]
-    return next((squashed.index(name) for name in names if name in squashed), None)
+    bare_names = [letters_and_digits(cell) for cell in heading]
+    return next((bare_names.index(name) for name in names if name in bare_names), None)
 
 
 def has_score(line: Line) -> bool:
@@ -77,9 +74,9 @@ def take_captions(lines: list[Line], labels: Labels) -> tuple[Captions, list[Lin
     captions, others = Captions(), []
     for line, below in pairwise(lines[: TITLE_ROWS + 1]):
         match = _CAPTION.fullmatch("\t".join(filter(None, line.cells))[:500])
-        key, text = (squash(match[1]), match[2]) if match else ("", "")
+        key, text = (letters_and_digits(match[1]), match[2]) if match else ("", "")
         benchmark = labels.find(text)
-        if not match or cells.is_value(text) or squash(text) in _HEADINGS:
+        if not match or cells.is_value(text) or letters_and_digits(text) in _HEADINGS:
             others.append(line)
         elif key in BENCHMARK_NAMES and benchmark:
             captions = captions._replace(benchmark=benchmark)
@@ -98,21 +95,23 @@ def _with_metrics(upper: list[str], below: list[Line], labels: Labels) -> Headin
         if not name and names and metrics[-1] and any(map(is_metric, under)):
             name = names[-1]
         is_benchmark = labels.find(name) is not None
-        known = [cell for cell in under if squash(cell) in {*_HEADINGS, "metric"}]
+        known = [cell for cell in under if letters_and_digits(cell) in {*_HEADINGS, "metric"}]
         names.append(known[-1] if known and not is_benchmark else name)
         metrics.append(" ".join(under) if is_benchmark else "")
     return Heading(names, metrics)
 
 
 def is_metric(cell: str) -> bool:
-    return squash(cell) in SCORE_NAMES or bool(_metric_words(cell))
+    return letters_and_digits(cell) in SCORE_NAMES or bool(_metric_words(cell))
 
 
 def split_heading(lines: list[Line], labels: Labels) -> tuple[Heading, list[Line]]:
     """Return the heading, and the lines under it that do not repeat it."""
 
     def is_known(line: Line) -> bool:  # some headings, such as "y" and "correct", could be scores too
-        return all(map(cells.could_be_heading, line.cells)) and any(squash(cell) in _HEADINGS for cell in line.cells)
+        return all(map(cells.could_be_heading, line.cells)) and any(
+            letters_and_digits(cell) in _HEADINGS for cell in line.cells
+        )
 
     def benchmark_columns(line: Line) -> list[int]:
         """Return the columns that a benchmark heads and that hold scores: a title can name a benchmark too."""

@@ -11,7 +11,7 @@ from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.vectors import cells, summaries
 from estimator.readers.vectors.grids import line_of
 from estimator.readers.vectors.tables import vectors_in
-from estimator.readers.vectors.vector import Entry, Labels, Vector
+from estimator.readers.vectors.vector import Cell, Labels, Vector
 
 _POSITION_KEYS = ("position", "doc_id")
 MAX_FIELDS = 1000
@@ -32,7 +32,7 @@ def _table(heading: list[Any], rows: list[Any], where: str, labels: Labels) -> l
 def _in_list(values: list[Any], where: str, labels: Labels, depth: int) -> list[Vector]:
     if not any(map(_is_nested, values)):
         texts = line_of(where, values).cells
-        return [Vector.of([Entry(f"{where}, position {at}", cell) for at, cell in enumerate(texts)], where, labels)]
+        return [Vector.of([Cell(f"{where}, position {at}", cell) for at, cell in enumerate(texts)], where, labels)]
     if all(isinstance(value, Mapping) for value in values):
         nested = [field for field in values[0].values() if _is_nested(field)]
         if nested and (len(values) < labels.shortest / 2 or any(len(field) in labels.counts for field in nested)):

@@ -18,7 +18,7 @@ from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.vectors import cells, headings, summaries
 from estimator.readers.vectors.grids import Line
 from estimator.readers.vectors.headings import BENCHMARK_NAMES, MODEL_NAMES, POSITION_NAMES, Heading, has_score
-from estimator.readers.vectors.vector import Entry, Labels, Vector
+from estimator.readers.vectors.vector import Cell, Labels, Vector
 
 # After the last item, a row that merely starts like a summary is one: "Total time".
 _FOOTER = re.compile(r"(grand |sub)?(total|sum|mean|average|avg|count)\b", re.IGNORECASE)
@@ -101,7 +101,7 @@ def _wide(lines: list[Line], where: str, labels: Labels) -> list[Vector]:
             least = min(start + (benchmark.count if benchmark else labels.shortest), len(line.cells))
             columns = list(range(start, max(end, least)))
         entries = [
-            Entry(f"{line.where}, value {at + 1}", line.cells[at], heading[at] if numbered else None) for at in columns
+            Cell(f"{line.where}, value {at + 1}", line.cells[at], heading[at] if numbered else None) for at in columns
         ]
         place = (line.where if len(lines) > 1 else where) + (f", after the label {excerpt(names[-1])}" if names else "")
         model = None if model_column is None else line.cells[model_column]
@@ -165,7 +165,7 @@ def _score_columns(
     fitting = [at for at in filled if headings.is_scored_by(headed[at], metrics[at])]
     served = {headed[at] for at in fitting}
     labelled = [at for at in filled if at in fitting or headed[at] not in served]
-    named = [column for column in candidates if headings.squash(names[column]) in headings.SCORE_NAMES]
+    named = [column for column in candidates if headings.letters_and_digits(names[column]) in headings.SCORE_NAMES]
     if labelled:
         return labelled, [column for column in sorted({*candidates, *headed} - {*labelled}) if names[column]]
     if len(named) == 1 or len(candidates) == 1:
@@ -184,7 +184,7 @@ def _tall(heading: Heading, rows: list[Line], where: str, labels: Labels) -> lis
     position = _position_column(heading, rows)
     labelled = any(map(labels.find, heading.names))
     if not labelled and position is None and (len(rows) == 1 or (len(heading.names) >= _WRAPPED and len(rows) <= 60)):
-        return [Vector.of([Entry(line.where, cell) for line in rows for cell in line.cells if cell], where, labels)]
+        return [Vector.of([Cell(line.where, cell) for line in rows for cell in line.cells if cell], where, labels)]
 
     model, benchmark = heading.column(MODEL_NAMES), heading.column(BENCHMARK_NAMES)
     columns, unread = _score_columns(heading, rows, {position, model, benchmark}, where, labels)
@@ -203,7 +203,7 @@ def _tall(heading: Heading, rows: list[Line], where: str, labels: Labels) -> lis
         for column in columns:
             scored = named[label] or labels.find(heading.names[column])
             entries = [
-                Entry(line.where, line.cells[column], None if position is None else line.cells[position])
+                Cell(line.where, line.cells[column], None if position is None else line.cells[position])
                 for line in group
             ]
             names = [name for name in (model_name, label, titles[column] if labelled else "") if name]

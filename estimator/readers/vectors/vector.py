@@ -32,7 +32,7 @@ class Labels:
         raise InputError(f"{where}: unknown benchmark {excerpt(text)}. Use one of {self.known}.")
 
 
-class Entry(NamedTuple):
+class Cell(NamedTuple):
     """A cell that should hold a score."""
 
     where: str
@@ -59,7 +59,7 @@ class Vector:
     """The places of totals and means that were left out."""
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], where: str, labels: Labels, count: int | None = None) -> "Vector":
+    def of(cls, entries: Sequence[Cell], where: str, labels: Labels, count: int | None = None) -> "Vector":
         """Read the scores, without the summaries at their ends and without empty cells after the first `count`."""
         left_out = summaries.at_ends([entry.text for entry in entries], labels.counts)
         places = tuple(entries[at].where for at in left_out)

@@ -6,6 +6,7 @@ from typing import Any
 import gradio as gr
 
 from estimator import Run
+from estimator.runs.run import in_best_suite
 from leaderboard.board.entry import Entry
 from leaderboard.hosting.planning import EditConflictError, Receipt, Seen
 from leaderboard.hosting.service import Draft
@@ -107,7 +108,7 @@ class AmendForm:
     def _version(self, key: str) -> tuple[Submission, Run]:
         """Return the version that the form was filled from, and its run in the suite of the form's boxes."""
         version = self._service.contents().version(key) or self._service.row(key)
-        return version, self._context.in_its_suite(version.run)
+        return version, in_best_suite(version.run, self._context.suites)
 
     def _amend(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
         visit, account, key = self._context.visit(request), account_of(profile), self._fields.key_of(form)
