@@ -82,7 +82,7 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     """Return the suites that some file fits alone, and for each other file the first that it fits."""
     fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
     for part in group:
-        holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
+        holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
         file = (part.origin, part.benchmark.key if part.is_vector else "")
         fits.setdefault(file, []).extend((not part.is_tiny_task, at) for at in holders)
     chosen: set[int] = set()
@@ -150,6 +150,6 @@ def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[
     runs = []
     for group in _groups(parts):
         for suite in _suites_of(group, suites):
-            members = [part for part in group if suite.benchmarks.get(part.benchmark.key) is part.benchmark]
+            members = [part for part in group if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
             runs.append(_run(members, suite, passed_over))
     return [run for run in runs if run]
