@@ -16,7 +16,8 @@ from estimator.parameters.curves import Array
 
 MIN_ITEMS = 10
 ENOUGH_ORGANISATIONS = 10
-RANDOM_DRAWS = 20
+# Sets of random items. Each fold draws its own, so it needs fewer than the single test on stronger models.
+DRAWS_PER_FOLD, DRAWS_ON_STRONGER = 5, 20
 INNER_FOLDS = 3
 DEFAULT_METHOD, RIVAL_METHOD = "tracking", "predictive"
 # Random items with the same fit as the chosen ones, and with none.
@@ -40,16 +41,16 @@ def check_request(responses: Responses, count: int, method: str | None) -> None:
 
 
 def _errors(
-    responses: Responses, trained_on: Rows, tested_on: Rows, methods: Iterable[str], count: int, seed: int
+    responses: Responses, trained_on: Rows, tested_on: Rows, methods: Iterable[str], count: int, seed: int, draws: int
 ) -> dict[str, Array]:
     """Return each method's errors: a column per tested run, and a row per draw of items."""
     training, tested = Training(responses.select(trained_on), seed), responses.select(tested_on)
     rng = np.random.default_rng([seed, int(tested_on.argmax())])  # other draws for each fold
-    draws = [np.argsort(rng.random(len(training.penalties)) + training.penalties)[:count] for _ in range(RANDOM_DRAWS)]
+    random_items = np.argsort(rng.random((draws, len(training.penalties))) + training.penalties)[:, :count]
     errors = {}
     for method in methods:
         estimates = []
-        for columns in [training.choose(method, count)] if method in METHODS else draws:
+        for columns in [training.choose(method, count)] if method in METHODS else random_items:
             scores = training.filled(tested.scores, columns)
             estimates.append(scores.mean(axis=1) if method == RANDOM_MEAN else training.lines(columns)(scores))
         errors[method] = np.array(estimates) - tested.full
@@ -64,9 +65,10 @@ def _cross_validated_errors(
     seed: int,
     on_step: Callable[[], object] = lambda: None,
 ) -> dict[str, Array]:
-    errors = {method: np.empty((1 if method in METHODS else RANDOM_DRAWS, len(responses))) for method in methods}
+    errors = {method: np.empty((1 if method in METHODS else DRAWS_PER_FOLD, len(responses))) for method in methods}
     for fold in np.unique(folds):
-        for method, errors_of_fold in _errors(responses, folds != fold, folds == fold, errors, count, seed).items():
+        of_fold = _errors(responses, folds != fold, folds == fold, errors, count, seed, DRAWS_PER_FOLD)
+        for method, errors_of_fold in of_fold.items():
             errors[method][:, folds == fold] = errors_of_fold
         on_step()
     return errors
@@ -75,7 +77,7 @@ def _cross_validated_errors(
 def _error_on_stronger_models(responses: Responses, methods: Iterable[str], count: int, seed: int) -> dict[str, float]:
     """Return each method's mean absolute error on the top 30% of models, when it sees only the weaker half."""
     weaker, strongest = responses.full <= np.median(responses.full), responses.full >= np.quantile(responses.full, 0.7)
-    errors = _errors(responses, weaker, strongest, methods, count, seed)
+    errors = _errors(responses, weaker, strongest, methods, count, seed, DRAWS_ON_STRONGER)
     return {method: float(np.abs(errors[method]).mean()) for method in errors}
 
 
