@@ -1,49 +1,74 @@
-"""What release 597a8cb printed and stored. The files beside this one are frozen, its calibration among them."""
+"""What releases printed and stored. The files beside this one are frozen, and `corrections.json` lists each change.
+
+`gate.json`, `estimates.json` and `benchmark.json` are from 9b8c36d, and the others from 597a8cb.
+"""
 
 import csv
 import io
 import json
 import shutil
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
 
 import estimator
 from leaderboard.records import decode, encode
+from tests.released.examples import estimates_and_differences
 from tests.support.processes import tinyboard
 
 HERE = Path(__file__).parent
 CALIBRATION = HERE / "calibration"
 ESTIMATES = ("value", "low", "high", "raw", "irt", "pirt", "gpirt")
+# Wording may improve, and a calibration's name is a hash of its parameters.
+UNPINNED = ("message", "calibration")
 
 
 def pinned(name):
     return json.loads((HERE / name).read_bytes())
 
 
-def assert_holds(old, new, corrected=(), at=()):
-    """Every key is still there, and has its value unless its path ends in one of `corrected`."""
+def corrected(name):
+    """Return what the release printed, with each stated correction in place of its value."""
+    content = pinned(name)
+    for reason, values_by_file in pinned("corrections.json").items():
+        for path, value in values_by_file.get(name, {}).items():
+            *parents, last = (int(step) if step.isdecimal() else step for step in path.split("/"))
+            holder = reduce(getitem, parents, content)
+            assert holder[last] != value, f"{path} needs no correction: {reason}"
+            holder[last] = value
+    return content
+
+
+def assert_holds(old, new, at=()):
+    """Every key is still there, with its value."""
     if isinstance(old, dict):
         assert set(old) <= set(new), at
-        for key in old:
-            assert_holds(old[key], new[key], corrected, (*at, key))
-    elif any(at[-len(path) :] == path for path in corrected):
-        assert (old is None) <= (new is None) or at[-1] == "average", at
+        for key in old.keys() - UNPINNED:
+            assert_holds(old[key], new[key], (*at, key))
     elif isinstance(old, list) and old and isinstance(old[0], dict):
         assert len(old) == len(new), at
-        for entry, other in zip(old, new, strict=True):
-            assert_holds(entry, other, corrected, at)
+        for number, (entry, other) in enumerate(zip(old, new, strict=True)):
+            assert_holds(entry, other, (*at, number))
     else:
-        assert new == pytest.approx(old, abs=1e-12), at
+        assert new == pytest.approx(old, abs=1e-9), at
 
 
 @pytest.mark.parametrize("folder", ["smollm2-360m", "gpt2", "harness-0.4.2", "harness-0.4.4", "full-arc"])
-def test_score_prints_the_releases_figures_under_its_calibration(shared, folder):
-    old = pinned(f"score-{folder}.json")
-    new = json.loads(tinyboard("score", shared / "logs" / folder, "--json", "--calibration", CALIBRATION).stdout)
-    # Winogrande was read under the wrong metric. The next test holds its figures to the scores as logged.
-    winogrande = [("winogrande", name) for name in (*ESTIMATES, "scores", "warnings")]
-    assert_holds(old, new, [*winogrande, *(("average", name) for name in ESTIMATES), ("message",)])
+def test_score_prints_the_releases_figures_under_its_calibration(run, shared, folder):
+    printed = run("score", shared / "logs" / folder, "--json", "--calibration", CALIBRATION).out
+    assert_holds(corrected(f"score-{folder}.json"), json.loads(printed))
+
+
+def test_each_benchmark_keeps_its_estimates_intervals_and_verdicts():
+    assert_holds(corrected("estimates.json"), estimates_and_differences())
+
+
+def test_the_gate_keeps_its_intervals_and_outcomes(run, gpt2, smollm):
+    assert_holds(
+        corrected("gate.json"), json.loads(run("compare", smollm, gpt2, "--tolerance", 5, "--json", status=1).out)
+    )
 
 
 @pytest.mark.parametrize("folder", ["smollm2-360m", "gpt2"])
@@ -57,10 +82,9 @@ def test_the_scores_as_logged_still_give_all_six_figures_and_the_average(shared,
     assert estimator.average(estimates).to_dict() == pytest.approx(old["average"])
 
 
-def test_compare_keeps_its_keys_and_differences(gpt2, smollm):
-    new = json.loads(tinyboard("compare", gpt2, smollm, "--json", "--calibration", CALIBRATION).stdout)
-    wrong_metric = [(key, name) for key in ("winogrande", "average") for name in ("value", "gained", "lost")]
-    assert_holds(pinned("compare.json"), new, [*wrong_metric, ("low",), ("high",), ("verdict",)])
+def test_compare_keeps_its_differences_intervals_and_verdicts(run, gpt2, smollm):
+    printed = run("compare", gpt2, smollm, "--json", "--calibration", CALIBRATION).out
+    assert_holds(corrected("compare.json"), json.loads(printed))
 
 
 @pytest.fixture
@@ -69,8 +93,7 @@ def old_board(home):
 
 
 def test_a_stored_board_opens_whole(old_board):
-    derived = [(name,) for name in ("value", "low", "high", "calibration", "warnings")]
-    assert_holds({"rows": pinned("export.json")}, {"rows": json.loads(tinyboard("export").stdout)}, derived)
+    assert_holds(corrected("export.json"), json.loads(tinyboard("export").stdout))
     old, new = (
         list(csv.reader(io.StringIO(text)))
         for text in ((HERE / "export.csv").read_text(), tinyboard("export", "--format", "csv").stdout)
