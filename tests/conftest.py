@@ -3,6 +3,9 @@ import os
 import shutil
 import tempfile
 
+# Several test processes share the cores, where BLAS threads only wait for each other. NumPy reads this on import.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 import pytest
 from hypothesis import HealthCheck, settings
 

@@ -26,7 +26,7 @@ def real_responses(shared, benchmark):
     return read_responses(BENCHMARKS[benchmark], [shared / "data" / "responses" / f"{benchmark}.csv"])
 
 
-def write_responses(path, runs=100, organisations=10):
+def write_responses(path, runs=100, organisations=5):
     rows = []
     for seed, ability in enumerate(np.linspace(-2, 2, runs)):
         scores = plausible_scores("mmlu", seed, ability)
@@ -86,11 +86,24 @@ def test_the_scatter_shows_estimates_of_left_out_runs(shared):
 @pytest.mark.parametrize("key", [key for key in BENCHMARKS if key != "mmlu"])
 def test_intervals_cover_real_runs_as_the_accuracy_page_says(shared, key):
     responses, stated = real_responses(shared, key), accuracy.main_rows(key)["value"]
-    found = [estimator.estimate(scores, key) for scores in responses.scores]
-    low, value, high = np.array([(own.low, own.value, own.high) for own in found]).T
-    coverage = np.mean((low <= responses.full) & (responses.full <= high))
-    assert 0.92 <= stated["coverage"] - 0.01 <= coverage <= 0.985
-    assert 0.75 * stated["error"] < np.abs(value - responses.full).mean() < 1.05 * stated["error"]
+    responses = responses.select(responses.sources == "leaderboard-v1")
+    scored = estimator.estimate_many(responses.scores, key)
+    value, margin = scored.values["value"], scored.margins["value"]
+    misses = np.abs(value + scored.shift("value") - responses.full) / margin
+    width = np.minimum(value + scored.shift("value") + margin, 1) - np.maximum(
+        value + scored.shift("value") - margin, 0
+    )
+
+    assert stated["coverage"] == pytest.approx(0.95, abs=0.012)
+    assert width.mean() == pytest.approx(stated["width"], rel=0.03)
+    # The final fit has seen these runs, so it covers a few more. A fifth narrower, the intervals would be too narrow.
+    assert np.mean(misses <= 0.8) < 0.95 <= np.mean(misses <= 1) <= stated["coverage"] + 0.025
+    assert min(np.mean(third <= 1) for third in np.array_split(misses[np.argsort(value)], 3)) > 0.93
+    assert np.mean(value - responses.full) == pytest.approx(0, abs=0.002)
+
+    # The stated error is that of the held-out estimates, a sample of which the file keeps.
+    held_out = pd.DataFrame(BENCHMARKS[key].reference).loc[lambda runs: runs.model.isin(responses.models)]
+    assert (held_out.estimate - held_out.full).abs().mean() == pytest.approx(stated["error"], rel=0.1)
 
 
 def test_the_docs_show_the_figures_of_the_shipped_calibration():

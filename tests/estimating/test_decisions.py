@@ -8,11 +8,13 @@ import re
 import numpy as np
 import pytest
 import yaml
+from scipy.stats import norm
 
 import estimator
 from estimator import BENCHMARKS, Comparison, Scorecard
 from estimator.decisions.gate import outcomes
 from tests.support.logs import copy_with, likelihoods_of, log_path, rows_of, with_likelihoods
+from tests.support.pairs import as_run
 from tests.support.runs import as_lists, make_run, plausible_scores
 
 
@@ -118,8 +120,19 @@ def test_a_table_is_in_step_order_in_every_format(run, shared):
 
 
 def test_the_best_are_all_that_cannot_be_told_from_the_top():
-    table = estimator.tabulate([make_run(0, -2), make_run(1, 1.5), make_run(1, 1.52)])
-    assert ([row.best for row in table.rows], sum(row.top for row in table.rows)) == ([False, True, True], 1)
+    # Each run is the top one with so many right answers lost.
+    runs = [as_run(f"lost {lost}", "gsm8k", np.arange(100) < 80 - lost) for lost in (20, 0, 2, 6, 1, 1, 1, 1, 1, 1)]
+    rows = estimator.tabulate(runs).rows[:4]
+    pairwise = [estimator.difference(runs[1].estimates()["gsm8k"], run.estimates()["gsm8k"]) for run in runs[:4]]
+    assert [row.top for row in rows] == [False, True, False, False]
+    assert [change.verdict for change in pairwise] == ["worse", "unclear", "unclear", "worse"]
+    # Beside the top run alone, six lost answers are clear. As one of nine rivals they are not.
+    assert [row.best for row in rows] == [False, True, True, True]
+    assert [row.best for row in estimator.tabulate([runs[1], runs[3]]).rows] == [True, False]
+    widening = norm.ppf(1 - 0.025 / 9) / 1.96
+    assert (rows[3].behind.value, rows[3].behind.margin) == pytest.approx(
+        (pairwise[3].value, widening * pairwise[3].margin)
+    )
 
 
 def test_a_report_is_one_file_with_no_question_or_path_and_text_stays_text(run, gpt2, smollm, tmp_path):

@@ -11,6 +11,7 @@ import estimator
 from estimator import CalibrationError, InputError
 from estimator.benchmarks.finder import rows_of_items
 from estimator.fitting.shrinking import read_matrix
+from estimator.fitting.shrinking.choosing import Training
 from tests.support.logs import STAMP, log_path, write_results, write_rows
 from tests.support.processes import tinyboard
 from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
@@ -72,20 +73,30 @@ def test_a_folder_of_full_logs_shrinks_too(tmp_path):
     assert run.estimates()["short"].value == pytest.approx(run.benchmarks["short"].full, abs=0.1)
 
 
-def test_a_real_benchmark_shrinks_to_less_error_than_random_items_on_new_organisations(shared, tmp_path):
+def test_the_stated_errors_of_chosen_and_random_items_hold_on_new_organisations(shared, tmp_path):
     table = pd.read_csv(shared / "data" / "full" / "musr.csv.gz", index_col=0)
     is_new = pd.factorize(table.index.str.partition("/").get_level_values(0))[0] % 4 == 0
     table[~is_new].to_csv(tmp_path / "musr.csv", sep=";")
     tiny, new = estimator.shrink(tmp_path / "musr.csv", 100, "musr"), table[is_new].filter(like="musr")
-    found = [estimator.estimate(scores, tiny) for scores in new[list(tiny.item_ids)].to_numpy()]
-    truths = new.mean(axis=1).to_numpy()
-    assert np.abs([own.value for own in found] - truths).mean() < 0.02
-    assert np.mean([own.low <= truth <= own.high for own, truth in zip(found, truths, strict=True)]) > 0.85
+    estimates = [estimator.estimate(scores, tiny) for scores in new[tiny.item_ids].to_numpy()]
+    low, value, high = np.array([(estimate.low, estimate.value, estimate.high) for estimate in estimates]).T
+    truths, rng = new.mean(axis=1).to_numpy(), np.random.default_rng(0)
+    error = np.abs(value - truths).mean()
+
+    # Random items with the same fit, worked out here on the same split.
+    training, scores = Training(read_matrix(tmp_path / "musr.csv"), 0), new.to_numpy()
+    draws = (rng.choice(scores.shape[1], 100, replace=False) for _ in range(30))
+    random_error = np.mean([np.abs(training.lines(columns)(scores[:, columns]) - truths) for columns in draws])
+    stated = {method: figures["error"] for method, figures in tiny.measured["methods"].items()}
+    assert (error, random_error) == pytest.approx((stated[tiny.measured["method"]], stated["random"]), rel=0.1)
+    assert error < random_error < np.abs(truths - truths.mean()).mean() / 1.9
+    assert np.mean((low <= truths) & (truths <= high)) >= 0.9
+    assert np.mean(high - low) < 6 * error  # a normal error's 95% interval is 4.9 times its mean size
 
 
 def test_a_column_of_remarks_is_no_item_and_a_bare_heading_is_refused(tmp_path):
     path = write_matrix(tmp_path, "short")
-    clean, table = read_matrix(path), pd.read_csv(path)
+    clean, table = read_matrix(path), pd.read_csv(path).copy()
     table.assign(Remarks="checked").to_csv(path, index=False)
     assert read_matrix(path).benchmark.item_ids == clean.benchmark.item_ids
     table.head(0).to_csv(path, index=False)

@@ -20,7 +20,7 @@ def doc_of(name, number):
     return {"question": f"Made-up {name} question {number}?"}
 
 
-def write_matrix(folder, name, models=80, organisations=20):
+def write_matrix(folder, name, models=80, organisations=10):
     rows = [answers_of(name, ability, seed) for seed, ability in enumerate(np.linspace(-2, 2, models))]
     names = pd.Index([f"org{seed % organisations}/model-{seed}" for seed in range(models)], name="model")
     pd.DataFrame(rows, names, [f"{name}/{at}" for at in range(len(rows[0]))]).to_csv(folder / f"{name}.csv")
