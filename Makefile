@@ -2,8 +2,9 @@ PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 READY := .venv/.ready
+PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test lint typecheck check-install browser benchmarks calibration floors lock
+.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks calibration floors lock
 
 install: $(READY)
 
@@ -16,8 +17,15 @@ $(READY): requirements.lock pyproject.toml
 run: $(READY)
 	$(BIN)/python app.py
 
-test: $(READY) browser
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+test: browser compile
+	$(BIN)/pytest $(PARALLEL) -m "not slow"
+
+test-slow: browser compile
+	$(BIN)/pytest $(PARALLEL) -m slow
+
+# The tests start many processes. Where Python writes no bytecode, each would compile the source again.
+compile: $(READY)
+	$(BIN)/python -m compileall -q estimator leaderboard
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -31,9 +39,9 @@ check-install: $(READY)
 
 # The system's Chromium if there is one or root can install it, else Playwright's own.
 browser: $(READY)
-	@if command -v chromium >/dev/null; then :; \
+	@if command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
-		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium-headless-shell >/dev/null; \
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
@@ -48,11 +56,11 @@ calibration: $(READY)
 	$(BIN)/python -m leaderboard.reports.readme README.md
 
 # Needs uv. The tests, with each dependency at its lower bound.
-floors: browser
+floors: browser compile
 	env=$$(mktemp -d) && uv venv --quiet --python 3.11 $$env && \
 		uv pip install --quiet --python $$env --resolution lowest-direct --only-binary :all: -r pyproject.toml && \
 		uv pip install --quiet --python $$env httpx2 hypothesis playwright pytest pytest-xdist && \
-		$$env/bin/pytest -n auto --maxprocesses 4 --dist loadfile --deselect tests/test_project.py && rm -r $$env
+		$$env/bin/pytest $(PARALLEL) --deselect tests/test_project.py && rm -r $$env
 
 # Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.
 lock:

@@ -37,3 +37,8 @@ def test_every_figure_is_valid_plotly_and_plain_json(steps):
     ]
     for figure in figures:
         assert len(go.Figure(orjson.loads(orjson.dumps(figure))).data) == len(figure["data"]) > 0
+
+
+def test_every_answer_is_drawn():
+    strips = model.answers_by_difficulty(Entry(make_run()))["data"]
+    assert sum(score is not None for strip in strips for score in strip["z"][0]) == 600

@@ -23,7 +23,9 @@ ROWS = {
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # The headless shell, and drawing without an emulated GPU, take about a third less processor time.
+        executable = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")

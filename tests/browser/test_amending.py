@@ -8,6 +8,8 @@ from tests.support.processes import App, space_variables
 from tests.support.runs import make_submission
 from tests.support.standin_hub import OWNER_TOKEN, error, rate_limited
 
+pytestmark = pytest.mark.slow
+
 REPO = "owner/board"
 ROW = make_submission(1, "lab/model", "alice", parameters=7 * 10**9)
 # It ends the retries at once, where errors would take most of a minute.

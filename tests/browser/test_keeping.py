@@ -11,6 +11,8 @@ from tests.browser.conftest import ROWS
 from tests.support.processes import App
 from tests.support.runs import make_submission, plausible_scores
 
+pytestmark = pytest.mark.slow
+
 
 def test_typed_full_scores_are_compared_at_once(visit, app, tmp_path):
     (tmp_path / "arc.csv").write_text("score\n" + "\n".join(map(str, plausible_scores("arc"))))

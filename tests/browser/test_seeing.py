@@ -2,17 +2,14 @@
 
 import re
 
-import plotly.graph_objects as go
 import pytest
 from playwright.sync_api import expect
 
-from leaderboard.board.entry import Entry
-from leaderboard.board.view import View
-from leaderboard.figures import field, model
-from tests.app.test_board import board_of
 from tests.browser.conftest import ROWS
 from tests.support.processes import App, tinyboard
 from tests.support.suites import write_logs
+
+pytestmark = pytest.mark.slow
 
 # For each visible text below 4.5:1, its ratio and its start. The canvas turns any CSS colour into numbers.
 FAINT_TEXTS = """() => {
@@ -62,14 +59,6 @@ def test_a_point_leads_to_its_model(visit, app):
     user.page.mouse.down()
     user.page.mouse.up()
     expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
-
-
-def test_figures_are_valid_plotly_and_draw_every_answer():
-    board, entry = board_of(*ROWS.values()), Entry(ROWS["gpt2"].run)
-    strip = model.answers_by_difficulty(entry)
-    for figure in (field.score_against_size(board, View()), field.estimate_against_full(board, View()), strip):
-        assert go.Figure(figure.to_dict()).data
-    assert sum(value is not None and value == value for trace in strip.data for row in trace.z for value in row) == 600
 
 
 def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):

@@ -1,9 +1,12 @@
 """The app as a Space runs it, on the stand-in Hub. The sign-in itself is the Hub's, so its cookie is made here."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import App, space_variables
 from tests.support.standin_hub import OWNER_TOKEN, error
+
+pytestmark = pytest.mark.slow
 
 
 def test_signing_in_submitting_and_withdrawing(visit, hub, tmp_path):

@@ -11,6 +11,8 @@ from leaderboard.stores import LocalStore
 from tests.support.processes import App
 from tests.support.runs import as_lists, make_run, plausible_scores
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def board(tmp_path_factory):

@@ -9,6 +9,8 @@ from leaderboard.common.display import percent
 from tests.browser.conftest import ROWS, TRICKY_NAMES
 from tests.support.logs import log_path, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_board_searches_sorts_filters_links_and_downloads(visit, app):
     user = visit(app)
