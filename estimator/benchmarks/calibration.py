@@ -43,7 +43,7 @@ class Calibration:
     @cached_property
     def _suite(self) -> Suite:
         members = [
-            replace(b, fitted=self.benchmarks[b.key], fit_name=self.name, calibration=self) for b in DEFAULT_SUITE
+            replace(b, fitted=self.benchmarks.get(b.key), fit_name=self.name, calibration=self) for b in DEFAULT_SUITE
         ]
         return replace(DEFAULT_SUITE, members=members, correlations=self.correlations, population=self.population)
 

@@ -23,11 +23,8 @@ def _unpack(parameters: Array, items: int) -> tuple[Array, Array, ScoreCurve]:
     shared, per_step, shape = np.split(parameters, [items, items * (STEPS + 1)])
     per_step = per_step.reshape(STEPS, items)
     log_slopes, centres, log_heights = shape.reshape(3, STEPS) * _SCALES
-    return (
-        shared,
-        per_step,
-        ScoreCurve(softmax(shared + per_step, axis=1), np.exp(log_slopes), centres, np.exp(log_heights)),
-    )
+    curve = ScoreCurve(softmax(shared + per_step, axis=1), np.exp(log_slopes), centres, np.exp(log_heights))
+    return shared, per_step, curve
 
 
 def loss_and_gradient(parameters: Array, sample: TrainingRuns) -> tuple[float, Array]:

@@ -33,7 +33,7 @@ def _rows_of(scored: Scored, rows: np.ndarray) -> Scored:
 def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Return held-out joint estimates, a row per model and benchmark.
 
-    Only the largest source counts, so one protocol.
+    Only the largest source's runs count, so that all share one protocol.
     """
     largest = max((validation.held for validation in validations.values()), key=lambda held: len(held.responses))
     source, parts = pd.Series(largest.responses.sources).mode()[0], []

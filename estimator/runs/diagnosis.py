@@ -118,9 +118,8 @@ def _cut_off(kinds: dict[int, str], scores: Array) -> list[int]:
     certain = [at for at, kind in kinds.items() if kind == "reasoning"]
     likely = [at for at, kind in kinds.items() if kind == "unfinished" and scores[at] == 0]
     finished = [scores[at] for at, kind in kinds.items() if kind not in ("reasoning", "unfinished", "empty")]
-    is_capable = len(likely) >= MIN_UNFINISHED_SHARE * len(scores) and np.nansum(
-        finished
-    ) >= MIN_CAPABLE_ACCURACY * len(finished)
+    is_accurate = np.nansum(finished) >= MIN_CAPABLE_ACCURACY * len(finished)
+    is_capable = is_accurate and len(likely) >= MIN_UNFINISHED_SHARE * len(scores)
     return sorted(certain + likely) if is_capable or "reasoned" in kinds.values() else certain
 
 
@@ -135,7 +134,7 @@ def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_answer: bo
     if flexible is not None:
         misformatted |= set(np.flatnonzero(flexible > scores).tolist())
     patterns: list[tuple[Code, list[int], float]] = [
-        ("one_option", _one_option(seen, scores), 0.5),  # of all items, since the others may be unanswered
+        ("one_option", _one_option(seen, scores), 0.5),
         ("empty", [at for at, kind in kinds.items() if kind == "empty"], MIN_EMPTY_SHARE),
         ("cut_off", cut, MIN_CUT_OFF_SHARE),
         ("format", sorted(misformatted - set(cut)), MIN_MISFORMATTED_SHARE),

@@ -45,11 +45,8 @@ def download_route(context: Context) -> Route:
             return _refusal(error)
         positions, table = board.positions(view), board.table(view.estimator)
         texts = (table[name].str.contains("[^ -~]").fillna(False).to_numpy(bool) for name in ("words", "note"))
-        mark = (
-            _BYTE_ORDER_MARK
-            if file_format == "csv" and any(is_non_ascii[positions].any() for is_non_ascii in texts)
-            else b""
-        )
+        needs_mark = file_format == "csv" and any(is_non_ascii[positions].any() for is_non_ascii in texts)
+        mark = _BYTE_ORDER_MARK if needs_mark else b""
         parts = chain([mark], file_parts(objects_of(board, view, positions), file_format, board.suite))
         return StreamingResponse(parts, headers=_attached(f"tinyboard.{file_format}"), media_type=_BOARDS[file_format])
 

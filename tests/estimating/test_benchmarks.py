@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import estimator
-from estimator import BENCHMARKS, InputError
+from estimator import BENCHMARKS, Calibration, CalibrationError, InputError
 from tests.support.runs import plausible_scores
 
 ARC = BENCHMARKS["arc"]
@@ -30,3 +30,12 @@ def test_a_changed_benchmark_is_another_one(original, change):
     estimates = (estimator.estimate(plausible_scores("arc"), benchmark) for benchmark in (original, changed))
     with pytest.raises(InputError, match="same benchmark"):
         estimator.difference(*estimates)
+
+
+def test_a_calibration_scores_as_the_benchmark_with_its_parameters_does():
+    calibration, scores = Calibration("mine", {"arc": BENCHMARKS["mmlu"].model}, {}), plausible_scores("arc")
+    result = estimator.estimate(scores, "arc", calibration)
+    expected = estimator.estimate(scores, replace(ARC, fitted=BENCHMARKS["mmlu"].model))
+    assert (result.calibration, result.to_dict()) == ("mine", expected.to_dict())
+    with pytest.raises(CalibrationError, match="no fitted parameters"):
+        estimator.estimate(scores, "gsm8k", calibration)

@@ -95,31 +95,33 @@ def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
     return next(iter(scored or rows), None)
 
 
+def _at_known_row(rows: list[Row], positions: tuple[int, ...], benchmark: Benchmark) -> list[Row]:
+    """Return the rows that are the item itself, where a full test set holds its question twice."""
+    known = [row for row in rows if row.doc_id == benchmark.items[positions[0]].full_id]
+    return known or [row for row in rows if len(positions) > 1 or row.doc_id == rows[0].doc_id]
+
+
+def _shared_out(rows: list[Row], doc_ids: dict[int, int | None], metric: str) -> dict[int, list[Row]]:
+    """Share a repeated item's rows among its positions: by `doc_id` if that works, and otherwise evenly."""
+    by_position = {at: [row for row in rows if row.doc_id == doc_id] for at, doc_id in doc_ids.items()}
+    if sum(map(len, by_position.values())) >= len(rows) and (len(rows) <= 1 or all(by_position.values())):
+        return by_position
+    ordered = sorted(rows, key=lambda row: (row.doc_id or 0, np.nan_to_num(logged_score(row, metric), nan=2)))
+    shares = np.array_split(np.arange(len(ordered)), len(doc_ids))
+    return {at: [ordered[number] for number in share] for at, share in zip(doc_ids, shares, strict=True)}
+
+
 def place(rows: Rows, benchmark: Benchmark, metric: str, whole: bool) -> Placed:
     """Return each position's row, or None where the log has none."""
     placed: Placed = [None] * benchmark.count
     for positions, item_rows in rows.items():
         if whole:
-            # A full test set can hold a question twice; the item is the one at its known row.
-            full_id = benchmark.items[positions[0]].full_id
-            at_known_row = [row for row in item_rows if row.doc_id == full_id]
-            item_rows = at_known_row or [
-                row for row in item_rows if len(positions) > 1 or row.doc_id == item_rows[0].doc_id
-            ]
+            item_rows = _at_known_row(item_rows, positions, benchmark)
         if (whole and len(item_rows) == 1) or len(positions) == 1:
             by_position = dict.fromkeys(positions, item_rows)
-        else:
-            # A repeated item is asked twice with different examples, so its rows may differ.
-            ids = {at: benchmark.items[at].full_id if whole else at for at in positions}
-            by_position = {at: [row for row in item_rows if row.doc_id == ids[at]] for at in positions}
-            if sum(map(len, by_position.values())) < len(item_rows) or (
-                len(item_rows) > 1 and not all(by_position.values())
-            ):
-                ordered = sorted(
-                    item_rows, key=lambda r: (r.doc_id or 0, np.nan_to_num(logged_score(r, metric), nan=2))
-                )
-                shares = np.array_split(np.arange(len(ordered)), len(positions))
-                by_position = {at: [ordered[n] for n in share] for at, share in zip(positions, shares, strict=True)}
+        else:  # a repeated item is asked twice with different examples, so its rows may differ
+            doc_ids = {at: benchmark.items[at].full_id if whole else at for at in positions}
+            by_position = _shared_out(item_rows, doc_ids, metric)
         for position, its_rows in by_position.items():
             placed[position] = _agreed(its_rows, metric, position)
     return placed

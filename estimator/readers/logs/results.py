@@ -129,9 +129,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     }
 
     configs = {str(task): _mapping(task_config) for task, task_config in _mapping(content.get("configs")).items()}
-    shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()} | dict(
-        _mapping(content.get("n-shot"))
-    )
+    shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()}
+    shots |= _mapping(content.get("n-shot"))
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend or (content.get("chat_template") == "" and "lm_eval_version" in content)
