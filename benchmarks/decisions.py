@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 import estimator
 from benchmarks.measuring import LOGS
@@ -71,9 +72,11 @@ def _of_damaged(benchmark, runs, low, high):
 
 def _of_checkpoints(benchmark, low, high):
     """A Rasch model on the counts of all the benchmark's items. The weaker run loses hard items first."""
-    if not (counts := read_counts(benchmark, DATA / "more")):
+    counts_path, models_path = (DATA / "more" / f"{benchmark.key}.{kind}.csv" for kind in ("counts", "models"))
+    if not counts_path.is_file():
         return "–"
-    every, tiny = (np.log(shares / (1 - shares)) for shares in (counts.every, np.nan_to_num(counts.own, nan=0.5)))
+    counts = read_counts(benchmark, counts_path, models_path)
+    every, tiny = (logit(shares) for shares in (counts.of_all_items, np.nan_to_num(counts.of_items, nan=0.5)))
     abilities = np.linspace(-8, 8, 161)
     true_scores = sigmoid(abilities[:, None] + every).mean(axis=1)
 
