@@ -28,12 +28,15 @@ window.addEventListener("pagehide", () => {
   handOver({ tab, run: document.querySelector("#result [data-run]")?.dataset.run, boxes });
 });
 
+// One object for every event: after a burst of them, Gradio 6.17 sends the first one's data again, not the last one's.
+const latest = { tab };
+
 const follow = (byControl = false) => {
   const query = here();
   lastOfTab[tabOf(query)] = query;
   // On the Hub the app is in a frame, and the address bar is the parent's.
   if (window.parent !== window) window.parent.postMessage({ queryString: query.toString() }, "*");
-  trigger("click", { query: query.toString(), byControl, tab, kept });
+  trigger("click", Object.assign(latest, { query: query.toString(), byControl, kept }));
   kept = null;
 };
 
