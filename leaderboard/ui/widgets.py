@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 import gradio as gr
 import orjson
@@ -16,6 +16,8 @@ from leaderboard.ui.visits import Visit
 Updates = dict[Any, Any]
 """By component, its new value or `gr.update`."""
 Query = Mapping[str, str]
+# In the page, but not shown. Gradio 6.17 may never draw a plot or button that starts with `visible=False`.
+HIDDEN: Final = "hidden"
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ def html(value: str = "", **options: Any) -> gr.HTML:
     return gr.HTML(value, **defaults | options)
 
 
-def plot(**options: Any) -> gr.Plot:
-    return gr.Plot(show_label=False, container=False, **options)
+def plot(visible: bool = True, **options: Any) -> gr.Plot:
+    return gr.Plot(show_label=False, container=False, visible=visible or HIDDEN, **options)
 
 
 def menu(label: str, choices: Mapping[str, str], value: str | None = None, **options: Any) -> gr.Dropdown:
@@ -97,7 +99,7 @@ def as_data(figure: Any) -> PlotData:
 
 def shown(figure: Any) -> Any:
     """Return a plot's update, which hides it where there is no figure."""
-    return gr.update(value=figure and as_data(figure), visible=figure is not None)
+    return gr.update(value=figure and as_data(figure), visible=HIDDEN if figure is None else True)
 
 
 class RunPicker:

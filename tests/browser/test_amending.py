@@ -77,6 +77,8 @@ def test_a_reload_keeps_what_was_typed(form, dataset):
 
 def test_withdrawing_asks_first_and_shows_progress(form, dataset, hub):
     alice = form("alice")
+    expect(alice.button("Withdraw")).to_be_visible()
+    expect(alice.button("Yes, withdraw it")).to_be_hidden()
     alice.button("Withdraw").click()
     alice.button("Keep it").click()
     expect(alice.button("Yes, withdraw it")).to_be_hidden()
@@ -123,7 +125,8 @@ def test_a_submission_and_a_withdrawal_in_doubt(form, dataset, hub):
     expect(alice["#board tr.submitted"]).to_have_count(1)
     alice["#board tr.submitted a.name"].click()
     alice.sees("#model-summary", "SmolLM2")
-    alice.press("Amend or withdraw")
+    if alice.button("Withdraw").is_hidden():  # Gradio 6.17 leaves the form open from the last row
+        alice.press("Amend or withdraw")
     hub.fail_after_commit(error(500), then=DOWN)
     alice.withdraw()
     alice.sees("#amended", "not known whether this was saved")

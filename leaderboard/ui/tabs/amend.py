@@ -19,7 +19,7 @@ from leaderboard.ui.render import message
 from leaderboard.ui.tabs.facts import FactFields
 from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Visit
-from leaderboard.ui.widgets import Arrival, Updates, account_of, html, on
+from leaderboard.ui.widgets import HIDDEN, Arrival, Updates, account_of, html, on
 
 Profile = gr.OAuthProfile | None
 Redraw = Callable[[Attempt, Visit, str | None], Updates]
@@ -48,21 +48,22 @@ class AmendForm:
             with gr.Row(elem_classes="centred"):
                 html("<p class='note'>Its link keeps working after a change.</p>")
                 self._ask = gr.Button(WITHDRAW, size="md", scale=0)
-            with gr.Column(visible=False) as self._question:
-                text = (
-                    "Withdraw this row? It leaves the board and its link stops working. "
-                    "Its record stays in the store’s history."
-                )
-                html(message("warning", text))
-                with gr.Row():
-                    self._keep, self._confirm = gr.Button("Keep it"), gr.Button("Yes, withdraw it", variant="stop")
+            text = (
+                "Withdraw this row? It leaves the board and its link stops working. "
+                "Its record stays in the store’s history."
+            )
+            warning = html(message("warning", text), visible=HIDDEN)
+            with gr.Row():
+                self._keep = gr.Button("Keep it", visible=HIDDEN)
+                self._confirm = gr.Button("Yes, withdraw it", variant="stop", visible=HIDDEN)
+        self._question = [warning, self._keep, self._confirm]
         self._outcome = html(elem_id="amended")
-        self.outputs: list[Any] = [self._folded, self._question, self._ask, self._outcome, *self._fields.components]
+        self.outputs: list[Any] = [self._folded, *self._question, self._ask, self._outcome, *self._fields.components]
 
     def listen(self, outputs: Sequence[Any]) -> list[Any]:
         """Attach the buttons, which may change any of `outputs`, and return the events that write."""
         for button, is_asking in ((self._ask, True), (self._keep, False)):
-            on([button.click], lambda is_asking=is_asking: self._asking(is_asking), [], [self._question, self._ask])
+            on([button.click], lambda is_asking=is_asking: self._asking(is_asking), [], [*self._question, self._ask])
         options = {"trigger_mode": "once", "concurrency_limit": SUBMISSIONS_AT_ONCE}
         return [
             on([self._save.click], self._amend, self._fields.components, outputs, **options),
@@ -70,7 +71,8 @@ class AmendForm:
         ]
 
     def _asking(self, is_asking: bool) -> Updates:
-        return {self._question: gr.update(visible=is_asking), self._ask: gr.update(visible=not is_asking)}
+        question = {part: gr.update(visible=True if is_asking else HIDDEN) for part in self._question}
+        return question | {self._ask: gr.update(visible=not is_asking)}
 
     def showing(self, entry: Entry, arrival: Arrival) -> Updates:
         """Fill the form for a row. Coming back to the version that it holds, or has saved, leaves what was typed."""
