@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from importlib.metadata import version
 
 from itsdangerous import TimestampSigner
 from playwright.sync_api import expect
@@ -10,6 +11,8 @@ from playwright.sync_api import expect
 from tests.support.processes import space_variables
 
 PATIENCE_MS = 40_000
+# The oldest supported Gradio logs errors about its own streams when an upload ends at once.
+HARMLESS = ("/upload_progress", "AbortError") if version("gradio").startswith("6.17.") else ()
 
 
 def session_cookie(account):
@@ -45,7 +48,7 @@ class Visitor:
 
     def leave(self):
         """Close the page before its app stops. Closing aborts Gradio's streams, which it reports as errors."""
-        seen = list(self.problems)
+        seen = [problem for problem in self.problems if not any(text in problem for text in HARMLESS)]
         self.page.context.close()
         self.problems = seen
 
