@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Protocol
+from typing import Any, Literal, Protocol
 
 import gradio as gr
 import orjson
@@ -16,8 +16,8 @@ from leaderboard.ui.visits import Visit
 Updates = dict[Any, Any]
 """By component, its new value or `gr.update`."""
 Query = Mapping[str, str]
-# In the page, but not shown. Gradio 6.17 may never draw a plot or button that starts with `visible=False`.
-HIDDEN: Final = "hidden"
+# Gradio 6.17 may never draw a plot or button that starts with `visible=False`; later ones, a plot that starts "hidden".
+HIDDEN: Literal["hidden", False] = "hidden" if gr.__version__.startswith("6.17.") else False
 
 
 @dataclass(frozen=True)
