@@ -1,8 +1,8 @@
 // The address is the page's one state. Links, tabs, controls and plots change it here, and the server only draws it.
 const titles = JSON.parse(element.querySelector("[data-tabs]").dataset.tabs);
 const isGradios = (name) => name.startsWith("__");
-const own = (search) => new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => !isGradios(name)));
-const here = () => own(location.search);
+const queryOf = (search) => new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => !isGradios(name)));
+const here = () => queryOf(location.search);
 const tabOf = (query) => ["model", "compare"].find((name) => query.has(name)) ?? query.get("tab") ?? "board";
 const lastOfTab = {};
 let typingIn = null;
@@ -85,7 +85,7 @@ document.addEventListener("click", (event) => {
     navigator.clipboard?.writeText(link.href).then(() => (link.textContent = "Link copied"), () => {});
     return;
   }
-  const query = own(link.search);
+  const query = queryOf(link.search);
   const isElsewhere = tabOf(query) !== tabOf(here()) || query.get("model") !== here().get("model");
   const target = link.closest("[data-scroll]")?.dataset.scroll;
   go(query);
@@ -101,7 +101,7 @@ document.addEventListener("pointerover", (event) => {
   figure.on("plotly_click", ({ points: [{ customdata: link }] }) => {
     if (typeof link !== "string") return;
     if (link.startsWith("?")) {
-      go(own(link));
+      go(queryOf(link));
       window.scrollTo({ top: 0 });
     } else if (link.startsWith("https://huggingface.co/")) window.open(link, "_blank", "noopener");
   });
