@@ -1,16 +1,24 @@
 """Every place where the page relies on Gradio's internals, since Gradio has no public way to do these things.
 
-For each, tests/app/test_gradio_patches.py fails if a new Gradio makes it lose its effect.
+If a new Gradio makes one lose its effect, tests/app/test_gradio_patches.py fails, or for `visibility` a browser test.
 `python -m benchmarks.patches` measures those that save time; docs/architecture.md has the figures.
 """
 
 import inspect
 from collections.abc import Collection
 from copy import copy
-from typing import Any
+from typing import Any, Literal
 
 import gradio as gr
 from gradio.blocks import Block
+
+
+def visibility(is_shown: bool) -> bool | Literal["hidden"]:
+    """Return the `visible` argument for a plot or button that comes and goes.
+
+    On Gradio 6.17, one that starts as False may never appear. On later versions, a plot that starts as "hidden" may not.
+    """
+    return is_shown or ("hidden" if gr.__version__.startswith("6.17.") else False)
 
 
 def skip_untouched_outputs(page: gr.Blocks) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import gradio as gr
 import orjson
@@ -11,13 +11,12 @@ from gradio.components.plot import PlotData
 
 from estimator import Suite
 from leaderboard.ui.context import Context
+from leaderboard.ui.gradio_patches import visibility
 from leaderboard.ui.visits import Visit
 
 Updates = dict[Any, Any]
 """By component, its new value or `gr.update`."""
 Query = Mapping[str, str]
-# Gradio 6.17 may never draw a plot or button that starts with `visible=False`; later ones, a plot that starts "hidden".
-HIDDEN: Literal["hidden", False] = "hidden" if gr.__version__.startswith("6.17.") else False
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def html(value: str = "", **options: Any) -> gr.HTML:
 
 
 def plot(visible: bool = True, **options: Any) -> gr.Plot:
-    return gr.Plot(show_label=False, container=False, visible=visible or HIDDEN, **options)
+    return gr.Plot(show_label=False, container=False, visible=visibility(visible), **options)
 
 
 def menu(label: str, choices: Mapping[str, str], value: str | None = None, **options: Any) -> gr.Dropdown:
@@ -99,7 +98,7 @@ def as_data(figure: Any) -> PlotData:
 
 def shown(figure: Any) -> Any:
     """Return a plot's update, which hides it where there is no figure."""
-    return gr.update(value=figure and as_data(figure), visible=HIDDEN if figure is None else True)
+    return gr.update(value=figure and as_data(figure), visible=visibility(figure is not None))
 
 
 class RunPicker:

@@ -15,11 +15,12 @@ from leaderboard.records.facts import facts_of, in_words
 from leaderboard.ui.api import SUBMISSIONS_AT_ONCE
 from leaderboard.ui.attempts import Attempt, Kind
 from leaderboard.ui.context import Context
+from leaderboard.ui.gradio_patches import visibility
 from leaderboard.ui.render import message
 from leaderboard.ui.tabs.facts import FactFields
 from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Visit
-from leaderboard.ui.widgets import HIDDEN, Arrival, Updates, account_of, html, on
+from leaderboard.ui.widgets import Arrival, Updates, account_of, html, on
 
 Profile = gr.OAuthProfile | None
 Redraw = Callable[[Attempt, Visit, str | None], Updates]
@@ -52,10 +53,10 @@ class AmendForm:
                 "Withdraw this row? It leaves the board and its link stops working. "
                 "Its record stays in the store’s history."
             )
-            warning = html(message("warning", text), visible=HIDDEN)
+            warning = html(message("warning", text), visible=visibility(False))
             with gr.Row():
-                self._keep = gr.Button("Keep it", visible=HIDDEN)
-                self._confirm = gr.Button("Yes, withdraw it", variant="stop", visible=HIDDEN)
+                self._keep = gr.Button("Keep it", visible=visibility(False))
+                self._confirm = gr.Button("Yes, withdraw it", variant="stop", visible=visibility(False))
         self._question = [warning, self._keep, self._confirm]
         self._outcome = html(elem_id="amended")
         self.outputs: list[Any] = [self._folded, *self._question, self._ask, self._outcome, *self._fields.components]
@@ -71,7 +72,7 @@ class AmendForm:
         ]
 
     def _asking(self, is_asking: bool) -> Updates:
-        question = {part: gr.update(visible=True if is_asking else HIDDEN) for part in self._question}
+        question = {part: gr.update(visible=visibility(is_asking)) for part in self._question}
         return question | {self._ask: gr.update(visible=not is_asking)}
 
     def showing(self, entry: Entry, arrival: Arrival) -> Updates:
