@@ -4,7 +4,7 @@ Built-in benchmarks and users' own all come this way. Every step, the choice of 
 repeated inside each fold, so no figure rests on a model that shaped it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -20,11 +20,10 @@ from estimator.fitting.predictor import fit_predictor, held_out_under
 from estimator.fitting.responses import Columns, Responses
 from estimator.fitting.shrinking import comparing
 from estimator.fitting.shrinking.choosing import Training
+from estimator.fitting.shrinking.comparing import OnStep
 from estimator.fitting.validation import Validation
 from estimator.parameters.model import Predictor
 from estimator.plain import checksum_of, to_plain
-
-OnStep = Callable[[], object]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ CLEAR_LEAD = 0.8
 # Random items do about as well unless the chosen ones' error is under this share of theirs.
 BETTER_THAN_RANDOM = 0.9
 Rows = NDArray[np.bool_]
+OnStep = Callable[[], object]
 
 
 def check_request(responses: Responses, count: int, method: str | None) -> None:
@@ -63,7 +64,7 @@ def _cross_validated_errors(
     methods: Iterable[str],
     count: int,
     seed: int,
-    on_step: Callable[[], object] = lambda: None,
+    on_step: OnStep = lambda: None,
 ) -> dict[str, Array]:
     errors = {method: np.empty((1 if method in METHODS else DRAWS_PER_FOLD, len(responses))) for method in methods}
     for fold in np.unique(folds):
@@ -111,9 +112,7 @@ def _notes(responses: Responses, count: int, error: float, random_error: float) 
     return notes
 
 
-def report(
-    responses: Responses, validation: Validation, method: str, seed: int, on_step: Callable[[], object]
-) -> Figures:
+def report(responses: Responses, validation: Validation, method: str, seed: int, on_step: OnStep) -> Figures:
     """Return the method that is used, every method's figures, and the warnings.
 
     The figures of `method` are the benchmark's own. If it was picked automatically, they include that pick's mistakes.
