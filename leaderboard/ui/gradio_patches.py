@@ -16,7 +16,7 @@ from gradio.blocks import Block
 def visibility(is_shown: bool) -> bool | Literal["hidden"]:
     """Return the `visible` argument for a plot or button that comes and goes.
 
-    On Gradio 6.17, one that starts as False may never appear. On later versions, a plot that starts as "hidden" may not.
+    On Gradio 6.17, one that starts as False may never appear. On later ones, a plot that starts as "hidden" may not.
     """
     return is_shown or ("hidden" if gr.__version__.startswith("6.17.") else False)
 
