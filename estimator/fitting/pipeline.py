@@ -106,6 +106,8 @@ def make_benchmark(
         measured = accuracy.measure(validation)
         if recipe.count and method:
             measured |= comparing.report(responses, validation, method, recipe.seed, on_step)
+            if recipe.method is None:
+                measured["automatic"] = True
     benchmark = responses.with_items(columns).benchmark
     fit_name = f"{benchmark.key}-{checksum_of(to_plain([benchmark.digest, model]))[:8]}"
     measured, reference = accuracy.rounded(measured), validation.reference()

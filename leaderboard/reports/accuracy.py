@@ -32,9 +32,10 @@ SOURCES = {
     "own": "your own files",
 }
 METHODS_NOTE = (
-    "In points, on organisations left out of every step. A star marks the method that is used; if it was picked "
-    "automatically, it is picked anew in each fold. Random items get the same fit as chosen ones, so the gap to them "
-    "is the gain from choosing. The last column is the error on the top 30% of models, when fitted on the weaker half."
+    "In points, on organisations left out of every step. A star marks the method that is used. An automatic pick is "
+    "made anew in each fold, and its row counts the mistaken picks. Random items get the same fit as chosen ones, so "
+    "the gap to them is the gain from choosing. The last column is the error on the top 30% of models, when fitted on "
+    "the weaker half."
 )
 _METHOD_NAMES = {"random_mean": "random, plain mean"}
 _FOUR = ["Error", "Bias", "Coverage", "Width"]
@@ -160,18 +161,24 @@ def _joint(figures: Figures, groups: str, title: str, introduction: str) -> list
     return _section(title, introduction, ["Benchmark", "Models", "Runs", "Headline", "Joint"], rows, labels=2)
 
 
+def _method_label(method: str, figures: Figures) -> str:
+    if method != figures["method"]:
+        return _METHOD_NAMES.get(method, method)
+    return f"automatic ({method}) *" if figures.get("automatic") else f"{method} *"
+
+
 def method_rows(sizes: Sequence[tuple[int, Figures]]) -> list[list[str]]:
     """Return the rows that `shrink` prints: each method's figures at each size."""
     rows = [["Items", "Method", "Error", "Coverage", "Width", "Error on stronger models"]]
     for count, of_size in sizes:
-        for way, of_method in of_size["methods"].items():
+        for method, of_method in of_size["methods"].items():
             figures = [
                 _error(of_method),
                 percent(of_method["coverage"]),
                 percent(of_method["width"]),
                 f"{100 * of_method['stronger']:.2f}",
             ]
-            rows.append([str(count), _METHOD_NAMES.get(way, way) + " *" * (way == of_size["method"]), *figures])
+            rows.append([str(count), _method_label(method, of_size), *figures])
     return rows
 
 

@@ -12,6 +12,7 @@ from estimator.fitting.organisations import organisations_of
 from estimator.fitting.pipeline import Recipe, make_benchmark
 from estimator.fitting.shrinking import comparing, read_matrix
 from estimator.plain import from_plain
+from leaderboard.reports.accuracy import method_rows
 from tests.support.logs import STAMP, write_results, write_rows
 from tests.support.runs import codes
 from tests.support.suites import answers_of, write_matrix
@@ -76,6 +77,14 @@ def test_each_fold_is_scored_by_a_method_that_was_picked_without_it(table, shrun
     measured = shrunk(table).measured
     assert (organisations_seen, measured["method"]) == ([4, 4, 4, 4, 4, 5], "predictive")
     assert measured["methods"]["predictive"]["error"] == fixed["clustering"]["error"] != fixed["predictive"]["error"]
+
+
+@pytest.mark.parametrize(("method", "label"), [(None, "automatic (predictive) *"), ("predictive", "predictive *")])
+def test_the_figures_of_an_automatic_pick_are_labelled_so(table, shrunk, monkeypatch, tmp_path, method, label):
+    monkeypatch.setattr(comparing, "best_method", lambda *_: "predictive")
+    estimator.save_benchmark(shrunk(table, method=method), tmp_path / "task.json")
+    rows = method_rows([(20, estimator.load_benchmark(tmp_path / "task.json").measured)])
+    assert [row[1] for row in rows[1:]] == ["tracking", label, "clustering", "random", "random, plain mean"]
 
 
 @pytest.mark.parametrize(
