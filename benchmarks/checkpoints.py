@@ -8,12 +8,14 @@ from benchmarks.measuring import LOGS, command, report
 
 def write_checkpoints(folder: Path, count: int) -> Path:
     for step in range(count):
-        own = folder / f"checkpoint-{500 * step}"
-        own.mkdir(parents=True)
+        checkpoint = folder / f"checkpoint-{500 * step}"
+        checkpoint.mkdir(parents=True)
         for path in LOGS.glob("samples*"):
-            (own / path.name).write_bytes(path.read_bytes())
+            (checkpoint / path.name).write_bytes(path.read_bytes())
         results = next(LOGS.glob("results*"))
-        (own / results.name).write_text(results.read_text().replace("HuggingFaceTB/SmolLM2-360M", f"run/{own.name}"))
+        (checkpoint / results.name).write_text(
+            results.read_text().replace("HuggingFaceTB/SmolLM2-360M", f"run/{checkpoint.name}")
+        )
     return folder
 
 

@@ -22,12 +22,12 @@ def invented_group(sizes: dict[str, int], rng: np.random.Generator) -> dict[str,
     ends = np.cumsum(list(sizes.values()))
     positions = dict(zip(sizes, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
     return {
-        "seen_examples": np.concatenate([rng.choice(own, 100, replace=False) for own in positions.values()]),
+        "seen_examples": np.concatenate([rng.choice(columns, 100, replace=False) for columns in positions.values()]),
         "examples_weights": dict.fromkeys(sizes, np.full(100, 0.01)),
         "irt_parameters": {name: rng.normal(0, 0.5, (1, DIMENSIONS, ends[-1])) for name in "AB"},
         "optimal_lambdas": dict.fromkeys(sizes, 0.5),
         "scenarios_position": positions,
-        "subscenarios_position": {name: {name: own} for name, own in positions.items()},
+        "subscenarios_position": {name: {name: columns} for name, columns in positions.items()},
     }
 
 

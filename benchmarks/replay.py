@@ -71,16 +71,18 @@ class Model:
 def choose(model, row):
     requests = [(request["arg_0"], request["arg_1"]) for request in row["arguments"].values()]
     contexts = dict.fromkeys(context for context, _ in requests)
-    found = np.array([x for own in contexts for x in model.likelihoods(own, [b for a, b in requests if a == own])])
-    doc, answers = row["doc"], [[str(value), "False"] for value in found]
+    logprobs = np.array(
+        [x for context in contexts for x in model.likelihoods(context, [b for a, b in requests if a == context])]
+    )
+    doc, answers = row["doc"], [[str(value), "False"] for value in logprobs]
     if "mc2_targets" in doc:
-        shares = np.exp(found - found.max())
+        shares = np.exp(logprobs - logprobs.max())
         score = {"acc": float(shares @ doc["mc2_targets"]["labels"] / shares.sum())}
     elif "sentence" in doc:
         lengths = [doc["sentence"].index("_") + len(doc[option]) for option in ("option1", "option2")]
-        score = {"acc_norm": float((found / lengths).argmax() == int(doc["answer"]) - 1)}
+        score = {"acc_norm": float((logprobs / lengths).argmax() == int(doc["answer"]) - 1)}
     else:
-        score = {"acc_norm": float((found / [len(end) - 1 for _, end in requests]).argmax() == int(row["target"]))}
+        score = {"acc_norm": float((logprobs / [len(end) - 1 for _, end in requests]).argmax() == int(row["target"]))}
     return row | {"resps": [[answer] for answer in answers], "filtered_resps": answers} | score
 
 
@@ -90,8 +92,8 @@ def solve(model, rows):
     replies = [text for at in range(0, len(prompts), BATCH) for text in model.replies(prompts[at : at + BATCH], stops)]
     for row in rows:
         reply = replies[row["doc_id"]]
-        found = re.findall(ANSWERS[row["filter"]], reply) or ["[invalid]"]
-        answer = found[0 if row["filter"] == "strict-match" else -1]
+        matches = re.findall(ANSWERS[row["filter"]], reply) or ["[invalid]"]
+        answer = matches[0 if row["filter"] == "strict-match" else -1]
         right = re.sub("[,$]", "", answer) == row["target"].rpartition("#### ")[2].replace(",", "")
         yield row | {"resps": [[reply]], "filtered_resps": [answer], "exact_match": float(right)}
 
@@ -111,8 +113,8 @@ def main():
     results = json.loads(path.read_bytes())
     arguments = {"pretrained": given.model} | ({"quantization": f"{given.bits}-bit"} if given.bits else {})
     config = {"model": "hf", "model_args": arguments, "model_num_parameters": model.network.num_parameters()}
-    own = {"results": {}, "config": config, "model_name": given.model, "max_length": model.window}
-    (given.out / path.name).write_text(json.dumps({key: results[key] for key in ("n-shot", "configs")} | own))
+    of_model = {"results": {}, "config": config, "model_name": given.model, "max_length": model.window}
+    (given.out / path.name).write_text(json.dumps({key: results[key] for key in ("n-shot", "configs")} | of_model))
     for task in given.tasks:
         (path,) = SOURCE.glob(f"samples_{task}_2*")
         rows = list(map(json.loads, path.read_bytes().splitlines()))

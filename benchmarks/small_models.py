@@ -10,9 +10,9 @@ from leaderboard.reports import markdown
 
 
 def _figures(pairs: list[tuple[estimator.Interval, float]]) -> list[str]:
-    error = np.mean([abs(own.value - full) for own, full in pairs])
-    covered = sum(own.low <= full <= own.high for own, full in pairs)
-    width = np.mean([own.high - own.low for own, _ in pairs])
+    error = np.mean([abs(estimate.value - full) for estimate, full in pairs])
+    covered = sum(estimate.low <= full <= estimate.high for estimate, full in pairs)
+    width = np.mean([estimate.high - estimate.low for estimate, _ in pairs])
     return [f"{100 * error:.1f}", f"{covered} of {len(pairs)}", f"{100 * width:.1f}"]
 
 

@@ -162,8 +162,8 @@ def test_a_runs_own_full_scores_come_before_published_ones():
     run = replace(make_run(), model="OpenAI-Community/GPT2")
     run = run.with_answers(replace(run.benchmarks["arc"], full=0.3, full_source="logs"))
     typed = with_typed_facts(run, "0,124 B", {"mmlu": "41,5 %", "gsm8k": ""})
-    found = full_scores(typed)
-    assert (found["arc"], found["mmlu"], found["gsm8k"]) == ((0.3, "logs"), (0.415, "typed"), (0.0068, "published"))
+    full = full_scores(typed)
+    assert (full["arc"], full["mmlu"], full["gsm8k"]) == ((0.3, "logs"), (0.415, "typed"), (0.0068, "published"))
     assert typed.details.parameters == 124_000_000
     for full, cause in (({"arc": "50"}, "logs give it"), ({"mmlu": "0.41"}, "fraction"), ({"mmlu": "140"}, "0 to 100")):
         with pytest.raises(InputError, match=cause):
@@ -182,11 +182,11 @@ def test_slices_have_counts_and_exact_intervals(smollm):
     for row in rows:
         row["doc"]["split_type"] = "zeroshot" if row["doc_id"] < 30 else "indomain"
     stored = Submission.of(estimator.read_text("\n".join(map(json.dumps, rows)))[0], "m").run
-    found = {part.name: part for part in items.slices(stored.benchmarks["hellaswag"])}
-    counts = {name: part.count for name, part in found.items()}
+    slices = {part.name: part for part in items.slices(stored.benchmarks["hellaswag"])}
+    counts = {name: part.count for name, part in slices.items()}
     assert counts == {"All items": 100, "WikiHow": 58, "ActivityNet": 42, "In-domain": 70, "Zero-shot": 30}
     exact = binomtest(int(sum(row["acc_norm"] for row in rows[:30])), 30).proportion_ci()
-    assert (found["Zero-shot"].low, found["Zero-shot"].high) == pytest.approx(tuple(exact))
+    assert (slices["Zero-shot"].low, slices["Zero-shot"].high) == pytest.approx(tuple(exact))
     assert sum(map(len, items.slice_positions("mmlu").values())) == 100
 
 

@@ -20,14 +20,14 @@ FAINT_TEXTS = """() => {
       .map((value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4));
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
-  const behind = (own) => (own ? [...behind(own.parentElement), getComputedStyle(own).backgroundColor] : []);
+  const behind = (node) => (node ? [...behind(node.parentElement), getComputedStyle(node).backgroundColor] : []);
   return [...document.querySelectorAll("body *")]
-    .filter((own) => own.checkVisibility({ visibilityProperty: true, opacityProperty: true }))
-    .filter((own) => [...own.childNodes].some((node) => node.nodeType === 3 && /\\w/.test(node.data)))
-    .map((own) => {
-      const style = getComputedStyle(own), back = behind(own);
-      const ratio = light([...back, own instanceof SVGElement ? style.fill : style.color]) / light(back);
-      return [Math.max(ratio, 1 / ratio), own.tagName, own.textContent.slice(0, 30)];
+    .filter((element) => element.checkVisibility({ visibilityProperty: true, opacityProperty: true }))
+    .filter((element) => [...element.childNodes].some((node) => node.nodeType === 3 && /\\w/.test(node.data)))
+    .map((element) => {
+      const style = getComputedStyle(element), back = behind(element);
+      const ratio = light([...back, element instanceof SVGElement ? style.fill : style.color]) / light(back);
+      return [Math.max(ratio, 1 / ratio), element.tagName, element.textContent.slice(0, 30)];
     })
     .filter(([ratio]) => ratio < 4.5);
 }"""

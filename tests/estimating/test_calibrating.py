@@ -119,10 +119,10 @@ def test_own_responses_give_a_deterministic_calibration_that_can_be_used(tmp_pat
     assert [result.returncode for result in results] == [0, 0]
     assert "100%" in results[0].stderr
     assert (tmp_path / "a/calibration.json").read_bytes() == (tmp_path / "b/calibration.json").read_bytes()
-    own, scores = estimator.open_calibration(tmp_path / "a"), plausible_scores("mmlu", 999)
-    assert estimator.estimate(scores, "mmlu", own).value == pytest.approx(0.5 * scores.mean(), abs=0.04)
-    assert estimator.estimate(scores, "arc", own).value == estimator.estimate(scores, "arc").value
-    assert own.name in tinyboard("accuracy", tmp_path / "a").stdout
+    refitted, scores = estimator.open_calibration(tmp_path / "a"), plausible_scores("mmlu", 999)
+    assert estimator.estimate(scores, "mmlu", refitted).value == pytest.approx(0.5 * scores.mean(), abs=0.04)
+    assert estimator.estimate(scores, "arc", refitted).value == estimator.estimate(scores, "arc").value
+    assert refitted.name in tinyboard("accuracy", tmp_path / "a").stdout
 
 
 def test_bad_response_files_are_refused_with_the_place(tmp_path):
@@ -144,8 +144,8 @@ def test_responses_as_users_save_them_read_alike(shared):
     paths = [shared / "faults" / "scores" / f"responses-{name}.csv" for name in ("semicolons", "blank-row")]
     one, other = (read_responses(BENCHMARKS["mmlu"], [path]) for path in paths)
     clean = pd.read_csv(paths[1]).dropna(how="all")
-    for found in (one, other):
-        np.testing.assert_array_equal(found.scores, clean[COLUMNS].to_numpy())
+    for responses in (one, other):
+        np.testing.assert_array_equal(responses.scores, clean[COLUMNS].to_numpy())
     np.testing.assert_array_equal(*(read_matrix(path).scores for path in paths))
 
 

@@ -35,7 +35,7 @@ def test_the_gate_has_three_outcomes_and_undecided_names_a_tolerance_that_passes
     run("compare", base, base, "--tolerance", supported + 0.01)
     run("compare", base, base, "--tolerance", supported - 0.01, status=4)
     several = json.loads(run("compare", base, base, weak, "--tolerance", 5, "--json", status=1).out)
-    assert [own["gate"]["outcome"] for own in several["candidates"]] == ["within", "worse"]
+    assert [candidate["gate"]["outcome"] for candidate in several["candidates"]] == ["within", "worse"]
 
 
 def test_a_missing_benchmark_is_refused_unless_it_is_left_out(run, saved):
@@ -72,7 +72,7 @@ def test_many_tests_make_failing_harder_and_passing_no_easier():
 @pytest.mark.parametrize("ability", [-4, 0, 3])
 def test_no_single_flip_is_clear_and_the_same_answers_leave_a_margin(key, ability):
     scores = plausible_scores(key, ability=ability).round()
-    base, *flipped = (estimator.estimate(own, key) for own in [scores, *np.abs(np.eye(100) - scores)])
+    base, *flipped = (estimator.estimate(vector, key) for vector in [scores, *np.abs(np.eye(100) - scores)])
     assert {estimator.difference(base, other).verdict for other in flipped} == {"unclear"}
     assert estimator.difference(base, base).margin > 0
 
@@ -87,18 +87,20 @@ def test_the_likelihood_sees_what_accuracy_cannot(run, smollm, tmp_path):
         return with_likelihoods(row, [value - 1 for value in likelihoods_of(row)])
 
     worse = copy_with(smollm, tmp_path, "arc", lowered)
-    found = json.loads(run("compare", smollm, worse, "--json").out)["differences"]["arc"]
+    difference = json.loads(run("compare", smollm, worse, "--json").out)["differences"]["arc"]
     rows = rows_of(log_path(smollm, "arc"))
     right = [row["doc"]["choices"]["label"].index(row["doc"]["answerKey"]) for row in rows]
     sizes = [len(row["arguments"][f"gen_args_{at}"]["arg_1"].encode()) for row, at in zip(rows, right, strict=True)]
-    assert (found["value"], found["verdict"], found["likelihood"]["verdict"]) == (0, "unclear", "worse")
-    assert found["likelihood"]["value"] == pytest.approx(-np.mean(1 / np.array(sizes)))
+    assert (difference["value"], difference["verdict"], difference["likelihood"]["verdict"]) == (0, "unclear", "worse")
+    assert difference["likelihood"]["value"] == pytest.approx(-np.mean(1 / np.array(sizes)))
     assert "changed for the worse; accuracy cannot tell" in run("compare", smollm, worse).out
 
 
 def test_the_likelihood_is_left_out_when_prompts_differ(smollm, tmp_path):
     def reworded(row):
-        arguments = {name: own | {"arg_0": f"Think. {own['arg_0']}"} for name, own in row["arguments"].items()}
+        arguments = {
+            name: request | {"arg_0": f"Think. {request['arg_0']}"} for name, request in row["arguments"].items()
+        }
         return row | {"arguments": arguments, "prompt_hash": "other"}
 
     cards = (Scorecard(estimator.read(path)[0]) for path in (smollm, copy_with(smollm, tmp_path, "arc", reworded)))

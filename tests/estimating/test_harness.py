@@ -47,8 +47,8 @@ def test_unanswered_items_are_left_out_of_the_plug_ins_estimate(smollm):
 
 def test_items_lists_each_built_in_item_once_and_in_order():
     counts = {name: json.loads(tinyboard("items", name).stdout) for name in ("ifeval", "mmlu_pro", "winogrande")}
-    assert [sum(map(len, own.values())) for own in counts.values()] == [100, 200, 100]
-    assert all(ids == sorted(set(ids)) for own in counts.values() for ids in own.values())
+    assert [sum(map(len, by_task.values())) for by_task in counts.values()] == [100, 200, 100]
+    assert all(ids == sorted(set(ids)) for by_task in counts.values() for ids in by_task.values())
 
 
 def test_a_definition_comes_from_the_installed_harness_without_the_authors_package(tmp_path, monkeypatch, request):

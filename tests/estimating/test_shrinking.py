@@ -22,9 +22,9 @@ def test_benchmarks_of_37_and_250_items_go_all_the_way(own_suite, tmp_path):
     truths = write_logs(tmp_path / "strong", 1, 500)
     write_logs(tmp_path / "weak", -1, 501)
     (scored,) = json.loads(tinyboard("score", tmp_path / "strong", "--json", *suite).stdout)["runs"]
-    assert [len(own["scores"]) for own in scored["benchmarks"].values()] == [37, 250]
-    for name, own in scored["benchmarks"].items():
-        assert own["value"] == pytest.approx(truths[name], abs=0.1) and own["full"] == pytest.approx(truths[name])
+    assert [len(result["scores"]) for result in scored["benchmarks"].values()] == [37, 250]
+    for name, result in scored["benchmarks"].items():
+        assert result["value"] == pytest.approx(truths[name], abs=0.1) and result["full"] == pytest.approx(truths[name])
     assert tinyboard("compare", tmp_path / "strong", tmp_path / "weak", "--tolerance", 5, *suite).returncode == 1
     for name in ("strong", "weak"):
         assert tinyboard("submit", tmp_path / name, "--model", name, *suite).returncode == 0
@@ -41,8 +41,8 @@ def test_their_intervals_cover_new_models(own_suite, index):
     columns = [int(name.partition("/")[2]) for name in benchmark.item_ids]
     for seed, ability in enumerate(np.linspace(-2, 2, 300), 1000):
         answers = answers_of(benchmark.key, ability, seed)
-        found = estimator.estimate(answers[columns], benchmark)
-        covered.append(found.low <= answers.mean() <= found.high)
+        estimate = estimator.estimate(answers[columns], benchmark)
+        covered.append(estimate.low <= answers.mean() <= estimate.high)
     assert 0.88 <= np.mean(covered) < 1
 
 
@@ -159,7 +159,7 @@ def test_names_in_a_matrix_that_are_not_utf8_get_the_remedy(tmp_path, text):
 
 def test_several_sizes_print_a_table_and_too_few_models_are_refused(tmp_path):
     result = tinyboard("shrink", write_matrix(tmp_path, "short"), "--items", "10,40", "--json")
-    assert [own["items"] for own in json.loads(result.stdout)] == [10, 40]
+    assert [size["items"] for size in json.loads(result.stdout)] == [10, 40]
     with pytest.raises(InputError, match="at least"):
         estimator.shrink(write_matrix(tmp_path, "short", organisations=2), 10, "short")
 
@@ -191,9 +191,9 @@ def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
     (tmp_path / f"samples_tinyGSM8k_{STAMP}.jsonl").write_bytes(log_path(smollm, "gsm8k").read_bytes())
     write_results(tmp_path, "lab/chat", shots={"ifeval": 0}, chat_template="{{ messages }}", chat_template_sha="abc")
     (run,) = estimator.read(tmp_path)
-    own = run.estimates()["ifeval"]
+    estimate = run.estimates()["ifeval"]
     assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
-    assert own.low < run.benchmarks["ifeval"].full < own.high
+    assert estimate.low < run.benchmarks["ifeval"].full < estimate.high
     assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
 
 

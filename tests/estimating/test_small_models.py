@@ -52,5 +52,5 @@ def test_any_two_benchmarks_pool_and_one_stands_alone():
 
 def test_a_specialists_own_answers_win(gpt2):
     estimates = estimator.read(gpt2)[0].estimates()
-    estimates["gsm8k"] = own = estimator.estimate(np.arange(100) % 5 > 0, "gsm8k")
-    assert own.low < estimator.joint(estimates)["gsm8k"].value < own.high
+    estimates["gsm8k"] = alone = estimator.estimate(np.arange(100) % 5 > 0, "gsm8k")
+    assert alone.low < estimator.joint(estimates)["gsm8k"].value < alone.high

@@ -21,7 +21,7 @@ def fault(shared):
 
 
 def warnings_of(run):
-    every = [*run.warnings, *(warning for own in run.estimates().values() for warning in own.warnings)]
+    every = [*run.warnings, *(warning for estimate in run.estimates().values() for warning in estimate.warnings)]
     return {warning.code: warning.message for warning in every if warning.code in (*BROKEN, "protocol")}
 
 
@@ -48,15 +48,15 @@ def test_healthy_and_weak_runs_raise_no_alarm(fault, smollm, gpt2):
 )
 def test_each_fault_gets_its_own_warning_and_keeps_it_when_stored(fault, name, code, words):
     (run,) = fault(name)
-    found = warnings_of(run)
-    assert list(found) == [code]
-    assert [word for word in words if word not in found[code]] == []
+    texts = warnings_of(run)
+    assert list(texts) == [code]
+    assert [word for word in words if word not in texts[code]] == []
     stored = decode(encode(Submission.of(run, "name")), "record").run
-    assert warnings_of(stored) == found
+    assert warnings_of(stored) == texts
 
 
 def test_unanswered_items_are_not_answers(fault):
-    assert sum(np.isnan(own.scores).sum() for own in fault("nan_some")[0].benchmarks.values()) == 6
+    assert sum(np.isnan(result.scores).sum() for result in fault("nan_some")[0].benchmarks.values()) == 6
     assert [list(fault(name)[0].benchmarks) for name in ("nan_all", "ties")] == [["winogrande"], ["gsm8k"]]
 
 

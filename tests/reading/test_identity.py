@@ -15,10 +15,10 @@ def two_runs(smollm, tmp_path):
     """Two evaluations of one model, on a benchmark each. The second has the given settings."""
 
     def read(**settings):
-        for key, stamp, own in (("winogrande", STAMP, {}), ("truthfulqa", LATER, settings)):
+        for key, stamp, options in (("winogrande", STAMP, {}), ("truthfulqa", LATER, settings)):
             path = log_path(smollm, key)
             write_rows(tmp_path / f"{path.name.partition('_2')[0]}_{stamp}.jsonl", rows_of(path))
-            write_results(tmp_path, "lab/model", stamp, **own)
+            write_results(tmp_path, "lab/model", stamp, **options)
         return estimator.read(tmp_path)
 
     return read

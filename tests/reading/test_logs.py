@@ -43,8 +43,8 @@ def test_the_real_logs_are_read_with_their_metadata(smollm):
     assert (run.details.precision, run.details.harness_version) == ("bfloat16", "0.4.13")
     assert (round(run.details.parameters / 1e6), len(run.details.revision)) == (362, 40)
     assert {answers.protocol for answers in run.benchmarks.values()} == {"standard"}
-    for own in run.benchmarks.values():
-        assert own.harness_score == pytest.approx((own.scores if own.logged is None else own.logged).mean())
+    for result in run.benchmarks.values():
+        assert result.harness_score == pytest.approx((result.scores if result.logged is None else result.logged).mean())
     assert run.benchmarks["gsm8k"].flexible.sum() == 2
     assert "mc1" in run.warnings[0].message
 

@@ -21,7 +21,7 @@ def scores(shared):
 
 def test_a_long_table_with_an_empty_cell(scores):
     (run,) = estimator.read(scores / "long-empty-cell.csv")
-    assert sum(np.isnan(own.scores).sum() for own in run.benchmarks.values()) == 1
+    assert sum(np.isnan(result.scores).sum() for result in run.benchmarks.values()) == 1
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,8 @@ def test_whatever_is_written_is_read_back(smollm, shared, tmp_path):
             (again,) = estimator.read(tmp_path / "out")
             np.testing.assert_equal((again.model, as_lists(again)), (run.model, as_lists(run)), str(command))
             if "csv" not in command:
-                assert [codes(own.warnings) for own in again.estimates().values()] == [
-                    codes(own.warnings) for own in run.estimates().values()
+                assert [codes(estimate.warnings) for estimate in again.estimates().values()] == [
+                    codes(estimate.warnings) for estimate in run.estimates().values()
                 ]
 
 

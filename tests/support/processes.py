@@ -32,8 +32,8 @@ class App:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.home, self.uploads, self.log = folder / "home", folder / "uploads", folder / "app.log"
-        own = {"TINYBOARD_HOME": self.home, "GRADIO_TEMP_DIR": self.uploads, "GRADIO_SERVER_PORT": self.port}
-        self._environment = os.environ | {name: str(value) for name, value in (own | variables).items()}
+        defaults = {"TINYBOARD_HOME": self.home, "GRADIO_TEMP_DIR": self.uploads, "GRADIO_SERVER_PORT": self.port}
+        self._environment = os.environ | {name: str(value) for name, value in (defaults | variables).items()}
 
     def __enter__(self):
         with self.log.open("a") as log:
