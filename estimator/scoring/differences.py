@@ -49,7 +49,7 @@ class Difference:
 
     @property
     def verdict(self) -> Literal["better", "worse", "unclear"]:
-        """ "better" or "worse" if the interval excludes zero, and otherwise "unclear"."""
+        """The verdict: "better" or "worse" if the interval excludes zero, and otherwise "unclear"."""
         return "better" if self.low > 0 else "worse" if self.high < 0 else "unclear"
 
     def to_dict(self) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
 
 
 def model_index(card: Scorecard, link: str | None = None) -> str:
-    """Return yAML for a model card's header.
+    """Return YAML for a model card's header.
 
     It holds one run, since the Hub merges all entries into one model's results.
     """

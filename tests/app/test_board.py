@@ -162,8 +162,8 @@ def test_a_runs_own_full_scores_come_before_published_ones():
     run = replace(make_run(), model="OpenAI-Community/GPT2")
     run = run.with_answers(replace(run.benchmarks["arc"], full=0.3, full_source="logs"))
     typed = with_typed_facts(run, "0,124 B", {"mmlu": "41,5 %", "gsm8k": ""})
-    full = full_scores(typed)
-    assert (full["arc"], full["mmlu"], full["gsm8k"]) == ((0.3, "logs"), (0.415, "typed"), (0.0068, "published"))
+    known = full_scores(typed)
+    assert (known["arc"], known["mmlu"], known["gsm8k"]) == ((0.3, "logs"), (0.415, "typed"), (0.0068, "published"))
     assert typed.details.parameters == 124_000_000
     for full, cause in (({"arc": "50"}, "logs give it"), ({"mmlu": "0.41"}, "fraction"), ({"mmlu": "140"}, "0 to 100")):
         with pytest.raises(InputError, match=cause):
