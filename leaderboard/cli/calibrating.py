@@ -34,6 +34,7 @@ def shrink(arguments: Namespace) -> None:
         write_json(
             [
                 {"items": benchmark.count, **{key: benchmark.measured[key] for key in ("method", "methods", "notes")}}
+                | {"automatic": arguments.method is None}
                 for benchmark in benchmarks
             ]
         )

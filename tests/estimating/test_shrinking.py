@@ -159,7 +159,7 @@ def test_names_in_a_matrix_that_are_not_utf8_get_the_remedy(tmp_path, text):
 
 def test_several_sizes_print_a_table_and_too_few_models_are_refused(tmp_path):
     result = tinyboard("shrink", write_matrix(tmp_path, "short"), "--items", "10,40", "--json")
-    assert [size["items"] for size in json.loads(result.stdout)] == [10, 40]
+    assert [(size["items"], size["automatic"]) for size in json.loads(result.stdout)] == [(10, True), (40, True)]
     with pytest.raises(InputError, match="at least"):
         estimator.shrink(write_matrix(tmp_path, "short", organisations=2), 10, "short")
 
