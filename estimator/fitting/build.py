@@ -40,10 +40,8 @@ def _read(name: str, shipped: Benchmark, data: Path | None, user_files: Sequence
     """Read a built-in benchmark's response matrix: the files that its sources name under `data`, and the user's."""
     if not data:
         return read_responses(shipped, user_files)
-    facts, files = (
-        catalogue.facts_of(name),
-        {kind: data / path for kind, path in catalogue.table_of(name, "sources").items()},
-    )
+    facts = catalogue.facts_of(name)
+    files = {kind: data / path for kind, path in catalogue.table_of(name, "sources").items()}
     if "items" not in files:
         return read_matrix(files["responses"], files["questions"], facts=facts)
     benchmark = catalogue.with_tiny_items(facts, files["items"])
@@ -156,10 +154,8 @@ def build(out: Path, data: Path | None, user_files: Mapping[str, Sequence[Path]]
     if data:
         keys = list(suite.benchmarks)
         full_scores = read_table(data / "full_scores.csv", ["model", *keys, "truthfulqa_mc1", "parameters_b"])
-        published, table = (
-            usable_scores(full_scores, data / "withheld.txt"),
-            catalogue.published_table(full_scores, keys),
-        )
+        published = usable_scores(full_scores, data / "withheld.txt")
+        table = catalogue.published_table(full_scores, keys)
         write_atomically(out / str(suite.published), table.to_csv(index=False).encode())
     suite, validations = _fit_members(suite, data, user_files, published)
     suite = _write_calibration(out, _fit_across_members(suite, validations, published), list(validations))
