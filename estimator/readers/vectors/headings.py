@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.benchmark import letters_and_digits as letters_and_digits
+from estimator.benchmarks.benchmark import letters_and_digits
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import Line
 from estimator.readers.vectors.vector import Labels

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from estimator.benchmarks.benchmark import letters_and_digits
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.readers.files import limits
@@ -165,7 +166,7 @@ def _score_columns(
     fitting = [at for at in filled if headings.is_scored_by(headed[at], metrics[at])]
     served = {headed[at] for at in fitting}
     labelled = [at for at in filled if at in fitting or headed[at] not in served]
-    named = [column for column in candidates if headings.letters_and_digits(names[column]) in headings.SCORE_NAMES]
+    named = [column for column in candidates if letters_and_digits(names[column]) in headings.SCORE_NAMES]
     if labelled:
         return labelled, [column for column in sorted({*candidates, *headed} - {*labelled}) if names[column]]
     if len(named) == 1 or len(candidates) == 1:
