@@ -113,7 +113,7 @@ class Comparison:
                 if aside.verdict not in ("unclear", self.differences[key].verdict):
                     message = (
                         f"{titles[key]}'s flexible score is clearly {aside.verdict}, by {abs(100 * aside.value):.1f} "
-                        f"points, which the strict one does not show. To judge by it, use "
+                        "points, which the strict one does not show. To judge by it, use "
                     )
                     notes.append(Notice("flexible", Message(message, Option("flexible"), ".")))
         return notes

@@ -132,10 +132,11 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
         >>> [gate(Comparison(card, card), tolerance)[0].outcome for tolerance in (0.01, 0.1)]
         ['undecided', 'within']
     """
-    every = [comparisons] if isinstance(comparisons, Comparison) else comparisons
+    if isinstance(comparisons, Comparison):
+        comparisons = [comparisons]
     if not 0 <= tolerance <= 1:
         raise InputError(f"The tolerance is {100 * tolerance:g} points. Give the drop that you accept, from 0 to 100.")
-    for comparison in every:
+    for comparison in comparisons:
         _check_complete(comparison)
-    tests = count_tests(every)
-    return [_gate(comparison, tolerance, tests) for comparison in every]
+    tests = count_tests(comparisons)
+    return [_gate(comparison, tolerance, tests) for comparison in comparisons]

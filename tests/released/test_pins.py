@@ -74,9 +74,9 @@ def test_the_gate_keeps_its_intervals_and_outcomes(run, gpt2, smollm):
 @pytest.mark.parametrize("folder", ["smollm2-360m", "gpt2"])
 def test_the_scores_as_logged_still_give_all_six_figures_and_the_average(shared, folder):
     (old,), (run,) = pinned(f"score-{folder}.json")["runs"], estimator.read(shared / "logs" / folder)
-    own = estimator.open_calibration(CALIBRATION)
+    calibration = estimator.open_calibration(CALIBRATION)
     logged = {key: a.scores if a.logged is None else a.logged for key, a in run.benchmarks.items()}
-    estimates = {key: estimator.estimate(scores, key, own) for key, scores in logged.items()}
+    estimates = {key: estimator.estimate(scores, key, calibration) for key, scores in logged.items()}
     for key, figures in old["benchmarks"].items():
         assert [getattr(estimates[key], name) for name in ESTIMATES] == pytest.approx([figures[n] for n in ESTIMATES])
     assert estimator.average(estimates).to_dict() == pytest.approx(old["average"])
