@@ -52,8 +52,8 @@ def test_on_a_phone_the_name_stays_in_view(visit, app):
 def test_a_point_leads_to_its_model(visit, app):
     user = visit(app, "source=submitted&search=gpt2")
     user.sees_plots(2)
-    # Gradio resizes a plot a moment after drawing it, and Plotly drops a click that this interrupts. This call takes
-    # the place of that one, and waits for it.
+    # Gradio resizes a plot just after drawing it, and Plotly drops a click made during a resize.
+    # Resizing now replaces Gradio's pending resize, and lets us wait until it is done.
     user["#by-full .js-plotly-plot"].evaluate("async (plot) => { await Plotly.Plots.resize(plot); }")
     box = user["#by-full .scatterlayer .point"].last.bounding_box()
     user.page.mouse.move(box["x"], box["y"])
