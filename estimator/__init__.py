@@ -11,6 +11,9 @@ from estimator.decisions.decision import Decision, judge
 from estimator.decisions.gate import Gate, gate
 from estimator.decisions.likelihood import LikelihoodChange
 from estimator.decisions.table import Table, TableRow, tabulate
+from estimator.deeper.order import item_order
+from estimator.deeper.score import estimate_deep
+from estimator.deeper.verdict import DeepDecision, decide
 from estimator.errors import CalibrationError, InputError, TinyboardError
 from estimator.fitting import shrink
 from estimator.notices import Notice
@@ -22,7 +25,7 @@ from estimator.runs.scorecard import Scorecard
 from estimator.runs.together import seen_together
 from estimator.scoring.calibrations import evaluate, open_calibration
 from estimator.scoring.differences import Difference, compare, difference
-from estimator.scoring.estimates import Estimate, Interval, average, estimate, estimate_many
+from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, average, estimate, estimate_many
 from estimator.scoring.joint import joint
 from estimator.scoring.personfit import undo_interleave
 
@@ -36,6 +39,8 @@ __all__ = [
     "CalibrationError",
     "Comparison",
     "Decision",
+    "DeepDecision",
+    "DeepEstimate",
     "Details",
     "Diagnosis",
     "Difference",
@@ -55,11 +60,14 @@ __all__ = [
     "TinyboardError",
     "average",
     "compare",
+    "decide",
     "difference",
     "estimate",
+    "estimate_deep",
     "estimate_many",
     "evaluate",
     "gate",
+    "item_order",
     "joint",
     "judge",
     "load_benchmark",

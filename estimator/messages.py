@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self
 
-OptionKey = Literal["benchmark", "suite", "same_suite", "only", "flexible", "undo_interleave"]
+OptionKey = Literal["benchmark", "suite", "same_suite", "only", "flexible", "undo_interleave", "seed", "metric", "task"]
 OptionNames = Mapping[OptionKey, str]
 """What a surface calls each option. Braces stand for the option's value."""
 
@@ -14,6 +14,9 @@ IN_LIBRARY: OptionNames = {
     "only": "the argument `only`",
     "flexible": "the argument `flexible`",
     "undo_interleave": "`undo_interleave(scores, {0})`, or --undo-interleave {0}",
+    "seed": "the argument `seed`",
+    "metric": "the argument `metric`",
+    "task": "the argument `task`",
 }
 
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from estimator.benchmarks.items import Item
 from estimator.benchmarks.scores import checked_scores
 from estimator.errors import CalibrationError
+from estimator.notices import one_line
 from estimator.parameters.curves import Array
 from estimator.parameters.model import BenchmarkModel, Scored
 from estimator.plain import checksum_of, to_plain, transient
@@ -96,6 +97,8 @@ class Benchmark:
     """Accuracy on models that the fit had not seen."""
     reference: dict[str, Any] = field(default_factory=dict, repr=False)
     """Columns `model`, `full` and `estimate` of such models."""
+    percent_right: dict[str, str] = field(default_factory=dict, repr=False, kw_only=True)
+    """By full task, two digits for each `doc_id`: the percentage of reference models that answered it correctly."""
     checksum: str = transient(default="")
     """The checksum of the file that it was read from. It is empty for a benchmark made or changed in memory."""
     calibration: AnyCalibration | None = transient(default=None)
@@ -180,6 +183,25 @@ class Benchmark:
         if self.calibration:
             return self.calibration.score(self.key, scores)
         return self.model.score(scores, self)
+
+
+def uncalibrated(task: str, size: int, metric: str, filter_name: str | None) -> Benchmark:
+    """Return a harness task as a benchmark without tiny items. Only a random sample of its items can score it."""
+    key = re.sub(r"[^\w.+-]", "_", task)[:80]
+    return Benchmark(
+        key=f"{key}_task" if key == "average" else key,
+        title=one_line(task),
+        task=task,
+        metric=metric,
+        shots=None,
+        full_task=task,
+        full_metric=metric,
+        size=size,
+        chance=0.0,
+        filters=(filter_name,) if filter_name else (),
+        chat=None,
+        fit_name="none",
+    )
 
 
 def version_of(benchmark: Benchmark) -> tuple[str, str]:

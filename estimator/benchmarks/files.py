@@ -52,6 +52,9 @@ def _check(benchmark: Benchmark) -> None:
         raise ValueError("its name cannot be used")
     if [item.position for item in benchmark.items] != list(range(benchmark.count)) or not benchmark.text_fields:
         raise ValueError("its items are out of order")
+    lengths = {task: len(digits) for task, digits in benchmark.percent_right.items() if digits.isdecimal()}
+    if benchmark.percent_right and lengths != {task: 2 * size for task, size in benchmark.full_tasks.items()}:
+        raise ValueError("its item difficulties do not fit its tasks")
     scored = benchmark.score(np.array([np.zeros(benchmark.count), np.ones(benchmark.count)]))
     if not np.isfinite([*scored.values.values(), *scored.margins.values()]).all():
         raise ValueError("it has parameters that are not numbers")

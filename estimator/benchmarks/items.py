@@ -30,6 +30,10 @@ class Item:
     """Fingerprint of the item as a prompt shows it, for logs that have only prompts."""
 
 
+def item_id(task: str, doc_id: int) -> str:
+    return f"{task}:{doc_id}"
+
+
 def fingerprint(text: str) -> str:
     """Hash text so that case, white space and Unicode form make no difference."""
     if not text.isascii():

@@ -46,6 +46,39 @@ class Interval:
         return {"value": self.value, "low": self.low, "high": self.high}
 
 
+@dataclass(frozen=True, kw_only=True)
+class DeepEstimate(Interval):
+    """A full score from the start of the order, with its 95% interval, as `estimate_deep` returns it.
+
+    Attributes:
+        items: How many answered items it rests on.
+        size: How many items the full benchmark has.
+        seed: The seed of the order.
+        warnings: `overfit`, `not_random` or `unanswered`, where they apply.
+    """
+
+    items: int
+    size: int
+    seed: int
+    warnings: tuple[Notice, ...]
+
+    @property
+    def low(self) -> float:
+        return 0.0 if np.isnan(self.value) else super().low
+
+    @property
+    def high(self) -> float:
+        return 1.0 if np.isnan(self.value) else super().high
+
+    @property
+    def exact(self) -> bool:
+        """Whether every item is answered, so that this is the full score itself."""
+        return self.items == self.size
+
+    def to_dict(self) -> dict[str, float]:
+        return super().to_dict() | {"items": self.items, "seed": self.seed}
+
+
 @dataclass(frozen=True)
 class Estimate(Interval):
     """One benchmark's headline estimate with its interval, as `estimate` returns it.
@@ -57,6 +90,7 @@ class Estimate(Interval):
         calibration: The name of the parameters that were used.
         warnings: Reasons to doubt the estimate.
         scores: The item scores, in canonical order.
+        deep: The estimate from a run that went on past the tiny items, where `Run.estimates` had one.
     """
 
     benchmark: str
@@ -71,6 +105,7 @@ class Estimate(Interval):
     scores: Array = field(repr=False, compare=False)
     source: Benchmark | None = transient(default=None)
     scored: Scored | None = transient(default=None)
+    deep: DeepEstimate | None = field(default=None, kw_only=True)
 
     @property
     def definition(self) -> Benchmark:
@@ -168,6 +203,7 @@ def estimate(
         scores=scores,
         source=definition,
         scored=assessed.scored,
+        deep=None,
     )
 
 
@@ -200,9 +236,11 @@ def suite_of(estimates: Mapping[str, Estimate], suite: Suite | None = None) -> S
     return calibrated_suite(suite or home_suite(definitions), definitions[0].calibration if definitions else None)
 
 
-def mean_of(estimates: Mapping[str, Estimate], suite: Suite) -> Interval:
+def mean_of(estimates: Mapping[str, Interval], suite: Suite) -> Interval:
     """Return the mean over some or all of a suite's benchmarks."""
-    figures = np.array([[[e.value, e.margin, e.shift, e.extrapolated] for e in estimates.values()]])
+    figures = np.array(
+        [[[e.value, e.margin, e.shift, isinstance(e, Estimate) and e.extrapolated] for e in estimates.values()]]
+    )
     values, margins, shifts, beyond = figures.transpose(2, 0, 1)
     margin, shift = suite.mean_interval(list(estimates), margins, shifts, beyond > 0)
     return Interval(float(values.mean()), float(margin[0]), shift=float(shift[0]))

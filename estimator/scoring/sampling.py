@@ -38,7 +38,7 @@ def _item_weights(predictor: Predictor, shortfall: Array) -> Array:
     return (1 + slope[:, None] * (share_right - share_right.mean())).clip(MIN_WEIGHT, MAX_WEIGHT)
 
 
-def _wilson(share: Array, items: Array) -> tuple[Array, Array]:
+def wilson(share: Array, items: Array) -> tuple[Array, Array]:
     """Return how far Wilson's 95% interval reaches below and above a share.
 
     For a share of 0, it reaches up to 3.84 / (items + 3.84).
@@ -69,8 +69,8 @@ def sampled_change(first: Array, second: Array, estimates: Array, predictor: Pre
     gained, lost = (
         np.minimum(effective_items * (np.maximum(side, 0) ** 2).sum(axis=1), 1) for side in (changes, -changes)
     )
-    fewer_gained, more_gained = _wilson(gained, effective_items)
-    fewer_lost, more_lost = _wilson(lost, effective_items)
+    fewer_gained, more_gained = wilson(gained, effective_items)
+    fewer_lost, more_lost = wilson(lost, effective_items)
     # No item is both gained and lost, so errors in the two shares add up.
     correlation = np.sqrt(np.minimum(gained * lost / np.maximum((1 - gained) * (1 - lost), 1e-9), 1))
     below, above = (

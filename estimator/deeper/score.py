@@ -1,0 +1,240 @@
+"""The full score from the tiny items and a random sample of the rest.
+
+The random items give a regression estimate, with item difficulty as its control variate. That and the tiny estimate are
+then averaged, each weighted by its precision.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.benchmarks import Benchmark, load_benchmark
+from estimator.benchmarks.scores import max_missing
+from estimator.deeper.answers import DeeperAnswers, Scores, is_sample, not_random, start_of_order
+from estimator.deeper.order import Order, What, has_order, order_of, tiny_ids
+from estimator.errors import InputError
+from estimator.notices import Notice
+from estimator.parameters.curves import Array
+from estimator.parameters.model import Z_95
+from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, estimate
+from estimator.scoring.sampling import wilson
+
+Positions = NDArray[np.intp]
+# Normal priors on the intercept and the slope of the curve from an item's difficulty to this model's chance.
+PRIOR_MEANS, PRIOR_PRECISIONS = np.array([0.0, 0.8]), np.array([0.1, 4.0])
+NEWTON_STEPS = 8
+# Added to both sums of squares, so that a few lucky residuals cannot claim that difficulty explains everything.
+PRIOR_SQUARES = 2.0
+# The tiny interval holds only for models like the calibration's. So its variance is raised by up to this many times
+# itself, as the random items become able to carry the score.
+TINY_DISCOUNT = 3.0
+# The tiny estimate loses more weight once it lies this many standard errors from the random items' estimate.
+MAX_AGREEING_Z = 1.5
+# `overfit` needs the tiny items to beat their prediction by this many standard errors.
+MIN_OVERFIT_Z = 2.75
+# Chosen items are a little easier or harder for an honest model than their difficulty says: the standard deviation.
+HONEST_EXCESS = 0.015
+MIN_ITEMS_FOR_OVERFIT = 10
+
+
+class _Range(NamedTuple):
+    """An estimate, and how far its 95% interval reaches below and above it."""
+
+    value: float
+    below: float
+    above: float
+
+    @classmethod
+    def of(cls, interval: Interval) -> "_Range":
+        return cls(interval.value, interval.value - interval.low, interval.high - interval.value)
+
+    @property
+    def variance(self) -> float:
+        return ((self.below + self.above) / (2 * Z_95)) ** 2
+
+
+def _sigmoid(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def _predictions(order: Order, sampled: Positions, scores: Array) -> Array:
+    """Predict this model's score on every item, by a logistic regression of the sampled scores on their difficulty."""
+    weights, predicted = order.weights[sampled], np.zeros(len(order))
+    if order.share_right is not None:
+        logits = np.log(order.share_right / (1 - order.share_right))
+        features = np.column_stack([np.ones(len(order)), logits - logits.mean()])
+        known, coefficients = features[sampled], np.zeros(2)
+        for _ in range(NEWTON_STEPS):
+            chances = _sigmoid(known @ coefficients)
+            gradient = known.T @ (scores - chances) - PRIOR_PRECISIONS * (coefficients - PRIOR_MEANS)
+            curvature = (known.T * chances * (1 - chances)) @ known + np.diag(PRIOR_PRECISIONS)
+            coefficients += np.linalg.solve(curvature, gradient).clip(-1, 1)
+        predicted = _sigmoid(features @ coefficients)
+    # With the mean residual added, a poor curve costs precision but brings no bias.
+    return predicted + np.average(scores - predicted[sampled], weights=weights)
+
+
+def _unasked_mean(order: Order, asked: int, sampled: Positions, scores: Array, predicted: Array) -> _Range:
+    """Estimate the mean score on the items that were not asked, with Wilson's interval at the effective sample size."""
+    unasked = len(order) - asked
+    mean = float(np.average(predicted[asked:], weights=order.weights[asked:]).clip(0, 1))
+    weights = order.weights[sampled] / order.weights[order.tiny_count :].mean()
+    plain_mean, count = scores.mean(), len(scores)
+    weight_effect = np.mean(order.weights[order.tiny_count :] ** 2) / order.weights[order.tiny_count :].mean() ** 2
+    squares = ((weights * (scores - predicted[sampled])) ** 2).sum() + PRIOR_SQUARES * weight_effect
+    design_effect = squares / (count * plain_mean * (1 - plain_mean) + PRIOR_SQUARES)
+    # The unasked items are a random draw too, and their mean varies as the sample's does.
+    below, above = wilson(np.array(mean), np.array(1 / (design_effect * (1 / count + 1 / unasked))))
+    half_an_item = 0.5 / unasked
+    return _Range(mean, float(below) + half_an_item, float(above) + half_an_item)
+
+
+def _tiny_excess(order: Order, tiny_scores: Array, sampled: Positions, scores: Array, predicted: Array) -> float:
+    """Return by how many standard errors the tiny items' mean beats what the random items predict for it."""
+    is_answered = ~np.isnan(tiny_scores)
+    chances = predicted[: order.tiny_count][is_answered].clip(0, 1)
+    residuals = tiny_scores[is_answered] - chances
+    random_variance = (((scores - predicted[sampled]) ** 2).sum() + PRIOR_SQUARES / 4) / len(scores)
+    tiny_variance = max(random_variance, np.mean(residuals**2))
+    return residuals.mean() / np.sqrt(tiny_variance / len(residuals) + random_variance / len(scores) + HONEST_EXCESS**2)
+
+
+def _joined(tiny: _Range, random: _Range) -> _Range:
+    """Average two independent estimates by their precision. Where they disagree, the tiny one is taken to be off."""
+    random_share = tiny.variance / (tiny.variance + random.variance)
+    tiny_variance = tiny.variance * (1 + TINY_DISCOUNT * random_share**2)
+    surplus = (tiny.value - random.value) ** 2 - MAX_AGREEING_Z**2 * (tiny_variance + random.variance)
+    tiny_variance += max(surplus, 0.0)
+    share = random.variance / (random.variance + tiny_variance)
+    scale = share * (tiny_variance / tiny.variance) ** 0.5
+    return _Range(
+        share * tiny.value + (1 - share) * random.value,
+        float(np.hypot(scale * tiny.below, (1 - share) * random.below)),
+        float(np.hypot(scale * tiny.above, (1 - share) * random.above)),
+    )
+
+
+def _overfit(order: Order, tiny_scores: Array, predicted: Array) -> Notice:
+    expected = predicted[: order.tiny_count][~np.isnan(tiny_scores)].clip(0, 1).mean()
+    message = (
+        f"The tiny items score {100 * np.nanmean(tiny_scores):.0f}%, where the random items predict "
+        f"{100 * expected:.0f}%. The model may have been trained on them, so its score rests on the random items, and "
+        "the estimate from the tiny items is too high. Check the training data."
+    )
+    return Notice("overfit", message)
+
+
+def deep_estimate(answers: DeeperAnswers, order: Order, tiny: Interval | None) -> DeepEstimate:
+    """Estimate the full score from the start of the order, and from the tiny items' estimate if there is one."""
+    asked, scores = len(answers.scores), answers.scores
+    is_answered, warnings = ~np.isnan(scores), not_random(answers)
+    known = float(order.weights[:asked][is_answered] @ scores[is_answered])
+    unanswered_weight = float(order.weights[:asked][~is_answered].sum())
+    unasked_weight = float(order.weights[asked:].sum())
+    sampled = order.tiny_count + np.flatnonzero(is_answered[order.tiny_count :])
+    if unanswered := int((~is_answered[order.tiny_count :]).sum()):
+        message = f"{unanswered:,} of the random items are unanswered. The interval allows for any score on them."
+        warnings.append(Notice("unanswered", message))
+
+    result = _Range.of(tiny) if tiny else _Range(np.nan, np.nan, np.nan)
+    if len(sampled):
+        predicted = _predictions(order, sampled, scores[sampled])
+        rest = _unasked_mean(order, asked, sampled, scores[sampled], predicted) if unasked_weight else _Range(0, 0, 0)
+        # Whether an item gets an answer may depend on the item, so unanswered ones may have any score.
+        unsure_weight = unanswered_weight + unasked_weight * unanswered / (unanswered + len(sampled))
+        typical = float(np.average(scores[sampled], weights=order.weights[sampled]))
+        result = _Range(
+            known + unanswered_weight * typical + unasked_weight * rest.value,
+            unasked_weight * rest.below + unsure_weight * typical,
+            unasked_weight * rest.above + unsure_weight * (1 - typical),
+        )
+        if tiny:
+            if order.share_right is None:  # then only the calibration can tell how hard the tiny items are
+                excess = (tiny.value - result.value) / np.sqrt(_Range.of(tiny).variance + result.variance)
+            else:
+                excess = _tiny_excess(order, scores[: order.tiny_count], sampled, scores[sampled], predicted)
+            if excess > MIN_OVERFIT_Z and len(sampled) >= MIN_ITEMS_FOR_OVERFIT:
+                warnings.append(_overfit(order, scores[: order.tiny_count], predicted))
+            elif tiny.margin:
+                result = _joined(_Range.of(tiny), result)
+
+    least, most = min(known, 1.0), min(known + unanswered_weight + unasked_weight, 1.0)
+    low, value, high = (result.value + np.array([-result.below, 0, result.above])).clip(least, most).tolist()
+    return DeepEstimate(
+        value,
+        (high - low) / 2,
+        shift=(high + low) / 2 - value,
+        items=answers.answered,
+        size=len(order),
+        seed=answers.seed,
+        warnings=tuple(warnings),
+    )
+
+
+def deep_beside(
+    tiny: Interval, answers: DeeperAnswers, benchmark: Benchmark
+) -> tuple[DeepEstimate | None, list[Notice]]:
+    """Return the deeper estimate of a run that has a tiny one, and its warnings. It is None without random items."""
+    order = order_of(benchmark, answers.seed) if has_order(benchmark) else None
+    if order is None or len(answers.scores) > len(order) or not is_sample(answers, order):
+        return None, not_random(answers)
+    deep = deep_estimate(answers, order, tiny)
+    return deep, list(deep.warnings)
+
+
+def with_deeper(tiny: Estimate, answers: DeeperAnswers | None) -> Estimate:
+    """Return the tiny estimate with the deeper one beside it, and with the warnings of both."""
+    if answers is None:
+        return tiny
+    deep, warnings = deep_beside(tiny, answers, tiny.definition)
+    return replace(tiny, deep=deep, warnings=(*tiny.warnings, *warnings))
+
+
+def tiny_scores(answers: DeeperAnswers, order: Order, benchmark: Benchmark) -> Array | None:
+    """Return the scores on the tiny items in canonical order, or None if too few are answered for an estimate."""
+    if len(answers.scores) < order.tiny_count:
+        return None
+    scores = answers.scores[[order.positions[name] for name in tiny_ids(benchmark)]]
+    return scores if np.isnan(scores).sum() <= max_missing(benchmark.count) else None
+
+
+def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
+    """Estimate a full score from the start of `item_order`, with a 95% interval that closes on the exact score.
+
+    The random items give a regression estimate, with item difficulty as a control variate where it is known (Särndal,
+    Swensson and Wretman, 1992). For a benchmark, that is averaged with the tiny items' estimate by their precision.
+    docs/method.md has the details.
+
+    Args:
+        scores: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
+        seed: The seed of the order that the run followed.
+
+    Returns:
+        The estimate, with its interval, the number of items that it rests on, and warnings. Its value is NaN if no
+        item counts, which the warning `not_random` then explains.
+
+    Raises:
+        InputError: An id is unknown, a score is not from 0 to 1, or there are too few items.
+
+    Examples:
+        >>> ids = item_order({"my_task": 1000})
+        >>> result = estimate_deep({name: at % 2 for at, name in enumerate(ids[:400])}, {"my_task": 1000})
+        >>> round(result.value, 2), round(result.low, 2), round(result.high, 2), result.items
+        (0.5, 0.46, 0.54, 400)
+    """
+    order, tiny = order_of(what, seed), None
+    answers = start_of_order(scores, order, "scores")
+    if order.tiny_count:
+        benchmark = load_benchmark(what)  # type: ignore[arg-type]
+        if (canonical := tiny_scores(answers, order, benchmark)) is not None:
+            tiny = estimate(canonical, benchmark, order_known=True)
+    result = deep_estimate(answers, order, tiny)
+    if np.isnan(result.value) and not answers.ignored:
+        raise InputError(
+            f"scores: {answers.answered} answered items are too few for an estimate. Give at least the first "
+            f"{max(order.tiny_count, 1)} of `item_order`."
+        )
+    return result

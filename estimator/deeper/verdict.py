@@ -1,0 +1,170 @@
+"""The paired difference between two deeper runs, and whether it is within a tolerance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from estimator.deeper.answers import Scores, not_random, start_of_order
+from estimator.deeper.order import Order, What, order_of
+from estimator.deeper.sequence import BET_SHARES, lower_bound
+from estimator.errors import InputError
+from estimator.notices import Notice
+from estimator.parameters.curves import Array
+
+Outcome = Literal["within", "worse", "undecided"]
+# The interval's 5% of risk. Most goes to the lower end, since ruling out a small drop takes far more items than
+# showing a large one.
+LOW_RISK, HIGH_RISK = 0.045, 0.005
+# What all of a decision's tests together may risk of failing a candidate that is within the tolerance.
+FALSE_FAILURE_RISK = 0.025
+# A drop of exactly the tolerance is within it, however the sums were rounded.
+DIGITS = 12
+# The logarithm of what splitting the stake over several bettors costs, typically.
+MIXING_COST = 1.0
+MIN_GROWTH = 1.25
+
+
+class Paired(NamedTuple):
+    """Two runs' scores on the same start of an order."""
+
+    baseline: Array
+    candidate: Array
+    order: Order
+
+    @classmethod
+    def of(cls, baseline: Array, candidate: Array, order: Order) -> "Paired":
+        shared = min(len(baseline), len(candidate))
+        return cls(baseline[:shared], candidate[:shared], order)
+
+    @property
+    def changes(self) -> Array:
+        """The candidate's scores minus the baseline's; NaN where either is unanswered."""
+        return self.candidate - self.baseline
+
+    @property
+    def items(self) -> int:
+        return int((~np.isnan(self.changes)).sum())
+
+    @property
+    def value(self) -> float:
+        """The estimated difference in full score. The tiny items stand only for themselves, unless they are all."""
+        changes, order = self.changes, self.order
+        answered = np.flatnonzero(~np.isnan(changes))
+        sampled = answered[answered >= order.tiny_count] if answered.max(initial=0) >= order.tiny_count else answered
+        if not len(sampled):
+            return math.nan
+        typical = np.average(changes[sampled], weights=order.weights[sampled])
+        return float(typical + order.weights[answered] @ (changes[answered] - typical))
+
+
+def paired_interval(pairs: Sequence[Paired], tests: int = 1) -> tuple[float, float, float]:
+    """Return the mean difference over some benchmarks, and its bounds. The upper one allows for the number of tests."""
+    orders = [pair.order for pair in pairs]
+    # An unanswered item gets the score that is worst for each bound.
+    gains = [np.nan_to_num(pair.candidate, nan=0) - np.nan_to_num(pair.baseline, nan=1) for pair in pairs]
+    losses = [np.nan_to_num(pair.baseline, nan=0) - np.nan_to_num(pair.candidate, nan=1) for pair in pairs]
+    value = float(np.mean([pair.value for pair in pairs]))
+    low = np.fmin(lower_bound(gains, orders, LOW_RISK), value)
+    high = np.fmax(-lower_bound(losses, orders, min(HIGH_RISK, FALSE_FAILURE_RISK / tests)), value)
+    value, low, high = (round(float(figure), DIGITS) + 0.0 for figure in (value, low, high))
+    return value, low, high
+
+
+def check_tolerance(tolerance: float) -> None:
+    if not 0 <= tolerance <= 1:
+        raise InputError(f"The tolerance is {100 * tolerance:g} points. Give the drop that you accept, from 0 to 100.")
+
+
+def outcome_of(low: float, high: float, tolerance: float) -> Outcome:
+    limit = -tolerance - 10**-DIGITS
+    return "worse" if high < limit else "within" if low >= limit else "undecided"
+
+
+def _rounded_up(count: float) -> int:
+    """Round up to two significant digits, since the count is only a guess."""
+    step = 10 ** max(len(str(math.ceil(count))) - 2, 1)
+    return math.ceil(count / step) * step
+
+
+def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) -> list[int]:
+    """Guess how far along its order each benchmark must go to settle their mean, if `value` is the true difference.
+
+    The bets' wealth grows by a steady amount a round, which follows from the gap to the tolerance and the variance.
+    """
+    gap, variance, reach = abs(value + tolerance), 0.0, 0.0
+    for pair in pairs:
+        weights, changes = pair.order.weights * len(pair.order), pair.changes[~np.isnan(pair.changes)]
+        # One more changed answer than was seen, since a few identical answers do not show that none differ.
+        variance += np.mean(weights**2) * ((changes**2).sum() + 1) / (len(changes) + 1) / len(pairs) ** 2
+        reach += weights.max() / len(pairs)
+    bet = min(gap / variance, BET_SHARES.max() / reach)
+    growth = bet * gap - bet**2 * variance / 2
+    needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
+    pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]
+    # Without replacement, the items that are left tell more and more.
+    rounds = 1 / (growth / needed + 1 / max(*pools, 1)) if gap == gap else 0
+    return [
+        min(_rounded_up(max(pair.order.tiny_count + rounds, MIN_GROWTH * len(pair.changes), 1)), len(pair.order))
+        for pair in pairs
+    ]
+
+
+@dataclass(frozen=True)
+class DeepDecision:
+    """Whether a candidate is within a tolerance of its baseline, as `decide` returns it.
+
+    Attributes:
+        outcome: "within", "worse" or "undecided".
+        value: The candidate's full score minus the baseline's, as estimated from the paired items.
+        low, high: Bounds on that difference, which hold at every look together 95% of the time.
+        items: The number of paired items.
+        more_items: If undecided, about how many more items of the order would settle it. Otherwise 0.
+        warnings: `not_random`, if either run has items that do not count.
+    """
+
+    outcome: Outcome
+    value: float
+    low: float
+    high: float
+    items: int
+    more_items: int
+    warnings: tuple[Notice, ...]
+
+
+def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0) -> DeepDecision:
+    """Decide from paired items whether a candidate's full score is within a tolerance of its baseline's.
+
+    The bounds are a confidence sequence by betting, for sampling without replacement (Waudby-Smith and Ramdas, JRSS B
+    2024). So a drop past the tolerance passes at most 5% of the time, however often one looks and whenever one stops.
+    It needs no calibration, and on whole logs it is exact.
+
+    Args:
+        baseline: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+        candidate: The same for the run to judge. The two are paired as far as both go.
+        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
+        tolerance: The drop that is accepted, as a fraction.
+        seed: The seed of the order that both runs followed.
+
+    Returns:
+        The outcome, and the difference with its bounds.
+
+    Raises:
+        InputError: An id is unknown, a score is not from 0 to 1, or the tolerance is no fraction.
+
+    Examples:
+        >>> scores = dict.fromkeys(item_order({"my_task": 5000})[:300], 1)
+        >>> [decide(scores, scores, {"my_task": 5000}, tolerance).outcome for tolerance in (0.005, 0.02)]
+        ['undecided', 'within']
+    """
+    check_tolerance(tolerance)
+    order = order_of(what, seed)
+    sides = start_of_order(baseline, order, "baseline"), start_of_order(candidate, order, "candidate")
+    pair = Paired.of(sides[0].scores, sides[1].scores, order)
+    value, low, high = paired_interval([pair])
+    outcome = outcome_of(low, high, tolerance)
+    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
+    warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
+    return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))
