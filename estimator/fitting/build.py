@@ -16,6 +16,7 @@ from estimator.benchmarks.calibration import dump_calibration
 from estimator.benchmarks.files import save_benchmark
 from estimator.benchmarks.files import write_json as write_json
 from estimator.fitting import accuracy, catalogue, intervals, pooling
+from estimator.fitting.difficulty import places_in, read_shares, with_difficulty
 from estimator.fitting.pipeline import Recipe, count_steps, make_benchmark
 from estimator.fitting.population import usable_scores
 from estimator.fitting.responses import Responses, read_counts, read_responses, read_table
@@ -27,7 +28,7 @@ from estimator.plain import from_plain, to_plain
 from estimator.resources import write_atomically
 
 # What a benchmark takes from the one whose fit it shares.
-_SHARED_FIELDS = ("items", "parts", "fitted", "fit_name", "reference")
+_SHARED_FIELDS = ("items", "parts", "fitted", "fit_name", "reference", "percent_right")
 Validations = dict[str, Validation]
 
 
@@ -41,7 +42,7 @@ def _read(name: str, shipped: Benchmark, data: Path | None, user_files: Sequence
     if not data:
         return read_responses(shipped, user_files)
     facts = catalogue.facts_of(name)
-    files = {kind: data / path for kind, path in catalogue.table_of(name, "sources").items()}
+    files = {kind: data / path for kind, path in catalogue.table_of(name, "sources").items() if kind != "difficulty"}
     if "items" not in files:
         return read_matrix(files["responses"], files["questions"], facts=facts)
     benchmark = catalogue.with_tiny_items(facts, files["items"])
@@ -50,29 +51,37 @@ def _read(name: str, shipped: Benchmark, data: Path | None, user_files: Sequence
     return replace(responses, counts=read_counts(benchmark, counts, counted_models)) if counts.is_file() else responses
 
 
+def _with_difficulty(name: str, benchmark: Benchmark, responses: Responses, data: Path | None) -> Benchmark:
+    """Return the benchmark with item difficulties from those of its sources that are there."""
+    paths = [data / path for path in catalogue.table_of(name, "sources").get("difficulty", []) if data]
+    if not (present := [path for path in paths if path.is_file()]):
+        return benchmark
+    return with_difficulty(benchmark, places_in(responses), read_shares(present, benchmark.size))
+
+
 def _fit_members(
     suite: Suite, data: Path | None, user_files: Mapping[str, Sequence[Path]], published: pd.DataFrame | None
 ) -> tuple[Suite, Validations]:
     """Return the suite with each benchmark refitted for which there are files, and those benchmarks' validations."""
     # All files are read first, so that a bad one is refused before the long fits.
-    jobs = [
-        (_read(name, shipped, data, user_files.get(name, [])), from_plain(Recipe, recipe))
+    jobs = {
+        name: (_read(name, shipped, data, user_files.get(name, [])), from_plain(Recipe, recipe))
         for name, shipped in _members(suite).items()
         if (data or name in user_files) and "same_as" not in (recipe := catalogue.table_of(name, "recipe"))
-    ]
+    }
     mc2_margin = max(benchmark.model.uncertainty.fractional_margin for benchmark in suite)
     if published is not None:
         mc2_margin = intervals.mc2_margin(published)
     benchmarks, validations = dict(suite.benchmarks), {}
-    with tqdm(total=sum(count_steps(*job) for job in jobs), unit="fit") as bar:
-        for responses, recipe in jobs:
+    with tqdm(total=sum(count_steps(*job) for job in jobs.values()), unit="fit") as bar:
+        for name, (responses, recipe) in jobs.items():
             key = responses.benchmark.key
             bar.set_description(responses.benchmark.title)
             for note in responses.notes:
                 bar.write(f"{responses.where}: {note}", sys.stderr)
             # Runs that are mc2 themselves already show its error.
             needs_mc2_margin = responses.benchmark.fractional and not has_fractions(responses.scores).all()
-            benchmarks[key], validations[key] = make_benchmark(
+            fitted, validations[key] = make_benchmark(
                 responses,
                 recipe,
                 item_ids=suite.benchmarks[key].item_ids,  # stored rows hold scores on these, so they stay
@@ -80,6 +89,7 @@ def _fit_members(
                 fractional_margin=mc2_margin if needs_mc2_margin else 0.0,
                 on_step=bar.update,
             )
+            benchmarks[key] = _with_difficulty(name, fitted, responses, data)
     return replace(suite, members=list(benchmarks.values()), measured={}), validations
 
 

@@ -54,9 +54,23 @@ def _tiny_item(benchmark: Benchmark, row: dict[str, Any]) -> Item:
     return item
 
 
+def _parent_rows(benchmark: Benchmark, path: Path) -> dict[int, int]:
+    """Read, by position, the rows in the full test set that a file of items leaves out."""
+    try:
+        table = pd.read_csv(path)
+        table = table[table.benchmark == benchmark.key]
+        return dict(zip(table.position.tolist(), table.parent_row.tolist(), strict=True))
+    except (OSError, AttributeError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
+
+
 def with_tiny_items(benchmark: Benchmark, path: Path) -> Benchmark:
+    """Return the benchmark with the items in `path`, a file in the folder items/ of the source data."""
+    more_rows = path.parent.parent / "parent_rows.csv"
+    parent_rows = _parent_rows(benchmark, more_rows) if more_rows.is_file() else {}
     try:
         rows = sorted(map(json.loads, path.read_bytes().splitlines()), key=lambda row: row["position"])
+        rows = [row | {"parent_row": parent_rows.get(row["position"], row["parent_row"])} for row in rows]
         return replace(benchmark, items=tuple(_tiny_item(benchmark, row) for row in rows))
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from estimator.benchmarks import Benchmark
 from estimator.fitting import accuracy, intervals
+from estimator.fitting.difficulty import places_in, with_difficulty
 from estimator.fitting.organisations import check_enough
 from estimator.fitting.population import is_check_model
 from estimator.fitting.predictor import fit_predictor, held_out_under
@@ -109,6 +110,8 @@ def make_benchmark(
             if recipe.method is None:
                 measured["automatic"] = True
     benchmark = responses.with_items(columns).benchmark
+    if recipe.count:  # the matrix then holds the whole benchmark
+        benchmark = with_difficulty(benchmark, places_in(responses), np.nanmean(responses.scores, axis=0))
     fit_name = f"{benchmark.key}-{checksum_of(to_plain([benchmark.digest, model]))[:8]}"
     measured, reference = accuracy.rounded(measured), validation.reference()
     return replace(benchmark, fitted=model, fit_name=fit_name, measured=measured, reference=reference), validation
