@@ -8,8 +8,9 @@ from typing import IO, Any
 
 from estimator.benchmarks import Benchmark, Suite, builtin_suites, get_benchmark, load_suite
 from estimator.benchmarks.builtin import SuiteChoice
+from estimator.deeper.order import check_seed
 from estimator.errors import InputError
-from estimator.readers.assembly.upload import Upload
+from estimator.readers.assembly.upload import Choices, Upload
 from estimator.readers.files.sources import Origin, Progress, Source, Walker
 from estimator.readers.files.streams import buffered
 from estimator.readers.logs.results import is_results
@@ -22,16 +23,22 @@ __all__ = ["read", "read_data", "read_stream", "read_text"]
 PathLike = str | os.PathLike[str]
 Suites = SuiteChoice | Sequence[Suite] | None
 """One suite, or a list of suites to choose among; by default the built-in ones."""
+Names = str | Sequence[str] | None
 
 
-def _upload(benchmark: str | Benchmark | None, suite: Suites) -> Upload:
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _upload(benchmark: str | Benchmark | None, suite: Suites, seed: int, metric: Names, task: Names) -> Upload:
     offered = [entry for entry in suite if isinstance(entry, Suite)] if isinstance(suite, list | tuple) else []
     suites = offered or (list(builtin_suites()) if suite is None else [load_suite(suite)])  # type: ignore[arg-type]
     chosen = get_benchmark(benchmark, suites) if benchmark else None
     if chosen:
         holding = [entry for entry in suites if entry.benchmarks.get(chosen.key) == chosen] or [Suite([chosen])]
         suites, chosen = list(dict.fromkeys([*holding, *suites])), holding[0].benchmarks[chosen.key]
-    return Upload(suites, chosen)
+    any_task = not benchmark and (suite is None or bool(offered))
+    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), any_task))
 
 
 def read(
@@ -41,6 +48,9 @@ def read(
     names: Sequence[str] | None = None,
     progress: Progress | None = None,
     suite: Suites = None,
+    seed: int = 0,
+    metric: Names = None,
+    task: Names = None,
 ) -> list[Run]:
     """Read logs and score vectors from files, folders and archives. docs/inputs.md lists the forms.
 
@@ -50,6 +60,9 @@ def read(
         names: For uploaded files, the names to use in messages and in telling which files belong together.
         progress: Called with the share that is done and the current file's name.
         suite: The suite to read them as. By default each run finds its own among the built-in ones.
+        seed: The seed of the order, for logs that go past the tiny items.
+        metric: For tasks without tiny items that log several metrics, the one to use: "acc", or "NAME,FILTER".
+        task: Tasks without tiny items to score. By default they are scored only if there is nothing else.
 
     Returns:
         One run for each model and set of settings.
@@ -67,16 +80,25 @@ def read(
     if not files:
         raise InputError("No file was given. Give lm-eval logs or a score vector.")
     origins = [Origin(PurePosixPath(name)) for name in names or [file.as_posix() for file in files]]
-    upload = _upload(benchmark, suite)
+    upload = _upload(benchmark, suite, seed, metric, task)
     walker = Walker(upload.budget, progress, is_upload=names is not None)
     for source in walker.walk(list(zip(files, origins, strict=True))):
         upload.add(source)
     return upload.runs(str(origins[0]), walker.litter)
 
 
-def read_stream(stream: IO[bytes], benchmark: str | Benchmark | None, name: str, suite: Suites = None) -> list[Run]:
+def read_stream(
+    stream: IO[bytes],
+    benchmark: str | Benchmark | None,
+    name: str,
+    suite: Suites = None,
+    *,
+    seed: int = 0,
+    metric: Names = None,
+    task: Names = None,
+) -> list[Run]:
     """Read what a file could hold, such as from standard input."""
-    upload = _upload(benchmark, suite)
+    upload = _upload(benchmark, suite, seed, metric, task)
     walker = Walker(upload.budget)
     for source in walker.unpack(Origin(PurePosixPath(name)), stream):
         upload.add(source)
@@ -84,7 +106,12 @@ def read_stream(stream: IO[bytes], benchmark: str | Benchmark | None, name: str,
 
 
 def read_text(
-    text: str, benchmark: str | Benchmark | None = None, *, name: str = "Pasted text", suite: Suites = None
+    text: str,
+    benchmark: str | Benchmark | None = None,
+    *,
+    name: str = "Pasted text",
+    suite: Suites = None,
+    seed: int = 0,
 ) -> list[Run]:
     """Read pasted scores or a pasted log, as `read` reads a file.
 
@@ -93,6 +120,7 @@ def read_text(
         benchmark: The benchmark of scores that do not name theirs.
         name: What messages call the text.
         suite: As for `read`.
+        seed: As for `read`.
 
     Returns:
         One run for each model and set of settings.
@@ -102,7 +130,7 @@ def read_text(
         >>> run.estimates()["arc"].raw
         0.5
     """
-    upload = _upload(benchmark, suite)
+    upload = _upload(benchmark, suite, seed, None, None)
     upload.add(Source(Origin(PurePosixPath(name)), buffered(io.BytesIO(text.encode("utf-8", "replace")))))
     return upload.runs(name)
 
@@ -112,7 +140,14 @@ def _plain(value: Any) -> Any:
 
 
 def read_data(
-    data: Any, benchmark: str | Benchmark | None = None, *, name: str = "scores", suite: Suites = None
+    data: Any,
+    benchmark: str | Benchmark | None = None,
+    *,
+    name: str = "scores",
+    suite: Suites = None,
+    seed: int = 0,
+    metric: Names = None,
+    task: Names = None,
 ) -> list[Run]:
     """Read scores that are in memory.
 
@@ -121,6 +156,9 @@ def read_data(
         benchmark: The benchmark of scores that do not name theirs.
         name: What messages call the data.
         suite: As for `read`.
+        seed: As for `read`.
+        metric: As for `read`.
+        task: As for `read`.
 
     Returns:
         One run for each model and set of settings.
@@ -131,8 +169,8 @@ def read_data(
         ['arc', 'mmlu']
     """
     if isinstance(data, str):
-        return read_text(data, benchmark, name=name, suite=suite)
-    upload, origin = _upload(benchmark, suite), Origin(PurePosixPath(name))
+        return read_text(data, benchmark, name=name, suite=suite, seed=seed)
+    upload, origin = _upload(benchmark, suite, seed, metric, task), Origin(PurePosixPath(name))
     if is_results(data):
         upload.add_evaluation(data, origin)
     elif entries := exports.entries_of(data):

@@ -3,8 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from estimator.benchmarks import AnyCalibration, Benchmark, builtin_suites, get_benchmark
 from estimator.benchmarks.scores import plain_scores
+from estimator.deeper.answers import DeeperAnswers
+from estimator.deeper.order import order_of
+from estimator.deeper.packing import pack, pack_marks
+from estimator.deeper.score import deep_estimate, with_deeper
 from estimator.errors import InputError
 from estimator.notices import Notice
 from estimator.official import OfficialCalibration
@@ -59,6 +65,8 @@ class Answers:
     reply_marks: dict[int, int] = transient(default_factory=dict)
     """By position, a checksum of the generated reply. It is never stored."""
     invocation: Invocation | None = transient(default=None)
+    deeper: DeeperAnswers | None = transient(default=None, kw_only=True)
+    """The scores on the start of the order, if the run went on past the tiny items. `deeper_to_dict` writes them."""
 
     @classmethod
     def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":
@@ -146,7 +154,7 @@ class Answers:
                 f"higher: use the task {self.definition.task}."
             )
             warnings.append(Notice("mc1", message))
-        if self.evidence == "logs-without-text":
+        if self.evidence == "logs-without-text" and self.definition.items:
             message = "The items were not found by their text, so their order rests on doc_id, which cannot be checked."
             warnings.append(Notice("doc_id", message))
         return warnings + self._metric_warnings()
@@ -158,12 +166,17 @@ class Answers:
         return self.logged + 0 * self.scores  # unanswered items stay so
 
     def estimate(self, calibration: AnyCalibration | None = None) -> Estimate:
-        """Estimate the full score, with the warnings about how these answers were made."""
+        """Estimate the full score, with the warnings about how these answers were made.
+
+        A task without tiny items has only its deeper estimate, which then stands for the tiny one too.
+        """
+        if self.deeper and not self.definition.items:
+            return _without_tiny_items(self, self.deeper)
         scores, warnings = self.scores_under(calibration), self.warnings
         if isinstance(calibration, OfficialCalibration):
             warnings = [warning for warning in warnings if not warning.code.endswith("metric")]
         result = estimate(scores, self.definition, calibration, order_known=self.evidence == "logs")
-        return replace(result, warnings=(*warnings, *result.warnings))
+        return with_deeper(replace(result, warnings=(*warnings, *result.warnings)), self.deeper)
 
     def to_dict(self) -> dict[str, Any]:
         """Return as JSON values all of it that may leave an upload."""
@@ -185,3 +198,36 @@ class Answers:
             "flexible": _short(self.flexible),
             "zero_shot_items": None if self.zero_shot_items is None else list(self.zero_shot_items),
         }
+
+
+def _without_tiny_items(answers: Answers, deeper: DeeperAnswers) -> Estimate:
+    task = answers.definition
+    deep = deep_estimate(deeper, order_of(task, deeper.seed), None)
+    return Estimate(
+        deep.value,
+        deep.margin,
+        shift=deep.shift,
+        benchmark=task.key,
+        raw=float(np.nanmean(deeper.scores)),
+        irt=np.nan,
+        pirt=np.nan,
+        gpirt=np.nan,
+        calibration=task.calibration_name,
+        warnings=(*answers.warnings, *deep.warnings),
+        interleave=None,
+        scores=answers.scores,
+        source=task,
+        deep=deep,
+    )
+
+
+def deeper_to_dict(answers: Answers) -> dict[str, Any] | None:
+    """Return the deeper answers as JSON values. A task without tiny items also gets what identifies its questions."""
+    if answers.deeper is None:
+        return None
+    packed = {"benchmark": answers.benchmark, **pack(answers.deeper)}
+    if len(answers.scores):
+        return packed
+    task = answers.definition
+    facts = {"task": task.full_task, "size": task.size, "metric": task.metric, "filter": next(iter(task.filters), None)}
+    return packed | facts | {"question_marks": pack_marks(answers.deeper)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from estimator.benchmarks import DEFAULT_SUITE, AnyCalibration, Suite, home_suite
 from estimator.notices import Notice
-from estimator.runs.answers import Answers
+from estimator.runs.answers import Answers, deeper_to_dict
 from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.identity import Details, Identity
 from estimator.scoring import personfit
@@ -96,9 +96,10 @@ class Run:
                     logged=None,
                     likelihoods=None,
                     reply_marks={},
+                    deeper=None,
                 )
                 for key, answers in self.benchmarks.items()
-                if answers.evidence != "logs" and (not benchmarks or key in benchmarks)
+                if answers.evidence != "logs" and len(answers.scores) and (not benchmarks or key in benchmarks)
             )
         )
 
@@ -113,6 +114,11 @@ class Run:
             "settings": [{"name": name, "value": value} for name, value in sorted(self.settings.items())],
             "left_out": [{"benchmark": key, **diagnosis.to_dict()} for key, diagnosis in self.left_out.items()],
         }
+
+
+def deeper_entries(run: Run) -> list[dict[str, Any]]:
+    """Return the run's deeper answers as JSON values, with an entry for each benchmark that has any."""
+    return list(filter(None, map(deeper_to_dict, run.benchmarks.values())))
 
 
 def in_best_suite(run: Run, suites: Iterable[Suite]) -> Run:

@@ -1,18 +1,21 @@
 """A run with all its figures. The page, the API, the command line and reports all show this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from estimator.benchmarks import AnyCalibration, Suite
 from estimator.benchmarks.calibration import calibrated_suite
 from estimator.benchmarks.scores import plain_scores
+from estimator.deeper.score import with_deeper
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.parameters.model import ESTIMATORS
 from estimator.runs.answers import Answers
 from estimator.runs.diagnosis import BROKEN
-from estimator.runs.run import Run
-from estimator.scoring.estimates import AVERAGE, Estimate, Interval, estimate, mean_of
+from estimator.runs.run import Run, deeper_entries
+from estimator.scoring.estimates import AVERAGE, DeepEstimate, Estimate, Interval, estimate, mean_of
 from estimator.scoring.joint import pooled
 
 
@@ -20,7 +23,14 @@ def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = Non
     """Return the estimate under the filter that is shown but not ranked, if the answers have it."""
     if answers.flexible is None:
         return None
-    return estimate(answers.flexible, answers.definition, calibration, order_known=True)
+    tiny, deeper = estimate(answers.flexible, answers.definition, calibration, order_known=True), answers.deeper
+    return with_deeper(
+        tiny, replace(deeper, scores=deeper.flexible) if deeper and deeper.flexible is not None else None
+    )
+
+
+def _figures(result: Estimate) -> dict[str, Any]:
+    return {**result.to_dict(), "deep": result.deep and result.deep.to_dict()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +75,19 @@ class Scorecard:
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """The estimates, and after them the average if there is one."""
+        """The tiny items' estimates, and after them their average if there is one."""
         return {**self.estimates, **({AVERAGE: self.average} if self.average else {})}
+
+    @cached_property
+    def deep(self) -> dict[str, DeepEstimate]:
+        """The estimates of the benchmarks on which the run went on past the tiny items."""
+        return {key: entry.deep for key, entry in self.estimates.items() if entry.deep}
+
+    @cached_property
+    def scores(self) -> dict[str, Interval]:
+        """The figures to show: `intervals`, but with the deeper estimate wherever there is one."""
+        scores: dict[str, Interval] = {**self.estimates, **self.deep}
+        return scores | ({AVERAGE: mean_of(scores, self.suite)} if self.average else {})
 
     @cached_property
     def titles(self) -> dict[str, str]:
@@ -74,13 +95,15 @@ class Scorecard:
 
     def _benchmark(self, key: str, option_names: OptionNames) -> dict[str, Any]:
         answers, result, flexible = self.run.benchmarks[key], self.estimates[key], self.flexible.get(key)
-        aside = flexible and flexible.to_dict() | {"raw": flexible.raw, "scores": plain_scores(flexible.scores)}
+        aside = flexible and _figures(flexible) | {"raw": flexible.raw, "scores": plain_scores(flexible.scores)}
         facts = answers.to_dict() | {"scores": plain_scores(result.scores), "flexible": aside}
         if answers.scores_under(self.calibration) is not answers.scores:
             facts |= {"metric": answers.definition.metric, "logged": None}
         return {
-            **result.to_dict(),
-            **{name: getattr(result, name) for name in ESTIMATORS},
+            **_figures(result),
+            **dict(
+                zip(ESTIMATORS, plain_scores(np.array([getattr(result, name) for name in ESTIMATORS])), strict=True)
+            ),
             **facts,
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
@@ -94,5 +117,7 @@ class Scorecard:
             "suite": self.suite.key,
             "warnings": [warning.to_dict(option_names) for warning in self.run.warnings],
             "average": self.average and self.average.to_dict(),
+            "deep_average": self.scores[AVERAGE].to_dict() if self.average and self.deep else None,
             "benchmarks": {key: self._benchmark(key, option_names) for key in self.estimates},
+            "deeper": deeper_entries(self.run),
         }

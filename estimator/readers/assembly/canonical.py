@@ -12,10 +12,10 @@ from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import one_line
 from estimator.readers.assembly import ordering
+from estimator.readers.assembly.deeper import deeper_answers
 from estimator.readers.assembly.log import Log, Row, Rows
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError
-from estimator.readers.logs.harness import FLEXIBLE
 from estimator.readers.logs.invocation import for_benchmark
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
@@ -79,8 +79,9 @@ def benchmarks_in(log: Log, suites: Sequence[Suite], fallback: Benchmark | None)
             return with_this_part or list(log.items)
         cause = f"{log.origin}: this is another task's log; none of its questions is an item of the suite."
         tasks = ", ".join(benchmark.task for benchmark in suites[0])
+        alone = Message(" To score it by itself, name it with ", Option("task"), ".") if log.by_itself else ""
         raise IrrelevantError(
-            Message(cause, f" Use the logs of {tasks}, or name another suite with ", Option("suite"), ".")
+            Message(cause, f" Use the logs of {tasks}, or name another suite with ", Option("suite"), ".", alone)
         )
     if benchmark := named or fallback:
         return [benchmark]
@@ -121,11 +122,8 @@ def _metric(log: Log, benchmark: Benchmark, rows: Rows, whole: bool) -> str:
 
 
 def _full_score(log: Log, benchmark: Benchmark, metric: str) -> float | None:
-    tallies = [tally for name, tally in log.tallies.items() if name in benchmark.filters or not benchmark.filters]
-    if not tallies and FLEXIBLE not in benchmark.filters:
-        tallies = [log.tallies.get(None, {})]
-    seen = max(tallies, key=len, default={})
-    if len(seen) != benchmark.size or (benchmark.rescored and metric != benchmark.full_metric):
+    seen = log.tally_of(benchmark)
+    if len(seen) != benchmark.size:
         return None
     by_part: dict[str | None, list[float]] = {}
     for key, metrics in seen.items():
@@ -154,10 +152,12 @@ def _incomplete(log: Log, benchmark: Benchmark, whole: bool, error: InputError, 
             f"{log.origin}: the log is as long as all of {benchmark.title}, but only {answered} of the "
             f"{benchmark.count} items are among its questions. Use the task {benchmark.task}."
         )
-    cause = "the file is cut off" if log.cut_at else "it was run with --limit or --samples, or some files are absent"
+    cause = "it was run with --limit or another list for --samples, or some files are absent"
+    code, cause = ("", "the file is cut off") if log.cut_at else ("[not_random] ", cause)
     return IrrelevantError(
-        f"{log.origin}: this holds {rows:,} of the {benchmark.size:,} questions of the full task, and so only "
-        f"{answered} of the {benchmark.count} items: {cause}. Run the task {benchmark.task}, or the whole task."
+        f"{log.origin}: {code}this holds {rows:,} of the {benchmark.size:,} questions of the full task, and so only "
+        f"{answered} of the {benchmark.count} items: {cause}. Run the task {benchmark.task}, the whole task, or what "
+        "`tinyboard items … --count N` lists."
     )
 
 
@@ -183,7 +183,7 @@ def _tasks_run(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
     return (benchmark.full_task,) if whole else tuple(map(benchmark.tiny_task, parts))
 
 
-def reading_of(log: Log, benchmark: Benchmark) -> Reading:
+def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     """Put a log's rows in canonical order, score them by the benchmark's metric, and diagnose them."""
     whole = is_full_task(log, benchmark)
     rows = ordering.rows_by_item(log, benchmark, whole)
@@ -232,7 +232,9 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
     split_known = len(texts) == benchmark.count and all(
         t.split_type in ("indomain", "zeroshot") for t in texts.values()
     )
-    full = None if faults else _full_score(log, benchmark, metric)
+    # The other rows count as logged, so they are used only if the tiny items needed no correction.
+    is_as_logged = not faults and (metric == benchmark.full_metric or not benchmark.rescored)
+    full = _full_score(log, benchmark, metric) if is_as_logged else None
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
     answers = Answers.of(
         benchmark,
@@ -252,6 +254,7 @@ def reading_of(log: Log, benchmark: Benchmark) -> Reading:
         diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, bool(benchmark.filters))),
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
         reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
+        deeper=deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None,
     )
     prompt_tokens = [entry.tokens for entry in seen if entry] or [0]
     return Reading(

@@ -34,13 +34,18 @@ def _facts(evaluation: list[Part]) -> Facts:
     return facts
 
 
+def _depth(answers: Answers) -> int:
+    return len(answers.deeper.scores) if answers.deeper else 0
+
+
 def _is_undecidable(group: list[Part]) -> bool:
     """Return whether a benchmark repeats with other scores, while nothing says which is later or of which model."""
     seen: dict[tuple[Any, ...], bytes] = {}
     for part in group:
         if isinstance(answers := part.outcome, Answers):
-            key = (part.benchmark, part.time, answers.other_prompt, answers.full is None)
-            content = part.origin.path.name.encode() if part.is_vector else answers.scores.tobytes()
+            key = (part.benchmark, part.time, answers.other_prompt, answers.full is None, _depth(answers))
+            scores = answers.deeper.scores if answers.deeper and _depth(answers) else answers.scores
+            content = part.origin.path.name.encode() if part.is_vector else scores.tobytes()
             if seen.setdefault(key, content) != content:
                 return True
     return False
@@ -112,7 +117,9 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
 
 def _run(group: list[Part], suite: Suite, passed_over: list[InputError]) -> Run | None:
     usable = [(part, part.outcome) for part in group if isinstance(part.outcome, Answers)]
-    usable.sort(key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None))
+    usable.sort(
+        key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None, _depth(pair[1]))
+    )
     counted = {part.benchmark.key: (part, answers) for part, answers in usable}
     left_out = {}
     for part in group:

@@ -9,14 +9,18 @@ from estimator.benchmarks import Benchmark
 from estimator.benchmarks.finder import Finder, Match
 from estimator.benchmarks.items import Doc, options_of, question_of, text_of
 from estimator.errors import InputError
+from estimator.readers.assembly.other_tasks import TaskLog
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
+from estimator.readers.logs.harness import FLEXIBLE, FULL_ID
 from estimator.runs.observations import Observation, observe
 from estimator.runs.samples import Sample
 
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
 _USUAL_ROWS, _MAX_ROWS = 4, 32
 _MAX_FILTERS = 8
+# So much of each deeper question is kept, for the list of items.
+MAX_QUESTION = 160
 
 
 class Row(NamedTuple):
@@ -54,7 +58,7 @@ class Log:
     texts: dict[Benchmark, dict[tuple[int, ...], Text]] = field(default_factory=dict)
     textless: list[Row] = field(default_factory=list)
     tallies: dict[str | None, Tally] = field(default_factory=dict)
-    """By filter, the metrics of every distinct question, for the true full score. A key starts with the topic."""
+    """By filter, each question's metrics and then its text, under its topic, `doc_id`, fingerprint and task."""
     rows: int = 0
     is_unscored: bool = False
     cut_at: int | None = None
@@ -66,7 +70,12 @@ class Log:
         )
         self._largest = max(benchmark.size for benchmark in benchmarks)
         self._by_id = self.finder.by_id(self.task)
+        self._is_found_by_id = any(
+            self.task and b.full_task_of(self.task) and not b.items[0].question for b in benchmarks
+        )
         self._matched: dict[Benchmark, int] = {}
+        is_unknown = self.task and not any(benchmark.full_task_of(self.task) for benchmark in benchmarks)
+        self.by_itself = TaskLog(self.origin, self.task) if self.task and is_unknown else None
 
     def others(self, benchmark: Benchmark) -> int:
         """Return how many rows with text are none of its items."""
@@ -80,6 +89,13 @@ class Log:
     @property
     def topics(self) -> set[str]:
         return {key[0] for tally in self.tallies.values() for key in tally if key[0]}
+
+    def tally_of(self, benchmark: Benchmark) -> Tally:
+        """Return the questions under the filter that the benchmark is ranked by."""
+        tallies = [tally for name, tally in self.tallies.items() if name in benchmark.filters or not benchmark.filters]
+        if not tallies and FLEXIBLE not in benchmark.filters:
+            tallies = [self.tallies.get(None, {})]
+        return max(tallies, key=len, default={})
 
     def read(self, rows: Iterable[tuple[int, Any]]) -> None:
         as_sample = None
@@ -96,13 +112,17 @@ class Log:
         _, doc_id, doc, name, logged, _, mark = sample
         matches: list[Match] = []
         topic = None
+        if self.by_itself and doc and FULL_ID in doc:  # the plug-in cut this task, so its size is not the full one's
+            self.by_itself = None
+        if self.by_itself:
+            self.by_itself.add(sample)
         if mark:
             topic = self._topic_in_task()
             matches = self.finder.by_gist(mark, topic)
         elif doc:
             topic = self.finder.topic_of(doc)
             mark, matches = self.finder.by_text(doc)
-        if self._by_id:
+        if self._is_found_by_id:
             matches = matches + self._by_id.get(doc_id, [])
         elif not mark:
             if doc and any(isinstance(text, str) and " " in text.strip() for text in doc.values()):
@@ -117,7 +137,8 @@ class Log:
             tally = self.tallies[name] = {}
         if tally is not None and len(tally) <= self._largest:
             # Where rows name no filter, the strict one comes first.
-            tally.setdefault((topic, doc_id, mark), tuple(map(logged.get, self.metrics)))
+            question = sys.intern(text[:MAX_QUESTION]) if doc and (text := question_of(doc)) else None
+            tally.setdefault((topic, doc_id, mark, self.task), (*map(logged.get, self.metrics), question))
         for benchmark, positions in matches:
             self._keep(sample, benchmark, positions)
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import InputError
-from estimator.notices import Notice
-from estimator.readers.assembly import canonical
+from estimator.notices import Notice, one_line
+from estimator.readers.assembly import canonical, other_tasks
 from estimator.readers.assembly.canonical import Reading, UnansweredError
 from estimator.readers.assembly.log import Log
+from estimator.readers.assembly.other_tasks import TaskLog
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError
 from estimator.readers.files.sources import Origin
@@ -59,11 +62,11 @@ class Part:
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 
 
-def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> list[Part]:
+def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed: int) -> list[Part]:
     parts = []
     for benchmark in canonical.benchmarks_in(log, suites, fallback):
         try:
-            reading = canonical.reading_of(log, benchmark)
+            reading = canonical.reading_of(log, benchmark, seed)
             part = Part(log.origin, benchmark, reading.answers, reading=reading)
         except (IncompleteError, IrrelevantError, UnansweredError) as error:
             part = Part(log.origin, benchmark, error.with_traceback(None))
@@ -86,6 +89,26 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None) -> l
             part.warnings.append(Notice("truncated", message))
         parts.append(part)
     return parts
+
+
+def part_by_itself(log: TaskLog, results: Results | None, metrics: Sequence[str], seed: int) -> Part:
+    """Return the part of a task that has no tiny items."""
+    answers, seen = other_tasks.answers_of(log, results, metrics, seed), log.observations.values()
+    tokens = [entry.tokens for entry in seen] or [0]
+    reading = Reading(
+        answers,
+        answers.definition.metric,
+        rival_metrics=(),
+        tasks=(log.task,),
+        median_prompt_tokens=float(np.median(tokens)),
+        p90_prompt_tokens=float(np.quantile(tokens, 0.9)),
+        generates=any(entry.reply for entry in seen),
+        tasks_run=(one_line(log.task),),
+        is_partial=answers.full is None,
+    )
+    part = Part(log.origin, answers.definition, answers, reading=reading)
+    part.told_by(results)
+    return part
 
 
 def results_for(origin: Origin, everything: Sequence[Results]) -> Results | None:

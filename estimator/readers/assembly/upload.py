@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from estimator.benchmarks import Benchmark, Suite
 from estimator.benchmarks.finder import finder_of
 from estimator.errors import InputError
-from estimator.messages import Message
-from estimator.notices import Notice
+from estimator.messages import Message, Option
+from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.readers.assembly import grouping
 from estimator.readers.assembly.log import Log
-from estimator.readers.assembly.parts import Joiner, Part, parts_of, results_for
+from estimator.readers.assembly.other_tasks import TaskLog
+from estimator.readers.assembly.parts import Joiner, Part, part_by_itself, parts_of, results_for
 from estimator.readers.assembly.vector_parts import vector_parts
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.jsonstream import JsonStream
@@ -40,8 +41,32 @@ def is_from_harness(head: bytes) -> bool:
     return bool(_HARNESS_KEY.search(head) or (b'"doc_id"' in head and _METRIC_KEY.search(head)))
 
 
+def _suite_of(parts: Sequence[Part]) -> Suite:
+    """Return the suite of some tasks without tiny items."""
+    first_parts: dict[str, Part] = {}
+    for part in parts:
+        if (first := first_parts.setdefault(part.benchmark.key, part)).benchmark != part.benchmark:
+            raise InputError(
+                f"{part.origin}: the task {part.benchmark.title} has another size or metric than in {first.origin}, "
+                "so its questions or scores differ. Run the same version of the task for all."
+            )
+    return Suite([first_parts[key].benchmark for key in sorted(first_parts)])
+
+
+class Choices(NamedTuple):
+    """What the user says of logs that go past the tiny items, or that are of other tasks."""
+
+    seed: int = 0
+    metrics: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    """Tasks without tiny items, to score in place of the suites' benchmarks."""
+    any_task: bool = True
+    """Whether such tasks are scored unasked, if there is nothing else."""
+
+
 class Upload:
-    def __init__(self, suites: Sequence[Suite], benchmark: Benchmark | None) -> None:
+    def __init__(self, suites: Sequence[Suite], benchmark: Benchmark | None, choices: Choices) -> None:
+        self._choices = choices
         self.budget = Budget()
         self.labels = Labels(suites)
         self._suites, self._benchmark = suites, benchmark
@@ -53,6 +78,7 @@ class Upload:
         self._whole_runs: list[Run] = []
         self._passed_over: list[InputError] = []
         self._log_origins: list[Origin] = []
+        self._other_tasks: list[TaskLog] = []
 
     def add(self, source: Source) -> None:
         origin = source.origin
@@ -105,6 +131,12 @@ class Upload:
         log = Log(origin, filenames.task_of(origin.path), self._finder)
         log.read(chain([first] if first else [], rows))
         log.cut_at = values.cut_at
+        self._add_log(log)
+
+    def _add_log(self, log: Log) -> None:
+        # A log that holds most of a benchmark's tiny items is a variant of that benchmark, not a task of its own.
+        if log.by_itself and not any(len(rows) > benchmark.count / 2 for benchmark, rows in log.items.items()):
+            self._other_tasks.append(log.by_itself)
         self._add_logs(self._joiner.add(log))
 
     def _add_logs(self, logs: Iterable[Log]) -> None:
@@ -112,7 +144,7 @@ class Upload:
         for log in logs:
             self._log_origins.append(log.origin)
             try:
-                self._logged += parts_of(log, self._suites, self._benchmark)
+                self._logged += parts_of(log, self._suites, self._benchmark, self._choices.seed)
             except IrrelevantError as error:
                 self._passed_over.append(error.with_traceback(None))
 
@@ -126,7 +158,30 @@ class Upload:
         for task, rows in samples.items():
             log = Log(origin.member(str(task)), str(task), self._finder)
             log.read(enumerate(rows if isinstance(rows, list) else [rows], 1))
-            self._add_logs(self._joiner.add(log))
+            self._add_log(log)
+
+    def _runs_of_other_tasks(self, name: str) -> list[Run]:
+        """Score the tasks that have no tiny items: those that the user named, or else all."""
+        seed, metrics, tasks, _ = self._choices
+        logs = [log for log in self._other_tasks if not tasks or log.task in tasks]
+        if lacking := [task for task in tasks if all(log.task != task for log in logs)]:
+            others = first_few(sorted({one_line(log.task) for log in self._other_tasks}), MAX_NOTES) or "none"
+            cause = (
+                f"{name}: it has no log of {excerpt(lacking[0])} as a task without tiny items (those are: {others})."
+            )
+            raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
+        parts: list[Part] = []
+        for log in logs:
+            results = results_for(log.origin, self._results)
+            if results:  # then it is passed over for a better reason, if at all
+                self._passed_over = [
+                    error for error in self._passed_over if not str(error).startswith(f"{log.origin}:")
+                ]
+            try:
+                parts.append(part_by_itself(log, results, metrics, seed))
+            except IrrelevantError as error:
+                self._passed_over.append(error.with_traceback(None))
+        return grouping.runs_from(parts, [_suite_of(parts)], self._passed_over) if parts else []
 
     def _notes(self, runs: list[Run], litter: Sequence[Origin]) -> list[Notice]:
         notes: list[str] = [Message("Passed over ", error) for error in self._passed_over[:MAX_NOTES]]
@@ -135,6 +190,9 @@ class Upload:
         if litter:
             notes.append(f"Passed over {len(litter)} macOS or Windows system files, such as {litter[0]}.")
         shared = [Notice("skipped", note) for note in notes]
+        if self._choices.metrics and any(benchmark.items for run in runs for benchmark in run.suite):
+            unused = Message("A benchmark with tiny items keeps its own metric, whatever ", Option("metric"), " says.")
+            shared.append(Notice("skipped", unused))
         if sum(run.model is None for run in runs) > 1:
             message = "Nothing names these runs' models, so they are kept apart. A results file can name one."
             shared.append(Notice("separate", message))
@@ -147,10 +205,14 @@ class Upload:
         told = {origin: results_for(origin, self._results) for origin in self._log_origins}
         for part in self._logged:
             part.told_by(told[part.origin])
-        runs = grouping.runs_from([*self._parts, *self._logged], self._suites, self._passed_over)
+        runs = []
+        if not self._choices.tasks:
+            runs = grouping.runs_from([*self._parts, *self._logged], self._suites, self._passed_over)
+        if self._choices.tasks or (self._choices.any_task and not runs):
+            runs = self._runs_of_other_tasks(name)
         if len(runs) + len(self._whole_runs) > limits.MAX_RUNS:
             raise limits.too_many_runs(name)
-        used = set(map(id, told.values()))
+        used = {id(results_for(log.origin, self._results)) for log in self._other_tasks} | set(map(id, told.values()))
         for entry in self._results:
             if id(entry) not in used:
                 advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.invocation import invocation_of
+from estimator.readers.logs.values import number
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
 from estimator.runs.invocation import Invocation
@@ -40,11 +42,26 @@ class Results:
     window: int | None
     is_window_chosen: bool
     invocation: Invocation
+    sizes: dict[str, int]
+    """Each task's number of items, however many were run."""
+    directions: Mapping[str, Any]
+    """By task and metric, whether higher is better."""
 
-    def figure(self, task: str, metric: str, filters: tuple[str, ...] = ("strict-match",)) -> float | None:
+    def raw_figure(self, task: str, metric: str, *filters: str | None) -> float | None:
         figures = _mapping(self.figures.get(task))
         value = next((figures[key] for name in (*filters, "none") if (key := f"{metric},{name}") in figures), None)
-        return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
+        return number(value) if isinstance(value, int | float) else None
+
+    def figure(self, task: str, metric: str, filters: tuple[str, ...] = ("strict-match",)) -> float | None:
+        value = self.raw_figure(task, metric, *filters)
+        return value if value is not None and 0 <= value <= 1 else None
+
+    def metric_facts(self, task: str, metric: str) -> tuple[Any, Any]:
+        """Return how a task aggregates a metric, and whether higher is better. Either is None if unknown."""
+        listed = self.configs.get(task, {}).get("metric_list")
+        entries = map(_mapping, listed if isinstance(listed, list) else [])
+        entry = next((entry for entry in entries if entry.get("metric") == metric), {})
+        return entry.get("aggregation"), entry.get("higher_is_better", _mapping(self.directions.get(task)).get(metric))
 
 
 def is_results(value: Any) -> bool:
@@ -151,7 +168,11 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={
-            task: {key: task_config[key] for key in (*_TASK_SETTINGS, "generation_kwargs") if key in task_config}
+            task: {
+                key: task_config[key]
+                for key in (*_TASK_SETTINGS, "generation_kwargs", "metric_list")
+                if key in task_config
+            }
             for task, task_config in configs.items()
         },
         figures=content["results"],
@@ -169,4 +190,10 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             revision=sha or _word(arguments.get("revision")),
             has_template=has_template,
         ),
+        sizes={
+            str(task): size
+            for task, counts in _mapping(content.get("n-samples")).items()
+            if (size := _count(_mapping(counts).get("original"), MAX_SIZE))
+        },
+        directions=_mapping(content.get("higher_is_better")),
     )

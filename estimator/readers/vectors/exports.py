@@ -6,8 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from estimator.benchmarks import Suite
+from estimator.benchmarks import Benchmark, Suite
+from estimator.benchmarks.benchmark import uncalibrated
 from estimator.benchmarks.builtin import title_of
+from estimator.deeper.order import order_of
+from estimator.deeper.packing import unpack
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import one_line
@@ -24,6 +27,9 @@ from estimator.runs.protocol import DEPARTURES
 from estimator.runs.run import in_best_suite
 
 SCORES_SUFFIX = "_scores"
+# No benchmark's key has a space, so no other column can be named as those of deeper runs are.
+DEEPER_COLUMN = "deeper answers"
+_DEEP_PARTS = ("value", "low", "high", "items")
 _EXPORTED_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
 _EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
 _KEPT = ("evidence", "shots", "chat_template", "other_prompt", "harness_score", "zero_shot_items", "digest", "metric")
@@ -38,6 +44,18 @@ def scores_cell(figures: Mapping[str, Any]) -> str:
     """Write a benchmark's item scores as one CSV cell: its digest, a colon, and the scores between spaces."""
     scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in figures["scores"])
     return f"{figures['digest']}:{' '.join(scores)}"
+
+
+def deep_columns(keys: Iterable[str]) -> list[str]:
+    """Return the CSV columns for these benchmarks' deeper estimates, and the one for all deeper answers."""
+    return [*(f"{key} deep {part}" for key in keys for part in _DEEP_PARTS), DEEPER_COLUMN]
+
+
+def deep_cells(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the cells under `deep_columns` of a run that is given as JSON values."""
+    estimates = {key: figures["deep"] for key, figures in entry["benchmarks"].items() if figures["deep"]}
+    row = {f"{key} deep {part}": deep[part] for key, deep in estimates.items() for part in _DEEP_PARTS}
+    return row | ({DEEPER_COLUMN: json.dumps(entry["deeper"], separators=(",", ":"))} if entry.get("deeper") else {})
 
 
 def warnings_cell(codes: Iterable[tuple[str, str]], left_out: Iterable[Mapping[str, Any]]) -> str:
@@ -71,9 +89,8 @@ def _from_csv(text: str, where: str) -> list[Any]:
                 left_out.append({"benchmark": key, "code": code, "positions": []})
         # The apostrophe kept a spreadsheet from running the name.
         names = {name: re.sub(r"^'(?=\s*[=+@-])", "", row.get(name, "")) or None for name in ("model", "label")}
-        entries.append(
-            names | {"benchmarks": benchmarks, "left_out": left_out, "step": cells.position_of(row.get("step", ""))}
-        )
+        facts = {"left_out": left_out, "step": cells.position_of(row.get("step", "")), "deeper": row.get(DEEPER_COLUMN)}
+        entries.append(names | facts | {"benchmarks": benchmarks})
     return entries
 
 
@@ -116,8 +133,26 @@ def _answers(key: str, entry: Mapping[str, Any]) -> Answers:
     return answers
 
 
+def _with_deeper(answers: dict[str, Answers], given: Any) -> tuple[dict[str, Answers], list[Benchmark]]:
+    """Add the deeper answers, which a CSV file holds as JSON text. Return the tasks without tiny items too."""
+    tasks = []
+    for entry in (json.loads(given) if isinstance(given, str) else given) if given else ():
+        if entry["benchmark"] in answers:
+            answers = answers | {entry["benchmark"]: replace(answers[entry["benchmark"]], deeper=unpack(entry))}
+        if "task" in entry:
+            facts = from_plain(
+                tuple[str, int, str, str | None], [entry[n] for n in ("task", "size", "metric", "filter")]
+            )
+            tasks.append(uncalibrated(*facts))
+    return answers, tasks
+
+
 def _checked(answers: Answers, where: str) -> Answers:
-    benchmark = answers.definition
+    benchmark, deeper = answers.definition, answers.deeper
+    if deeper and len(deeper.scores) > len(order_of(benchmark, deeper.seed)):
+        raise ValueError(f"{benchmark.key} has more deeper answers than items")
+    if not benchmark.items and not (deeper and deeper.answered):
+        raise ValueError(f"{benchmark.key} has no answers")
     vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
     checked = {
         name: benchmark.check(vector, f"{where}, {benchmark.title}")
@@ -137,6 +172,7 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
     answers = {key: _answers(key, figures) for key, figures in by_key.items() if "scores" in figures}
     if not answers:
         return None
+    answers, tasks = _with_deeper(answers, entry.get("deeper"))
     texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
     run = Run(
         texts["model"],
@@ -148,7 +184,7 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
         note=texts["note"],
         left_out={one_line(cause["benchmark"]): from_plain(Diagnosis, cause) for cause in entry.get("left_out") or ()},
     )
-    run = in_best_suite(run, suites)
+    run = in_best_suite(run, [Suite(tasks)] if tasks else suites)
     if lacking := [key for key in answers if key not in run.benchmarks]:
         cause = f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many."
         raise InputError(
