@@ -3,16 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from estimator.benchmarks import get_benchmark
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
+from estimator.decisions.pairing import decides, deeper_pair, is_overfit, paired_difference, with_flips
+from estimator.deeper.verdict import Paired
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
-from estimator.notices import Notice
+from estimator.notices import Notice, excerpt
 from estimator.runs.scorecard import Scorecard
-from estimator.scoring.differences import Difference, compare, difference
+from estimator.scoring.differences import Difference
 from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
+
+# A baseline below this is shown as 0.0.
+MIN_SCORE_FOR_RECOVERY = 0.0005
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +28,18 @@ class Comparison:
         baseline, candidate: The two runs' scorecards.
         only: The benchmarks to compare; by default all of the baseline's.
         flexible: Whether GSM8K is compared by its flexible score.
+        on: What a gate judges: "each" benchmark, or their "average".
     """
 
     baseline: Scorecard
     candidate: Scorecard
     only: Iterable[str] | None = None
     flexible: bool = False
+    on: Literal["each", "average"] = "each"
+
+    def __post_init__(self) -> None:
+        if self.on not in ("each", AVERAGE):
+            raise InputError(f"A gate cannot judge on {excerpt(self.on)}. Choose each or average.")
 
     @cached_property
     def wanted(self) -> list[str]:
@@ -64,15 +75,53 @@ class Comparison:
         return self._estimates(self.baseline), self._estimates(self.candidate)
 
     @cached_property
+    def _pairs(self) -> dict[str, Paired]:
+        """Both runs' deeper answers, on the benchmarks where they share random items."""
+        one, other, pairs = self.baseline.run, self.candidate.run, {}
+        for key in self.shared:
+            where = f"{self.baseline.titles[key]}: {one.name} and {other.name}"
+            if pair := deeper_pair(one.benchmarks[key], other.benchmarks[key], self.flexible, where):
+                pairs[key] = pair
+            elif not self.baseline.suite.benchmarks[key].items:
+                raise InputError(f"{where} follow the orders of different seeds. Run both with the same seed.")
+        return pairs
+
+    @cached_property
+    def _deciding_pairs(self) -> dict[str, Paired]:
+        first, second = self.sides
+        return {key: pair for key, pair in self._pairs.items() if decides(pair, first[key], second[key])}
+
+    def _difference(self, key: str, tests: int = 1) -> Difference:
+        """Return the difference on a benchmark or in the mean of the shared ones, widened for the number of tests."""
+        first, second = (side if key == AVERAGE else {key: side[key]} for side in self.sides)
+        pairs = self._deciding_pairs
+        change = paired_difference(first, second, pairs, self.baseline.suite, tests)
+        return change if key == AVERAGE else with_flips(change, first[key], second[key], pairs.get(key))
+
+    @cached_property
     def differences(self) -> dict[str, Difference]:
-        """The paired difference on each shared benchmark, and "average" last if those are a whole suite."""
-        differences = compare(*self.sides, suite=self.baseline.suite) if self.shared else {}
-        return {key: entry for key, entry in differences.items() if key != AVERAGE or len(self.shared) > 1}
+        """The paired difference on each shared benchmark, from its deeper items if both runs have any.
+
+        "average" comes last, if the benchmarks are a whole suite or their average is judged.
+        """
+        has_average = len(self.shared) > 1 and (self.on == AVERAGE or len(self.shared) == len(self.baseline.suite))
+        return {key: self._difference(key) for key in [*self.shared, *[AVERAGE] * has_average]}
 
     def intervals(self, key: str) -> tuple[Interval, Interval]:
-        """Return the baseline's and the candidate's estimate on a benchmark, or their "average"."""
-        first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in self.sides)
+        """Return the baseline's and the candidate's estimate on a benchmark, or their "average".
+
+        They rest on the same kind of evidence as their difference.
+        """
+        keys = self.shared if key == AVERAGE else [key]
+        deeper_keys = {*self._deciding_pairs, *(name for name in keys if is_overfit(self.sides[1][name]))}
+        sides = ({k: (k in deeper_keys and side[k].deep) or side[k] for k in keys} for side in self.sides)
+        first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in sides)
         return first, second
+
+    def recovery(self, key: str) -> float | None:
+        """Return the candidate's score as a percentage of the baseline's, or None if the baseline's is 0."""
+        baseline = self.intervals(key)[0].value
+        return 100 * max(1 + self.differences[key].value / baseline, 0) if baseline > MIN_SCORE_FOR_RECOVERY else None
 
     @cached_property
     def likelihoods(self) -> dict[str, LikelihoodChange]:
@@ -107,9 +156,17 @@ class Comparison:
         ]:
             message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
             notes.append(Notice("prompts", message))
+        if unpaired := [
+            titles[key] for key in self.shared if key not in self._pairs and any(side[key].deep for side in self.sides)
+        ]:
+            message = (
+                f"On {', '.join(unpaired)}, the runs share no deeper items, so those of one cannot be paired. Run both "
+                "on the same list from `tinyboard items`."
+            )
+            notes.append(Notice("unpaired", message))
         for key in self.shared:
             if not self.flexible and key in one.flexible and key in other.flexible:
-                aside = difference(one.flexible[key], other.flexible[key])
+                aside = Comparison(one, other, [key], flexible=True).differences[key]
                 if aside.verdict not in ("unclear", self.differences[key].verdict):
                     message = (
                         f"{titles[key]}'s flexible score is clearly {aside.verdict}, by {abs(100 * aside.value):.1f} "
@@ -128,7 +185,8 @@ class Comparison:
             "b": self.candidate.run.model,
             "label": self.candidate.run.name,
             "differences": {
-                key: entry.to_dict() | {"likelihood": changes.get(key), "replies": replies.get(key)}
+                key: entry.to_dict()
+                | {"recovery": self.recovery(key), "likelihood": changes.get(key), "replies": replies.get(key)}
                 for key, entry in self.differences.items()
             },
             "warnings": [note.to_dict(option_names) for note in self.notes],
@@ -145,7 +203,7 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
             f"{candidate.suite.key} suite."
         )
     if in_both := [titles[key] for key in keys if all(key in card.estimates for card in cards)]:
-        sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric and calibration.")
+        sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric, size and calibration.")
     for card in cards:
         causes = {key: f" (left out: {cause.code})" for key, cause in card.run.left_out.items()}
         lacking = [key for key in keys if key in card.suite.benchmarks and key not in card.estimates]

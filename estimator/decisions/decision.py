@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Literal
 
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
@@ -29,6 +29,8 @@ class Decision:
     """The number of intervals over all candidates. Bonferroni's rule widens each for it before it can fail one."""
     outcome: Outcome | None
     """The worst among the candidates; None without a tolerance, or without a candidate."""
+    on: Literal["each", "average"] = "each"
+    """Whether each benchmark must be within the tolerance, or their average."""
 
     @property
     def cards(self) -> list[Scorecard]:
@@ -46,6 +48,7 @@ class Decision:
             "baseline": self.baseline.run.name,
             "metrics": self.metrics,
             "tolerance": self.tolerance,
+            "on": self.on,
             "correction": self.outcome and {"method": "bonferroni", "tests": self.tests},
             "outcome": self.outcome,
             **(candidates[0] if candidates else {}),
@@ -77,6 +80,7 @@ def judge(
     only: Iterable[str] | None = None,
     flexible: bool = False,
     calibration: AnyCalibration | None = None,
+    on: Literal["each", "average"] = "each",
 ) -> Decision:
     """Compare each candidate with the baseline, and decide by `gate` whether it is within the tolerance.
 
@@ -89,12 +93,13 @@ def judge(
         only: The benchmarks to judge; by default all of the baseline's.
         flexible: Whether to judge GSM8K by its flexible score.
         calibration: Parameters to use in place of the embedded ones.
+        on: Whether "each" benchmark must be within the tolerance, or only their "average".
 
     Returns:
         The decision, with each candidate's differences and outcome.
 
     Raises:
-        InputError: The runs are of different suites or, given a tolerance, a candidate lacks a benchmark.
+        InputError: The runs are of different suites or questions or, given a tolerance, a candidate lacks a benchmark.
 
     Examples:
         >>> (run,) = read_data([1, 1, 1, 0] * 25, "gsm8k")
@@ -106,7 +111,7 @@ def judge(
     for other in others:
         _check_suites(first, other)
     chosen = (only,) if isinstance(only, str) else tuple(only or ())
-    comparisons = [Comparison(first, other, chosen, flexible) for other in others]
+    comparisons = [Comparison(first, other, chosen, flexible, on) for other in others]
     gates = [] if tolerance is None else gate(comparisons, tolerance)
     judged = [key for key in first.estimates if any(key in comparison.shared for comparison in comparisons)]
     return Decision(
@@ -116,4 +121,5 @@ def judge(
         tolerance=tolerance,
         tests=count_tests(comparisons),
         outcome=overall(entry.outcome for entry in gates) if gates else None,
+        on=on,
     )

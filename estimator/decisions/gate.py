@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from estimator.decisions.advice import evidence_sentence, next_round
 from estimator.decisions.comparison import Comparison, not_compared
+from estimator.deeper.verdict import Outcome as Outcome
+from estimator.deeper.verdict import check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.parameters.curves import Array
 from estimator.scoring.differences import widening
 from estimator.scoring.estimates import AVERAGE
-
-Outcome = Literal["within", "worse", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,15 @@ class Gate:
     broken: dict[str, tuple[str, ...]]
     """By benchmark, the warning codes of either run that keep it from passing."""
     reason: str = field(default="", compare=False)
-    """The outcome in a sentence or two, with the benchmarks that it rests on."""
+    """The outcome in a sentence or two, with the benchmarks and the evidence that it rests on."""
+    more_items: int | None = field(default=None, compare=False)
+    """If it is undecided and no run is broken, about how many more items each run needs to settle it."""
+    commands: tuple[str, ...] = field(default=(), compare=False)
+    """The commands that list the items to run for that."""
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"broken": {key: list(codes) for key, codes in self.broken.items()}}
+        broken = {key: list(codes) for key, codes in self.broken.items()}
+        return vars(self) | {"broken": broken, "commands": list(self.commands)}
 
 
 def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -> Any:
@@ -50,9 +56,15 @@ def overall(each_outcome: Iterable[Outcome]) -> Outcome:
     return min(each_outcome, key=("worse", "undecided", "within").index)
 
 
+def _judged(comparison: Comparison) -> list[str]:
+    """Return the keys of the differences that decide the outcome."""
+    keys = list(comparison.differences)
+    return keys[-1:] if comparison.on == AVERAGE else keys
+
+
 def count_tests(comparisons: Sequence[Comparison]) -> int:
     """Return the number of intervals that could fail a candidate, over all candidates."""
-    return sum(len(comparison.differences) for comparison in comparisons)
+    return sum(len(_judged(comparison)) for comparison in comparisons)
 
 
 def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
@@ -67,6 +79,8 @@ def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
             # Under different metrics, the difference is not the models'.
             one, other = ({warning.code for warning in card.estimates[key].warnings} for card in cards)
             codes |= dict.fromkeys(code for code in ("mc1", "metric") if code in one ^ other)
+            if "overfit" in one | other and comparison.differences[key].evidence == "tiny":
+                codes["overfit"] = None
         if codes:
             obstacles[key] = tuple(codes)
     return obstacles
@@ -80,35 +94,58 @@ def _check_complete(comparison: Comparison) -> None:
         raise InputError(Message(cause, remedy, Option("only"), "."))
 
 
-def _reason(gate: Gate, titles: dict[str, str]) -> str:
+def _reason(gate: Gate, comparison: Comparison) -> str:
     def listed(keys: Iterable[str]) -> str:
-        return ", ".join(titles[key] for key in keys)
+        return ", ".join(comparison.titles[key] for key in keys)
 
-    tolerance = f"the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)}"
-    if gate.outcome == "within":
-        return f"Within {tolerance} on: {listed(key for key in gate.benchmarks if key != AVERAGE)}."
-    concerned = listed(key for key, outcome in gate.benchmarks.items() if outcome == gate.outcome)
-    if gate.outcome == "worse":
-        return f"Worse than {tolerance} on: {concerned}."
-    if gate.supported is None:
-        faults = "; ".join(f"{titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
+    if gate.outcome == "undecided" and gate.supported is None:
+        faults = "; ".join(f"{comparison.titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
         return f"Undecided: a broken run never passes ({faults}). Fix it as the warnings say, and run it again."
-    supported = math.ceil(1000 * gate.supported) / 10
-    return f"Undecided at {tolerance} on: {concerned}. These data support a tolerance of {supported:g} points or more."
+    tolerance = f"the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)}"
+    keys = [key for key, outcome in gate.benchmarks.items() if outcome == gate.outcome]
+    benchmarks = [key for key in keys if key != AVERAGE]
+    concerned = f"on: {listed(benchmarks if gate.outcome == 'within' else keys)}"
+    if keys == [AVERAGE] and comparison.on == AVERAGE:
+        concerned = f"on the average of: {listed(comparison.shared)}"
+    evidence = evidence_sentence([comparison.differences[key] for key in benchmarks or keys])
+    if gate.outcome != "undecided":
+        return f"{'Within' if gate.outcome == 'within' else 'Worse than'} {tolerance} {concerned}. {evidence}"
+    supported = math.ceil(1000 * (gate.supported or 0)) / 10
+    reason = f"Undecided at {tolerance} {concerned}. {evidence}"
+    reason += f" These data support a tolerance of {supported:g} points or more."
+    if not gate.more_items:
+        return reason
+    return (
+        f"{reason} About {gate.more_items:,} more items would settle it. Run both models on the items of: "
+        + "; ".join(gate.commands)
+    )
+
+
+def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:
+    change = comparison.differences[key]
+    outcome = outcome_of(change.low, change.high, tolerance)
+    if outcome == "worse" and tests > 1:
+        return outcome_of(change.low, comparison._difference(key, tests).high, tolerance)
+    return outcome
 
 
 def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
-    differences, broken = comparison.differences, _obstacles(comparison)
-    middles = np.array([entry.value + entry.shift for entry in differences.values()])
-    margins = np.array([entry.margin for entry in differences.values()])
-    by_key: dict[str, Outcome] = dict(
-        zip(differences, outcomes(middles, margins, tolerance, tests).tolist(), strict=True)
-    )
+    broken, keys = _obstacles(comparison), _judged(comparison)
+    by_key = {key: _outcome(comparison, key, tolerance, tests) for key in keys}
+    # If every benchmark is within the tolerance, so is their mean, whatever its own interval says.
+    deciding = [key for key in keys if key != AVERAGE] or keys
+    if AVERAGE in by_key and all(by_key[key] == "within" for key in deciding):
+        by_key[AVERAGE] = "within"
     held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
     by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
-    supported = None if broken else max(0.0, *(-entry.low for entry in differences.values()))
+    supported = None if broken else max(0.0, *(-comparison.differences[key].low for key in deciding))
     judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
-    return replace(judged, reason=_reason(judged, comparison.titles))
+    if judged.outcome == "undecided" and not broken:
+        more_items, commands = next_round(
+            comparison, [key for key in deciding if by_key[key] == "undecided"], tolerance
+        )
+        judged = replace(judged, more_items=more_items, commands=commands)
+    return replace(judged, reason=_reason(judged, comparison))
 
 
 def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> list[Gate]:
@@ -116,6 +153,7 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
 
     A candidate is "within" if every difference's 95% interval lies above −tolerance, and "worse" if any lies below it
     after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". A broken run never passes.
+    Where both runs have deeper items, the interval is that of `decide`.
 
     Args:
         comparisons: One comparison, or one for each candidate.
@@ -134,8 +172,7 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
     """
     if isinstance(comparisons, Comparison):
         comparisons = [comparisons]
-    if not 0 <= tolerance <= 1:
-        raise InputError(f"The tolerance is {100 * tolerance:g} points. Give the drop that you accept, from 0 to 100.")
+    check_tolerance(tolerance)
     for comparison in comparisons:
         _check_complete(comparison)
     tests = count_tests(comparisons)

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from estimator.benchmarks import AnyCalibration
+from estimator.decisions.comparison import Comparison, not_compared
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
-from estimator.scoring.differences import Difference, mean_difference, widening
-from estimator.scoring.estimates import Interval, mean_of
+from estimator.scoring.differences import Difference
+from estimator.scoring.estimates import AVERAGE, Interval, mean_of
+
+_BEHIND = ("value", "low", "high", "verdict", "evidence", "items")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class TableRow:
         return not self.broken and (self.top or (self.behind is not None and self.behind.verdict != "worse"))
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
-        behind = self.behind and {name: getattr(self.behind, name) for name in ("value", "low", "high", "verdict")}
+        behind = self.behind and {name: getattr(self.behind, name) for name in _BEHIND}
         ranking = {
             "label": self.card.run.name,
             "best": self.best,
@@ -82,7 +85,7 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     """Order runs by training step, and mark a set of them that holds the truly best one 95% of the time.
 
     A run is marked unless its paired difference from the top run is clearly negative, after Bonferroni's correction for
-    the number of runs. A broken run is never marked.
+    the number of runs. A broken run is never marked. Deeper items count wherever the runs have them.
 
     Args:
         runs: Runs of one suite.
@@ -101,18 +104,20 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
         raise InputError(Message(cause, " Choose one with ", Option("suite"), "."))
     cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
     keys, suite = _ranked_by([card for card in cards if not card.broken] or cards), cards[0].suite
-    ranked = {card: {key: card.estimates[key] for key in keys} for card in cards if set(keys) <= set(card.estimates)}
-    means = {card: mean_of(estimates, suite) for card, estimates in ranked.items()}
+    ranked = [card for card in cards if set(keys) <= set(card.estimates)]
+    means = {card: mean_of({key: card.scores[key] for key in keys}, suite) for card in ranked}
     contenders = [card for card in ranked if not card.broken]
     top = max(contenders, key=lambda card: means[card].value, default=None)
     # Any rival of the truly best run may come out on top by luck, so each counts as a test.
-    factor = widening(len(contenders) - 1)
+    tests = max(len(contenders) - 1, 1)
 
     def row(card: Scorecard) -> TableRow:
         behind = None
-        if top and card is not top and card in ranked:
-            behind = mean_difference(ranked[top], ranked[card], suite)
-            behind = replace(behind, margin=factor * behind.margin)
+        if top and card is not top and card in means:
+            comparison = Comparison(top, card, keys)
+            if lacking := [key for key in keys if key not in comparison.shared]:
+                raise InputError(f"{not_compared(comparison, lacking)} Give runs of the same tasks.")
+            behind = comparison._difference(AVERAGE, tests)
         fatal_codes = dict.fromkeys(code for codes in card.broken.values() for code in codes)
         return TableRow(card, means.get(card), behind, card is top, tuple(fatal_codes))
 

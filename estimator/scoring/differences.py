@@ -35,9 +35,16 @@ class Difference:
     value: float
     margin: float
     gained: tuple[int, ...] = ()
-    """Positions that only the second run has right."""
+    """Positions of the tiny items that only the second run has right."""
     lost: tuple[int, ...] = ()
     shift: float = field(default=0.0, kw_only=True)
+    evidence: Literal["tiny", "deeper", "exact", "mixed"] = field(default="tiny", kw_only=True)
+    """What it rests on. "mixed" is a mean over benchmarks of which only some have deeper items."""
+    items: int = field(default=0, kw_only=True, compare=False)
+    """In a Comparison, the number of paired items."""
+    gained_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    """Where it rests on deeper items, the ids of all that only the second run has right."""
+    lost_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
     @property
     def low(self) -> float:
@@ -54,7 +61,8 @@ class Difference:
 
     def to_dict(self) -> dict[str, Any]:
         interval = {"value": self.value, "low": self.low, "high": self.high, "verdict": self.verdict}
-        return interval | {"gained": list(self.gained), "lost": list(self.lost)}
+        flips = {name: list(getattr(self, name)) for name in ("gained", "lost", "gained_ids", "lost_ids")}
+        return interval | flips | {"evidence": self.evidence, "items": self.items}
 
 
 def disagreement(first: Array, second: Array) -> Array:

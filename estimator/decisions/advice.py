@@ -1,0 +1,54 @@
+"""What an outcome rests on and, if it is undecided, what to run next."""
+
+import shlex
+from collections.abc import Sequence
+
+from estimator.benchmarks import Benchmark, builtin_suites
+from estimator.benchmarks.builtin import DEFAULT
+from estimator.decisions.comparison import Comparison
+from estimator.decisions.pairing import tiny_pair
+from estimator.deeper.order import has_order
+from estimator.deeper.verdict import counts_to_settle
+from estimator.scoring.differences import Difference
+from estimator.scoring.estimates import AVERAGE
+
+
+def evidence_sentence(differences: Sequence[Difference]) -> str:
+    """Say which evidence the differences behind an outcome rest on."""
+    kinds, items = {entry.evidence for entry in differences}, sum(entry.items for entry in differences)
+    if kinds == {"exact"}:
+        return f"This is exact: both runs answered all {items:,} items."
+    if kinds == {"tiny"}:
+        return "This rests on the tiny items alone."
+    partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
+    return f"This rests on the deeper items{partly}: {items:,} paired items in all."
+
+
+def _items_command(benchmark: Benchmark, count: int, seed: int) -> str:
+    suite = next((suite.key for suite in builtin_suites() if suite.holds(benchmark.key, benchmark.digest)), None)
+    if not benchmark.items:
+        what = f"--task {shlex.quote(benchmark.full_task)} --size {benchmark.size}"
+    elif suite:
+        what = benchmark.key + f" --suite {suite}" * (suite != DEFAULT)
+    else:
+        what = f"{benchmark.key}.json"
+    return f"tinyboard items {what} --count {count}" + f" --seed {seed}" * bool(seed)
+
+
+def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> tuple[int, tuple[str, ...]]:
+    """Return about how many more items would settle these differences, and the commands that list the items."""
+    more_items, commands = 0, []
+    first, second = comparison.sides
+    for judged in undecided:
+        keys = comparison.shared if judged == AVERAGE else [judged]
+        keys = [key for key in keys if has_order(first[key].definition)]
+        pairs = []
+        for key in keys:
+            deep = first[key].deep or second[key].deep
+            pairs.append(comparison._pairs.get(key) or tiny_pair(first[key], second[key], deep.seed if deep else 0))
+        counts = counts_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
+        for key, pair, count in zip(keys, pairs, counts, strict=True):
+            if count > len(pair.changes):
+                more_items += count - len(pair.changes)
+                commands.append(_items_command(first[key].definition, count, pair.order.seed))
+    return more_items, tuple(commands)
