@@ -27,6 +27,13 @@ def tolerance_in(points: str) -> float | None:
     return _number(points, "Tolerance", 0, 100) / 100 if points.strip() else None
 
 
+def seed_in(text: str | None) -> int:
+    digits = (text or "").strip() or "0"
+    if not (digits.isdecimal() and len(digits) < 20):
+        raise InputError(f"Seed: {excerpt(text)} is not a whole number. Correct it, or leave it empty.")
+    return int(digits)
+
+
 def with_size(run: Run, billions: str) -> Run:
     """Set the size as the user typed it. Empty text takes it away."""
     text = billions.lower().rstrip(" b") if billions.strip() else None

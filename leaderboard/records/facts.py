@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 from estimator import Run
 from estimator.benchmarks.builtin import title_of
-from leaderboard.records import format2
+from estimator.runs.answers import deeper_to_dict
+from leaderboard.records import format2, format3
 from leaderboard.records.kinds import Submission
+from leaderboard.records.public import decode_run
 
 Facts = dict[str, Any]
-"""A record's fields by name, with `scores:KEY` and `full:KEY` for each benchmark. What is not set is left out."""
+"""A record's fields by name, with `scores:KEY`, `deeper:KEY` and `full:KEY` by benchmark, less what is not set."""
 
-_SCORES, _FULL = "scores:", "full:"
+_SCORES, DEEPER, _FULL = "scores:", "deeper:", "full:"
 _WORDS = {"model": "name", "parameters": "size", "left_out": "benchmarks left out"}
 
 
@@ -19,6 +21,7 @@ def facts_of(submission: Submission) -> Facts:
     facts: Facts = submission.run.facts() | {"author": submission.author}
     for key, answers in submission.run.benchmarks.items():
         facts[_SCORES + key] = answers.to_dict()
+        facts[DEEPER + key] = deeper_to_dict(answers)
         if answers.full_source == "typed":
             facts[_FULL + key] = answers.full
             facts[_SCORES + key] |= {"full": None, "full_source": None}
@@ -33,8 +36,9 @@ def run_of(facts: Facts) -> Run:
         is_typed = full is not None and not answers["full_source"]
         benchmarks.append(answers | {"full": full, "full_source": "typed"} if is_typed else answers)
     fields = {name: value for name, value in facts.items() if name in format2.PublicRun.model_fields}
-    content = fields | {"format": format2.FORMAT, "benchmarks": benchmarks}
-    return format2.checked(format2.PublicRun, content, "The run").run()
+    deeper = [value for name, value in facts.items() if name.startswith(DEEPER) and value]
+    content = fields | {"format": format3.FORMAT if deeper else format2.FORMAT, "benchmarks": benchmarks}
+    return decode_run(content | {"deeper": deeper}, "The run")
 
 
 def changes(before: Facts, after: Facts) -> Facts:
@@ -82,7 +86,7 @@ def in_words(names: Iterable[str]) -> str:
     words = []
     for name in names:
         kind, _, key = name.partition(":")
-        what = "full score" if f"{kind}:" == _FULL else "item scores"
+        what = {_FULL: "full score", DEEPER: "deeper answers"}.get(f"{kind}:", "item scores")
         words.append(f"{title_of(key)} {what}" if key else _WORDS.get(name, name.replace("_", " ")))
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 

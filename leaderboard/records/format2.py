@@ -35,16 +35,16 @@ Positions = Annotated[list[Annotated[int, Field(ge=0, lt=MAX_ITEMS)]], Field(max
 Departure = Literal["chat_endpoint", "system_prompt", "edited_prompt", "renamed_task", "sampling", "short_window"]
 
 
-class _Schema(BaseModel):
+class StrictSchema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Setting(_Schema):
+class Setting(StrictSchema):
     name: Word
     value: Name
 
 
-class Fault(_Schema):
+class Fault(StrictSchema):
     code: Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
     count: Count
     positions: Positions
@@ -61,7 +61,7 @@ def _array(scores: list[float | None] | None) -> Array | None:
     return None if scores is None else np.array(scores, dtype=float)
 
 
-class Measured(_Schema):
+class Measured(StrictSchema):
     benchmark: Word
     digest: Word
     metric: Word | None = None
@@ -104,7 +104,7 @@ class Measured(_Schema):
         return Answers(**vars(self) | converted)
 
 
-class PublicRun(_Schema):
+class PublicRun(StrictSchema):
     format: Literal[2]
     model: Name | None = None
     label: Name | None = None
@@ -149,7 +149,7 @@ class StoredSubmission(PublicRun):
     replaces: Word | None = None
 
 
-Schema = TypeVar("Schema", bound=_Schema)
+Schema = TypeVar("Schema", bound=StrictSchema)
 
 
 def checked(schema: type[Schema], content: Any, where: str) -> Schema:

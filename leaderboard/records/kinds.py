@@ -7,9 +7,8 @@ from typing import Any
 import orjson
 
 from estimator import InputError, Run
-from leaderboard.records import format1, format2
-from leaderboard.records.format2 import StoredSubmission
-from leaderboard.records.public import check_format, check_name, check_text
+from leaderboard.records import format1, format2, format3
+from leaderboard.records.public import check_format, check_has_board, check_name, check_text
 
 # Stands for whoever holds the store's folder or token, and so needs no account. No account can have this name.
 OPERATOR = "the board's operator"
@@ -55,16 +54,18 @@ class Submission:
         replaces: str | None = None,
     ) -> "Submission":
         """Keep the public part of `run`, exactly as it will be read back."""
+        check_has_board(run)
         name, label = check_name(model), check_text(run.label, "label")
         note = check_text(run.note, "note", format2.MAX_NOTE)
         answers = dict(sorted(run.benchmarks.items()))
         named = replace(run, model=name, label=None if label == name else label, note=note, benchmarks=answers)
         draft = cls("draft", _now(), account, named, attempt, check_text(author, "author"), replaces)
-        stored = format2.checked(StoredSubmission, _content(draft), "The run")
+        content = _content(draft)
+        stored = format2.checked(format3.record_schema(content["format"]), content, "The run")
         public = replace(stored.run(), read_as=run.read_as)
         sources = ((public_answers, answers[key].source) for key, public_answers in public.benchmarks.items())
         public = public.with_answers(*(unbound.bound_to(source) for unbound, source in sources if source))
-        return replace(draft, id=format2.content_id(stored), run=public)
+        return replace(draft, id=format2.content_id(stored), run=public, format=stored.format)
 
     @property
     def model(self) -> str:
@@ -110,7 +111,7 @@ def _content(record: Record) -> dict[str, Any]:
     content = {"format": record.format, "kind": "submission", **head, "attempt": record.attempt}
     if record.format == format1.FORMAT:
         return content | format1.encode_run(record.run)
-    return content | {"author": record.author, "replaces": record.replaces} | format2.encode_run(record.run)
+    return content | {"author": record.author, "replaces": record.replaces} | format3.encode_run(record.run)
 
 
 def encode(record: Record) -> bytes:
@@ -132,10 +133,10 @@ def _from_format_1(content: Any, where: str) -> Record:
     return Submission(key, created, account, run, attempt, format=format1.FORMAT)
 
 
-def _from_format_2(content: Any, where: str) -> Submission:
-    stored = format2.checked(StoredSubmission, content, where)
+def _from_schema(content: Any, where: str) -> Submission:
+    stored = format2.checked(format3.record_schema(content["format"]), content, where)
     facts = stored.account, stored.run(), stored.attempt, stored.author, stored.replaces
-    return Submission(format2.content_id(stored), stored.created, *facts)
+    return Submission(format2.content_id(stored), stored.created, *facts, format=stored.format)
 
 
 def decode(line: bytes, where: str) -> Record:
@@ -143,7 +144,7 @@ def decode(line: bytes, where: str) -> Record:
         content = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise InputError(f"{where}: broken JSON ({error.msg}). Restore it from the history or a backup.") from error
-    record = (_from_format_1 if check_format(content, where) == format1.FORMAT else _from_format_2)(content, where)
+    record = (_from_format_1 if check_format(content, where) == format1.FORMAT else _from_schema)(content, where)
     if record.id != content.get("id"):
         raise InputError(f"{where}: the content no longer matches the id. Restore it from the history or a backup.")
     return record

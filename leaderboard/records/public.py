@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator import InputError, Run
-from leaderboard.records import format1, format2
-from leaderboard.records.format2 import FORMAT as FORMAT
-from leaderboard.records.format2 import encode_run as encode_run
+from leaderboard.records import format1, format2, format3
+from leaderboard.records.format3 import FORMAT as FORMAT
+from leaderboard.records.format3 import encode_run as encode_run
 
 MAX_NAME = 120
 _PATH = re.compile(r"[/~\\]|\.+[/\\]|[A-Za-z]:[/\\]")
@@ -35,6 +35,14 @@ def check_text(value: object, what: str, most: int = MAX_NAME) -> str | None:
     return text
 
 
+def check_has_board(run: Run) -> None:
+    if titles := [answers.definition.title for answers in run.benchmarks.values() if not len(answers.scores)]:
+        raise InputError(
+            f"{', '.join(titles)}: a task without tiny items has no board, so this run cannot be submitted. Share a "
+            "report, or make a benchmark of the task with `tinyboard shrink`."
+        )
+
+
 def is_encoded_run(content: Any) -> bool:
     return isinstance(content, Mapping) and "format" in content and isinstance(content.get("benchmarks"), list)
 
@@ -49,7 +57,7 @@ def check_format(content: Any, where: str) -> int:
 
 
 def decode_run(content: Any, where: str) -> Run:
-    if check_format(content, where) == format1.FORMAT:
+    if (version := check_format(content, where)) == format1.FORMAT:
         return format1.decode_run(content, where)
-    run_fields = {name: value for name, value in content.items() if name in format2.PublicRun.model_fields}
-    return format2.checked(format2.PublicRun, run_fields, where).run()
+    schema = format3.run_schema(version)
+    return format2.checked(schema, {name: content[name] for name in content.keys() & schema.model_fields}, where).run()

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from leaderboard.records.format2 import StoredSubmission
+from leaderboard.records.format3 import StoredSubmission
 
 _TYPES = {"integer": "int64", "number": "float64", "string": "string", "boolean": "bool"}
 _HEADER = re.compile(rb"---\r?\n(.*?\n)---\r?\n", re.DOTALL)
@@ -24,7 +24,7 @@ submissions = load_dataset("{repo}", split="train")
 
 The table includes withdrawn submissions, which the records under `withdrawals/` name by `id`, and amended ones, which
 a later row names under `replaces`. An amendment's `account` is who made it, which may be an admin.
-A row of format 1 has no value in the columns that came with format 2.
+A row has no value in the columns that came with a later format. `deeper` holds the answers beyond the tiny items.
 The app writes these files and merges small ones. It skips a record that was edited.
 """
 

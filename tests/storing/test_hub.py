@@ -15,6 +15,7 @@ from leaderboard.stores import LocalStore, index, packing
 from tests.storing.conftest import QUICK, REPO
 from tests.support import standin_hub as faults
 from tests.support.damage import flipped_bits
+from tests.support.deeper import deeper_run, drawn_scores
 from tests.support.processes import ROOT, eventually, tinyboard
 from tests.support.runs import make_submission
 from tests.support.standin_hub import OWNER_TOKEN, USER_TOKENS, error, rate_limited
@@ -194,11 +195,13 @@ def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path,
     rich = rich.of(rich.run, "rich", "alice")
     store = replica()
     store.add(bare)
-    store.add([rich, Withdrawal.of(bare[0].id)])
+    deep = rich.of(deeper_run({key: drawn_scores(key) for key in ("arc", "truthfulqa")}, 300), "deep")
+    store.add([rich, deep, Withdrawal.of(bare[0].id)])
     table = datasets.load_dataset(REPO, split="train", cache_dir=tmp_path / "cache")
     assert sorted(table["id"]) == ids_on(hub)
-    row, expected = next(row for row in table if row["id"] == rich.id), json.loads(encode(rich))
-    assert row == expected | {"created": rich.created.replace(tzinfo=None)}
+    for record in (rich, deep):
+        row, expected = next(row for row in table if row["id"] == record.id), json.loads(encode(record))
+        assert row == {"deeper": None} | expected | {"created": record.created.replace(tzinfo=None)}
 
 
 def test_a_board_is_copied_to_the_hub_and_back(hub, home, tmp_path):
