@@ -6,25 +6,34 @@ from pathlib import Path
 from estimator.benchmarks import DEFAULT_SUITE, Benchmark, Suite
 from estimator.benchmarks.benchmark import version_of
 from estimator.benchmarks.files import save_benchmark
+from estimator.deeper.order import order_of, tiny_ids
 from estimator.errors import InputError
 from estimator.harness import TASKS
 from estimator.plain import checksum_of
 from estimator.resources import home, write_atomically
 
 GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
+# Reasoning models need room. A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
+CHAT_GENERATION = {"max_gen_toks": 8192, "until": []}
 
 
-def samples_of(suite: Suite) -> dict[str, list[int]]:
-    """Return the items' `doc_id`s by full task. They are sorted, since otherwise the harness logs wrong ones."""
+def samples_of(suite: Suite, count: int | None = None, seed: int = 0) -> dict[str, list[int]]:
+    """Return by full task the `doc_id`s of each benchmark's tiny items, or of the first `count` of its order.
+
+    They are sorted, since otherwise the harness logs wrong ones.
+    """
     doc_ids: dict[str, set[int]] = {}
     for benchmark in suite:
-        for item in benchmark.items:
-            if item.full_id is None:
-                raise InputError(
-                    f"It is not known where {benchmark.title}'s items lie in the full task. Run {benchmark.task}."
-                )
-            doc_ids.setdefault(item.task, set()).add(item.full_id)
+        for name in tiny_ids(benchmark) if count is None else order_of(benchmark, seed).ids[:count]:
+            task, _, doc_id = name.rpartition(":")
+            doc_ids.setdefault(task, set()).add(int(doc_id))
     return {task: sorted(ids) for task, ids in sorted(doc_ids.items())}
+
+
+def arguments_for(benchmark: Benchmark) -> tuple[str, ...]:
+    """Return the arguments of `lm_eval` under which the harness's own full task follows the benchmark's protocol."""
+    shots = () if benchmark.shots is None else ("--num_fewshot", str(benchmark.shots))
+    return shots + (("--apply_chat_template", "--gen_kwargs", json.dumps(CHAT_GENERATION)) if benchmark.chat else ())
 
 
 def _write_tasks(benchmark: Benchmark, folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """The task classes that the plug-in's YAML files name. Only the harness imports this module."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,10 +11,8 @@ from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
 from estimator.benchmarks.finder import rows_of_items
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
+from estimator.harness.suites import CHAT_GENERATION
 from estimator.readers.logs.harness import FULL_ID
-
-# Reasoning models need room. A reply that is cut off all the same gets the warning `cut_off`.
-CHAT_TOKENS = 8192
 
 
 class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
@@ -69,8 +68,7 @@ class ShrunkTask(_EstimatingTask):
         if benchmark.shots is not None:
             definition["num_fewshot"] = benchmark.shots
         if benchmark.chat and "generation_kwargs" in definition:
-            # A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
-            definition["generation_kwargs"] |= {"max_gen_toks": CHAT_TOKENS, "until": []}
+            definition["generation_kwargs"] |= deepcopy(CHAT_GENERATION)  # the harness appends to `until`
         super().__init__(benchmark, definition, config)
 
     @cached_property

@@ -10,11 +10,10 @@ from estimator.parameters.model import ESTIMATORS
 
 MAX_PROCESSES = 99
 _WHAT_ITEMS_DECIDE = """\
-what 100 items can decide:
-  A run with the baseline's very answers passes at a tolerance of 4 to 6 points.
-  With 3 answers lost and 3 gained it usually takes 6 to 9, and with 10 and 10,
-  9 to 16. A drop of a point or two cannot be ruled out. "Undecided" names the
-  smallest tolerance that would pass.
+how many items it takes:
+  On the 100 tiny items, even a run with the baseline's very answers passes only
+  at a tolerance of 4 to 6 points. For 1 or 2 points, run both models on more:
+  "Undecided" says about how many, and gives the `tinyboard items` command.
 
 """
 
@@ -33,6 +32,13 @@ def _points(text: str) -> float:
     if not 0 <= points <= 100:
         raise ArgumentTypeError("give the drop that you accept, in points from 0 to 100")
     return points
+
+
+def _count(text: str) -> int:
+    digits = text.replace(",", "").replace("_", "")
+    if not (digits.isdecimal() and int(digits) > 0):
+        raise ArgumentTypeError("give a number of items from 1 up")
+    return int(digits)
 
 
 def _sizes(text: str) -> list[int]:
@@ -63,6 +69,27 @@ def _add_input(command: ArgumentParser) -> None:
     command.add_argument("--run", metavar="LABEL", help="of several runs, take the one with this label")
     _add_label(command)
     _add_suite(command)
+    _add_deeper(command)
+
+
+def _add_seed(command: ArgumentParser) -> None:
+    command.add_argument("--seed", type=int, default=0, metavar="S", help="of the deeper items' order; by default 0")
+
+
+def _add_deeper(command: ArgumentParser) -> None:
+    _add_seed(command)
+    command.add_argument(
+        "--task",
+        action="append",
+        metavar="TASK",
+        help="score this task, which has no tiny items, in place of the benchmarks; may be repeated",
+    )
+    command.add_argument(
+        "--metric",
+        action="append",
+        metavar="NAME[,FILTER]",
+        help="for a task without tiny items that logs several; may be repeated",
+    )
 
 
 def _add_label(command: ArgumentParser) -> None:
@@ -103,19 +130,30 @@ def _add_scoring(commands: Any) -> None:
     _add_json(score)
 
     tasks = _command(
-        commands, "tasks", "scoring", "Print the folder of the harness plug-in.",
+        commands, "tasks", "harness", "Print the folder of the harness plug-in.",
         'lm_eval --include_path "$(tinyboard tasks)" --tasks tinyBenchmarks --model hf --model_args pretrained=gpt2',
     )  # fmt: skip
     _add_suite(tasks)
 
     items = _command(
-        commands, "items", "scoring", "Print a benchmark's items as JSON for lm_eval --samples.",
-        'lm_eval --tasks leaderboard_ifeval --samples "$(tinyboard items ifeval)" --log_samples --output_path out ...',
+        commands, "items", "harness", "Print items as JSON for lm_eval --samples, and say how to run them.",
+        "tinyboard items gsm8k --count 500 > items.json", "tinyboard items --task my_task --size 5000 --count 500",
     )  # fmt: skip
-    items.add_argument("names", nargs="+", metavar="NAME_OR_FILE", help="benchmarks, or a suite")
+    items.add_argument("names", nargs="*", metavar="NAME_OR_FILE", help="benchmarks, or a suite")
+    items.add_argument(
+        "--count", type=_count, metavar="N", help="the first N of each benchmark's order; by default its tiny items"
+    )
+    _add_seed(items)
+    items.add_argument("--task", metavar="TASK", help="any harness task, in place of a benchmark")
+    items.add_argument("--size", type=_count, metavar="SIZE", help="that task's number of items")
+    items.add_argument("--task-list", action="store_true", help="print the value for lm_eval --tasks instead")
+    _add_suite(items)
 
 
-def _add_only_and_flexible(command: ArgumentParser) -> None:
+def _add_what_to_judge(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--on", choices=("each", "average"), default="each", help="judge each benchmark (the default), or their mean"
+    )
     command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
     command.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
 
@@ -123,7 +161,8 @@ def _add_only_and_flexible(command: ArgumentParser) -> None:
 def _add_deciding(commands: Any) -> None:
     compare = _command(
         commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
-        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8", note=_WHAT_ITEMS_DECIDE,
+        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8",
+        "tinyboard compare deeper/bf16 deeper/q4 --tolerance 1 --on average", note=_WHAT_ITEMS_DECIDE,
     )  # fmt: skip
     compare.add_argument(
         "first", metavar="A", help="the baseline: a file, folder or archive with one run, or a row's id"
@@ -136,7 +175,7 @@ def _add_deciding(commands: Any) -> None:
         help="exit with 0 if B is shown to be at most this far below A on every benchmark, with 1 if it is shown to be "
         "further below, and with 4 if the data cannot tell",
     )
-    _add_only_and_flexible(compare)
+    _add_what_to_judge(compare)
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
@@ -146,6 +185,7 @@ def _add_deciding(commands: Any) -> None:
     compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none; of logs, only it is compared")
     _add_label(compare)
     _add_suite(compare)
+    _add_deeper(compare)
     _add_calibration(compare)
     _add_json(compare)
 
@@ -160,7 +200,7 @@ def _add_deciding(commands: Any) -> None:
     )  # fmt: skip
     report.add_argument("--out", type=Path, required=True, metavar="FILE", help=".html, .md, or .yaml for a model card")
     report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first given")
-    _add_only_and_flexible(report)
+    _add_what_to_judge(report)
     for command in (table, report):
         _add_input(command)
         _add_calibration(command)
