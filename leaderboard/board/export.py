@@ -11,10 +11,11 @@ import pandas as pd
 from estimator import Interval, Suite
 from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
-from estimator.readers.vectors.exports import SCORES_SUFFIX, scores_cell, warnings_cell
-from leaderboard.board.scoring import margin_of, shift_of
+from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
+from estimator.runs.run import deeper_entries
+from leaderboard.board.scoring import DEEP_FIGURES, margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
-from leaderboard.board.view import View
+from leaderboard.board.view import DEEP, View
 from leaderboard.common.display import AVERAGE, as_cell, columns
 
 Row = Mapping[Hashable, Any]
@@ -44,6 +45,11 @@ def warnings_in(row: Row) -> list[tuple[str, ...]]:
     return [tuple(warning.split(":")) for warning in (row["warnings"] or "").split()]
 
 
+def deep_in(row: Row) -> dict[str, dict[str, Any]]:
+    """Return a row's deeper estimates by benchmark, as JSON values."""
+    return orjson.loads(row[DEEP_FIGURES]) if row[DEEP_FIGURES] else {}
+
+
 def _whole(number: float | None) -> int | None:
     return None if number is None else int(number)
 
@@ -58,7 +64,12 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
     for row in plain_rows(rows):
         average, warnings, is_submitted = interval_in(row, AVERAGE), warnings_in(row), bool(row["id"])
         intervals = ((key, interval_in(row, key)) for key in board.suite.benchmarks)
-        benchmarks = {key: _benchmark(row, key, interval, warnings) for key, interval in intervals if interval}
+        deep = deep_in(row)
+        benchmarks = {
+            key: _benchmark(row, key, interval, warnings) | {"deep": deep.get(key)}
+            for key, interval in intervals
+            if interval
+        }
         entry = {name: row[name] for name in (*_FACTS, *_MORE_FACTS, *_DETAILS * is_submitted)}
         entry |= {name: _whole(row[name]) for name in ("parameters", "step", "rank_best", "rank_worst")}
         entry |= {
@@ -67,7 +78,8 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
         }
         if is_submitted and with_scores:
             run = board.submissions[row["id"]].run
-            entry = run.facts() | entry
+            deeper = [answers for answers in deeper_entries(run) if answers["benchmark"] in benchmarks]
+            entry = run.facts() | entry | {"deeper": deeper}
             for key in benchmarks:
                 answers = run.benchmarks[key]
                 benchmarks[key] = answers.to_dict() | benchmarks[key] | {"scores": plain_scores(answers.scores)}
@@ -80,13 +92,18 @@ def objects_of(
 ) -> Iterator[dict[str, Any]]:
     """Yield the rows as JSON objects.
 
-    By default they have item scores if they are few enough to read back as one upload.
+    By default they have item scores if they are few enough to read back as one upload. Where the deeper scores order
+    and rank the rows, `value` is still the headline estimate, and they stand beside it.
     """
     if with_scores is None:
         with_scores = board.table(view.estimator).id.notna().to_numpy()[positions].sum() <= MAX_RUNS
     for start in range(0, len(positions), WRITTEN_AT_ONCE):
-        rows = board.rows_at(view, positions[start : start + WRITTEN_AT_ONCE])
-        yield from as_objects(board, rows, view.estimator, bool(with_scores))
+        chunk = positions[start : start + WRITTEN_AT_ONCE]
+        rows, estimator = board.rows_at(view, chunk), view.estimator
+        if estimator == DEEP:
+            estimator = "value"
+            rows = board.table(estimator).take(chunk).assign(rank_best=rows.rank_best, rank_worst=rows.rank_worst)
+        yield from as_objects(board, rows, estimator, bool(with_scores))
 
 
 def _flat(entry: dict[str, Any]) -> dict[str, Any]:
@@ -97,7 +114,7 @@ def _flat(entry: dict[str, Any]) -> dict[str, Any]:
         if "scores" in figures:
             cells[column + SCORES_SUFFIX] = scores_cell(figures)
     codes = ((key, code) for key, figures in entry["benchmarks"].items() for code in figures["warnings"])
-    return cells | {"warnings": warnings_cell(codes, entry.get("left_out", ()))}
+    return cells | deep_cells(entry) | {"warnings": warnings_cell(codes, entry.get("left_out", ()))}
 
 
 def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> Iterator[bytes]:
@@ -105,6 +122,7 @@ def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite
     figures = [f"{column}{part}" for column in columns(suite) for part in ("", "_low", "_high", "_full")]
     figures.remove(f"{AVERAGE}_full")
     names = [*_FACTS, *_LABELS, *figures, "warnings", *_MORE_FACTS, *(key + SCORES_SUFFIX for key in suite.benchmarks)]
+    names += deep_columns(suite.benchmarks)
     # Quoted, because a spreadsheet that splits at semicolons would otherwise find a formula inside a name.
     writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
     if file_format == "json":

@@ -10,6 +10,7 @@ from estimator.parameters.model import ESTIMATORS
 from leaderboard.board.cache import WORTH_KEEPING, Part, RowCache
 from leaderboard.board.scoring import FACTS, JOINT, Measure, score_rows
 from leaderboard.board.snapshot import Snapshot
+from leaderboard.board.view import DEEP
 from leaderboard.stores import Contents
 from leaderboard.stores.base import Selection
 
@@ -18,7 +19,8 @@ SCORED_AT_ONCE = 2_000
 
 def measures_for(suite: Suite, official: AnyCalibration | None = None) -> dict[str, Measure]:
     """Return the ways in which the suite's board can be scored."""
-    measures = {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
+    measures = {DEEP: Measure("Every item asked", None, "value")}
+    measures |= {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
     measures |= {JOINT: Measure("Joint estimate", None, JOINT)} if suite.population else {}
     return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if official else {})
 

@@ -5,16 +5,19 @@ from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 import numpy as np
+import orjson
 import pandas as pd
 
-from estimator import AnyCalibration, Details, Run, Suite
+from estimator import AnyCalibration, DeepEstimate, Details, Interval, Run, Suite
 from estimator.benchmarks.calibration import calibrated
+from estimator.deeper.score import deep_beside
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.runs import Evidence
 from estimator.scoring.estimates import assess
 from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.published import full_scores
+from leaderboard.board.view import DEEP
 from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission, timestamp
 
@@ -22,9 +25,11 @@ from leaderboard.records import Submission, timestamp
 _EVIDENCE = get_args(Evidence)
 _PROTOCOLS = ("standard", "unknown", "non-standard")
 FACTS, JOINT = "facts", "joint"
+# A row's deeper estimates by benchmark, as JSON. No benchmark's key has a space, so no other column has this name.
+DEEP_FIGURES = "deep figures"
 TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
-    *("revision", "precision", "harness_version", "warnings", "words"),
+    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES),
 )
 NUMBERS = ("parameters", "step", "time")
 
@@ -52,7 +57,7 @@ def fact_types(suite: Suite) -> dict[str, Any]:
     return dict.fromkeys((*TEXTS, *texts), text) | dict.fromkeys((*NUMBERS, *numbers), float) | {"ranked": bool}
 
 
-def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, Any]:
+def _facts(submission: Submission, run: Run, warnings: list[str], deep: dict[str, DeepEstimate]) -> dict[str, Any]:
     answers, full = run.benchmarks.values(), full_scores(run)
     names = (submission.model, run.label, submission.account, submission.author)
     return {
@@ -69,6 +74,7 @@ def _facts(submission: Submission, run: Run, warnings: list[str]) -> dict[str, A
         "protocol": max((entry.protocol for entry in answers), key=_PROTOCOLS.index),
         "warnings": " ".join(warnings + [f"{key}:{cause.code}" for key, cause in run.left_out.items()]),
         "words": " ".join(filter(None, names)).lower(),
+        DEEP_FIGURES: orjson.dumps({key: entry.to_dict() for key, entry in deep.items()}).decode() if deep else None,
         "ranked": len(answers) == len(run.suite) and not any(code.endswith(":missing") for code in warnings),
     }
 
@@ -84,6 +90,10 @@ class _Figures:
         self.values[rows, column], self.margins[rows, column] = scored.values[estimator], scored.margins[estimator]
         self.shifts[rows, column], self.beyond[rows, column] = scored.shift(estimator), scored.extrapolated
 
+    def put_deep(self, row: int, column: int, deep: DeepEstimate) -> None:
+        self.values[row, column], self.margins[row, column] = deep.value, deep.margin
+        self.shifts[row, column], self.beyond[row, column] = deep.shift, False
+
     def frame(self, suite: Suite, estimator: str) -> pd.DataFrame:
         keys = list(suite.benchmarks)
         margin, shift = suite.mean_interval(keys, self.margins, self.shifts, self.beyond, estimator)
@@ -96,6 +106,11 @@ class _Figures:
         return pd.DataFrame(columns)
 
 
+def _headline(scored: Scored, run: int) -> Interval:
+    value, margin, shift = scored.values["value"], scored.margins["value"], scored.shift("value")
+    return Interval(float(value[run]), float(margin[run]), shift=float(shift[run]))
+
+
 def score_rows(
     submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite
 ) -> dict[str, pd.DataFrame]:
@@ -106,6 +121,7 @@ def score_rows(
     runs = [submission.run.within(suite) for submission in submissions]
     figures = {name: _Figures(len(runs), suite) for name in measures}
     warnings: list[list[str]] = [[] for _ in runs]
+    deep: list[dict[str, DeepEstimate]] = [{} for _ in runs]
     measured: list[Measured] = []
     for column, benchmark in enumerate(suite):
         rows = [row for row, run in enumerate(runs) if benchmark.key in run.benchmarks]
@@ -123,10 +139,17 @@ def score_rows(
                 rescored = np.array([entry.scores_under(measure.calibration) for entry in answers])
                 scored = calibrated(benchmark, measure.calibration).score(rescored)
             figures[name].put(rows, column, scored, measure.estimator)
-        for row, entry in zip(rows, answers, strict=True):
-            warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in entry.warnings]
+        for at, (row, entry) in enumerate(zip(rows, answers, strict=True)):
+            notices = entry.warnings
+            if entry.deeper:
+                estimate, deep_notices = deep_beside(_headline(assessed.scored, at), entry.deeper, benchmark)
+                notices += deep_notices
+                if estimate:
+                    deep[row][benchmark.key] = estimate
+                    figures[DEEP].put_deep(row, column, estimate)
+            warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in notices]
         for code, flags in assessed.warned.items():
-            for at in np.flatnonzero(flags):
+            for at in np.flatnonzero(flags).tolist():
                 warnings[rows[at]].append(f"{benchmark.key}:{code}")
 
     if suite.population and JOINT in measures and measured:
@@ -137,7 +160,7 @@ def score_rows(
 
     types = fact_types(suite)
     kept = [bool(run.benchmarks) for run in runs]
-    facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, strict=True) if entry[1].benchmarks]
+    facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, deep, strict=True) if entry[1].benchmarks]
     frames = {
         name: figures[name].frame(suite, measure.estimator)[kept].reset_index(drop=True)
         for name, measure in measures.items()

@@ -16,7 +16,7 @@ from estimator.parameters.curves import Array
 from leaderboard.board.cache import Part
 from leaderboard.board.published import landmarks, published
 from leaderboard.board.scoring import FACTS, Measure, fact_types, margin_of, shift_of
-from leaderboard.board.view import ANY, SIZES, View
+from leaderboard.board.view import ANY, DEEP, SIZES, View
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.records import Submission
 
@@ -94,7 +94,7 @@ class Snapshot:
 
     def _of_source(self, source: str) -> NDArray[np.bool_]:
         def choose() -> NDArray[np.bool_]:
-            rows = self.table("value")
+            rows = self.table(DEEP)
             submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
             chosen = np.where(submitted, source != "published", source in ("published", "all"))
             if source == "featured":
@@ -155,13 +155,13 @@ class Snapshot:
 
     def rank_of(self, average: Interval, is_on_board: bool, source: str = "featured") -> tuple[int, int, int]:
         """Return the best and the worst rank of an average, and the number of ranked rows, its own among them."""
-        lows, highs = self._field("value", source)
+        lows, highs = self._field(DEEP, source)
         middle = np.array([average.value + average.shift])
         best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
         return int(best[0]), int(worst[0]) + (not is_on_board), len(lows) + (not is_on_board)
 
     def _columns(self) -> dict[str, Any]:
-        rows = self.table("value")
+        rows = self.table(DEEP)
         return {column: rows[column].to_numpy(float) for column in columns(self.suite)}
 
     def runs_of(self, submission: Submission) -> pd.DataFrame:
@@ -169,7 +169,7 @@ class Snapshot:
 
         Checkpoints are named by their step.
         """
-        rows, stem = self.table("value"), re.sub(r"\d+$", "", submission.model)
+        rows, stem = self.table(DEEP), re.sub(r"\d+$", "", submission.model)
         is_namesake = rows.model == submission.model
         if submission.run.step is not None and stem != submission.model:
             is_namesake |= rows.model.str.startswith(stem) & rows.step.notna()
@@ -183,7 +183,7 @@ class Snapshot:
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
         """Return the other submitted and well-known models nearest above and below a score, best first."""
-        rows = self.table("value")
+        rows = self.table(DEEP)
         names = self.remembered("names", lambda: {name: rows[name].array for name in ("id", "model", "label")})
         others = self.remembered(
             ("others", model), lambda: self._of_source("featured") & (rows.model != model).to_numpy(bool)

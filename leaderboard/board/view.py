@@ -11,6 +11,8 @@ from estimator.notices import excerpt
 from leaderboard.common.display import AVERAGE, EVIDENCE, PROTOCOLS, columns
 
 ANY = "any"
+# The default way to score a row: by its deeper items where it has any, and otherwise by the headline estimate.
+DEEP = "deep"
 SOURCES = {
     "featured": "Submitted and well-known",
     "submitted": "Submitted only",
@@ -32,7 +34,7 @@ MAX_SEARCH = 200
 @dataclass(frozen=True)
 class View:
     search: str = ""
-    estimator: str = "value"
+    estimator: str = DEEP
     source: str = "featured"
     size: str = ANY
     evidence: str = ANY

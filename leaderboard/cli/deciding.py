@@ -27,6 +27,7 @@ def _decision(runs: list[Run], arguments: Namespace) -> Decision:
         only=arguments.only or ([arguments.benchmark] if arguments.benchmark else None),
         flexible=arguments.flexible,
         calibration=calibration_in(arguments),
+        on=arguments.on,
     )
 
 
@@ -34,6 +35,8 @@ def _print_comparison(comparison: Comparison, gate: Gate | None) -> None:
     say(f"A: {comparison.baseline.run.title}\nB: {comparison.candidate.run.title}\n")
     if comparison.differences:
         say(as_text(decisions.difference_rows(comparison, gate)) + "\n")
+    if note := decisions.pairing_note(comparison):
+        say(note + "\n")
     if comparison.likelihoods:
         say(f"{as_text(decisions.likelihood_rows(comparison))}\n\n{decisions.LIKELIHOOD_NOTE}\n")
     if gate:

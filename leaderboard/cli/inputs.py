@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import estimator
 from estimator import AnyCalibration, InputError, Run, Suite
@@ -26,15 +27,21 @@ def calibration_in(arguments: Namespace) -> AnyCalibration | None:
 
 
 def read_runs(
-    paths: list[str], benchmark: str | None, processes: int | None = None, suite: Suite | None = None
+    paths: list[str], benchmark: str | None, processes: int | None = None, suite: Suite | None = None, **choices: Any
 ) -> list[Run]:
+    """Read the runs at these paths. `choices` are the arguments `seed`, `metric` and `task` of `estimator.read`."""
     if paths == ["-"]:
-        runs = read_stream(sys.stdin.buffer, benchmark, "Standard input", suite)
+        runs = read_stream(sys.stdin.buffer, benchmark, "Standard input", suite, **choices)
     else:
         with reading_progress() as progress:
-            runs = estimator.read(paths, benchmark, progress=progress, suite=suite)
+            runs = estimator.read(paths, benchmark, progress=progress, suite=suite, **choices)
     chosen = [get_benchmark(benchmark, [suite] if suite else None).key] if benchmark else None
     return [run.undo_interleave(processes, chosen) for run in runs] if processes else runs
+
+
+def _read(paths: list[str], arguments: Namespace, processes: int | None) -> list[Run]:
+    choices = {"seed": arguments.seed, "metric": arguments.metric, "task": arguments.task}
+    return read_runs(paths, arguments.benchmark, processes, suite_in(arguments), **choices)
 
 
 def _names(runs: Sequence[Run]) -> str:
@@ -64,7 +71,7 @@ def picked(runs: list[Run], label: str) -> list[Run]:
 
 def runs_in(arguments: Namespace) -> list[Run]:
     """Read the runs at PATH…, or the one that --run picks."""
-    runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
+    runs = _read(arguments.paths, arguments, arguments.undo_interleave)
     return picked(runs, arguments.run) if arguments.run else runs
 
 
@@ -74,7 +81,7 @@ def runs_at(name: str, arguments: Namespace, processes: int | None = None) -> li
         from leaderboard.cli.storing import stored_run
 
         return [stored_run(name, arguments)]
-    return read_runs([name], arguments.benchmark, processes, suite_in(arguments))
+    return _read([name], arguments, processes)
 
 
 def _read_apart(arguments: Namespace) -> list[Run] | None:
@@ -100,7 +107,7 @@ def _read_together(arguments: Namespace) -> list[Run]:
     def position(run: Run) -> int:
         return next((at for at, parts in enumerate(paths) if run.place[: len(parts)] == parts), len(paths))
 
-    runs = read_runs(arguments.paths, arguments.benchmark, arguments.undo_interleave, suite_in(arguments))
+    runs = _read(arguments.paths, arguments, arguments.undo_interleave)
     runs.sort(key=position)
     is_beside_first = runs[0].place[:-1] == paths[0][:-1]  # a run's place is only one of its files
     if arguments.tolerance is not None and position(runs[0]) > 0 and not is_beside_first:

@@ -1,17 +1,16 @@
-"""The commands that score runs one by one, or tell the harness what to run: score, tasks and items."""
+"""The command that scores runs one by one: score."""
 
 from argparse import Namespace
 
 from estimator import AnyCalibration, Estimate, Notice, Run, Scorecard
-from estimator.benchmarks import DEFAULT_SUITE, load_suite
-from estimator.harness.suites import samples_of, tasks_of
 from estimator.messages import worded
 from estimator.scoring.joint import ASSUMPTION
-from leaderboard.cli.inputs import calibration_in, runs_in, suite_in, with_labels
+from leaderboard.cli.harness import tasks as tasks
+from leaderboard.cli.inputs import calibration_in, runs_in, with_labels
 from leaderboard.cli.inputs import only_run as only_run
 from leaderboard.cli.inputs import read_runs as read_runs
 from leaderboard.cli.terminal import say, table, write_json
-from leaderboard.common.display import AVERAGE, IN_TERMINAL, bounds, percent, titles_by_warning
+from leaderboard.common.display import AVERAGE, IN_TERMINAL, bounds, interval_text, percent, rests_on, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report
 
 
@@ -28,21 +27,27 @@ def _optional(score: float | None) -> str:
     return "" if score is None else percent(score)
 
 
+def _figures(result: Estimate, has_deeper: bool) -> list[str]:
+    """Return a row's cells from the score to gp-IRT. A task without tiny items has no tiny figures."""
+    score, is_calibrated = result.deep or result, bool(result.definition.items)
+    tiny = f"{percent(result.value)} ({bounds(result)})" if result.deep and is_calibrated else ""
+    others = map(_optional, (result.raw, result.gpirt) if is_calibrated else (None, None))
+    return [percent(score.value), interval_text(score), rests_on(score) if has_deeper else "", tiny, *others]
+
+
 def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
     card = Scorecard(run, calibration)
-    rows = [
-        ["Benchmark", "Estimate", "95% interval", "Plain mean", "gp-IRT", "Harness", "Full", "Joint", "its interval"]
-    ]
+    heading = ["Benchmark", "Estimate", "95% interval", "Items", "From the tiny items", "Plain mean", "gp-IRT"]
+    rows = [[*heading, "Harness", "Full", "Joint", "its interval"]]
     for key, estimate in card.estimates.items():
         answers = run.benchmarks[key]
-        others = map(_optional, (estimate.raw, estimate.gpirt, answers.harness_score, answers.full))
-        rows.append([card.titles[key], percent(estimate.value), bounds(estimate), *others])
+        known = map(_optional, (answers.harness_score, answers.full))
+        rows.append([card.titles[key], *_figures(estimate, bool(card.deep)), *known])
         rows[-1] += [percent(joint.value), bounds(joint)] if (joint := card.joint.get(key)) else []
         if flexible := card.flexible.get(key):
-            others = map(_optional, (flexible.raw, flexible.gpirt, None, None))
-            rows.append(["  flexible, not ranked", percent(flexible.value), bounds(flexible), *others])
+            rows.append(["  flexible, not ranked", *_figures(flexible, bool(card.deep))])
     if card.average and len(card.suite) > 1:
-        rows.append([card.titles[AVERAGE], percent(card.average.value), bounds(card.average)])
+        rows.append([card.titles[AVERAGE], percent(card.scores[AVERAGE].value), interval_text(card.scores[AVERAGE])])
     return "\n\n".join(
         filter(None, [table(rows), ASSUMPTION if card.joint else "", "\n".join(warning_lines(run, card.estimates))])
     )
@@ -56,11 +61,3 @@ def score(arguments: Namespace) -> None:
     for run in runs:
         say(f"{run.title}\n\n{score_table(run, calibration)}\n")
     say(f"Scores in percent. Calibration: {calibration_of([Scorecard(run, calibration) for run in runs])}")
-
-
-def tasks(arguments: Namespace) -> None:
-    print(tasks_of(suite_in(arguments) or DEFAULT_SUITE))
-
-
-def items(arguments: Namespace) -> None:
-    write_json(samples_of(load_suite(arguments.names)))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from estimator import Estimate, Interval, Notice, Suite
+from estimator import DeepEstimate, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.runs.run import UNNAMED as UNNAMED
 from estimator.scoring.estimates import AVERAGE as AVERAGE
@@ -44,7 +44,11 @@ DOUBTS = {
     "cut_off": "replies cut off",
     "format": "other answer format",
     "identical": "same as another model",
+    "overfit": "overfit to the tiny items",
+    "not_random": "items not random",
 }
+# Warnings that only doubt the estimate from the tiny items, and so say nothing beside an exact score.
+_OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
 VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
 ON_PAGE: OptionNames = {
     "benchmark": "the list Benchmark",
@@ -53,6 +57,9 @@ ON_PAGE: OptionNames = {
     "only": "the boxes under Benchmarks to judge",
     "flexible": "the box Flexible score",
     "undo_interleave": "the button Undo the {}-process interleave",
+    "seed": "the box Seed, under Deeper runs and other tasks",
+    "metric": "the box Metric, under Deeper runs and other tasks",
+    "task": "the box Task, under Deeper runs and other tasks",
 }
 IN_API: OptionNames = {
     **IN_LIBRARY,
@@ -66,6 +73,9 @@ IN_TERMINAL: OptionNames = {
     "only": "--only",
     "flexible": "--flexible",
     "undo_interleave": "--undo-interleave {}",
+    "seed": "--seed",
+    "metric": "--metric",
+    "task": "--task",
 }
 
 
@@ -82,8 +92,25 @@ def bounds(interval: Bounded) -> str:
     return f"{write(interval.low)} to {write(interval.high)}"
 
 
+def is_exact(interval: Bounded) -> bool:
+    return interval.high - interval.low < 1e-9
+
+
+def interval_text(interval: Bounded) -> str:
+    return "exact" if is_exact(interval) else bounds(interval)
+
+
+def rests_on(score: Interval) -> str:
+    """Say how many items a benchmark's score rests on. For an average, return an empty text."""
+    if isinstance(score, DeepEstimate):
+        return f"all {score.items:,}" if score.exact else f"{score.items:,} of {score.size:,}"
+    return f"{len(score.scores):,} tiny" if isinstance(score, Estimate) else ""
+
+
 def reach(interval: Interval) -> str:
     """Write an interval's margin as ±, or each side alone where they differ."""
+    if is_exact(interval):
+        return "exact"
     below, above = percent(interval.value - interval.low), percent(interval.high - interval.value)
     return f"±{above}" if below == above else f"−{below} +{above}"
 
@@ -101,7 +128,8 @@ def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
     titles: dict[Notice, list[str]] = {}
     for estimate in estimates.values():
         for warning in estimate.warnings:
-            titles.setdefault(warning, []).append(estimate.definition.title)
+            if not (estimate.deep and estimate.deep.exact and warning.code in _OF_THE_TINY_ESTIMATE):
+                titles.setdefault(warning, []).append(estimate.definition.title)
     return {warning: ", ".join(concerned) for warning, concerned in titles.items()}
 
 

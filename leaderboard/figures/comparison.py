@@ -25,9 +25,9 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
             "type": "bar",
             "name": _label(letter, entry),
             "orientation": "h",
-            "y": [titles[key] for key in entry.intervals],
-            "x": points(interval.value for interval in entry.intervals.values()),
-            "error_x": style.error_bars(list(entry.intervals.values()), style.GREY) | {"width": 2},
+            "y": [titles[key] for key in entry.scores],
+            "x": points(interval.value for interval in entry.scores.values()),
+            "error_x": style.error_bars(list(entry.scores.values()), style.GREY) | {"width": 2},
             "marker": {"color": colour},
             "text": letter,
             "textfont": {"color": "#000"},
@@ -38,7 +38,7 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
         }
         for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
     ]
-    keys = [key for key in titles if any(key in entry.intervals for entry in entries.values())]
+    keys = [key for key in titles if any(key in entry.scores for entry in entries.values())]
     rows = {"type": "category", "categoryarray": [titles[key] for key in keys], "autorange": "reversed"}
     height = 130 + len(keys) * (14 + 17 * len(entries))
     return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
@@ -56,7 +56,7 @@ def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
             "type": "scatterpolar",
             "name": _label(letter, entry),
             "theta": [titles[key] for key in closed],
-            "r": points(entry.estimates[key].value for key in closed),
+            "r": points(entry.scores[key].value for key in closed),
             "line": {"color": colour, "dash": dash},
             "marker": {"symbol": symbol, "size": 8},
             "hovertemplate": "%{theta}: %{r:.1f}",

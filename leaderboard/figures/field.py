@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from estimator import Suite
 from leaderboard.board.published import published, published_suite
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Snapshot
-from leaderboard.board.view import ANY, View
+from leaderboard.board.view import ANY, DEEP, View
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
@@ -80,7 +81,7 @@ def _published_behind(board: Snapshot, view: View) -> list[dict[str, Any]]:
     table = published(board.suite)
     kept = _plausible_published(board.suite) & table[view.plot].notna().to_numpy()
     # They stay behind a search, since they are what its rows are measured against.
-    kept &= board.matching(View(source="published", size=view.size))[len(board.table("value")) - len(table) :]
+    kept &= board.matching(View(source="published", size=view.size))[len(board.table(DEEP)) - len(table) :]
     models, sizes, scores = (
         table.index.to_numpy()[kept],
         table.parameters.to_numpy()[kept],
@@ -177,8 +178,10 @@ def _reference(suite: Suite, column: str) -> dict[str, Any]:
 def estimate_against_full(board: Snapshot, view: View) -> Figure:
     """Draw estimates against full scores.
 
-    For the average, each benchmark of a row is a point, since few rows have every full score.
+    For the average, each benchmark of a row is a point, since few rows have every full score. A deeper score is no
+    estimate to check against a full one, which it may be, so the headline estimate stands in for it.
     """
+    view = replace(view, estimator="value") if view.estimator == DEEP else view
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     every = {key: _submitted(board, view, key, f"{key}_full") for key in keys}

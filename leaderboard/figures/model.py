@@ -9,7 +9,7 @@ from estimator import Suite
 from leaderboard.board.entry import Entry
 from leaderboard.board.items import item_table
 from leaderboard.board.published import distribution, landmarks, published
-from leaderboard.common.display import FULL_SOURCES, bounds, percent
+from leaderboard.common.display import FULL_SOURCES, interval_text, percent
 from leaderboard.figures import style
 from leaderboard.figures.style import Figure, dots, figure, named_rows, points, score_axis
 
@@ -17,7 +17,7 @@ _BINS = np.linspace(0, 1, 51)
 
 
 def _estimate_trace(entry: Entry, keys: list[str]) -> dict[str, Any]:
-    intervals = [entry.intervals[key] for key in keys]
+    intervals = [entry.scores[key] for key in keys]
     return dots(
         name="Estimate, 95% interval",
         x=points(interval.value for interval in intervals),
@@ -25,7 +25,7 @@ def _estimate_trace(entry: Entry, keys: list[str]) -> dict[str, Any]:
         marker={"color": style.BLUE, "size": 11},
         error_x=style.error_bars(intervals, style.BLUE),
         hoverinfo="text",
-        text=[f"{percent(interval.value)} ({bounds(interval)})" for interval in intervals],
+        text=[f"{percent(interval.value)} ({interval_text(interval)})" for interval in intervals],
     )
 
 
@@ -57,12 +57,12 @@ def against_full_scores(entry: Entry) -> Figure:
         text=[FULL_SOURCES[source] for _, source in full.values()],
         hovertemplate="%{x:.1f}, %{text}<extra></extra>",
     )
-    traces = [others, _estimate_trace(entry, keys), *([true_scores] if full else [])]
+    traces = [*([others] if known else []), _estimate_trace(entry, keys), *([true_scores] if full else [])]
     return figure(traces, 130 + 44 * len(keys), score_axis(), named_rows([entry.titles[key] for key in keys]))
 
 
 def in_distributions(entry: Entry) -> Figure:
-    keys = list(entry.intervals)
+    keys = list(entry.scores)
     ridges = []
     for row, key in enumerate(keys):
         counts = np.histogram(distribution(key, entry.run.suite), _BINS)[0]

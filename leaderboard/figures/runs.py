@@ -7,7 +7,7 @@ import pandas as pd
 
 from estimator import Interval, Table
 from leaderboard.board.export import interval_in, plain_rows
-from leaderboard.common.display import bounds, percent
+from leaderboard.common.display import interval_text, percent
 from leaderboard.figures import style
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
@@ -29,7 +29,7 @@ def _curve(x: Sequence[Any], intervals: Sequence[Interval], names: Sequence[str]
         y=points(interval.value for interval in intervals),
         marker={"color": style.BLUE, "size": 8},
         text=[
-            f"{style.as_text(name)}: {percent(at.value)} ({bounds(at)})"
+            f"{style.as_text(name)}: {percent(at.value)} ({interval_text(at)})"
             for name, at in zip(names, intervals, strict=True)
         ],
         hoverinfo="text",

@@ -2,10 +2,11 @@
 
 import csv
 import io
+from collections.abc import Sequence
 
-from estimator import Comparison, Decision, Gate, LikelihoodChange, Table, TableRow
-from estimator.readers.vectors.exports import SCORES_SUFFIX, scores_cell, warnings_cell
-from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, bounds, counted, percent, signed
+from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Scorecard, Table, TableRow
+from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
+from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, counted, interval_text, percent, signed
 
 Rows = list[list[str]]
 LIKELIHOOD_NOTE = (
@@ -24,7 +25,8 @@ def what_was_judged(decision: Decision) -> str:
         f" To fail a candidate, an interval is widened for {decision.tests} tests over "
         f"{counted(len(decision.candidates), 'candidate')} (Bonferroni)."
     )
-    return f"Baseline: {decision.baseline.run.title}. Judged: {judged}.{correction * (decision.tests > 1)}"
+    mean = "the average of " * (decision.on == AVERAGE and len(decision.metrics) > 1)
+    return f"Baseline: {decision.baseline.run.title}. Judged: {mean}{judged}.{correction * (decision.tests > 1)}"
 
 
 def outcome_rows(decision: Decision) -> Rows:
@@ -39,22 +41,50 @@ def identical_replies(comparison: Comparison, key: str) -> str:
     return f"{identical} of {items} ({identical / items:.0%})"
 
 
+def flips(difference: Difference) -> tuple[Sequence[int | str], Sequence[int | str]]:
+    """Return the items gained and lost: ids where the difference rests on deeper items, and otherwise positions."""
+    if difference.evidence == "tiny":
+        return difference.gained, difference.lost
+    return difference.gained_ids, difference.lost_ids
+
+
+def recovery(comparison: Comparison, key: str) -> str:
+    percentage = comparison.recovery(key)
+    return "-" if percentage is None else f"{percentage:.1f}%"
+
+
+def paired_items(difference: Difference) -> str:
+    forms = {"tiny": "{:,} tiny", "exact": "all {:,}"}
+    return forms.get(difference.evidence, "{:,}").format(difference.items)
+
+
+def pairing_note(comparison: Comparison) -> str:
+    """Explain why a difference may not be that of the two scores beside it; an empty text where it always is."""
+    if all(difference.evidence in ("tiny", "exact") for difference in comparison.differences.values()):
+        return ""
+    return (
+        "On deeper items, the difference and the recovery come from the paired answers, so they need not match the two "
+        "scores exactly. Their interval holds however often you look."
+    )
+
+
 def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
-    rows = [
-        ["Benchmark", "A", "B", "B - A", "95% interval", "Gained", "Lost", "Identical replies", "Verdict on B", "Gate"]
-    ]
+    heading = ["Benchmark", "A", "B", "B - A", "95% interval", "Recovery", "Items", "Gained", "Lost"]
+    rows = [[*heading, "Identical replies", "Verdict on B", "Gate"]]
     for key, difference in comparison.differences.items():
-        flips = ["", ""] if key == AVERAGE else [str(len(difference.gained)), str(len(difference.lost))]
+        counts = ["", ""] if key == AVERAGE else [f"{len(side):,}" for side in flips(difference)]
         rows.append(
             [
                 comparison.titles[key],
                 *(percent(side.value) for side in comparison.intervals(key)),
                 signed(difference.value),
-                bounds(difference),
-                *flips,
+                interval_text(difference),
+                recovery(comparison, key),
+                paired_items(difference),
+                *counts,
                 identical_replies(comparison, key),
                 VERDICTS[difference.verdict],
-                gate.benchmarks[key] if gate else "",
+                gate.benchmarks.get(key, "") if gate else "",
             ]
         )
     return rows
@@ -104,21 +134,26 @@ def doubts_of(row: TableRow) -> list[str]:
     return [text for code, text in (DOUBTS | {"protocol": "non-standard"}).items() if code in codes]
 
 
+def _items_of(card: Scorecard) -> int:
+    return sum(entry.deep.items if entry.deep else len(entry.scores) for entry in card.estimates.values())
+
+
 def table_rows(table: Table) -> Rows:
     has_mean = len(table.titles) > 1
-    rows = [
-        ["Run", "Step", *table.titles.values(), mean_title(table), "95% interval", "Behind the best", "Best", "Doubts"]
-    ]
+    has_deeper = any(row.card.deep for row in table.rows)
+    heading = ["Run", "Step", *table.titles.values(), mean_title(table), "95% interval", "Items", "Behind the best"]
+    rows = [[*heading, "Best", "Doubts"]]
     for row in table.rows:
-        run, estimates = row.card.run, row.card.estimates
+        run, scores = row.card.run, row.card.scores
         rows.append(
             [
                 run.name,
                 "" if run.step is None else str(run.step),
-                *(percent(estimates[key].value) if key in estimates else "-" for key in table.titles),
+                *(percent(scores[key].value) if key in scores else "-" for key in table.titles),
                 percent(row.mean.value) if row.mean and has_mean else "",
-                bounds(row.mean) if row.mean else "",
-                f"{signed(row.behind.value)} ({bounds(row.behind)})" if row.behind else "",
+                interval_text(row.mean) if row.mean else "",
+                f"{_items_of(row.card):,}" if has_deeper else "",
+                f"{signed(row.behind.value)} ({interval_text(row.behind)})" if row.behind else "",
                 "*" if row.top else "=" if row.best else "",
                 ", ".join(doubts_of(row)),
             ]
@@ -132,9 +167,8 @@ def table_csv(table: Table) -> bytes:
     columns = {key: f"benchmark:{key}" if key in (*facts, "mean") else key for key in table.titles}
     figures = [name + suffix for name in (AVERAGE, "mean", *columns.values()) for suffix in ("", "_low", "_high")]
     text = io.StringIO()
-    writer = csv.DictWriter(
-        text, [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns)], quoting=csv.QUOTE_NONNUMERIC
-    )
+    names = [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns), *deep_columns(columns)]
+    writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     for entry in (row.to_dict() for row in table.rows):
         cells, benchmarks = {name: as_cell(entry[name]) for name in facts}, entry["benchmarks"].items()
@@ -145,5 +179,7 @@ def table_csv(table: Table) -> bytes:
             cells |= {name if part == "value" else f"{name}_{part}": interval[part] for part in parts if interval}
         codes = ((key, warning["code"]) for key, figures in benchmarks for warning in figures["warnings"])
         cells["warnings"] = warnings_cell(codes, entry["left_out"])
-        writer.writerow(cells | {key + SCORES_SUFFIX: scores_cell(result) for key, result in benchmarks})
+        writer.writerow(
+            cells | deep_cells(entry) | {key + SCORES_SUFFIX: scores_cell(result) for key, result in benchmarks}
+        )
     return text.getvalue().encode()

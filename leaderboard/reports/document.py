@@ -15,7 +15,18 @@ from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
 from estimator.messages import worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.entry import Entry
-from leaderboard.common.display import EVIDENCE, IN_TERMINAL, PROTOCOLS, bounds, percent, size, titles_by_warning
+from leaderboard.common.display import (
+    EVIDENCE,
+    IN_TERMINAL,
+    PROTOCOLS,
+    bounds,
+    interval_text,
+    percent,
+    rests_on,
+    size,
+    titles_by_warning,
+)
+from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.reports import decisions, markdown, reproduce
@@ -65,6 +76,8 @@ def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
         yield Block("text", gate.reason)
     if comparison.differences:
         yield Block("table", decisions.difference_rows(comparison, gate))
+    if note := decisions.pairing_note(comparison):
+        yield Block("text", note)
     if comparison.likelihoods:
         yield Block("table", decisions.likelihood_rows(comparison))
         yield Block("text", decisions.LIKELIHOOD_NOTE)
@@ -73,21 +86,22 @@ def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
 
 def _run(entry: Entry) -> Iterator[Block]:
     run, details = entry.run, entry.run.details
-    rows = [
-        ["Benchmark", "Estimate", "95% interval", "Joint", "Plain mean", "Full score", "Items", "Shots", "Evidence"]
-    ]
-    for key, interval in entry.intervals.items():
+    heading = ["Benchmark", "Estimate", "95% interval", "From the tiny items", "Joint", "Plain mean", "Full score"]
+    rows = [[*heading, "Items", "Shots", "Evidence"]]
+    for key, interval in entry.scores.items():
+        tiny = entry.estimates[key] if key in entry.deep and entry.suite.benchmarks[key].items else None
         answers, joint, full = run.benchmarks.get(key), entry.joint.get(key), entry.full.get(key)
         row = [
             entry.titles[key],
             percent(interval.value),
-            bounds(interval),
+            interval_text(interval),
+            f"{percent(tiny.value)} ({bounds(tiny)})" if tiny else "",
             f"{percent(joint.value)} ({bounds(joint)})" if joint else "",
         ]
         row += [percent(entry.estimates[key].raw) if answers else "", percent(full[0]) if full else ""]
         shots = "" if not answers or answers.shots is None else str(answers.shots)
         evidence = f"{EVIDENCE[answers.evidence]}, {PROTOCOLS[answers.protocol]}" if answers else ""
-        rows.append([*row, str(len(answers.scores)) if answers else "", shots, evidence])
+        rows.append([*row, rests_on(interval), shots, evidence])
     yield Block("heading", run.title)
     yield Block("table", rows)
     if entry.joint:
@@ -95,8 +109,10 @@ def _run(entry: Entry) -> Iterator[Block]:
     yield Block(
         "figure",
         against_full_scores(entry),
-        _bars([(entry.titles[k], interval) for k, interval in entry.intervals.items()]),
+        _bars([(entry.titles[k], interval) for k, interval in entry.scores.items()]),
     )
+    if closing := closing_intervals(entry):
+        yield Block("figure", closing)
     for warning, titles in titles_by_warning(entry.estimates).items():
         yield Block("warning", f"{titles} ({warning.code}): {worded(warning.message, IN_TERMINAL)}")
     for key, cause in run.left_out.items():
@@ -129,6 +145,8 @@ def blocks_of(decision: Decision) -> list[Block]:
         best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MAX_IN_FULL - 1]
         candidates = [(comparison, gate) for comparison, gate in candidates if comparison.candidate.run in best]
     introduction = "Estimates of full benchmark scores from a few items of each, in percent. Not full results."
+    if any(card.deep for card in decision.cards):
+        introduction = "Full benchmark scores, in percent: estimates from some items of each, unless marked exact."
     blocks = [Block("text", introduction)]
     if decision.outcome:
         blocks += _verdict(decision)
@@ -153,7 +171,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
         marks = {"heading": "## ", "subheading": "### ", "warning": "> ", "text": ""}
         return marks[block.kind] + markdown.text(block.content)
 
-    return "\n\n".join(["# tinyboard report", *map(written, blocks)]) + "\n"
+    return "\n\n".join(["# tinyboard report", *filter(None, map(written, blocks))]) + "\n"
 
 
 def as_html(blocks: Sequence[Block]) -> str:

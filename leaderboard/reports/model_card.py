@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from estimator import Scorecard
-from leaderboard.common.display import bounds, percent, titles_by_warning
+from leaderboard.common.display import interval_text, percent, titles_by_warning
 from leaderboard.reports import markdown
 
 
@@ -24,31 +24,31 @@ _Dumper.add_representer(
 
 def model_card_snippet(entry: Scorecard, link: str | None) -> str:
     rows = [
-        [markdown.text(entry.titles[key]), percent(interval.value), bounds(interval)]
-        for key, interval in entry.intervals.items()
+        [markdown.text(entry.titles[key]), percent(interval.value), interval_text(interval)]
+        for key, interval in entry.scores.items()
     ]
     notes = (
         f"- {markdown.text(f'{titles}: {warning.message}')}"
         for warning, titles in titles_by_warning(entry.estimates).items()
     )
+    unless, some = (", unless marked exact", "some") if entry.deep else ("", "a few")
     parts = [
         "## Estimated benchmark scores",
         markdown.table(["Benchmark", "Estimate (%)", "95% interval"], rows),
-        f"These are not full-benchmark results. {f'[tinyboard]({link})' if link else 'tinyboard'} estimated them from "
-        "a few items of each, after [tinyBenchmarks](https://arxiv.org/abs/2402.14992), with the calibration "
-        f"{markdown.text(entry.suite.calibration_name)}.",
+        f"These are not full-benchmark results{unless}. {f'[tinyboard]({link})' if link else 'tinyboard'} estimated "
+        f"them from {some} items of each, after [tinyBenchmarks](https://arxiv.org/abs/2402.14992), with the "
+        f"calibration {markdown.text(entry.suite.calibration_name)}.",
         "\n".join(notes),
     ]
     return "\n\n".join(parts).strip() + "\n"
 
 
 def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
-    estimate = card.estimates[key]
-    benchmark = estimate.definition
+    estimate, benchmark, deep = card.scores[key], card.estimates[key].definition, card.deep.get(key)
     # Never the full dataset's id, under which the Hub would rank the figure as a real score. Where no dataset holds
     # just these items, the Hub still wants a type, and tells results of one type apart by their config.
     repository = benchmark.dataset[0] if benchmark.dataset else ""
-    is_tiny = repository.startswith("tinyBenchmarks/")
+    is_tiny = repository.startswith("tinyBenchmarks/") and not deep
     dataset = {"type": repository} if is_tiny else {"type": "unknown", "config": _UserText(key)}
     figures = {
         "": ("", estimate.value),
@@ -57,7 +57,10 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     }
     return {
         "task": {"type": "text-generation"},
-        "dataset": {**dataset, "name": f"{benchmark.title}, estimated from {benchmark.count} items"},
+        "dataset": {
+            **dataset,
+            "name": f"{benchmark.title}, estimated from {deep.items if deep else benchmark.count} items",
+        },
         "metrics": [
             {
                 "type": f"estimated_{benchmark.full_metric}{suffix}",

@@ -23,19 +23,23 @@ def commands(run: Run) -> str:
     """Return shell commands for the benchmarks that were read from logs; an empty text if none was."""
     key = run.suite.key
     suite = "" if key == DEFAULT else f" --suite {key if key in SUITES else _OWN_SUITE}"
+    seed = max((answers.deeper.seed for answers in run.benchmarks.values() if answers.deeper), default=0)
+    metrics = dict.fromkeys(",".join([task.metric, *task.filters]) for task in run.suite if not task.items)
+    flags = "".join(f" --metric {shlex.quote(metric)}" for metric in metrics) or suite
+    flags += f" --seed {seed}" * bool(seed)
     lines = []
     for invocation, tasks in _tasks_by_invocation(run).items():
         plugin = f' --include_path "$(tinyboard tasks{suite})"' if invocation.uses_plugin else ""
         lines.append(f"lm_eval {shlex.join(invocation.arguments)} \\")
         lines.append(f"       {plugin} --tasks {shlex.quote(','.join(tasks))} --log_samples --output_path out")
-    return "\n".join([*lines, f"tinyboard score out{suite}"]) if lines else ""
+    return "\n".join([*lines, f"tinyboard score out{flags}"]) if lines else ""
 
 
 def caveats(run: Run) -> str:
     """Return what `commands` leaves for the reader to fill in, and the benchmarks that it does not cover."""
     invocations = _tasks_by_invocation(run)
     placeholders = dict.fromkeys(word for invocation in invocations for word in invocation.placeholders)
-    if invocations and run.suite.key not in SUITES:
+    if invocations and run.suite.key not in SUITES and run.suite.members[0].items:
         placeholders[_OWN_SUITE] = None
     sentences = []
     if placeholders:

@@ -37,12 +37,12 @@ def _refusing() -> Iterator[None]:
         raise gr.Error(worded(error, IN_API), title=title, print_exception=False) from None
 
 
-def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None) -> list[Run]:
+def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None, **choices: Any) -> list[Run]:
     """Read the runs in a request's data. A string is content, never a path."""
     suites = [context.live(suite).suite] if suite else context.suites
     if is_encoded_run(data):
         decode_run(data, "data")  # the schema's messages say most about a record that is wrong
-    return estimator.read_data(data, benchmark, name="data", suite=suites)
+    return estimator.read_data(data, benchmark, name="data", suite=suites, **choices)
 
 
 def _count(value: Any, name: str) -> int:
@@ -54,10 +54,18 @@ def _count(value: Any, name: str) -> int:
 def add_api(page: gr.Blocks, context: Context) -> None:
     accounts = Accounts()
 
-    def score(data: dict | list | str, benchmark: str | None = None, suite: str | None = None) -> dict:  # type: ignore[type-arg]
+    def score(
+        data: dict | list | str,  # type: ignore[type-arg]
+        benchmark: str | None = None,
+        suite: str | None = None,
+        seed: int = 0,
+        metric: str | None = None,
+        task: str | None = None,
+    ) -> dict:  # type: ignore[type-arg]
         """Estimate full scores from a benchmark's item scores, from such lists by benchmark, or from a log's text."""
         with _refusing():
-            return score_report(_runs(context, data, benchmark, suite), option_names=IN_API)
+            runs = _runs(context, data, benchmark, suite, seed=seed, metric=metric, task=task)
+            return score_report(runs, option_names=IN_API)
 
     def submit(
         data: dict | list | str,  # type: ignore[type-arg]
@@ -66,13 +74,14 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         suite: str | None = None,
         label: str | None = None,
         note: str | None = None,
+        seed: int = 0,
         token: gr.OAuthToken | None = None,
         request: gr.Request | None = None,
     ) -> dict:  # type: ignore[type-arg]
         """Add one run to the board; of several, `label` picks one. On a Space, pass your Hub token as oauth_token."""
         with _refusing(), one_request(arrival_of(request)):
             account = accounts.name_of(token.token) if token and context.service.settings.on_space else None
-            runs = _runs(context, data, benchmark, suite)
+            runs = _runs(context, data, benchmark, suite, seed=seed)
             run, *others = [run for run in runs if run.label == label] or runs
             if others:
                 labels = "; ".join(candidate.name for candidate in runs[:10])

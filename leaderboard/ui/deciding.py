@@ -1,12 +1,13 @@
 """From an address to a decision. The Compare tab and its report links both come here, so they cannot disagree."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from estimator import Decision, Run, Suite, judge
 from leaderboard.records.drafts import tolerance_in
 
 # The parts of an address that bear on the decision.
-DECISION_PARAMETERS = ("tolerance", "only", "flexible")
+DECISION_PARAMETERS = ("tolerance", "only", "flexible", "on")
 
 
 def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:
@@ -14,8 +15,14 @@ def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:
     return [key for key in query.get("only", "").split(",") if key in suite.benchmarks]
 
 
+def on_in(query: Mapping[str, str]) -> Literal["each", "average"]:
+    return "average" if query.get("on") == "average" else "each"
+
+
 def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:
     """Judge the runs against the first, as the address says."""
     baseline, *candidates = runs
     tolerance, flexible = tolerance_in(query.get("tolerance", "")), query.get("flexible") == "true"
-    return judge(baseline, candidates, tolerance, only=only_in(query, baseline.suite), flexible=flexible)
+    return judge(
+        baseline, candidates, tolerance, only=only_in(query, baseline.suite), flexible=flexible, on=on_in(query)
+    )

@@ -9,14 +9,21 @@ import jinja2
 from estimator.benchmarks.builtin import title_of
 from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
-from leaderboard.board.export import interval_in, warnings_in
+from leaderboard.board.export import deep_in, interval_in, warnings_in
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
 from leaderboard.common.settings import hub_page as hub_page
 from leaderboard.reports import decisions
 from leaderboard.reports.markdown import without_empty_columns
 
-_HELPERS: tuple[Callable[..., Any], ...] = (hub_page, interval_in, title_of, warnings_in, without_empty_columns)
+_HELPERS: tuple[Callable[..., Any], ...] = (
+    deep_in,
+    hub_page,
+    interval_in,
+    title_of,
+    warnings_in,
+    without_empty_columns,
+)
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("leaderboard.ui"),
     autoescape=True,

@@ -11,9 +11,9 @@ from estimator import Comparison, InputError
 from leaderboard.board.entry import Entry
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.ui.context import Context
-from leaderboard.ui.deciding import DECISION_PARAMETERS, decision_on, only_in
+from leaderboard.ui.deciding import DECISION_PARAMETERS, decision_on, on_in, only_in
 from leaderboard.ui.render import message, render
-from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, offering, plot, shown
+from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, menu, offering, plot, shown
 
 LETTERS = "ABCDE"
 MAX_ASKED = 30
@@ -33,6 +33,7 @@ class CompareTab:
             self._tolerance = gr.Textbox(
                 label="Tolerance (points)", placeholder="The drop that you accept", max_lines=1, min_width=200
             )
+            self._on = menu("Judge", {"each": "Each benchmark", "average": "Their average"}, min_width=170)
             self._only = gr.CheckboxGroup(
                 [], label="Benchmarks to judge (none ticked is all)", scale=4, min_width=300, interactive=True
             )
@@ -42,9 +43,17 @@ class CompareTab:
         with gr.Row():
             self._bars, self._radar = (plot(visible=False, min_width=320, scale=scale) for scale in (3, 2))
         in_address(self._tolerance, "tolerance")
+        in_address(self._on, "on", "each")
         in_address(self._only, "only")
         in_address(self._flexible, "flexible", "false")
-        self.outputs: list[Any] = [self._picker.chosen, self._tolerance, self._only, self._flexible, *self.refused("")]
+        self.outputs: list[Any] = [
+            self._picker.chosen,
+            self._tolerance,
+            self._on,
+            self._only,
+            self._flexible,
+            *self.refused(""),
+        ]
 
     def refused(self, note: str) -> Updates:
         return {self._note: note, self._bars: shown(None), self._radar: shown(None), self._differences: ""}
@@ -71,7 +80,7 @@ class CompareTab:
         controls = self._picker.showing(list(asked), arrival) | arrival.texts(
             {self._tolerance: query.get("tolerance", "")}
         )
-        controls |= {self._only: offering(offered, only), self._flexible: flexible}
+        controls |= {self._only: offering(offered, only), self._flexible: flexible, self._on: on_in(query)}
         if len(runs) < 2:
             advice = f"Choose {'one more run' if runs else 'two to five runs'} above. You need not submit one:"
             return controls | self.refused(
@@ -95,7 +104,7 @@ class CompareTab:
         first, *others = entries
         pairs = {(first, letter): judged for letter, judged in zip(others, decision.candidates, strict=True)}
         for one, other in combinations(others, 2):
-            pairs[one, other] = Comparison(entries[one], entries[other], only, flexible), None
+            pairs[one, other] = Comparison(entries[one], entries[other], only, flexible, decision.on), None
         try:
             differences = render(
                 "differences",

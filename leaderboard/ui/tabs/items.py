@@ -8,6 +8,8 @@ import gradio as gr
 import pandas as pd
 
 from estimator import Answers, Benchmark, TinyboardError
+from estimator.readers.logs.values import whole_number
+from leaderboard.board.deeper_items import deeper_page
 from leaderboard.board.export import plain_rows
 from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices
 from leaderboard.figures.calibration import response_curve
@@ -36,6 +38,7 @@ SORTS = {
 }
 SHOWN = {"wrong": "Wrong or unanswered", "right": "Right", "all": "All"}
 ALL = "all"
+_IS_RIGHT = {"wrong": False, "right": True, ALL: None}
 
 
 def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int, tuple[str, ...]]]:
@@ -56,6 +59,15 @@ def _subjects(benchmark: Benchmark, answers: Answers | None) -> dict[str, list[i
     return slice_positions(benchmark, answers) | topics
 
 
+def _tasks_of(benchmark: Benchmark, subject: str) -> list[str]:
+    """Return the harness tasks of a subject or a group of subjects, if the benchmark has a task for each."""
+    return [
+        task
+        for topic in benchmark.groups.get(subject, [subject])
+        if (task := benchmark.part_of(topic)) in benchmark.parts
+    ]
+
+
 def _listed(
     benchmark: Benchmark, answers: Answers | None, show: str, positions: list[int] | None, sort: str
 ) -> pd.DataFrame:
@@ -70,7 +82,7 @@ class ItemsTab:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._benchmark = gr.Radio([], label="Benchmark", interactive=True)
-        self._picker = RunPicker(context, "Show the answers of", "run", resets=["item", "subject"])
+        self._picker = RunPicker(context, "Show the answers of", "run", resets=["item", "subject", "deeper_page"])
         self._slices = html(elem_id="slices")
         with gr.Row():
             self._item = html(elem_id="item", min_width=300)
@@ -78,22 +90,32 @@ class ItemsTab:
         with gr.Row(elem_classes="centred"):
             self._show, self._subject = menu("Answers", SHOWN), menu("Subject", {ALL: "All"})
             self._sort = menu("Order", {key: sort[0] for key, sort in SORTS.items()})
-            fetch = gr.Button("Load question text from the Hub", size="md", scale=0, min_width=280)
+            self._fetching = gr.Button("Load question text from the Hub", size="md", scale=0, min_width=280)
         self._note, self._table = html(), html(elem_id="items")
+        self._deeper = html(elem_id="deeper-items")
         self._drawn = gr.State(None)
-        in_address(self._benchmark, "benchmark", resets=["item", "subject"])
+        in_address(self._benchmark, "benchmark", resets=["item", "subject", "deeper_page"])
         for name, control, default in (
             ("show", self._show, "wrong"),
             ("subject", self._subject, ALL),
             ("sort", self._sort, "position"),
         ):
-            in_address(control, name, default, resets=["item"])
-        controls = [self._benchmark, self._picker.chosen, self._show, self._subject, self._sort, self._drawn]
+            in_address(control, name, default, resets=["item", "deeper_page"])
+        controls = [
+            self._benchmark,
+            self._picker.chosen,
+            self._show,
+            self._subject,
+            self._sort,
+            self._fetching,
+            self._drawn,
+        ]
         self.outputs: list[Any] = [*controls, *self.refused("")]
-        on([fetch.click], self._fetch, [self._drawn], self.outputs, trigger_mode="once")
+        on([self._fetching.click], self._fetch, [self._drawn], self.outputs, trigger_mode="once")
 
     def refused(self, note: str) -> Updates:
-        return {self._slices: note, self._item: "", self._curve: shown(None), self._table: "", self._note: ""}
+        emptied = dict.fromkeys((self._item, self._table, self._deeper, self._note), "")
+        return emptied | {self._slices: note, self._curve: shown(None)}
 
     def open(self, arrival: Arrival) -> Updates:
         query, visit = arrival.query, arrival.visit
@@ -117,36 +139,49 @@ class ItemsTab:
                 ("sort", SORTS, "position"),
             )
         )
-        items, (questions, options) = (
-            plain_rows(_listed(benchmark, answers, show, subjects.get(subject), sort)),
-            _texts(benchmark, visit),
-        )
-        asked = {str(at): at for at in range(benchmark.count)}
-        position = asked.get(query.get("item", ""), items[0]["position"] if items else 0)
-        item = plain_rows(item_table(benchmark).iloc[[position]])[0]
 
         def link(**changes: object) -> str:
             return "?" + urlencode(
                 {**query, "tab": "items", "benchmark": benchmark.key, **({"run": key} if entry else {}), **changes}
             )
 
+        updates = (
+            self._picker.showing(key if entry else None, arrival)
+            | self.refused("")
+            | {
+                self._benchmark: offering(titles_of(suite), benchmark.key),
+                self._show: gr.update(value=show, visible=answers is not None),
+                self._subject: offering(
+                    {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects},
+                    subject,
+                    visible=bool(subjects),
+                ),
+                self._sort: sort,
+                self._fetching: gr.update(visible=bool(benchmark.items)),
+                self._drawn: (dict(query), suite.key, benchmark.key),
+            }
+        )
+        if entry and answers and benchmark.key in entry.deep:
+            page = whole_number(query.get("deeper_page")) or 1
+            listed = deeper_page(answers, _IS_RIGHT[show], _tasks_of(benchmark, subject), sort == "share_right", page)
+            updates[self._deeper] = render("deeper_items", listed=listed, link=link)
+        if not benchmark.items:
+            return updates
+
+        items = plain_rows(_listed(benchmark, answers, show, subjects.get(subject), sort))
+        questions, options = _texts(benchmark, visit)
+        asked = {str(at): at for at in range(benchmark.count)}
+        position = asked.get(query.get("item", ""), items[0]["position"] if items else 0)
+        item = plain_rows(item_table(benchmark).iloc[[position]])[0]
         shared = {"benchmark": benchmark, "answers": answers, "questions": questions, "link": link}
         groups = {"groups": slice_positions(benchmark), "slices": slices(answers) if answers else []}
-        return self._picker.showing(key if entry else None, arrival) | {
-            self._benchmark: offering(titles_of(suite), benchmark.key),
-            self._show: gr.update(value=show, visible=answers is not None),
-            self._subject: offering(
-                {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects}, subject, visible=bool(subjects)
-            ),
-            self._sort: sort,
-            self._drawn: (dict(query), suite.key, benchmark.key),
+        return updates | {
             self._slices: render(
                 "slices", benchmark=benchmark, has_run=bool(entry), is_gone=bool(key and not entry), **groups
             ),
             self._item: render("item", item=item, options=options.get(position, ()), **shared),
             self._curve: shown(response_curve(benchmark, position, answers)),
             self._table: render("items", items=items, is_public=not entry or bool(entry.submission), **shared),
-            self._note: "",
         }
 
     def _fetch(self, drawn: tuple[dict[str, str], str, str], request: gr.Request) -> Iterator[Updates]:

@@ -12,6 +12,7 @@ from leaderboard.board.snapshot import Snapshot
 from leaderboard.common.display import AVERAGE
 from leaderboard.common.errors import StoreError
 from leaderboard.figures import model as figures
+from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.runs import history
 from leaderboard.records.facts import amendments_of, other_amenders
 from leaderboard.reports.model_card import model_card_snippet as model_card_snippet
@@ -27,7 +28,9 @@ MAX_OTHER_RUNS = 200
 
 
 def board_of(context: Context, entry: Entry) -> Snapshot | None:
-    """Return the entry's board, or None while it cannot be loaded. An upload's own figures do not need it."""
+    """Return the entry's board, or None if it has none or that cannot be loaded. An upload does not need it."""
+    if not entry.suite.members[0].items:
+        return None
     try:
         return context.board(entry.run.suite.key)
     except StoreError:
@@ -35,14 +38,12 @@ def board_of(context: Context, entry: Entry) -> Snapshot | None:
 
 
 def rank_of(board: Snapshot | None, entry: Entry) -> tuple[int, int, int] | None:
-    return (
-        board.rank_of(entry.average, bool(entry.submission)) if board and entry.average and entry.is_complete else None
-    )
+    return board.rank_of(entry.scores[AVERAGE], bool(entry.submission)) if board and entry.is_complete else None
 
 
 def _neighbours(board: Snapshot, entry: Entry, key: str) -> str:
     places = {}
-    for column, interval in entry.intervals.items():
+    for column, interval in entry.scores.items():
         nearest = board.neighbours(column, interval.value, entry.run.model or "", 3 if column == AVERAGE else 1)
         places[column] = {
             "beaten": [share_below(column, score, board.suite) for score in (interval.low, interval.high)],
@@ -61,7 +62,7 @@ class ModelTab:
         with gr.Column(visible=False) as self._body:
             self._form = AmendForm(context, self._after)
             html("<h2>Against full scores</h2>")
-            self._against_full = plot()
+            self._against_full, self._closing = plot(), plot(visible=False, elem_id="model-closing")
             self._others, self._history = html(elem_id="other-runs"), plot(visible=False)
             html("<h2>Among published models</h2>")
             self._distributions = plot()
@@ -85,7 +86,7 @@ class ModelTab:
                     )
                     for label in ("Markdown", "model-index, for the card’s header")
                 )
-        plots = [self._against_full, self._history, self._distributions, self._answers]
+        plots = [self._against_full, self._closing, self._history, self._distributions, self._answers]
         texts = [self._summary, self._others, self._neighbours, self._snippet, self._index]
         self.outputs: list[Any] = [self._picker.chosen, self._body, *self._form.outputs, *plots, *texts]
         self.writes, self.news = self._form.listen(self.outputs), self._form.news
@@ -109,21 +110,25 @@ class ModelTab:
         key, link = stored.id if stored else key, f"https://{host}/?model={stored.id}" if stored and host else None
         report = urlencode({"runs": key} | ({} if stored else {"visit": arrival.visit.token}))
         history_of_row = amendments_of(self._context.service.contents().history(key)) if stored else []
+        summary = render(
+            "model",
+            entry=entry,
+            key=key,
+            rank=rank_of(board, entry),
+            report=report,
+            history=history_of_row,
+            other_amenders=other_amenders(history_of_row),
+        )
+        if not entry.suite.members[0].items:  # there are no other models to set it among
+            return self._picker.showing(key, arrival) | self.refused(summary)
         return {
             **self._picker.showing(key, arrival),
             **self._form.showing(entry, arrival),
             **self._other_runs(board, entry),
-            self._summary: render(
-                "model",
-                entry=entry,
-                key=key,
-                rank=rank_of(board, entry),
-                report=report,
-                history=history_of_row,
-                other_amenders=other_amenders(history_of_row),
-            ),
+            self._summary: summary,
             self._body: gr.update(visible=True),
             self._against_full: shown(figures.against_full_scores(entry)),
+            self._closing: shown(closing_intervals(entry)),
             self._distributions: shown(figures.in_distributions(entry)),
             self._neighbours: _neighbours(board, entry, key) if board else "",
             self._answers: shown(figures.answers_by_difficulty(entry)),
@@ -144,7 +149,7 @@ class ModelTab:
         rows = board.runs_of(entry.submission) if board and entry.submission else None
         if rows is None or len(rows) < 2 or not entry.submission:
             return {self._others: "", self._history: shown(None)}
-        rows, column, key = rows.tail(MAX_OTHER_RUNS), list(entry.intervals)[-1], entry.submission.id
+        rows, column, key = rows.tail(MAX_OTHER_RUNS), list(entry.scores)[-1], entry.submission.id
         return {
             self._others: render(
                 "other_runs", rows=plain_rows(rows), column=column, title=entry.titles[column], key=key

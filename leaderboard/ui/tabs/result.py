@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 
 import gradio as gr
 
-from estimator import Table, tabulate
+from estimator import InputError, Table, tabulate
 from leaderboard.board.entry import Entry
+from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.ui.context import Context
@@ -22,12 +23,17 @@ def interleaves(entry: Entry) -> dict[str, int]:
     return {key: estimate.interleave for key, estimate in entry.estimates.items() if estimate.interleave}
 
 
-def _table(visit: Visit, key: str) -> Table | None:
-    batch = visit.batch(key)
-    if len(batch) > 1 and (visit.table is None or visit.table[0] != [visit.runs[member] for member in batch]):
-        runs = [visit.runs[member] for member in batch]
-        visit.table = runs, tabulate(runs)
-    return visit.table[1] if visit.table and len(batch) > 1 else None
+def _table(visit: Visit, key: str) -> tuple[Table | None, str]:
+    """Return the table of the runs that were uploaded together, if they are several, or else why there is none."""
+    runs = [visit.runs[member] for member in visit.batch(key)]
+    if len(runs) < 2:
+        return None, ""
+    if visit.table is None or visit.table[0] != runs:
+        try:
+            visit.table = runs, tabulate(runs)
+        except InputError as error:
+            return None, message("error", error)
+    return visit.table[1], ""
 
 
 class Result:
@@ -40,13 +46,23 @@ class Result:
         with gr.Column(visible=False) as self._body:
             self._table = html(elem_id="result")
             self.reorder = gr.Button(visible=False)
-            self._figure = plot()
-            self._form = SubmitForm(context, self.adding)
+            self._figure, self._closing = plot(), plot(visible=False, elem_id="closing")
+            with gr.Column() as self._submitting:
+                self._form = SubmitForm(context, self.adding)
         fields = self._form.fields
         self.key, self.writes, self.news = fields.key, self._form.writes, self._form.news
         self.inputs: list[Any] = fields.components
         figures = [self._table, self._figure, *self._form.previews]
-        frame = [self._runs, self._curve, self._choosing, self.chosen, self._body, self.reorder]
+        frame = [
+            self._runs,
+            self._curve,
+            self._choosing,
+            self.chosen,
+            self._body,
+            self.reorder,
+            self._closing,
+            self._submitting,
+        ]
         self.outputs: list[Any] = [*frame, *figures, *fields.components, self._form.outcome]
         on([box.change for box in self.inputs], self._retyped, self.inputs, figures)
 
@@ -65,7 +81,7 @@ class Result:
         )
 
     def best_of(self, visit: Visit, key: str) -> str:
-        table = _table(visit, key)
+        table, _ = _table(visit, key)
         top = next((row.card.run for row in table.rows if row.top), None) if table else None
         return next((member for member in visit.batch(key) if visit.runs[member] is top), key)
 
@@ -89,16 +105,19 @@ class Result:
         return self._figures(visit, key, account_of(profile)) if key in visit.runs else gr.skip()
 
     def showing(self, visit: Visit, key: str, choices: dict[str, str], account: str | None) -> Updates:
-        run, table = visit.runs[key], _table(visit, key)
+        run, (table, refusal) = visit.runs[key], _table(visit, key)
         visit.shown_run = key
-        processes = " and ".join(map(str, sorted(set(interleaves(Entry(run)).values()))))
+        entry = Entry(run)
+        processes = " and ".join(map(str, sorted(set(interleaves(entry).values()))))
         report = urlencode({"runs": key, "batch": 1, "visit": visit.token})
         return {
             **self._figures(visit, key, account),
             **self._form.fields.showing(key, run, visit.typed[key]),
             self._form.outcome: self._form.outcome_of(visit, key),
-            self._runs: render("runs", table=table, report=report) if table else "",
+            self._runs: render("runs", table=table, report=report) if table else refusal,
             self._curve: shown(table and over_steps(table)),
+            self._closing: shown(closing_intervals(entry)),
+            self._submitting: gr.update(visible=bool(run.suite.members[0].items)),
             self._choosing: gr.update(visible=True),
             self.chosen: offering(choices, key),
             self._body: gr.update(visible=True),

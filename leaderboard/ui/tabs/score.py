@@ -11,7 +11,7 @@ import estimator
 from estimator import Run, TinyboardError
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
-from leaderboard.records.drafts import combined
+from leaderboard.records.drafts import combined, seed_in
 from leaderboard.ui.context import Context, label
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.result import Result, interleaves
@@ -55,6 +55,10 @@ class ScoreTab:
             self._folder = gr.UploadButton("Choose a folder", file_count="directory", min_width=200)
             example = gr.Button("Load an example", min_width=200)
             score = gr.Button("Score the pasted text", variant="primary")
+        with gr.Accordion("Deeper runs and other tasks", open=False), gr.Row():
+            seed = gr.Textbox(label="Seed", placeholder="0", info="If you gave one to tinyboard items", max_lines=1)
+            task = gr.Textbox(label="Task", info="To score one without tiny items, among others", max_lines=1)
+            metric = gr.Textbox(label="Metric", info="If such a task logs several", max_lines=1)
         self._note = html(elem_id="score-note")
         self._result = Result(context)
         self.outputs: list[Any] = [self._note, *self._result.outputs]
@@ -65,8 +69,9 @@ class ScoreTab:
         reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
         sources = (self._files, self._folder)
         for box in sources:
-            on([box.upload], self._read_files, [box, self._benchmark, adding, *form], [*outputs, *sources], **reading)
-        on([score.click], self._read_text, [text, self._benchmark, adding, *form], outputs)
+            inputs = [box, self._benchmark, adding, seed, task, metric, *form]
+            on([box.upload], self._read_files, inputs, [*outputs, *sources], **reading)
+        on([score.click], self._read_text, [text, self._benchmark, adding, seed, *form], outputs)
         on([example.click], self._load_example, form, outputs)
         on([self._result.chosen.input], self._choose, [self._result.chosen, *form], outputs)
         on([self._result.reorder.click], self._undo_interleave, form, outputs)
@@ -98,6 +103,9 @@ class ScoreTab:
         paths: list[str] | None = None,
         benchmark: str = DETECT,
         adding: bool = False,
+        seed: str = "",
+        task: str = "",
+        metric: str = "",
         *form: str,
     ) -> Updates:
         files, visit = paths or [], self._context.visit(request)
@@ -108,21 +116,33 @@ class ScoreTab:
             with self._context.files.using(files):
                 names, suites = [Path(file).name for file in files], self._context.suites
                 return estimator.read(
-                    files, chosen, names=names, progress=lambda share, _: progress(share, "Reading"), suite=suites
+                    files,
+                    chosen,
+                    names=names,
+                    progress=lambda share, _: progress(share, "Reading"),
+                    suite=suites,
+                    seed=seed_in(seed),
+                    task=(task or "").split(),
+                    metric=(metric or "").split(),
                 )
 
         updates = self._score(read, visit, profile, form, adding, chosen)
         return updates | {self._files: None, self._folder: None}
 
     def _read_text(
-        self, request: gr.Request, profile: Profile, text: str, benchmark: str, adding: bool, *form: str
+        self, request: gr.Request, profile: Profile, text: str, benchmark: str, adding: bool, seed: str, *form: str
     ) -> Updates:
         visit, chosen = self._context.visit(request), None if benchmark == DETECT else benchmark
         if not (text or "").strip():
             return {self._note: message("error", "The text box is empty. Paste scores, or drop a file.")}
         before, visit.pasted = visit.count, (text, benchmark)
         updates = self._score(
-            lambda: estimator.read_text(text, chosen, suite=self._context.suites), visit, profile, form, adding, None
+            lambda: estimator.read_text(text, chosen, suite=self._context.suites, seed=seed_in(seed)),
+            visit,
+            profile,
+            form,
+            adding,
+            None,
         )
         visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
         return updates

@@ -1,0 +1,57 @@
+"""A page of a run's answers to the items beyond the tiny ones."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator import Answers
+from estimator.deeper.order import order_of
+
+PAGE_ITEMS = 100
+
+
+class DeeperItem(NamedTuple):
+    id: str
+    score: float
+    share_right: float | None
+    question: str
+
+
+class DeeperPage(NamedTuple):
+    rows: list[DeeperItem]
+    page: int
+    pages: int
+    total: int
+    """How many items pass the filters, on all pages."""
+    asked: int
+    seed: int
+
+
+def deeper_page(
+    answers: Answers, is_right: bool | None, tasks: Collection[str], hardest_first: bool, page: int
+) -> DeeperPage:
+    """List the deeper items that were answered correctly, or not, or all for None. Any `tasks` narrow the list."""
+    deeper = answers.deeper
+    assert deeper
+    order = order_of(answers.definition, deeper.seed)
+    positions = asked = np.arange(order.tiny_count, len(deeper.scores))
+    if is_right is not None:
+        positions = positions[(deeper.scores[positions] >= 0.5) == is_right]
+    if tasks:
+        positions = positions[np.isin([order.ids[at].rpartition(":")[0] for at in positions], list(tasks))]
+    if hardest_first and order.share_right is not None:
+        positions = positions[np.argsort(order.share_right[positions], kind="stable")]
+    pages = max(math.ceil(len(positions) / PAGE_ITEMS), 1)
+    page = min(max(page, 1), pages)
+    rows = [
+        DeeperItem(
+            order.ids[at],
+            float(deeper.scores[at]),
+            None if order.share_right is None else float(order.share_right[at]),
+            deeper.questions[at] if deeper.questions else "",
+        )
+        for at in positions[(page - 1) * PAGE_ITEMS : page * PAGE_ITEMS]
+    ]
+    return DeeperPage(rows, page, pages, len(positions), len(asked), deeper.seed)
