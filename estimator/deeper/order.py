@@ -17,7 +17,7 @@ from estimator.parameters.curves import Array
 What = Benchmark | str | Mapping[str, int]
 """A benchmark, its name, or the sizes of some harness tasks."""
 MAX_SEED = 2**32 - 1
-MAX_SIZE = 2_000_000
+MAX_SIZE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def _of_benchmark(benchmark: Benchmark, seed: int) -> Order:
     return Order(ids, len(tiny), weights / weights.sum(), share_right, seed)
 
 
-@lru_cache(8)
+@lru_cache(4)  # few, since one can take 100 MB
 def _of_sizes(sizes: tuple[tuple[str, int], ...], seed: int) -> Order:
     ids = tuple(_shuffled(dict(sizes), seed))
     return Order(ids, 0, np.full(len(ids), 1 / len(ids)), None, seed)
@@ -96,7 +96,8 @@ def _of_sizes(sizes: tuple[tuple[str, int], ...], seed: int) -> Order:
 
 def order_of(what: What, seed: int) -> Order:
     if not isinstance(what, Mapping):
-        return _of_benchmark(load_benchmark(what), check_seed(seed))
+        benchmark = load_benchmark(what)
+        return _of_benchmark(benchmark, check_seed(seed)) if benchmark.items else order_of(benchmark.full_tasks, seed)
     if not what:
         raise InputError("No task was given. Give a benchmark, or each task's number of items, as in {'my_task': 500}.")
     for task, size in what.items():

@@ -30,8 +30,6 @@ PRIOR_SQUARES = 2.0
 # The tiny interval holds only for models like the calibration's. So its variance is raised by up to this many times
 # itself, as the random items become able to carry the score.
 TINY_DISCOUNT = 3.0
-# The tiny estimate loses more weight once it lies this many standard errors from the random items' estimate.
-MAX_AGREEING_Z = 1.5
 # `overfit` needs the tiny items to beat their prediction by this many standard errors.
 MIN_OVERFIT_Z = 2.75
 # Chosen items are a little easier or harder for an honest model than their difficulty says: the standard deviation.
@@ -102,11 +100,14 @@ def _tiny_excess(order: Order, tiny_scores: Array, sampled: Positions, scores: A
 
 
 def _joined(tiny: _Range, random: _Range) -> _Range:
-    """Average two independent estimates by their precision. Where they disagree, the tiny one is taken to be off."""
+    """Average two independent estimates by their precision.
+
+    Where they lie further apart than their intervals allow, the rest of the gap counts as the tiny estimate's error.
+    """
     random_share = tiny.variance / (tiny.variance + random.variance)
-    tiny_variance = tiny.variance * (1 + TINY_DISCOUNT * random_share**2)
-    surplus = (tiny.value - random.value) ** 2 - MAX_AGREEING_Z**2 * (tiny_variance + random.variance)
-    tiny_variance += max(surplus, 0.0)
+    discount, gap = 1 + TINY_DISCOUNT * random_share**2, tiny.value - random.value
+    tiny_reach, random_reach = (tiny.below, random.above) if gap > 0 else (tiny.above, random.below)
+    tiny_variance = discount * tiny.variance + max(gap**2 - discount * tiny_reach**2 - random_reach**2, 0.0)
     share = random.variance / (random.variance + tiny_variance)
     scale = share * (tiny_variance / tiny.variance) ** 0.5
     return _Range(

@@ -19,7 +19,7 @@ SCORED_AT_ONCE = 2_000
 
 def measures_for(suite: Suite, official: AnyCalibration | None = None) -> dict[str, Measure]:
     """Return the ways in which the suite's board can be scored."""
-    measures = {DEEP: Measure("Every item asked", None, "value")}
+    measures = {DEEP: Measure("Best available", None, "value")}
     measures |= {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
     measures |= {JOINT: Measure("Joint estimate", None, JOINT)} if suite.population else {}
     return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if official else {})

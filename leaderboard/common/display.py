@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from estimator import DeepEstimate, Estimate, Interval, Notice, Suite
+from estimator import DeepEstimate, Difference, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.runs.run import UNNAMED as UNNAMED
 from estimator.scoring.estimates import AVERAGE as AVERAGE
@@ -47,9 +47,11 @@ DOUBTS = {
     "overfit": "overfit to the tiny items",
     "not_random": "items not random",
 }
-# Warnings that only doubt the estimate from the tiny items, and so say nothing beside an exact score.
+# Warnings that only doubt the estimate from the tiny items. They are not shown once a score hardly rests on that.
 _OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
+MIN_ITEMS_PER_TINY_ITEM = 3
 VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
+_EXACT_VERDICTS = {"better": "higher", "worse": "lower", "unclear": "equal"}
 ON_PAGE: OptionNames = {
     "benchmark": "the list Benchmark",
     "suite": "a board that offers it",
@@ -100,6 +102,11 @@ def interval_text(interval: Bounded) -> str:
     return "exact" if is_exact(interval) else bounds(interval)
 
 
+def verdict(difference: Difference) -> str:
+    """Word a verdict. An exact difference is a fact about these items, however small, and not called clear."""
+    return (_EXACT_VERDICTS if difference.evidence == "exact" else VERDICTS)[difference.verdict]
+
+
 def rests_on(score: Interval) -> str:
     """Say how many items a benchmark's score rests on. For an average, return an empty text."""
     if isinstance(score, DeepEstimate):
@@ -127,8 +134,10 @@ def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
     """Return each warning once, with the benchmarks that it concerns."""
     titles: dict[Notice, list[str]] = {}
     for estimate in estimates.values():
+        deep = estimate.deep
+        is_mostly_deeper = deep and (deep.exact or deep.items >= MIN_ITEMS_PER_TINY_ITEM * len(estimate.scores))
         for warning in estimate.warnings:
-            if not (estimate.deep and estimate.deep.exact and warning.code in _OF_THE_TINY_ESTIMATE):
+            if not (is_mostly_deeper and warning.code in _OF_THE_TINY_ESTIMATE):
                 titles.setdefault(warning, []).append(estimate.definition.title)
     return {warning: ", ".join(concerned) for warning, concerned in titles.items()}
 

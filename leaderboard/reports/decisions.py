@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Scorecard, Table, TableRow
 from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
-from leaderboard.common.display import AVERAGE, DOUBTS, VERDICTS, as_cell, counted, interval_text, percent, signed
+from leaderboard.common.display import AVERAGE, DOUBTS, as_cell, counted, interval_text, percent, signed, verdict
 
 Rows = list[list[str]]
 LIKELIHOOD_NOTE = (
@@ -83,7 +83,7 @@ def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
                 paired_items(difference),
                 *counts,
                 identical_replies(comparison, key),
-                VERDICTS[difference.verdict],
+                verdict(difference),
                 gate.benchmarks.get(key, "") if gate else "",
             ]
         )

@@ -74,6 +74,8 @@ def deeper_answers(log: Log, benchmark: Benchmark, metric: str, placed: Placed, 
         return DeeperAnswers(np.empty(0), seed, ignored=max(len(tally) - order.tiny_count, 1))
 
     deeper = _start(answers, order, log)
+    if len(deeper.scores) <= order.tiny_count and not deeper.ignored:
+        return None
     rows = [answers.get(name, _Answer(np.nan, None, None)) for name in order.ids[: len(deeper.scores)]]
     if any(row.question for row in rows):
         marks = np.array([zlib.crc32((row.mark or "").encode()) for row in rows], dtype=np.uint32)

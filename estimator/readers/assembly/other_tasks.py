@@ -17,12 +17,12 @@ from estimator.deeper.order import MAX_SIZE, order_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import excerpt, first_few, one_line
-from estimator.parameters.curves import Array
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.results import Results
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis
+from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.observations import Observation, observe
 from estimator.runs.samples import Sample
 
@@ -61,8 +61,14 @@ class TaskLog:
     origin: Origin
     task: str
     columns: dict[Metric, _Column] = field(default_factory=dict)
-    question_marks: dict[int, int] = field(default_factory=dict)
-    observations: dict[int, Observation] = field(default_factory=dict)
+    question_marks: "array[int]" = field(default_factory=lambda: array("q"))
+    """For each row with a document, its `doc_id` and then a checksum of that document."""
+    faults: list[Diagnosis] = field(default_factory=list)
+    """Their positions are `doc_id`s."""
+    prompt_tokens: tuple[float, float] = (0, 0)
+    """The median and the 90th percentile."""
+    generates: bool = False
+    _observations: dict[int, Observation] = field(default_factory=dict)
 
     def add(self, sample: Sample) -> None:
         if sample.doc_id is None or not 0 <= sample.doc_id < MAX_SIZE:
@@ -74,9 +80,23 @@ class TaskLog:
                 self._add_score(Metric(name, sample.filter), row.get(name), sample.doc_id, sample.line)
         if sample.doc:
             text = orjson.dumps(sample.doc, str, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS)
-            self.question_marks.setdefault(sample.doc_id, zlib.crc32(text))
-        if len(self.observations) < MAX_OBSERVED and sample.doc_id not in self.observations:
-            self.observations[sample.doc_id] = observe(sample.exchange(), sample.doc, _ANY_TASK)
+            self.question_marks.extend((sample.doc_id, zlib.crc32(text)))
+        if len(self._observations) < MAX_OBSERVED and sample.doc_id not in self._observations:
+            self._observations[sample.doc_id] = observe(sample.exchange(), sample.doc, _ANY_TASK)
+
+    def diagnose(self) -> None:
+        """Reduce what was observed to the run's faults, so that many logs take little memory."""
+        doc_ids, seen = list(self._observations), list(self._observations.values())
+        self._observations = {}
+        column = next((column for column in self.columns.values() if not column.fault), _Column())
+        by_doc_id = dict(zip(column.doc_ids, column.scores, strict=True))
+        scores = np.array([by_doc_id.get(doc_id, np.nan) for doc_id in doc_ids])
+        faults = diagnosis.unanswered([entry.likelihoods for entry in seen])
+        scores[[at for fault in faults for at in fault.positions]] = np.nan
+        faults += diagnosis.suspicious(seen, scores, None, has_answer=False)
+        self.faults = [Diagnosis(fault.code, tuple(sorted(doc_ids[at] for at in fault.positions))) for fault in faults]
+        self.prompt_tokens = tuple(np.quantile([entry.tokens for entry in seen] or [0], [0.5, 0.9]).tolist())
+        self.generates = any(entry.reply for entry in seen)
 
     def _add_score(self, metric: Metric, value: Any, doc_id: int, line: int) -> None:
         if metric not in self.columns and len(self.columns) >= MAX_METRICS:
@@ -143,17 +163,6 @@ def _scores_by_doc_id(log: TaskLog, metric: Metric, size: int) -> dict[int, floa
     return scores
 
 
-def _diagnoses(log: TaskLog, scores: dict[int, float]) -> list[diagnosis.Diagnosis]:
-    """Return the run's faults, by `doc_id`. Items that the model did not answer are set to NaN in `scores`."""
-    doc_ids = sorted(log.observations.keys() & scores.keys())
-    seen = [log.observations[doc_id] for doc_id in doc_ids]
-    faults = diagnosis.unanswered([entry.likelihoods for entry in seen])
-    scores.update({doc_ids[at]: np.nan for fault in faults for at in fault.positions})
-    observed: Array = np.array([scores[doc_id] for doc_id in doc_ids])
-    faults += diagnosis.suspicious(seen, observed, None, has_answer=False)
-    return [replace(fault, positions=tuple(doc_ids[at] for at in fault.positions)) for fault in faults]
-
-
 def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], seed: int) -> Answers:
     """Return the log's answers on the start of the order, under one of `metrics` or else its only usable one."""
     size = results and results.sizes.get(log.task)
@@ -164,7 +173,9 @@ def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], se
         )
     metric = _chosen_metric(log, results, metrics)
     benchmark, scores = uncalibrated(log.task, size, *metric), _scores_by_doc_id(log, metric, size)
-    faults, order = _diagnoses(log, scores), order_of(benchmark, seed)
+    faults, order = log.faults, order_of(benchmark, seed)
+    unanswered = {doc_id for fault in faults if fault.code in ("nan", "ties") for doc_id in fault.positions}
+    scores |= dict.fromkeys(unanswered & scores.keys(), np.nan)
     doc_ids = {item_id(log.task, doc_id): doc_id for doc_id in scores}
     deeper = start_of_order({name: scores[doc_id] for name, doc_id in doc_ids.items()}, order, str(log.origin))
     if not is_sample(deeper, order):
@@ -174,7 +185,8 @@ def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], se
         cause = f"[{faults[0].code}] {faults[0].notice.message}" if faults else "Run the task again."
         raise IrrelevantError(f"{log.origin}: none of its items is answered. {cause}")
     if log.question_marks:
-        marks = [log.question_marks.get(doc_ids[name], 0) for name in order.ids[: len(deeper.scores)]]
+        by_doc_id = dict(zip(log.question_marks[::2], log.question_marks[1::2], strict=True))
+        marks = [by_doc_id.get(doc_ids[name], 0) for name in order.ids[: len(deeper.scores)]]
         deeper = replace(deeper, question_marks=np.array(marks, dtype=np.uint32))
     full = float(np.mean(np.sort(deeper.scores))) if deeper.answered == size else None
     return Answers.of(

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import InputError
 from estimator.notices import Notice, one_line
@@ -93,16 +91,15 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed
 
 def part_by_itself(log: TaskLog, results: Results | None, metrics: Sequence[str], seed: int) -> Part:
     """Return the part of a task that has no tiny items."""
-    answers, seen = other_tasks.answers_of(log, results, metrics, seed), log.observations.values()
-    tokens = [entry.tokens for entry in seen] or [0]
+    answers = other_tasks.answers_of(log, results, metrics, seed)
     reading = Reading(
         answers,
         answers.definition.metric,
         rival_metrics=(),
         tasks=(log.task,),
-        median_prompt_tokens=float(np.median(tokens)),
-        p90_prompt_tokens=float(np.quantile(tokens, 0.9)),
-        generates=any(entry.reply for entry in seen),
+        median_prompt_tokens=log.prompt_tokens[0],
+        p90_prompt_tokens=log.prompt_tokens[1],
+        generates=log.generates,
         tasks_run=(one_line(log.task),),
         is_partial=answers.full is None,
     )

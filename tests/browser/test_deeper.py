@@ -1,0 +1,71 @@
+"""Deeper runs and other tasks on the page."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from estimator import item_order
+from tests.support.deeper import drawn_scores, flipped, start_of, write_deeper_log, write_task_log
+from tests.support.processes import App
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def empty_app(tmp_path_factory):
+    with App(tmp_path_factory.mktemp("deeper")) as app:
+        yield app
+    assert "Traceback" not in app.log.read_text()
+
+
+def test_a_deeper_run_from_the_upload_to_the_board_and_a_decision(visit, empty_app, shared, tmp_path):
+    scores, user = drawn_scores("arc"), visit(empty_app, "tab=score")
+    learned = flipped(scores, 0.4) | dict.fromkeys(item_order("arc")[:99], 1.0)
+    user.drop(*write_deeper_log(shared, tmp_path / "a", "arc", scores, "lab/whole").iterdir())
+    user.sees("#result [data-benchmark=arc]", "exact")
+    user.sees("#result [data-benchmark=arc]", "from full logs")
+    expect(user["#closing .js-plotly-plot"]).to_be_visible()
+    user.submit()
+    user.sees("#outcome", "Submitted lab/whole")
+
+    folder = write_deeper_log(shared, tmp_path / "b", "arc", start_of(learned, "arc", 400, seed=3), "lab/learned")
+    user.drop(*folder.iterdir())
+    user.sees("#result [data-code=not_random]", "the box Seed")
+    expect(user["#closing .js-plotly-plot"]).to_be_hidden()
+    user.press("Deeper runs and other tasks")
+    user.page.get_by_label("Seed").fill("3")
+    user.drop(*folder.iterdir())
+    user.sees("#result [data-benchmark=arc]", "400 of 1,172")
+    user.submit()
+    user.sees("#outcome", "Submitted lab/learned")
+    user.follow("See its answers")
+    user.sees("#deeper-items", "of the 301 random items that it was asked, in the order of seed 3")
+    user.follow("Next")
+    user.sees("#deeper-items", "Page 2 of")
+
+    other = visit(empty_app, "source=submitted&sort=arc")
+    for text in ("overfit to the tiny items", "400 items", "exact"):
+        other.sees("#board", text)
+    ids = [link.get_attribute("href").removeprefix("?model=") for link in other["#board a.name"].all()]
+    other = visit(empty_app, f"compare={','.join(ids)}&tolerance=2")
+    other.sees("[data-gate=worse]", "rests on the deeper items: 400 paired")
+    other.choose("Judge", "Their average")
+    expect(other.page.get_by_role("link", name="Markdown")).to_have_attribute("href", re.compile("on=average"))
+
+
+def test_any_task_is_scored_once_its_metric_is_chosen(visit, empty_app, tmp_path):
+    scores, user = dict.fromkeys(item_order({"my_task": 900})[:250], 1), visit(empty_app, "tab=score")
+    files = list(write_task_log(tmp_path, scores, 900, metrics=["acc", "acc_norm"]).iterdir())
+    user.drop(*files)
+    user.sees("#score-note", "the box Metric")
+    user.press("Deeper runs and other tasks")
+    user.page.get_by_label("Metric").fill("acc")
+    user.drop(*files)
+    user.sees("#result [data-benchmark=my_task]", "250 of 900")
+    expect(user.button("Submit")).to_be_hidden()
+    user.open_tab("Model")
+    user.sees("#model-summary", "has no board")
+    user.open_tab("Score & submit")
+    user.press("Load an example")
+    expect(user.button("Submit")).to_be_visible()
