@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from estimator.benchmarks import get_benchmark
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
-from estimator.decisions.pairing import decides, deeper_pair, is_overfit, paired_difference, with_flips
+from estimator.decisions.pairing import deeper_pair, is_overfit, paired_difference, takes_over, with_flips
 from estimator.deeper.verdict import Paired
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -18,6 +18,8 @@ from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
 
 # A baseline below this is shown as 0.0.
 MIN_SCORE_FOR_RECOVERY = 0.0005
+# Between whole logs, even one answer is a clear change.
+MIN_NOTABLE_CHANGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ class Comparison:
     @cached_property
     def _deciding_pairs(self) -> dict[str, Paired]:
         first, second = self.sides
-        return {key: pair for key, pair in self._pairs.items() if decides(pair, first[key], second[key])}
+        return {key: pair for key, pair in self._pairs.items() if takes_over(pair, first[key], second[key])}
 
     def _difference(self, key: str, tests: int = 1) -> Difference:
         """Return the difference on a benchmark or in the mean of the shared ones, widened for the number of tests."""
@@ -167,7 +169,8 @@ class Comparison:
         for key in self.shared:
             if not self.flexible and key in one.flexible and key in other.flexible:
                 aside = Comparison(one, other, [key], flexible=True).differences[key]
-                if aside.verdict not in ("unclear", self.differences[key].verdict):
+                is_notable = abs(aside.value) >= MIN_NOTABLE_CHANGE
+                if is_notable and aside.verdict not in ("unclear", self.differences[key].verdict):
                     message = (
                         f"{titles[key]}'s flexible score is clearly {aside.verdict}, by {abs(100 * aside.value):.1f} "
                         "points, which the strict one does not show. To judge by it, use "

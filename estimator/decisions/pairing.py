@@ -15,6 +15,7 @@ from estimator.runs import Answers
 from estimator.scoring.differences import FLIP, Difference, difference, mean_difference, widening
 from estimator.scoring.estimates import Estimate, mean_of
 
+# From this many random items on, they alone give a difference.
 MIN_RANDOM_ITEMS = 50
 
 
@@ -27,31 +28,29 @@ def _under_seed(answers: DeeperAnswers, order: Order, wanted: Order) -> DeeperAn
     return replace(answers.at(np.array([order.positions[name] for name in wanted.ids])), seed=wanted.seed)
 
 
-def _by_content(baseline: DeeperAnswers, candidate: DeeperAnswers, order: Order, where: str) -> DeeperAnswers:
-    """Return the candidate's answers, each beside the baseline's to the same question.
+def _by_content(shorter: DeeperAnswers, longer: DeeperAnswers, order: Order, where: str) -> DeeperAnswers:
+    """Return the longer run's answers, each at the place where the shorter run has the same question.
 
     The harness can log a question under another's `doc_id`, so one that is not at its id is looked for among the rest.
     """
-    ours, theirs = baseline.question_marks, candidate.question_marks
-    if ours is None or theirs is None:
-        return candidate
-    shared = min(len(ours), len(theirs))
-    is_both_asked = ~np.isnan(baseline.scores[:shared] + candidate.scores[:shared])
-    differing = np.flatnonzero((ours[:shared] != theirs[:shared]) & is_both_asked)
+    wanted, logged, shared = shorter.question_marks, longer.question_marks, len(shorter.scores)
+    if wanted is None or logged is None:
+        return longer
+    differing = np.flatnonzero((wanted != logged[:shared]) & ~np.isnan(shorter.scores + longer.scores[:shared]))
     if not len(differing):
-        return candidate
+        return longer
     elsewhere: dict[int, list[int]] = {}
-    for position in (*differing.tolist(), *range(shared, len(theirs))):
-        elsewhere.setdefault(int(theirs[position]), []).append(position)
+    for position in (*differing.tolist(), *range(shared, len(logged))):
+        elsewhere.setdefault(int(logged[position]), []).append(position)
     positions = np.arange(shared)
     for position in differing.tolist():
-        if not (places := elsewhere.get(int(ours[position]))):
+        if not (places := elsewhere.get(int(wanted[position]))):
             raise InputError(
                 f"{where} were asked different questions: {order.ids[position]} is not the same in both. Run both on "
                 "the same version of the dataset, with the same sorted list for --samples."
             )
         positions[position] = places.pop(0)
-    return candidate.at(positions)
+    return longer.at(positions)
 
 
 def deeper_pair(baseline: Answers, candidate: Answers, flexible: bool, where: str) -> Paired | None:
@@ -64,7 +63,10 @@ def deeper_pair(baseline: Answers, candidate: Answers, flexible: bool, where: st
     one, other = _under_seed(sides[0], orders[0], order), _under_seed(sides[1], orders[1], order)
     if one is None or other is None or not (is_sample(one, order) and is_sample(other, order)):
         return None
-    other = _by_content(one, other, order, where)
+    if len(one.scores) > len(other.scores):
+        one = _by_content(other, one, order, where)
+    else:
+        other = _by_content(one, other, order, where)
     if not (flexible and benchmark.aside_filter):
         return Paired.of(one.scores, other.scores, order)
     return None if one.flexible is None or other.flexible is None else Paired.of(one.flexible, other.flexible, order)
@@ -77,7 +79,7 @@ def tiny_pair(baseline: Estimate, candidate: Estimate, seed: int) -> Paired:
     return Paired(baseline.scores[positions], candidate.scores[positions], order)
 
 
-def decides(pair: Paired, baseline: Estimate, candidate: Estimate) -> bool:
+def takes_over(pair: Paired, baseline: Estimate, candidate: Estimate) -> bool:
     """Return whether the deeper items take over from the tiny ones.
 
     A handful would leave a far wider interval than the tiny items do, so they take over only if they contradict those.

@@ -94,18 +94,19 @@ def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) ->
 
     The bets' wealth grows by a steady amount a round, which follows from the gap to the tolerance and the variance.
     """
-    gap, variance, reach = abs(value + tolerance), 0.0, 0.0
+    variance, reach, fewest = 0.0, 0.0, min(pair.items for pair in pairs)
     for pair in pairs:
         weights, changes = pair.order.weights * len(pair.order), pair.changes[~np.isnan(pair.changes)]
         # One more changed answer than was seen, since a few identical answers do not show that none differ.
         variance += np.mean(weights**2) * ((changes**2).sum() + 1) / (len(changes) + 1) / len(pairs) ** 2
         reach += weights.max() / len(pairs)
-    bet = min(gap / variance, BET_SHARES.max() / reach)
-    growth = bet * gap - bet**2 * variance / 2
+    # A candidate that seems a little better is most likely as good, and was lucky.
+    gap = abs(min(value, max(value - math.sqrt(variance / max(fewest, 1)), 0)) + tolerance)
+    growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
     needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
     pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]
     # Without replacement, the items that are left tell more and more.
-    rounds = 1 / (growth / needed + 1 / max(*pools, 1)) if gap == gap else 0
+    rounds = 1 / (growth / needed + 1 / max(*pools, 1)) if value == value else 0
     return [
         min(_rounded_up(max(pair.order.tiny_count + rounds, MIN_GROWTH * len(pair.changes), 1)), len(pair.order))
         for pair in pairs

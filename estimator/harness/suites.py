@@ -11,10 +11,9 @@ from estimator.errors import InputError
 from estimator.harness import TASKS
 from estimator.plain import checksum_of
 from estimator.resources import home, write_atomically
+from estimator.runs.protocol import CHAT_GENERATION
 
 GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
-# Reasoning models need room. A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
-CHAT_GENERATION = {"max_gen_toks": 8192, "until": []}
 
 
 def samples_of(suite: Suite, count: int | None = None, seed: int = 0) -> dict[str, list[int]]:

@@ -11,8 +11,8 @@ from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
 from estimator.benchmarks.finder import rows_of_items
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
-from estimator.harness.suites import CHAT_GENERATION
 from estimator.readers.logs.harness import FULL_ID
+from estimator.runs.protocol import CHAT_GENERATION
 
 
 class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]

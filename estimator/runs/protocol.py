@@ -15,6 +15,8 @@ DEPARTURES = {
     "sampling": "sampling (set do_sample=False,temperature=0 in --gen_kwargs)",
     "short_window": "a window too short for the examples (raise max_length, if the model allows)",
 }
+# Reasoning models need room. A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
+CHAT_GENERATION = {"max_gen_toks": 8192, "until": []}
 PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
 # The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.
 _PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}

@@ -9,7 +9,7 @@ import pytest
 import estimator
 from estimator import BENCHMARKS, InputError, Scorecard, estimate_deep, item_order
 from tests.support.deeper import drawn_scores, flipped, start_of, write_deeper_log
-from tests.support.logs import write_rows
+from tests.support.logs import LATER, STAMP, rows_of, write_results, write_rows
 from tests.support.runs import codes
 
 
@@ -98,6 +98,23 @@ def test_runs_whose_deeper_questions_differ_are_refused(run, shared, tmp_path):
     one, other = write_deeper_log(shared, tmp_path / "a", "arc", scores), tmp_path / "b"
     refusal = run("compare", one, write_deeper_log(shared, other, "arc", scores, edit=edit), status=2).err
     assert f"different questions: arc_challenge:{changed}" in refusal
+
+
+def test_the_printed_command_deepens_a_chat_run_in_its_folder_or_alone(shared, tmp_path):
+    scores, folder = drawn_scores("gsm8k"), tmp_path / "out"
+    (tiny,) = write_deeper_log(shared, folder, "gsm8k", start_of(scores, "gsm8k", 100)).glob("samples*")
+    tiny.rename(folder / f"samples_tiny_gsm8k_chat_{STAMP}.jsonl")
+    (deeper,) = write_deeper_log(shared, tmp_path / "next", "gsm8k", start_of(scores, "gsm8k", 400)).glob("samples*")
+    deeper.rename(folder / f"samples_gsm8k_{LATER}.jsonl")
+    for path in folder.glob("samples*"):
+        write_rows(path, [row | {"resps": [["It is 5."]], "filtered_resps": ["5"]} for row in rows_of(path)])
+    config = {"model": "local-chat-completions", "model_args": "pretrained=lab/deep"}
+    write_results(folder, "lab/deep", STAMP, {"tiny_gsm8k_chat": 5}, config=config)
+    config |= {"gen_kwargs": {"max_gen_toks": 8192, "until": []}}
+    write_results(folder, "lab/deep", LATER, {"gsm8k": 5}, config=config)
+    for paths in (folder, folder.glob(f"*{LATER}*")):
+        (run,) = estimator.read(paths)
+        assert (run.suite.key, Scorecard(run).deep["gsm8k"].items) == ("chat", 400)
 
 
 def test_the_flexible_score_goes_deeper_too(run, shared, tmp_path):

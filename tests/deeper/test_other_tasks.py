@@ -138,6 +138,12 @@ def test_questions_under_other_ids_are_paired_by_content(tmp_path):
     assert (gate.outcome, comparison.differences["my_task"].lost_ids) == ("within", ())
 
 
+def test_a_whole_log_under_other_ids_is_paired_with_part_of_one(tmp_path):
+    whole = write_task_log(tmp_path / "a", SCORES, 800, edit=lambda row: row | {"doc_id": 799 - row["doc_id"]})
+    runs = [estimator.read(folder)[0] for folder in (whole, write_task_log(tmp_path / "b", SAMPLE, 800))]
+    assert [estimator.judge(*pair, 0.02).outcome for pair in (runs, runs[::-1])] == ["within"] * 2
+
+
 def test_a_broken_run_never_passes(tmp_path):
     def edit(row):
         return with_likelihoods(row, [np.nan] * 2 if row["doc_id"] % 100 == 0 else [-1 - row["doc_id"] % 2, -1.5])

@@ -89,9 +89,9 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     for part in group:
         holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
         file = (part.origin, part.benchmark.key if part.is_vector else "")
-        fits.setdefault(file, []).extend((not part.is_tiny_task, at) for at in holders)
+        fits.setdefault(file, []).extend((not part.was_asked_for, at) for at in holders)
     chosen: set[int] = set()
-    for options in sorted(fits.values(), key=lambda options: len({at for _, at in options})):
+    for options in sorted(fits.values(), key=lambda options: (len({at for _, at in options}), min(options)[0])):
         if chosen.isdisjoint(at for _, at in options):
             chosen.add(min(options)[1])
     return [suites[at] for at in sorted(chosen)]

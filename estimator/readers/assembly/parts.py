@@ -35,6 +35,11 @@ class Part:
         return isinstance(self.outcome, Answers) and self.outcome.evidence == "vector"
 
     @property
+    def was_asked_for(self) -> bool:
+        """Whether the log was made for this very benchmark, and not for another on the same questions."""
+        return self.is_tiny_task or bool(self.benchmark.chat and self.results and self.results.has_chat_settings)
+
+    @property
     def time(self) -> float | None:
         stamp = filenames.stamp_of(self.origin.path)
         return filenames.time_of(stamp) if stamp else self.results.time if self.results else None

@@ -13,6 +13,7 @@ from estimator.readers.logs.values import number
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
 from estimator.runs.invocation import Invocation
+from estimator.runs.protocol import CHAT_GENERATION
 
 # What the harness makes up for a model that no argument names.
 _INVENTED = re.compile(r"[a-z0-9]{8}")
@@ -46,6 +47,8 @@ class Results:
     """Each task's number of items, however many were run."""
     directions: Mapping[str, Any]
     """By task and metric, whether higher is better."""
+    has_chat_settings: bool
+    """Whether stock tasks were run as `tinyboard items` says for a chat benchmark."""
 
     def raw_figure(self, task: str, metric: str, *filters: str | None) -> float | None:
         figures = _mapping(self.figures.get(task))
@@ -126,6 +129,9 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     settings = identity.answer_changing(arguments, name)
     generation = {key: settings.pop(key) for key in list(settings) if _GENERATION_ARGUMENTS.search(key)}
     generation |= _arguments(config.get("gen_kwargs"))
+    # The plug-in's chat tasks have these settings built in, so they make no other run.
+    if has_chat_settings := generation.get("until") == "[]":
+        generation = dict(pair for pair in generation.items() if pair not in _arguments(CHAT_GENERATION).items())
     given = settings.pop("window", "")
     window = _count(content.get("max_length"), 10**9) or (int(given) if re.fullmatch(r"\d{1,9}", given) else None)
     # Hashed already, so these are not hidden again.
@@ -196,4 +202,5 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             if (size := _count(_mapping(counts).get("original"), MAX_SIZE))
         },
         directions=_mapping(content.get("higher_is_better")),
+        has_chat_settings=has_chat_settings and has_template,
     )
