@@ -187,7 +187,7 @@ class Benchmark:
 
 def uncalibrated(task: str, size: int, metric: str, filter_name: str | None) -> Benchmark:
     """Return a harness task as a benchmark without tiny items. Only a random sample of its items can score it."""
-    key = re.sub(r"[^\w.+-]", "_", task)[:80]
+    key = re.sub(r"^\W|[^\w.-]", "_", task)[:80]  # it heads columns in CSV files
     return Benchmark(
         key=f"{key}_task" if key == "average" else key,
         title=one_line(task),

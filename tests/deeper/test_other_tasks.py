@@ -1,5 +1,6 @@
 """Logs of tasks that have no tiny items."""
 
+import csv
 import json
 import shutil
 
@@ -106,6 +107,14 @@ def test_the_size_must_come_from_the_results_file(tmp_path):
         estimator.read(tmp_path)
 
 
+def test_a_file_that_is_cut_off_says_so(tmp_path):
+    (path,) = write_task_log(tmp_path, SAMPLE, 800).glob("samples*")
+    rows = sorted(rows_of(path), key=lambda row: list(SAMPLE).index(f"my_task:{row['doc_id']}"))
+    path.write_bytes(write_rows(path, rows).read_bytes()[:-20])
+    (run,) = estimator.read(tmp_path)
+    assert ([warning.code for warning in run.warnings], Scorecard(run).deep["my_task"].items) == (["truncated"], 299)
+
+
 def test_a_limit_is_no_sample(run, tmp_path):
     refusal = run("score", write_task_log(tmp_path, dict(list(SCORES.items())[:200]), 800), status=2).err
     assert "[not_random]" in refusal and "tinyboard items" in refusal
@@ -162,6 +171,17 @@ def test_several_tasks_are_each_scored_and_averaged(run, tmp_path):
     run("compare", one, other, "--tolerance", 28, status=1)
     run("compare", one, other, "--tolerance", 28, "--on", "average")
     run("compare", one, other, "--tolerance", 2, "--only", "my_task")
+
+
+@pytest.mark.parametrize("task", ["=cmd|<b>x", "-1+2"])
+def test_a_tasks_name_stays_text(run, tmp_path, task):
+    folder = write_task_log(tmp_path / "out", dict.fromkeys(item_order({task: 800})[:50], 1), 800)
+    heading = next(csv.reader(run("table", folder, "--format", "csv").out.splitlines()))
+    assert [name for name in heading if name[0] in "=+-@"] == []
+    for ending in ("md", "html"):
+        run("report", folder, folder, "--tolerance", 1, "--out", tmp_path / f"report.{ending}")
+        lines = (tmp_path / f"report.{ending}").read_text().splitlines()
+        assert all(ending == "md" and line.startswith("    ") for line in lines if "cmd|<b>" in line)  # code blocks
 
 
 def test_beside_a_benchmark_it_is_scored_only_if_named(run, smollm, tmp_path):

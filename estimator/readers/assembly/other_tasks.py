@@ -29,7 +29,7 @@ from estimator.runs.samples import Sample
 # Before 0.4.7, a row does not list its metrics: they are all its other keys.
 _ROW_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 MAX_METRICS = 32
-# A fault in a run shows on this many rows as well as on all.
+# Faults are looked for on this many rows.
 MAX_OBSERVED = 2_000
 # Several processes pad their shares with copies of a few rows, whose scores may differ by rounding.
 MAX_PADDING_SHARE = 0.1
@@ -68,6 +68,7 @@ class TaskLog:
     prompt_tokens: tuple[float, float] = (0, 0)
     """The median and the 90th percentile."""
     generates: bool = False
+    cut_at: int | None = None
     _observations: dict[int, Observation] = field(default_factory=dict)
 
     def add(self, sample: Sample) -> None:

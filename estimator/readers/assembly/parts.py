@@ -65,6 +65,11 @@ class Part:
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 
 
+def _truncation(log: Log | TaskLog) -> list[Notice]:
+    message = f"{log.origin} is cut off at line {log.cut_at}; the rows before it were read."
+    return [Notice("truncated", message)] if log.cut_at else []
+
+
 def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed: int) -> list[Part]:
     parts = []
     for benchmark in canonical.benchmarks_in(log, suites, fallback):
@@ -87,9 +92,7 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed
                 f"{benchmark.count} items."
             )
             part.warnings.append(Notice("skipped", message))
-        if log.cut_at:
-            message = f"{log.origin} is cut off at line {log.cut_at}; the rows before it were read."
-            part.warnings.append(Notice("truncated", message))
+        part.warnings += _truncation(log)
         parts.append(part)
     return parts
 
@@ -108,7 +111,7 @@ def part_by_itself(log: TaskLog, results: Results | None, metrics: Sequence[str]
         tasks_run=(one_line(log.task),),
         is_partial=answers.full is None,
     )
-    part = Part(log.origin, answers.definition, answers, reading=reading)
+    part = Part(log.origin, answers.definition, answers, warnings=_truncation(log), reading=reading)
     part.told_by(results)
     return part
 

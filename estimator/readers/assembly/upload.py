@@ -136,6 +136,7 @@ class Upload:
     def _add_log(self, log: Log) -> None:
         # A log that holds most of a benchmark's tiny items is a variant of that benchmark, not a task of its own.
         if log.by_itself and not any(len(rows) > benchmark.count / 2 for benchmark, rows in log.items.items()):
+            log.by_itself.cut_at = log.cut_at
             log.by_itself.diagnose()
             self._other_tasks.append(log.by_itself)
         self._add_logs(self._joiner.add(log))
