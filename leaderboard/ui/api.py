@@ -58,13 +58,13 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         data: dict | list | str,  # type: ignore[type-arg]
         benchmark: str | None = None,
         suite: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         metric: str | None = None,
         task: str | None = None,
     ) -> dict:  # type: ignore[type-arg]
         """Estimate full scores from a benchmark's item scores, from such lists by benchmark, or from a log's text."""
         with _refusing():
-            runs = _runs(context, data, benchmark, suite, seed=seed, metric=metric, task=task)
+            runs = _runs(context, data, benchmark, suite, seed=seed or 0, metric=metric, task=task)
             return score_report(runs, option_names=IN_API)
 
     def submit(
@@ -74,14 +74,14 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         suite: str | None = None,
         label: str | None = None,
         note: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         token: gr.OAuthToken | None = None,
         request: gr.Request | None = None,
     ) -> dict:  # type: ignore[type-arg]
         """Add one run to the board; of several, `label` picks one. On a Space, pass your Hub token as oauth_token."""
         with _refusing(), one_request(arrival_of(request)):
             account = accounts.name_of(token.token) if token and context.service.settings.on_space else None
-            runs = _runs(context, data, benchmark, suite, seed=seed)
+            runs = _runs(context, data, benchmark, suite, seed=seed or 0)
             run, *others = [run for run in runs if run.label == label] or runs
             if others:
                 labels = "; ".join(candidate.name for candidate in runs[:10])
