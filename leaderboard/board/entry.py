@@ -22,6 +22,11 @@ class Entry(Scorecard):
     def name(self) -> str:
         return self.run.title
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether its benchmarks have tiny items. A run of other tasks has no board."""
+        return all(benchmark.items for benchmark in self.suite)
+
     @cached_property
     def full(self) -> dict[str, tuple[float, str]]:
         """The known full scores with their sources, and their average where every one is known."""

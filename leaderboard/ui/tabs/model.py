@@ -29,7 +29,7 @@ MAX_OTHER_RUNS = 200
 
 def board_of(context: Context, entry: Entry) -> Snapshot | None:
     """Return the entry's board, or None if it has none or that cannot be loaded. An upload does not need it."""
-    if not entry.suite.members[0].items:
+    if not entry.is_calibrated:
         return None
     try:
         return context.board(entry.run.suite.key)
@@ -119,7 +119,7 @@ class ModelTab:
             history=history_of_row,
             other_amenders=other_amenders(history_of_row),
         )
-        if not entry.suite.members[0].items:  # there are no other models to set it among
+        if not entry.is_calibrated:  # there are no other models to set it among
             return self._picker.showing(key, arrival) | self.refused(summary)
         return {
             **self._picker.showing(key, arrival),

@@ -117,7 +117,7 @@ class Result:
             self._runs: render("runs", table=table, report=report) if table else refusal,
             self._curve: shown(table and over_steps(table)),
             self._closing: shown(closing_intervals(entry)),
-            self._submitting: gr.update(visible=bool(run.suite.members[0].items)),
+            self._submitting: gr.update(visible=entry.is_calibrated),
             self._choosing: gr.update(visible=True),
             self.chosen: offering(choices, key),
             self._body: gr.update(visible=True),
