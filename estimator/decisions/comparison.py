@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from estimator.benchmarks import get_benchmark
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
-from estimator.decisions.pairing import deeper_pair, is_overfit, paired_difference, takes_over, with_flips
+from estimator.decisions.pairing import deeper_pair, exact_pair, is_overfit, paired_difference, takes_over, with_flips
 from estimator.deeper.verdict import Paired
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -90,15 +90,18 @@ class Comparison:
 
     @cached_property
     def _deciding_pairs(self) -> dict[str, Paired]:
+        """The pairs that a difference rests on, in place of the tiny items."""
         first, second = self.sides
-        return {key: pair for key, pair in self._pairs.items() if takes_over(pair, first[key], second[key])}
+        pairs = {key: self._pairs.get(key) or exact_pair(first[key], second[key]) for key in self.shared}
+        return {key: pair for key, pair in pairs.items() if pair and takes_over(pair, first[key], second[key])}
 
     def _difference(self, key: str, tests: int = 1) -> Difference:
         """Return the difference on a benchmark or in the mean of the shared ones, widened for the number of tests."""
         first, second = (side if key == AVERAGE else {key: side[key]} for side in self.sides)
-        pairs = self._deciding_pairs
-        change = paired_difference(first, second, pairs, self.baseline.suite, tests)
-        return change if key == AVERAGE else with_flips(change, first[key], second[key], pairs.get(key))
+        change = paired_difference(first, second, self._deciding_pairs, self.baseline.suite, tests)
+        if key == AVERAGE:
+            return change
+        return with_flips(change, first[key], second[key], None if change.evidence == "tiny" else self._pairs.get(key))
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
@@ -158,9 +161,8 @@ class Comparison:
         ]:
             message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
             notes.append(Notice("prompts", message))
-        if unpaired := [
-            titles[key] for key in self.shared if key not in self._pairs and any(side[key].deep for side in self.sides)
-        ]:
+        with_deeper = [key for key in self.shared if any(side[key].deep for side in self.sides)]
+        if unpaired := [titles[key] for key in with_deeper if key not in self._pairs | self._deciding_pairs]:
             message = (
                 f"On {', '.join(unpaired)}, the runs share no deeper items, so those of one cannot be paired. Run both "
                 "on the same list from `tinyboard items`."

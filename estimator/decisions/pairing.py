@@ -72,6 +72,15 @@ def deeper_pair(baseline: Answers, candidate: Answers, flexible: bool, where: st
     return None if one.flexible is None or other.flexible is None else Paired.of(one.flexible, other.flexible, order)
 
 
+def exact_pair(baseline: Estimate, candidate: Estimate) -> Paired | None:
+    """Return a stand-in for two whole runs of which only the scores were kept: each item has its run's score."""
+    one, other = baseline.deep, candidate.deep
+    if not (one and other and one.exact and other.exact):
+        return None
+    order = order_of(baseline.definition.full_tasks, 0)
+    return Paired(np.full(len(order), one.value), np.full(len(order), other.value), order)
+
+
 def tiny_pair(baseline: Estimate, candidate: Estimate, seed: int) -> Paired:
     """Return both runs' scores on the tiny items, as the start of the order."""
     order, ids = order_of(baseline.definition, seed), tiny_ids(baseline.definition)

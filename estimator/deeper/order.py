@@ -37,6 +37,13 @@ class Order:
         return len(self.ids)
 
     @cached_property
+    def easiness(self) -> Array:
+        """The log-odds of `share_right`, less their mean."""
+        assert self.share_right is not None
+        log_odds = np.log(self.share_right / (1 - self.share_right))
+        return log_odds - log_odds.mean()
+
+    @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.ids)}
 

@@ -4,7 +4,6 @@ The random items give a regression estimate, with item difficulty as its control
 then averaged, each weighted by its precision.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +11,21 @@ from numpy.typing import NDArray
 
 from estimator.benchmarks import Benchmark, load_benchmark
 from estimator.benchmarks.scores import max_missing
-from estimator.deeper.answers import DeeperAnswers, Scores, is_sample, not_random, start_of_order
-from estimator.deeper.order import Order, What, has_order, order_of, tiny_ids
+from estimator.deeper.answers import DeeperAnswers, Scores, not_random, start_of_order
+from estimator.deeper.order import Order, What, order_of, tiny_ids
 from estimator.errors import InputError
 from estimator.notices import Notice
-from estimator.parameters.curves import Array
+from estimator.parameters.curves import Array, sigmoid
 from estimator.parameters.model import Z_95
-from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, estimate
+from estimator.scoring.estimates import DeepEstimate, Interval, estimate
 from estimator.scoring.sampling import wilson
 
 Positions = NDArray[np.intp]
 # Normal priors on the intercept and the slope of the curve from an item's difficulty to this model's chance.
 PRIOR_MEANS, PRIOR_PRECISIONS = np.array([0.0, 0.8]), np.array([0.1, 4.0])
 NEWTON_STEPS = 8
+# Two coefficients gain nothing from more items, and a board scores many whole runs.
+MAX_FITTED = 1000
 # Added to both sums of squares, so that a few lucky residuals cannot claim that difficulty explains everything.
 PRIOR_SQUARES = 2.0
 # The tiny interval holds only for models like the calibration's. So its variance is raised by up to this many times
@@ -53,23 +54,18 @@ class _Range(NamedTuple):
         return ((self.below + self.above) / (2 * Z_95)) ** 2
 
 
-def _sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
-
-
 def _predictions(order: Order, sampled: Positions, scores: Array) -> Array:
     """Predict this model's score on every item, by a logistic regression of the sampled scores on their difficulty."""
     weights, predicted = order.weights[sampled], np.zeros(len(order))
     if order.share_right is not None:
-        logits = np.log(order.share_right / (1 - order.share_right))
-        features = np.column_stack([np.ones(len(order)), logits - logits.mean()])
-        known, coefficients = features[sampled], np.zeros(2)
+        fitted_scores, coefficients = scores[:MAX_FITTED], np.zeros(2)
+        known = np.column_stack([np.ones(len(fitted_scores)), order.easiness[sampled[:MAX_FITTED]]])
         for _ in range(NEWTON_STEPS):
-            chances = _sigmoid(known @ coefficients)
-            gradient = known.T @ (scores - chances) - PRIOR_PRECISIONS * (coefficients - PRIOR_MEANS)
+            chances = sigmoid(known @ coefficients)
+            gradient = known.T @ (fitted_scores - chances) - PRIOR_PRECISIONS * (coefficients - PRIOR_MEANS)
             curvature = (known.T * chances * (1 - chances)) @ known + np.diag(PRIOR_PRECISIONS)
             coefficients += np.linalg.solve(curvature, gradient).clip(-1, 1)
-        predicted = _sigmoid(features @ coefficients)
+        predicted = sigmoid(coefficients[0] + coefficients[1] * order.easiness)
     # With the mean residual added, a poor curve costs precision but brings no bias.
     return predicted + np.average(scores - predicted[sampled], weights=weights)
 
@@ -152,10 +148,9 @@ def deep_estimate(answers: DeeperAnswers, order: Order, tiny: Interval | None) -
             unasked_weight * rest.above + unsure_weight * (1 - typical),
         )
         if tiny:
-            if order.share_right is None:  # then only the calibration can tell how hard the tiny items are
-                excess = (tiny.value - result.value) / np.sqrt(_Range.of(tiny).variance + result.variance)
-            else:
-                excess = _tiny_excess(order, scores[: order.tiny_count], sampled, scores[sampled], predicted)
+            excess = _tiny_excess(order, scores[: order.tiny_count], sampled, scores[sampled], predicted)
+            if order.share_right is None:  # the tiny items may just be easy, which only the calibration knows
+                excess = min(excess, (tiny.value - result.value) / np.sqrt(_Range.of(tiny).variance + result.variance))
             if excess > MIN_OVERFIT_Z and len(sampled) >= MIN_ITEMS_FOR_OVERFIT:
                 warnings.append(_overfit(order, scores[: order.tiny_count], predicted))
             elif tiny.margin:
@@ -172,25 +167,6 @@ def deep_estimate(answers: DeeperAnswers, order: Order, tiny: Interval | None) -
         seed=answers.seed,
         warnings=tuple(warnings),
     )
-
-
-def deep_beside(
-    tiny: Interval, answers: DeeperAnswers, benchmark: Benchmark
-) -> tuple[DeepEstimate | None, list[Notice]]:
-    """Return the deeper estimate of a run that has a tiny one, and its warnings. It is None without random items."""
-    order = order_of(benchmark, answers.seed) if has_order(benchmark) else None
-    if order is None or len(answers.scores) > len(order) or not is_sample(answers, order):
-        return None, not_random(answers)
-    deep = deep_estimate(answers, order, tiny)
-    return deep, list(deep.warnings)
-
-
-def with_deeper(tiny: Estimate, answers: DeeperAnswers | None) -> Estimate:
-    """Return the tiny estimate with the deeper one beside it, and with the warnings of both."""
-    if answers is None:
-        return tiny
-    deep, warnings = deep_beside(tiny, answers, tiny.definition)
-    return replace(tiny, deep=deep, warnings=(*tiny.warnings, *warnings))
 
 
 def tiny_scores(answers: DeeperAnswers, order: Order, benchmark: Benchmark) -> Array | None:

@@ -24,6 +24,7 @@ FALSE_FAILURE_RISK = 0.025
 DIGITS = 12
 # The logarithm of what splitting the stake over several bettors costs, typically.
 MIXING_COST = 1.0
+# Each round that is advised is at least this many times as long as the last.
 MIN_GROWTH = 1.25
 
 

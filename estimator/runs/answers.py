@@ -7,10 +7,10 @@ import numpy as np
 
 from estimator.benchmarks import AnyCalibration, Benchmark, builtin_suites, get_benchmark
 from estimator.benchmarks.scores import plain_scores
-from estimator.deeper.answers import DeeperAnswers
-from estimator.deeper.order import order_of
+from estimator.deeper.answers import DeeperAnswers, is_sample, not_random
+from estimator.deeper.order import has_order, order_of
 from estimator.deeper.packing import pack, pack_marks
-from estimator.deeper.score import deep_estimate, with_deeper
+from estimator.deeper.score import deep_estimate
 from estimator.errors import InputError
 from estimator.notices import Notice
 from estimator.official import OfficialCalibration
@@ -20,7 +20,7 @@ from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.invocation import Invocation
 from estimator.runs.observations import Likelihoods
 from estimator.runs.protocol import DEPARTURES, PROMPT_CHANGES
-from estimator.scoring.estimates import Estimate, estimate
+from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, estimate
 
 Evidence = Literal["logs", "logs-without-text", "vector"]
 Protocol = Literal["standard", "non-standard", "unknown"]
@@ -176,7 +176,7 @@ class Answers:
         if isinstance(calibration, OfficialCalibration):
             warnings = [warning for warning in warnings if not warning.code.endswith("metric")]
         result = estimate(scores, self.definition, calibration, order_known=self.evidence == "logs")
-        return with_deeper(replace(result, warnings=(*warnings, *result.warnings)), self.deeper)
+        return with_deep(replace(result, warnings=(*warnings, *result.warnings)), self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return as JSON values all of it that may leave an upload."""
@@ -198,6 +198,25 @@ class Answers:
             "flexible": _short(self.flexible),
             "zero_shot_items": None if self.zero_shot_items is None else list(self.zero_shot_items),
         }
+
+
+def deep_beside(tiny: Interval, answers: Answers) -> tuple[DeepEstimate | None, list[Notice]]:
+    """Return the deeper estimate of answers that have a tiny one, and its warnings. It is None without random items."""
+    benchmark, deeper = answers.definition, answers.deeper
+    if deeper and has_order(benchmark):
+        order = order_of(benchmark, deeper.seed)
+        if len(deeper.scores) <= len(order) and is_sample(deeper, order):
+            deep = deep_estimate(deeper, order, tiny)
+            return deep, list(deep.warnings)
+    if answers.full_source == "logs" and answers.full is not None:  # formats 1 and 2 kept only a whole log's score
+        return DeepEstimate(answers.full, 0.0, items=benchmark.size, size=benchmark.size, seed=0, warnings=()), []
+    return None, not_random(deeper) if deeper else []
+
+
+def with_deep(tiny: Estimate, answers: Answers) -> Estimate:
+    """Return the tiny estimate with the deeper one beside it, and with the warnings of both."""
+    deep, warnings = deep_beside(tiny, answers)
+    return replace(tiny, deep=deep, warnings=(*tiny.warnings, *warnings))
 
 
 def _without_tiny_items(answers: Answers, deeper: DeeperAnswers) -> Estimate:

@@ -1,18 +1,16 @@
 """A run with all its figures. The page, the API, the command line and reports all show this."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from estimator.benchmarks import AnyCalibration, Suite
 from estimator.benchmarks.calibration import calibrated_suite
 from estimator.benchmarks.scores import plain_scores
-from estimator.deeper.score import with_deeper
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.parameters.model import ESTIMATORS
-from estimator.runs.answers import Answers
+from estimator.runs.answers import Answers, with_deep
 from estimator.runs.diagnosis import BROKEN
 from estimator.runs.run import Run, deeper_entries
 from estimator.scoring.estimates import AVERAGE, DeepEstimate, Estimate, Interval, estimate, mean_of
@@ -24,9 +22,9 @@ def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = Non
     if answers.flexible is None:
         return None
     tiny, deeper = estimate(answers.flexible, answers.definition, calibration, order_known=True), answers.deeper
-    return with_deeper(
-        tiny, replace(deeper, scores=deeper.flexible) if deeper and deeper.flexible is not None else None
-    )
+    if deeper is None or deeper.flexible is None:
+        return tiny
+    return with_deep(tiny, Answers.of(answers.definition, tiny.scores, deeper=replace(deeper, scores=deeper.flexible)))
 
 
 def _figures(result: Estimate) -> dict[str, Any]:
@@ -101,9 +99,7 @@ class Scorecard:
             facts |= {"metric": answers.definition.metric, "logged": None}
         return {
             **_figures(result),
-            **dict(
-                zip(ESTIMATORS, plain_scores(np.array([getattr(result, name) for name in ESTIMATORS])), strict=True)
-            ),
+            **{name: None if math.isnan(figure := getattr(result, name)) else figure for name in ESTIMATORS},
             **facts,
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,

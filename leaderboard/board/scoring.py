@@ -10,10 +10,10 @@ import pandas as pd
 
 from estimator import AnyCalibration, DeepEstimate, Details, Interval, Run, Suite
 from estimator.benchmarks.calibration import calibrated
-from estimator.deeper.score import deep_beside
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.runs import Evidence
+from estimator.runs.answers import deep_beside
 from estimator.scoring.estimates import assess
 from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.published import full_scores
@@ -141,8 +141,8 @@ def score_rows(
             figures[name].put(rows, column, scored, measure.estimator)
         for at, (row, entry) in enumerate(zip(rows, answers, strict=True)):
             notices = entry.warnings
-            if entry.deeper:
-                estimate, deep_notices = deep_beside(_headline(assessed.scored, at), entry.deeper, benchmark)
+            if entry.deeper or entry.full_source == "logs":
+                estimate, deep_notices = deep_beside(_headline(assessed.scored, at), entry)
                 notices += deep_notices
                 if estimate:
                     deep[row][benchmark.key] = estimate

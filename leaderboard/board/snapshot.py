@@ -24,6 +24,8 @@ T = TypeVar("T")
 Positions = NDArray[np.intp]
 # Visitors choose estimators and orders freely, so only so many results are remembered.
 REMEMBERED = 48
+# An exact score has no margin, and must not rank below itself where it was summed in another order.
+ROUNDING = 1e-12
 
 
 @lru_cache(64)
@@ -43,8 +45,8 @@ def _bounds(rows: pd.DataFrame) -> tuple[Array, Array]:
 
 def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tuple[Array, Array]:
     """Return each row's best and worst rank: below all rows clearly above it, and above all clearly below it."""
-    best = 1 + len(all_lows) - np.searchsorted(all_lows, highs, side="right")
-    worst = len(all_highs) - np.searchsorted(all_highs, lows, side="left")
+    best = 1 + len(all_lows) - np.searchsorted(all_lows, highs + ROUNDING, side="right")
+    worst = len(all_highs) - np.searchsorted(all_highs, lows - ROUNDING, side="left")
     return best + 0 * lows, worst + 0 * lows
 
 

@@ -52,11 +52,11 @@ def _traces(title: str, intervals: dict[int, Interval], colour: str) -> list[dic
 
 def closing_intervals(card: Scorecard) -> Figure | None:
     """Draw each deeper score and its interval against the number of items. Return None if the run has none."""
-    if not card.deep:
+    if not (keys := [key for key in card.deep if card.run.benchmarks[key].deeper]):
         return None
     traces = [
         trace
-        for number, key in enumerate(card.deep)
+        for number, key in enumerate(keys)
         for trace in _traces(card.titles[key], _intervals_by_count(card, key), _COLOURS[number % len(_COLOURS)])
     ]
     items = titled("Items asked") | {"type": "log", "tickvals": _TICKS, "ticktext": [f"{tick:,}" for tick in _TICKS]}

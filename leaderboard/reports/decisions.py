@@ -41,11 +41,18 @@ def identical_replies(comparison: Comparison, key: str) -> str:
     return f"{identical} of {items} ({identical / items:.0%})"
 
 
-def flips(difference: Difference) -> tuple[Sequence[int | str], Sequence[int | str]]:
-    """Return the items gained and lost: ids where the difference rests on deeper items, and otherwise positions."""
+def flips(comparison: Comparison, key: str) -> tuple[Sequence[int | str], Sequence[int | str]] | None:
+    """Return the items gained and lost: ids where the difference rests on deeper items, and otherwise positions.
+
+    There are none to return for the average, or for a whole run of which only the score was kept.
+    """
+    difference = comparison.differences[key]
+    if key == AVERAGE:
+        return None
     if difference.evidence == "tiny":
         return difference.gained, difference.lost
-    return difference.gained_ids, difference.lost_ids
+    is_known = all(card.run.benchmarks[key].deeper for card in (comparison.baseline, comparison.candidate))
+    return (difference.gained_ids, difference.lost_ids) if is_known else None
 
 
 def recovery(comparison: Comparison, key: str) -> str:
@@ -72,7 +79,8 @@ def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
     heading = ["Benchmark", "A", "B", "B - A", "95% interval", "Recovery", "Items", "Gained", "Lost"]
     rows = [[*heading, "Identical replies", "Verdict on B", "Gate"]]
     for key, difference in comparison.differences.items():
-        counts = ["", ""] if key == AVERAGE else [f"{len(side):,}" for side in flips(difference)]
+        flipped = flips(comparison, key)
+        counts = [f"{len(side):,}" for side in flipped] if flipped else ["", ""]
         rows.append(
             [
                 comparison.titles[key],

@@ -119,6 +119,28 @@ def test_the_board_shows_the_deeper_score_and_its_json_keeps_the_tiny_estimate(s
     )
 
 
+def test_whole_logs_that_were_stored_without_their_items_are_still_exact(service, run):
+    worse = flipped(SIX["arc"], 0.6, keep=item_order("arc")[:99])
+    runs = [without_deeper(deeper_run({"arc": scores})) for scores in (SIX["arc"], worse)]
+    rows = [service.submit(each, f"lab/{number}").submission for number, each in enumerate(runs)]
+    assert [row.format for row in rows] == [2, 2] and closing_intervals(Scorecard(runs[0])) is None
+    result = json.loads(run("compare", rows[0].id, rows[1].id, "--tolerance", 8, "--json", status=1).out)
+    one, other = (each.benchmarks["arc"].full for each in runs)
+    assert [result["differences"]["arc"][name] for name in ("low", "recovery")] == pytest.approx(
+        [other - one, 100 * other / one]
+    )
+    assert "Lost" not in run("compare", rows[0].id, rows[1].id).out and result["warnings"] == []
+    assert board_table(LiveBoard(DEFAULT_SUITE).of(service.contents()), View()).count("exact") == 2
+
+
+def test_an_exact_average_has_one_rank(service):
+    whole = deeper_run(SIX)
+    service.submit(whole, "lab/whole")
+    board, average = LiveBoard(DEFAULT_SUITE).of(service.contents()), Scorecard(whole).scores["average"]
+    ranks = {board.rank_of(replace(average, value=average.value + error), True)[:2] for error in (-1e-15, 0, 1e-15)}
+    assert len(ranks) == 1 and len(set(*ranks)) == 1
+
+
 def test_the_plot_runs_from_the_tiny_interval_to_the_score():
     card = Scorecard(deeper_run({"gsm8k": SIX["gsm8k"]}))
     band, line = closing_intervals(card)["data"]

@@ -235,6 +235,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     # The other rows count as logged, so they are used only if the tiny items needed no correction.
     is_as_logged = not faults and (metric == benchmark.full_metric or not benchmark.rescored)
     full = _full_score(log, benchmark, metric) if is_as_logged else None
+    deeper = deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
     answers = Answers.of(
         benchmark,
@@ -254,7 +255,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, bool(benchmark.filters))),
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
         reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
-        deeper=deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None,
+        deeper=None if deeper and deeper.ignored and full is not None else deeper,  # a whole log needs no order
     )
     prompt_tokens = [entry.tokens for entry in seen if entry] or [0]
     return Reading(

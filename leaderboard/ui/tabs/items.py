@@ -145,23 +145,18 @@ class ItemsTab:
                 {**query, "tab": "items", "benchmark": benchmark.key, **({"run": key} if entry else {}), **changes}
             )
 
-        updates = (
-            self._picker.showing(key if entry else None, arrival)
-            | self.refused("")
-            | {
-                self._benchmark: offering(titles_of(suite), benchmark.key),
-                self._show: gr.update(value=show, visible=answers is not None),
-                self._subject: offering(
-                    {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects},
-                    subject,
-                    visible=bool(subjects),
-                ),
-                self._sort: sort,
-                self._fetching: gr.update(visible=bool(benchmark.items)),
-                self._drawn: (dict(query), suite.key, benchmark.key),
-            }
-        )
-        if entry and answers and benchmark.key in entry.deep:
+        updates = self.refused("") | self._picker.showing(key if entry else None, arrival)
+        updates |= {
+            self._benchmark: offering(titles_of(suite), benchmark.key),
+            self._show: gr.update(value=show, visible=answers is not None),
+            self._subject: offering(
+                {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects}, subject, visible=bool(subjects)
+            ),
+            self._sort: sort,
+            self._fetching: gr.update(visible=bool(benchmark.items)),
+            self._drawn: (dict(query), suite.key, benchmark.key),
+        }
+        if entry and answers and answers.deeper and benchmark.key in entry.deep:
             page = whole_number(query.get("deeper_page")) or 1
             listed = deeper_page(answers, _IS_RIGHT[show], _tasks_of(benchmark, subject), sort == "share_right", page)
             updates[self._deeper] = render("deeper_items", listed=listed, link=link)
