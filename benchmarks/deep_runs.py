@@ -1,6 +1,7 @@
 """A whole run of all six benchmarks: reading its logs, and a board of such rows against one of tiny rows."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,8 @@ def board(folder: Path, run: estimator.Run, name: str) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         logs = Path(name, "logs")
-        write_whole_logs(logs)
+        with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at its parent's
+            pool.submit(write_whole_logs, logs).result()
         report("Logs of all 28,659 items", sum(path.stat().st_size for path in logs.iterdir()) / 1e6, "MB")
         time, memory = command("score", logs)
         report("  `score`, as a whole process", time, "s")
