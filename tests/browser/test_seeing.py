@@ -76,7 +76,8 @@ def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
         user.sees("#board-note", "team/model")
         user["#board tr.submitted a.name"].click()
         user.sees("#model-summary", "team/model")
-        user.sees_plots(3)
+        user.sees_plots(4)
+        expect(user["#model-closing .js-plotly-plot"]).to_be_visible()  # the logs are whole
         (tmp_path / "board.csv").write_bytes(app.get("/download/board.csv?source=submitted"))
         assert "team/model" in tinyboard("score", tmp_path / "board.csv", "--suite", *own_suite).stdout
         user.leave()
