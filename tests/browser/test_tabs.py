@@ -77,7 +77,7 @@ def test_comparing_rows_and_an_upload(visit, app, smollm):
     user.drop(*smollm.iterdir())
     user.follow("Compare it with a run")
     user.sees("#compare-tab", "Choose one more run")
-    user.field("Two to five runs; the first is the baseline").click()
+    user["#compare-tab input[autocomplete]:visible"].first.click()  # older Gradio gives this menu no label
     for name in ("lab/strong", "lab/partial"):
         user.page.get_by_role("option", name=name).click()
         user.sees("#differences", name)
