@@ -95,14 +95,19 @@ def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) ->
 
     The bets' wealth grows by a steady amount a round, which follows from the gap to the tolerance and the variance.
     """
-    variance, reach, fewest = 0.0, 0.0, min(pair.items for pair in pairs)
+    variance, reach, fewest = 0.0, 0.0, math.inf
     for pair in pairs:
+        # The difference rests on the random items, or on the tiny ones while there are few others.
+        fewest = min(fewest, max(pair.items - pair.order.tiny_count, min(pair.items, pair.order.tiny_count)))
         weights, changes = pair.order.weights * len(pair.order), pair.changes[~np.isnan(pair.changes)]
         # One more changed answer than was seen, since a few identical answers do not show that none differ.
         variance += np.mean(weights**2) * ((changes**2).sum() + 1) / (len(changes) + 1) / len(pairs) ** 2
         reach += weights.max() / len(pairs)
+    standard_error = math.sqrt(variance / max(fewest, 1))
     # A candidate that seems a little better is most likely as good, and was lucky.
-    gap = abs(min(value, max(value - math.sqrt(variance / max(fewest, 1)), 0)) + tolerance)
+    likely_value = min(value, max(value - standard_error, 0))
+    # A gap smaller than the noise is most likely chance too, and would advise every item.
+    gap = max(abs(likely_value + tolerance), standard_error)
     growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
     needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
     pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]

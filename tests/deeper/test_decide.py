@@ -112,6 +112,15 @@ def test_undecided_gives_a_command_whose_items_settle_it(run, count):
     assert decide(asked, asked, "gsm8k", 0.02, seed=4 if count > 100 else 0).outcome == "within"
 
 
+@pytest.mark.parametrize("lost", [1, 2, 3])
+@pytest.mark.parametrize("what", [{"task": 12032}, "mmlu_pro"])
+def test_a_difference_that_lands_near_the_tolerance_by_chance_does_not_advise_every_item(what, lost):
+    ids = item_order(what)[: order_of(what, 0).tiny_count + 100]
+    baseline = dict.fromkeys(ids, 1)
+    result = decide(baseline, baseline | dict.fromkeys(ids[-lost:], 0), what, 0.02)
+    assert result.outcome == "undecided" and 300 < result.more_items < 2000
+
+
 def test_a_handful_of_random_items_takes_over_only_if_it_contradicts_the_tiny_ones():
     scores = drawn_scores("gsm8k")
     baseline, ruined = deeper_run({"gsm8k": scores}, 120), flipped(scores, 0.5, keep=item_order("gsm8k")[:100])
