@@ -106,8 +106,8 @@ def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) ->
     standard_error = math.sqrt(variance / max(fewest, 1))
     # A candidate that seems a little better is most likely as good, and was lucky.
     likely_value = min(value, max(value - standard_error, 0))
-    # A gap smaller than the noise is most likely chance too, and would advise every item.
-    gap = max(abs(likely_value + tolerance), standard_error)
+    # A gap under the noise is chance too, and would advise every item. An equal candidate's gap is the tolerance.
+    gap = max(abs(likely_value + tolerance), min(standard_error, tolerance))
     growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
     needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
     pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]

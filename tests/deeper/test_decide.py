@@ -121,6 +121,15 @@ def test_a_difference_that_lands_near_the_tolerance_by_chance_does_not_advise_ev
     assert result.outcome == "undecided" and 300 < result.more_items < 2000
 
 
+def test_many_changed_answers_advise_about_as_many_items_as_an_equal_candidate_needs():
+    """benchmarks/deep_decisions.py measures a median of 5,743 for this case."""
+    ids = item_order({"task": 12032})[:100]
+    baseline = dict.fromkeys(ids, 1) | dict.fromkeys(ids[10::20], 0)
+    candidate = dict.fromkeys(ids, 1) | dict.fromkeys(ids[::20], 0)
+    result = decide(baseline, candidate, {"task": 12032}, 0.01)
+    assert result.outcome == "undecided" and 4000 < result.more_items < 8000
+
+
 def test_a_handful_of_random_items_takes_over_only_if_it_contradicts_the_tiny_ones():
     scores = drawn_scores("gsm8k")
     baseline, ruined = deeper_run({"gsm8k": scores}, 120), flipped(scores, 0.5, keep=item_order("gsm8k")[:100])
