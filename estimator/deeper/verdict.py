@@ -90,24 +90,31 @@ def _rounded_up(count: float) -> int:
     return math.ceil(count / step) * step
 
 
+def _sample_size(pair: Paired) -> int:
+    """Count the paired random items, or the tiny ones if they are more."""
+    tiny_items = min(pair.items, pair.order.tiny_count)
+    return max(pair.items - tiny_items, tiny_items)
+
+
 def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) -> list[int]:
     """Guess how far along its order each benchmark must go to settle their mean, if `value` is the true difference.
 
     The bets' wealth grows by a steady amount a round, which follows from the gap to the tolerance and the variance.
     """
-    variance, reach, fewest = 0.0, 0.0, math.inf
+    variance, reach = 0.0, 0.0
     for pair in pairs:
-        # The difference rests on the random items, or on the tiny ones while there are few others.
-        fewest = min(fewest, max(pair.items - pair.order.tiny_count, min(pair.items, pair.order.tiny_count)))
         weights, changes = pair.order.weights * len(pair.order), pair.changes[~np.isnan(pair.changes)]
         # One more changed answer than was seen, since a few identical answers do not show that none differ.
         variance += np.mean(weights**2) * ((changes**2).sum() + 1) / (len(changes) + 1) / len(pairs) ** 2
         reach += weights.max() / len(pairs)
-    standard_error = math.sqrt(variance / max(fewest, 1))
+    smallest_sample = min(_sample_size(pair) for pair in pairs)
+    standard_error = math.sqrt(variance / max(smallest_sample, 1))
     # A candidate that seems a little better is most likely as good, and was lucky.
     likely_value = min(value, max(value - standard_error, 0))
-    # A gap under the noise is chance too, and would advise every item. An equal candidate's gap is the tolerance.
-    gap = max(abs(likely_value + tolerance), min(standard_error, tolerance))
+    # A difference that lands near the tolerance by chance would advise every item, so the gap has a floor.
+    # The floor stops at the tolerance, or a noisy look would advise fewer items than an equal candidate needs.
+    min_gap = min(standard_error, tolerance)
+    gap = max(abs(likely_value + tolerance), min_gap)
     growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
     needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
     pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]
