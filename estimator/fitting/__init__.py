@@ -24,8 +24,9 @@ def shrink(
         name: The new benchmark's name.
         questions: JSON Lines of `id` and `doc`, or a log. With it, items are found in logs by their text.
         metric: The key under which lm-eval logs the scores that `source` holds, such as "acc_norm".
-        method: "tracking", "predictive" or "clustering". By default, cross-validation decides between the first two.
-        seed: For clustering, and for the random items that the choice is compared with.
+        method: "stratified", "predictive", "tracking" or "clustering". By default, cross-validation decides between the
+            first two.
+        seed: For the methods that draw, and for the random items that the choice is compared with.
 
     Returns:
         The benchmark, for `save_benchmark`. Its `measured` holds the cross-validated accuracy, and warnings as "notes".

@@ -24,6 +24,23 @@ def _placement(responses: Responses, known: NDArray[np.intp]) -> Array:
     return same / same.sum(axis=1, keepdims=True)
 
 
+def at_all_positions(fitted: Predictor, place: Array) -> Predictor:
+    """Return a fit on the items with data as one on all items. `place` has a row for each of the former."""
+    curves, headline = fitted.items, fitted.headline
+    if isinstance(headline, TwoLines):
+        within, beyond = (replace(line, weights=line.weights @ place) for line in (headline.within, headline.beyond))
+        headline = replace(headline, within=within, beyond=beyond)
+    else:
+        headline = replace(headline, weights=headline.weights @ place)
+    return replace(
+        fitted,
+        items=ItemCurves(curves.discrimination @ place, curves.difficulty @ place),
+        share_right=np.where(place.any(axis=0), fitted.share_right @ place, np.nan),
+        anchor_weights=fitted.anchor_weights @ place,
+        headline=headline,
+    )
+
+
 def with_papers_estimators(
     observed: Array, curves: ItemCurves, full: Array, sample: TrainingRuns, size: int, headline: ScoreCurve | TwoLines
 ) -> Predictor:
@@ -52,13 +69,7 @@ def fit_predictor(responses: Responses) -> Predictor:
     )
     headline = fit_headline(sample)
     fitted = with_papers_estimators(observed, curves, responses.full, sample, benchmark.size, headline)
-    return replace(
-        fitted,
-        items=ItemCurves(curves.discrimination @ place, curves.difficulty @ place),
-        share_right=np.where(has_data, fitted.share_right @ place, np.nan),
-        anchor_weights=fitted.anchor_weights @ place,
-        headline=replace(headline, weights=headline.weights @ place),
-    )
+    return at_all_positions(fitted, place)
 
 
 def derived_results(responses: Responses, predictor: Predictor) -> tuple[Array, Array]:

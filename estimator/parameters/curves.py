@@ -64,30 +64,37 @@ class WeightedSum:
     def __call__(self, scores: Array) -> Array:
         return scores @ self.weights + self.offset
 
+    def mixed(self, other: "WeightedSum", share: float) -> "WeightedSum":
+        """Return the average of the two sums in which `other` has this share."""
+        weights = self.weights + share * (other.weights - self.weights)
+        return WeightedSum(weights, float(self.offset + share * (other.offset - self.offset)))
+
 
 @dataclass(frozen=True)
 class TwoLines:
-    """The headline estimate of a shrunk benchmark: the higher of two weighted sums, so a better answer never lowers it.
+    """The headline estimate of a shrunk benchmark, from two weighted sums. A better answer never lowers it.
 
-    `within` fits the models that were seen, and falls short for stronger ones. `beyond` is made for those. It is held
-    back below `handover`, where it would only add noise.
+    `within` fits the models that were seen, and pulls stronger and weaker ones towards them. `beyond` is made for
+    those. Between the two handovers it would only add noise, so there it is a bound that loosens towards the middle.
     """
 
     within: WeightedSum
     beyond: WeightedSum
     handover: float
-
-    def _both(self, scores: Array) -> tuple[Array, Array]:
-        beyond = self.beyond(scores)
-        return self.within(scores), np.minimum(beyond, 2 * beyond - self.handover)
+    low_handover: float | None = None
+    """None in files whose `beyond` was made for stronger models alone."""
 
     def __call__(self, scores: Array) -> Array:
-        return np.maximum(*self._both(scores)).clip(0.0, 1.0)
+        beyond = self.beyond(scores)
+        floor = beyond - np.maximum(self.handover - beyond, 0)
+        ceiling = np.inf if self.low_handover is None else beyond + np.maximum(beyond - self.low_handover, 0)
+        return np.clip(self.within(scores), floor, ceiling).clip(0.0, 1.0)
 
     def influence(self, scores: Array) -> Array:
-        within, beyond = self._both(scores)
-        steepness = np.where(beyond < self.handover, 2.0, 1.0)[:, None]
-        return np.where((within >= beyond)[:, None], self.within.weights, steepness * self.beyond.weights)
+        """Return how much each item moves the estimate, for these runs."""
+        value, within, beyond = self(scores), self.within(scores).clip(0.0, 1.0), self.beyond(scores).clip(0.0, 1.0)
+        steepness = np.where(value == beyond, 1.0, 2.0)[:, None]
+        return np.where((value == within)[:, None], self.within.weights, steepness * self.beyond.weights)
 
 
 @dataclass(frozen=True)

@@ -289,7 +289,7 @@ def _add_calibrating(commands: Any) -> None:
     shrink.add_argument(
         "--method",
         metavar="NAME",
-        help="tracking, predictive or clustering; by default, cross-validation picks one of the first two",
+        help="stratified, predictive, tracking or clustering; by default, cross-validation picks one of the first two",
     )
     shrink.add_argument("--seed", type=int, default=0, metavar="N", help="for clustering and the random items")
     _add_json(shrink)

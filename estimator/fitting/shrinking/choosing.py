@@ -9,7 +9,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from estimator.fitting import irt
-from estimator.fitting.predictor import with_papers_estimators
+from estimator.fitting.predictor import at_all_positions, with_papers_estimators
 from estimator.fitting.responses import Columns, Responses
 from estimator.fitting.shrinking import moments
 from estimator.fitting.shrinking.moments import Moments
@@ -18,10 +18,13 @@ from estimator.fitting.simulation import TrainingRuns
 from estimator.parameters.curves import Array, TwoLines, WeightedSum
 from estimator.parameters.model import Predictor
 
-# The weight of simulated stronger models in the choice of items, and in the line that is made for such models.
-STRONGER_IN_CHOICE, STRONGER_IN_LINE = 0.05, 0.5
-# The line for stronger models takes over this many of its standard errors above the best model seen.
+# The weight of simulated stronger models in each method's choice of items.
+STRONGER_IN_TRACKING, STRONGER_IN_STRATA = 0.05, 0.3
+EXCHANGE_ROUNDS = 3
+# The line for other models takes over this many of its standard errors outside the range of those seen.
 HANDOVER = 1.5
+# With this many models, the regression on single items is trusted as much as that on their weighted mean.
+MODELS_FOR_HALF_TRUST = 50
 CLUSTERING_ROUNDS = 12
 # Larger than any item's cost, so an item that many models lack is chosen last.
 SPARSE_ITEM_PENALTY = 1e9
@@ -65,8 +68,14 @@ class Training:
         return moments.stronger(self.scores)
 
     @cached_property
-    def _seen_and_stronger(self) -> Moments:
-        return self.seen.mixed(self.stronger, STRONGER_IN_LINE)
+    def _at_any_level(self) -> Moments:
+        """The moments of the models seen, and of as many simulated ones, half stronger and half weaker."""
+        return self.seen.mixed(self.stronger.mixed(moments.weaker(self.scores), 0.5), 0.5)
+
+    @cached_property
+    def _residual_variance(self) -> float:
+        """The variance of one answer that neither its item's mean nor its model's explains."""
+        return float(np.maximum(self.scores.var(axis=0).mean() - self.scores.mean(axis=1).var(), moments.JITTER))
 
     @cached_property
     def _mean_to_full(self) -> tuple[float, float]:
@@ -75,8 +84,8 @@ class Training:
         slope, offset = np.polyfit(means, self.responses.full, 1) if means.std() else (1, 0)
         return max(slope, 0), offset
 
-    def _line(self, covariance: Moments, columns: Columns) -> WeightedSum:
-        line, (slope, offset) = covariance.line(columns), self._mean_to_full
+    def _to_full(self, line: WeightedSum) -> WeightedSum:
+        slope, offset = self._mean_to_full
         return WeightedSum(slope * line.weights, float(slope * line.offset + offset))
 
     def choose(self, method: str, count: int) -> Columns:
@@ -84,27 +93,56 @@ class Training:
 
     def lines(self, columns: Columns) -> TwoLines:
         """Fit the headline estimate for these items."""
-        within, beyond = self._line(self.seen, columns), self._line(self._seen_and_stronger, columns)
-        standard_error = np.sqrt(beyond.weights**2 @ self.stronger.unique_variance[columns])
-        # The line for stronger models may take over for at most 1% of the models seen.
-        lowest_handover = np.quantile(2 * beyond(self.scores[:, columns]) - within(self.scores[:, columns]), 0.99)
-        handover = max(self.responses.full.max() + HANDOVER * standard_error, lowest_handover)
-        return TwoLines(within, beyond, float(handover))
+        scores, full = self.scores[:, columns], self.responses.full
+        on_items, beyond = map(self._to_full, (self.seen.line(columns), self._at_any_level.weighted_mean(columns)))
+        unasked_share = 1 - len(columns) / self.scores.shape[1]
+        noise = self._residual_variance * (beyond.weights**2).sum() * unasked_share
+        reliability = full.var() / (full.var() + noise) if noise else 1.0
+        on_mean = beyond.mixed(WeightedSum(np.zeros(len(columns)), float(full.mean())), 1 - reliability)
+        within = on_mean.mixed(on_items, len(full) / (len(full) + MODELS_FOR_HALF_TRUST))
+
+        reach = HANDOVER * np.sqrt(beyond.weights**2 @ self._at_any_level.unique_variance[columns])
+        # At each end, the line for other models may take over for at most 1% of the models seen.
+        lowest, highest = np.quantile(2 * beyond(scores) - within(scores), [0.01, 0.99])
+        low, high = np.clip([min(full.min() - reach, lowest), max(full.max() + reach, highest)], 0, 1)
+        return TwoLines(within, beyond, float(high), float(low))
 
     def fit(self, columns: Columns) -> Predictor:
-        """Fit every estimator for these items, with `lines` as the headline estimate."""
-        scores, full = self.scores[:, columns], self.responses.full
+        """Fit every estimator for these items, with `lines` as the headline. An item without data gets no weight."""
+        has_data = ~np.isnan(self.responses.scores[:, columns]).all(axis=0)
+        scores, full = self.scores[:, columns[has_data]], self.responses.full
         runs, size = TrainingRuns(scores, full, np.ones(len(full))), self.responses.benchmark.size
-        return with_papers_estimators(scores, irt.fit_item_curves(scores), full, runs, size, self.lines(columns))
+        headline = self.lines(columns[has_data])
+        fitted = with_papers_estimators(scores, irt.fit_item_curves(scores), full, runs, size, headline)
+        return at_all_positions(fitted, np.eye(len(columns))[has_data])
+
+
+def _balancing(training: Training, count: int, stronger_share: float) -> tuple[Moments, Array]:
+    """Return the moments that the chosen items should balance, and the squared error that each adds by itself."""
+    mixed = training.seen.mixed(training.stronger, stronger_share)
+    noise = mixed.unique_variance * (1 - 2 * count / len(mixed.mean))
+    return mixed, np.einsum("fi,fi->i", mixed.deviations, mixed.deviations) + noise + training.penalties
+
+
+def stratified(training: Training, count: int) -> list[int]:
+    """Take one item from each band of difficulty, and exchange within bands until their mean follows the full score."""
+    mixed, cost = _balancing(training, count, STRONGER_IN_STRATA)
+    by_difficulty = np.argsort(mixed.mean.round(9), kind="stable")
+    usable = by_difficulty[training.penalties[by_difficulty] == 0]
+    bands = np.split(usable, np.arange(1, count) * len(usable) // count)
+    chosen = [int(band[len(band) // 2]) for band in bands]
+    total = mixed.deviations[:, chosen].sum(axis=1)
+    for at in np.tile(np.random.default_rng(training.seed).permutation(count), EXCHANGE_ROUNDS):
+        band, others = bands[at], total - mixed.deviations[:, chosen[at]]
+        chosen[at] = int(band[np.argmin(2 * others @ mixed.deviations[:, band] + cost[band])])
+        total = others + mixed.deviations[:, chosen[at]]
+    return chosen
 
 
 def tracking(training: Training, count: int) -> list[int]:
     """Choose greedily so that the items' plain mean follows the full score, then offer each for exchange once."""
-    mixed = training.seen.mixed(training.stronger, STRONGER_IN_CHOICE)
-    # How each item deviates from the average item. The chosen items' deviations should cancel.
-    deviations = np.vstack([mixed.factors - mixed.factors.mean(axis=1, keepdims=True), mixed.mean - mixed.mean.mean()])
-    noise = mixed.unique_variance * (1 - 2 * count / len(mixed.mean))
-    cost = np.einsum("fi,fi->i", deviations, deviations) + noise + training.penalties
+    mixed, cost = _balancing(training, count, STRONGER_IN_TRACKING)
+    deviations = mixed.deviations
     chosen, total, taken = list[int](), np.zeros(len(deviations)), np.zeros(len(cost))
     for turn in range(2 * count):
         if turn >= count:
@@ -148,6 +186,7 @@ def clustering(training: Training, count: int) -> list[int]:
 
 
 METHODS: dict[str, Callable[[Training, int], list[int]]] = {
+    "stratified": stratified,
     "tracking": tracking,
     "predictive": predictive,
     "clustering": clustering,

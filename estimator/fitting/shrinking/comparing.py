@@ -19,7 +19,7 @@ ENOUGH_ORGANISATIONS = 10
 # Sets of random items. Each fold draws its own, so it needs fewer than the single test on stronger models.
 DRAWS_PER_FOLD, DRAWS_ON_STRONGER = 5, 20
 INNER_FOLDS = 3
-DEFAULT_METHOD, RIVAL_METHOD = "tracking", "predictive"
+DEFAULT_METHOD, RIVAL_METHOD = "stratified", "predictive"
 # Random items with the same fit as the chosen ones, and with none.
 RANDOM, RANDOM_MEAN = "random", "random_mean"
 # The rival replaces the default only if its error is under this share of the default's.

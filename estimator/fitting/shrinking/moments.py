@@ -1,6 +1,6 @@
-"""The means and covariance of a benchmark's items: among the models seen, and among simulated stronger ones."""
+"""The means and covariance of a benchmark's items: among the models seen, and simulated stronger or weaker ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,10 +42,27 @@ class Moments:
 
     def line(self, columns: NDArray[np.intp]) -> WeightedSum:
         """Fit the full score to these items by least squares, with no negative weight."""
-        root = cholesky(self.factors[:, columns].T @ self.factors[:, columns] + np.diag(self.unique_variance[columns]))
-        target = solve_triangular(root, self.covariance_with_full_score[columns], trans="T")
-        weights, _ = nnls(root, target, maxiter=100 * len(columns))
+        factors, covariance = self.factors[:, columns], self.covariance_with_full_score[columns]
+        weights = _non_negative_solution(factors, self.unique_variance[columns], covariance)
         return WeightedSum(weights, float(self.mean.mean() - weights @ self.mean[columns]))
+
+    @cached_property
+    def deviations(self) -> Array:
+        """How each item's factors and mean differ from the average item's. In a good sample these cancel."""
+        return np.vstack([self.factors - self.factors.mean(axis=1, keepdims=True), self.mean - self.mean.mean()])
+
+    def weighted_mean(self, columns: NDArray[np.intp]) -> WeightedSum:
+        """Fit the full score as a weighted mean of these items, so that it is 0 for none right and 1 for all."""
+        # An item that is sure for these models need not be for the next, so half of its variance is the average's.
+        variance = (self.unique_variance[columns] + self.unique_variance.mean()) / 2
+        weights = _non_negative_solution(self.deviations[:, columns], variance, np.ones(len(columns)))
+        return WeightedSum(weights / weights.sum(), 0.0)
+
+
+def _non_negative_solution(factors: Array, diagonal: Array, target: Array) -> Array:
+    """Solve the normal equations (factorsᵀ × factors + diag(diagonal)) × weights = target, with no negative weight."""
+    root = cholesky(factors.T @ factors + np.diag(diagonal))
+    return nnls(root, solve_triangular(root, target, trans="T"), maxiter=100 * len(target))[0]
 
 
 def seen(scores: Array, organisations: NDArray[np.str_]) -> Moments:
@@ -76,3 +93,9 @@ def stronger(scores: Array) -> Moments:
     chances = np.vstack(by_discrimination)
     mean = chances.mean(axis=0)
     return Moments(mean, (chances - mean) / len(chances) ** 0.5, (chances * (1 - chances)).mean(axis=0))
+
+
+def weaker(scores: Array) -> Moments:
+    """Return the moments of Rasch models, from the worst score that was seen down to nearly none."""
+    of_mistakes = stronger(1 - scores)
+    return replace(of_mistakes, mean=1 - of_mistakes.mean)
