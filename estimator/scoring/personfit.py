@@ -21,6 +21,10 @@ MAX_PROCESSES = 64
 SHUFFLED_BELOW = 2.33
 # A vector is judged only where a real model with its score would clearly show more than that.
 TELLING_AGREEMENT = 4.0
+# A shuffled order must also fit clearly better: the agreement is this far below a real model's.
+CLEAR_SHORTFALL = 3.5
+# Strong models' few mistakes can fall on any item, unless the items differ so much that they imply this agreement.
+STRONG_SHARE, TELLING_FOR_STRONG = 0.75, 6.7
 # Of 63 interleaves tried on a shuffled vector, one reaches this by luck about once in 500 vectors.
 CONVINCING_AGREEMENT = 4.0
 CLEAR_GAIN = 1.5
@@ -102,11 +106,11 @@ def _expected_agreement(predictor: Predictor) -> tuple[Array, Array]:
     return totals, covariance / np.sqrt(totals * (1 - totals) + 1e-9) * np.sqrt(len(easiness) - 1)
 
 
-def _is_telling(mean: Array, predictor: Predictor, benchmark: Benchmark) -> Flags:
+def _is_telling(mean: Array, expected: Array, benchmark: Benchmark) -> Flags:
     """Return whether a real model with this many right answers would clearly favour the easy items."""
     # A guesser's answers have no order to lose.
     guessing = benchmark.chance + 1.5 * np.sqrt(benchmark.chance * (1 - benchmark.chance) / benchmark.count)
-    return (np.interp(mean, *_expected_agreement(predictor), left=0, right=0) > TELLING_AGREEMENT) & (mean > guessing)
+    return (expected > TELLING_AGREEMENT) & (mean > guessing)
 
 
 def _misfit(scores: Array, predictor: Predictor) -> Array:
@@ -123,9 +127,12 @@ def assess(scores: Array, predictor: Predictor, benchmark: Benchmark) -> Fit:
     agreements = _agreements(scores, predictor)
     as_given = agreements[:, 0]
     convincing = agreements.max(axis=1) > np.maximum(CONVINCING_AGREEMENT, as_given + CLEAR_GAIN)
-    telling = _is_telling(np.nanmean(scores, axis=1), predictor, benchmark)
+    mean: Array = np.nanmean(scores, axis=1)
+    expected = np.interp(mean, *_expected_agreement(predictor), left=0, right=0)
+    telling = _is_telling(mean, expected, benchmark)
+    looks_shuffled = as_given < np.minimum(SHUFFLED_BELOW, expected - CLEAR_SHORTFALL)
     return Fit(
-        disordered=telling & (as_given < SHUFFLED_BELOW),
+        disordered=telling & looks_shuffled & ((mean <= STRONG_SHARE) | (expected > TELLING_FOR_STRONG)),
         inverted=as_given < -SHUFFLED_BELOW,
         interleave=np.where(convincing, agreements.argmax(axis=1) + 1, 0),
         # The item curves describe mc1. Under mc2 the same items differ in difficulty, so real runs would look misfit.
