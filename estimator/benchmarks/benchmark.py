@@ -84,6 +84,10 @@ class Benchmark:
     text_fields: tuple[str, ...] = ("question",)
     topic_field: str | None = None
     """The field of a document that tells which of `parts` it is in."""
+    key_field: str | None = field(default=None, kw_only=True)
+    """The field that names a document. It finds an item that copies of the dataset word differently."""
+    optional_positions: tuple[int, ...] = field(default=(), kw_only=True)
+    """Items that a run may lack and still count as complete."""
     parts: dict[str, int] = field(default_factory=dict, repr=False)
     """The harness tasks that make up the full benchmark, with their sizes, where those are several."""
     mean_of_parts: bool = False

@@ -52,6 +52,8 @@ def _check(benchmark: Benchmark) -> None:
         raise ValueError("its name cannot be used")
     if [item.position for item in benchmark.items] != list(range(benchmark.count)) or not benchmark.text_fields:
         raise ValueError("its items are out of order")
+    if not set(benchmark.optional_positions) <= set(range(benchmark.count)):
+        raise ValueError("its optional items are not among its items")
     lengths = {task: len(digits) for task, digits in benchmark.percent_right.items() if digits.isdecimal()}
     if benchmark.percent_right and lengths != {task: 2 * size for task, size in benchmark.full_tasks.items()}:
         raise ValueError("its item difficulties do not fit its tasks")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from estimator.benchmarks.benchmark import Benchmark
-from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, text_of
+from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, key_of_doc, text_of
 
 Match = tuple[Benchmark, tuple[int, ...]]
 """A benchmark and the item's positions in it: two for a question that it asks twice."""
@@ -25,6 +25,7 @@ class Finder:
         self.benchmarks = benchmarks
         self._by_text: dict[tuple[str, ...], _Candidates] = {}
         self._by_gist: _Candidates = {}
+        self._by_key: dict[str, _Candidates] = {}
         for benchmark in benchmarks:
             for item in benchmark.items:
                 if item.question:
@@ -32,6 +33,8 @@ class Finder:
                     index.setdefault(item.question, []).append((benchmark, item))
                 if item.gist:
                     self._by_gist.setdefault(item.gist, []).append((benchmark, item))
+                if item.key and benchmark.key_field:
+                    self._by_key.setdefault(benchmark.key_field, {}).setdefault(item.key, []).append((benchmark, item))
         self._indexes = [(fields[0], fields, index) for fields, index in self._by_text.items()]
         self._topic_fields = list(dict.fromkeys(b.topic_field for b in benchmarks if b.topic_field))
 
@@ -50,6 +53,16 @@ class Finder:
                 if mark in index:
                     matches += self._fitting(index[mark], choices_of(doc), self.topic_of(doc))
         return mark, matches
+
+    def by_key(self, doc: Doc) -> tuple[str | None, list[Match]]:
+        """Return the fingerprint of the document's key, if it has one, and the items that have that key.
+
+        Translations keep the keys, so a match counts only among documents that are known to be the benchmark's.
+        """
+        for field, index in self._by_key.items():
+            if key := key_of_doc(doc, field):
+                return key, _matches(index.get(key, []))
+        return None, []
 
     def by_gist(self, gist: str, topic: str | None) -> list[Match]:
         return self._fitting(self._by_gist.get(gist, []), None, topic)
@@ -80,13 +93,15 @@ def finder_of(*benchmarks: Benchmark) -> Finder:
 
 
 def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
-    return next((positions for _, positions in finder_of(benchmark).by_text(doc)[1]), ())
+    """Return the positions of a document that is known to be from the benchmark's dataset."""
+    finder = finder_of(benchmark)
+    return next((positions for _, positions in finder.by_text(doc)[1] or finder.by_key(doc)[1]), ())
 
 
 def rows_of_items(docs: Iterable[Doc], benchmark: Benchmark, task: str) -> list[int]:
     """Return the rows of a full task that are the benchmark's items.
 
-    They are found by text, in case the dataset changed.
+    They are found by text or key, in case the dataset changed.
     """
     items = [item for item in benchmark.items if item.task == task]
     if not items[0].question:

@@ -28,6 +28,8 @@ class Item:
     """The full task that asks it."""
     gist: str | None = None
     """Fingerprint of the item as a prompt shows it, for logs that have only prompts."""
+    key: str | None = None
+    """Fingerprint of the dataset's own name for the item, which stays when its question is reworded."""
 
 
 def item_id(task: str, doc_id: int) -> str:
@@ -51,6 +53,12 @@ def text_of(doc: Doc, fields: Sequence[str]) -> str | None:
         return text
     rest = text_of(doc, fields[1:])
     return None if rest is None else f"{text}\n{rest}"
+
+
+def key_of_doc(doc: Doc, field: str | None) -> str | None:
+    """Return the fingerprint of the field that names a document, if it has that field."""
+    key = doc.get(field or "")
+    return fingerprint(str(key)) if isinstance(key, str | int) else None
 
 
 def question_of(doc: Doc) -> str | None:

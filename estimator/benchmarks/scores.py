@@ -15,9 +15,9 @@ def is_score(value: float) -> bool:
     return -ROUNDING <= value <= 1 + ROUNDING
 
 
-def max_missing(count: int) -> int:
-    """Return how many of `count` items may be unanswered: a tenth."""
-    return count // 10
+def max_missing(count: int, requests_failed: bool = False) -> int:
+    """Return how many of `count` items may be unanswered: a tenth, or half if the cause is failed requests."""
+    return count // 2 if requests_failed else count // 10
 
 
 def as_vector(values: ArrayLike, where: str, length: int) -> Array:
@@ -33,7 +33,7 @@ def as_vector(values: ArrayLike, where: str, length: int) -> Array:
     return scores.reshape(length)
 
 
-def checked_scores(values: ArrayLike, where: str, count: int) -> Array:
+def checked_scores(values: ArrayLike, where: str, count: int, requests_failed: bool = False) -> Array:
     """Return `count` scores in 0..1, NaN for unanswered, or say what is wrong with them."""
     scores = as_vector(values, where, count)
     outside = np.flatnonzero((scores < -ROUNDING) | (scores > 1 + ROUNDING))
@@ -43,10 +43,10 @@ def checked_scores(values: ArrayLike, where: str, count: int) -> Array:
             "Scores lie between 0 and 1: use 1 for right and 0 for wrong."
         )
     missing = np.flatnonzero(np.isnan(scores))
-    if len(missing) > max_missing(count):
+    if len(missing) > (allowed := max_missing(count, requests_failed)):
         raise InputError(
             f"{where}: {len(missing)} of the {count} items are missing (positions {spans(missing.tolist())}), and at "
-            f"most {max_missing(count)} may be. Run the whole task, without --limit, and check that the file is not "
+            f"most {allowed} may be. Run the whole task, without --limit, and check that the file is not "
             "cut off."
         )
     return scores.clip(0.0, 1.0)

@@ -19,7 +19,7 @@ from estimator.fitting import accuracy, catalogue, intervals, pooling
 from estimator.fitting.difficulty import places_in, read_shares, with_difficulty
 from estimator.fitting.pipeline import Recipe, count_steps, make_benchmark
 from estimator.fitting.population import usable_scores
-from estimator.fitting.responses import Responses, read_counts, read_responses, read_table
+from estimator.fitting.responses import Responses, joined, read_counts, read_responses, read_table, with_draws
 from estimator.fitting.shrinking import read_matrix
 from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array, has_fractions
@@ -27,8 +27,6 @@ from estimator.parameters.model import ESTIMATORS
 from estimator.plain import from_plain, to_plain
 from estimator.resources import write_atomically
 
-# What a benchmark takes from the one whose fit it shares.
-_SHARED_FIELDS = ("items", "parts", "fitted", "fit_name", "reference", "percent_right")
 Validations = dict[str, Validation]
 
 
@@ -37,14 +35,30 @@ def _members(suite: Suite) -> dict[str, Benchmark]:
     return dict(zip(suite_file(suite.key)["benchmarks"], suite, strict=True))
 
 
+def recipe_of(name: str) -> Recipe:
+    return from_plain(Recipe, catalogue.table_of(name, "recipe"))
+
+
+def read_matrices(name: str, data: Path, seed: int) -> Responses:
+    """Read a built-in benchmark's matrices of all items. If its items are given, they stand at their columns."""
+    facts, sources = catalogue.facts_of(name), catalogue.table_of(name, "sources")
+    questions = data / sources["questions"] if "questions" in sources else None
+    whole = with_draws(joined([read_matrix(data / path, questions, facts=facts) for path in sources["matrices"]]), seed)
+    if "items" not in sources:
+        return whole
+    given = {item.full_id: item for item in catalogue.with_tiny_items(facts, data / sources["items"]).items}
+    items = tuple(given.get(item.full_id, item) for item in whole.benchmark.items)
+    return replace(whole, benchmark=replace(whole.benchmark, items=items))
+
+
 def _read(name: str, shipped: Benchmark, data: Path | None, user_files: Sequence[Path]) -> Responses:
     """Read a built-in benchmark's response matrix: the files that its sources name under `data`, and the user's."""
     if not data:
         return read_responses(shipped, user_files)
-    facts = catalogue.facts_of(name)
-    files = {kind: data / path for kind, path in catalogue.table_of(name, "sources").items() if kind != "difficulty"}
-    if "items" not in files:
-        return read_matrix(files["responses"], files["questions"], facts=facts)
+    facts, sources = catalogue.facts_of(name), catalogue.table_of(name, "sources")
+    if "matrices" in sources:
+        return read_matrices(name, data, recipe_of(name).seed)
+    files = {kind: data / path for kind, path in sources.items() if kind != "difficulty"}
     benchmark = catalogue.with_tiny_items(facts, files["items"])
     more, counts, counted_models = (Path(f"{files['more']}{end}.csv") for end in ("", ".counts", ".models"))
     responses = read_responses(benchmark, [files["responses"], *user_files], [more] if more.is_file() else [])
@@ -65,9 +79,9 @@ def _fit_members(
     """Return the suite with each benchmark refitted for which there are files, and those benchmarks' validations."""
     # All files are read first, so that a bad one is refused before the long fits.
     jobs = {
-        name: (_read(name, shipped, data, user_files.get(name, [])), from_plain(Recipe, recipe))
+        name: (_read(name, shipped, data, user_files.get(name, [])), recipe_of(name))
         for name, shipped in _members(suite).items()
-        if (data or name in user_files) and "same_as" not in (recipe := catalogue.table_of(name, "recipe"))
+        if data or name in user_files
     }
     mc2_margin = max(benchmark.model.uncertainty.fractional_margin for benchmark in suite)
     if published is not None:
@@ -118,19 +132,6 @@ def _fit_across_members(suite: Suite, validations: Validations, published: pd.Da
     return replace(suite, members=members, measured=accuracy.rounded(measured))
 
 
-def _with_shared_fits(suite: Suite, lender: Suite) -> Suite:
-    """Return the suite with the fit of `lender` in each benchmark whose recipe says `same_as`."""
-    members = []
-    for name, benchmark in _members(suite).items():
-        recipe = catalogue.table_of(name, "recipe")
-        if original := lender.benchmarks.get(recipe.get("same_as", "")):
-            shared = {field: getattr(original, field) for field in _SHARED_FIELDS}
-            measured = original.measured | {"joint": None, "caveat": recipe["caveat"]}
-            benchmark = replace(catalogue.facts_of(name), measured=measured, **shared)
-        members.append(benchmark)
-    return replace(suite, members=members)
-
-
 def _write_calibration(out: Path, suite: Suite, refitted: list[str]) -> Suite:
     """Write the files that `--calibration` and `accuracy` read. Return the suite under the calibration's name."""
     content = dump_calibration(suite)
@@ -173,5 +174,5 @@ def build(out: Path, data: Path | None, user_files: Mapping[str, Sequence[Path]]
         _write_suite(out, suite)
     if data and (data / "full").is_dir():
         for other in other_suites:
-            _write_suite(out, _with_shared_fits(_fit_members(other, data, {}, None)[0], suite))
+            _write_suite(out, _fit_members(other, data, {}, None)[0])
     return suite.calibration_name

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, gist_of, text_of
+from estimator.benchmarks.items import Doc, Item, choices_of, fingerprint, gist_of, key_of_doc, text_of
 from estimator.errors import InputError
 from estimator.plain import from_plain
 from estimator.resources import DATA
@@ -38,7 +38,8 @@ def facts_of(name: str) -> Benchmark:
 def item_of(benchmark: Benchmark, position: int, doc: Doc, task: str, full_id: int | None, name: str) -> Item:
     topic = doc.get(benchmark.topic_field or "")
     question = fingerprint(text_of(doc, benchmark.text_fields) or "")
-    return Item(position, question, choices_of(doc), full_id, topic, name, task)
+    key = key_of_doc(doc, benchmark.key_field)
+    return Item(position, question, choices_of(doc), full_id, topic, name, task, key=key)
 
 
 def _tiny_item(benchmark: Benchmark, row: dict[str, Any]) -> Item:

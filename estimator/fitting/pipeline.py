@@ -34,12 +34,14 @@ class Recipe:
     curve: Literal["steps", "lines"] = "lines"
     """The form of the headline estimate. Lines need scores on the whole benchmark; steps need only the items'."""
     count: int | None = None
-    """How many items to choose. None if the matrix holds just the benchmark's items."""
+    """How many items to choose. None if they are given, and were chosen without these models."""
     method: str | None = None
     """How to choose them. None lets cross-validation decide."""
     seed: int = 0
     without_check_models: bool = False
     """Whether the final fit leaves out the small models that it is checked on."""
+    caveat: str | None = None
+    """What the accuracy page says of its figures."""
 
 
 def count_steps(responses: Responses, recipe: Recipe) -> int:
@@ -48,28 +50,36 @@ def count_steps(responses: Responses, recipe: Recipe) -> int:
 
 
 def _choose_and_fit(
-    responses: Responses, recipe: Recipe, columns: Columns | None = None
+    responses: Responses, recipe: Recipe, columns: Columns | None
 ) -> tuple[Columns, Predictor, str | None]:
-    """Return the items' columns, their fit, and the method that chose them."""
-    if recipe.count is None:
-        return np.arange(responses.benchmark.count), fit_predictor(responses), None
-    training = Training(responses, recipe.seed)
-    method = recipe.method or comparing.best_method(responses, recipe.count, recipe.seed)
-    columns = training.choose(method, recipe.count) if columns is None else columns
+    """Return the items' columns, their fit, and the method that chose them. Given `columns` are kept."""
+    training, method = Training(responses, recipe.seed), None
+    if recipe.count:
+        method = recipe.method or comparing.best_method(responses, recipe.count, recipe.seed)
+        columns = training.choose(method, recipe.count) if columns is None else columns
+    if columns is None:
+        columns = np.arange(responses.benchmark.count)
     predictor = training.fit(columns) if recipe.curve == "lines" else fit_predictor(responses.with_items(columns))
     return columns, predictor, method
 
 
 def _validate(
-    responses: Responses, recipe: Recipe, published: pd.DataFrame | None, fractional_margin: float, on_step: OnStep
+    responses: Responses,
+    recipe: Recipe,
+    given_columns: Columns | None,
+    published: pd.DataFrame | None,
+    fractional_margin: float,
+    on_step: OnStep,
 ) -> Validation:
     """Estimate each fold's runs with items and parameters that come from the other folds."""
+    kept_columns = None if recipe.count else given_columns
     # Each fold's runs are scored on the items that were chosen for that fold.
-    tested = responses.with_items(np.arange(recipe.count or responses.benchmark.count))
+    count = recipe.count or responses.benchmark.count
+    tested = responses.with_items(np.arange(count) if kept_columns is None else kept_columns)
     predictors = {}
     for fold in np.unique(responses.folds).tolist():
         in_fold = responses.folds == fold
-        columns, predictors[fold], _ = _choose_and_fit(responses.select(~in_fold), recipe)
+        columns, predictors[fold], _ = _choose_and_fit(responses.select(~in_fold), recipe, kept_columns)
         tested.scores[in_fold] = responses.scores[np.ix_(in_fold, columns)]
         on_step()
     held = held_out_under(predictors, tested)
@@ -87,7 +97,7 @@ def make_benchmark(
 ) -> tuple[Benchmark, Validation]:
     """Return the fitted benchmark, with its accuracy in `measured`, and the held-out estimates behind that.
 
-    `item_ids` are items that the recipe chose earlier and that must stay. Validation still chooses anew in each fold.
+    `item_ids` are items that must stay. If the recipe is what chose them, validation chooses anew in each fold.
     `published` full scores give a prior for weak models. `fractional_margin` is added for runs with partial credit.
     """
     check_enough(responses.organisations, responses.where, responses.benchmark.title)
@@ -96,22 +106,22 @@ def make_benchmark(
     is_used = ~is_check_model(responses.models) if recipe.without_check_models else np.ones(len(responses), dtype=bool)
     # One thread: sums then add up in the same order on every run, and these small products are faster for it.
     with threadpool_limits(1):
-        validation = _validate(responses, recipe, published, fractional_margin, on_step)
         given_columns = responses.columns_of(item_ids) if item_ids else None
+        validation = _validate(responses, recipe, given_columns, published, fractional_margin, on_step)
         columns, predictor, method = _choose_and_fit(responses.select(is_used), recipe, given_columns)
         uncertainty = intervals.fit_uncertainty(validation.held, is_used, fractional_margin)
         if published is not None:
             uncertainty = intervals.with_published(uncertainty, validation.held, is_used, predictor, published)
         on_step()
         model = validation.model(predictor, uncertainty, int(is_used.sum()))
-        measured = accuracy.measure(validation)
+        measured = accuracy.measure(validation) | ({"caveat": recipe.caveat} if recipe.caveat else {})
         if recipe.count and method:
             measured |= comparing.report(responses, validation, method, recipe.seed, on_step)
             if recipe.method is None:
                 measured["automatic"] = True
     benchmark = responses.with_items(columns).benchmark
     if recipe.count:  # the matrix then holds the whole benchmark
-        benchmark = with_difficulty(benchmark, places_in(responses), np.nanmean(responses.scores, axis=0))
+        benchmark = with_difficulty(benchmark, places_in(responses), pd.DataFrame(responses.scores).mean().to_numpy())
     fit_name = f"{benchmark.key}-{checksum_of(to_plain([benchmark.digest, model]))[:8]}"
     measured, reference = accuracy.rounded(measured), validation.reference()
     return replace(benchmark, fitted=model, fit_name=fit_name, measured=measured, reference=reference), validation

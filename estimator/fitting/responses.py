@@ -20,6 +20,7 @@ from estimator.notices import excerpt
 from estimator.parameters.curves import Array
 
 Columns = NDArray[np.intp]
+_BY_RUN = ("models", "organisations", "sources", "full", "scores")
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,7 @@ class Responses:
 
     def select(self, rows: NDArray[Any]) -> "Responses":
         """Return some of the runs."""
-        by_run = ("models", "organisations", "sources", "full", "scores")
-        return replace(self, **{name: getattr(self, name)[rows] for name in by_run})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_RUN})
 
     def with_items(self, columns: Columns) -> "Responses":
         """Return a copy of the scores on some items, which are numbered anew."""
@@ -69,6 +69,24 @@ class Responses:
                 f"{self.where}: the item {excerpt(item_ids[int(columns.argmin())])} is missing. Add its column."
             )
         return columns
+
+
+def joined(matrices: Sequence[Responses]) -> Responses:
+    """Return the runs of several matrices of the same items as one."""
+    first = matrices[0]
+    for other in matrices:
+        if other.benchmark.item_ids != first.benchmark.item_ids:
+            raise InputError(f"{other.where}: its items are not those of {first.where}. Give both the same columns.")
+    columns: dict[str, Any] = {name: np.concatenate([getattr(matrix, name) for matrix in matrices]) for name in _BY_RUN}
+    columns["organisations"] = organisations_of(columns["models"])
+    return replace(first, notes=tuple(note for matrix in matrices for note in matrix.notes), **columns)
+
+
+def with_draws(responses: Responses, seed: int) -> Responses:
+    """Draw right or wrong for each score that is a mean over several samples, since a user's run is one sample."""
+    scores = responses.scores
+    drawn = np.where(np.isnan(scores), np.nan, np.random.default_rng(seed).random(scores.shape) < scores)
+    return replace(responses, scores=drawn, full=responses.full + np.nanmean(drawn - scores, axis=1))
 
 
 def read_table(path: Path, columns: Sequence[str]) -> pd.DataFrame:

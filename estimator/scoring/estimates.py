@@ -135,7 +135,8 @@ def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
     warned = fit.warnings(model.misfit_limit, order_known)
     if scored.below_chance is not None:
         warned["below_chance"] = scored.below_chance
-    warned |= {"extrapolated": scored.extrapolated, "missing": np.isnan(scores).sum(axis=1) > 0}
+    required = np.delete(scores, benchmark.optional_positions, axis=1)
+    warned |= {"extrapolated": scored.extrapolated, "missing": np.isnan(required).sum(axis=1) > 0}
     return Assessed(scored, warned, np.where(order_known, 0, fit.interleave))
 
 
@@ -189,7 +190,11 @@ def estimate(
         (True, ['extrapolated'])
     """
     definition = calibrated(get_benchmark(benchmark), calibration)
-    scores = definition.check(y)
+    return estimate_checked(definition.check(y), definition, order_known)
+
+
+def estimate_checked(scores: Array, definition: Benchmark, order_known: bool) -> Estimate:
+    """Do the work of `estimate`, on scores that were checked and a benchmark that has its calibration."""
     assessed = assess(scores[None], definition, np.array([order_known]))
     interleave = int(assessed.interleave[0]) or None
     return Estimate(

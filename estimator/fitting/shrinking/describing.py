@@ -9,7 +9,7 @@ from typing import Any
 
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.files import KEY, RESERVED
-from estimator.benchmarks.items import QUESTION_FIELDS, Doc, Item, choices_of, text_of
+from estimator.benchmarks.items import QUESTION_FIELDS, Doc, Item, choices_of, key_of_doc, text_of
 from estimator.errors import InputError
 from estimator.fitting.catalogue import item_of
 from estimator.fitting.tables import METRICS
@@ -21,6 +21,8 @@ Place = tuple[str, int]
 _SPLIT_BY = {"mmlu_pro": "category", "mmlu": "subject"}
 # What the harness's tasks of these names are usually ranked by.
 _USUAL_METRICS = {"ifeval": "prompt_level_strict_acc", "musr|arc_|hellaswag|bbh|gpqa": "acc_norm"}
+# The doc_ids that the harness grades at random. IFEval's count a "#" or a "!", for which it draws any letter.
+_GRADED_AT_RANDOM = dict.fromkeys(("ifeval", "leaderboard_ifeval"), (19, 22))
 UNKNOWN_METRIC = "score"
 MAX_TEXT_FIELDS = 3
 
@@ -49,6 +51,11 @@ def places_of(item_ids: Sequence[str], key: str) -> dict[str, Place]:
         else:
             places[name] = key, numbers[column] - first if do_count else column
     return places
+
+
+def is_graded_at_random(place: Place) -> bool:
+    task, doc_id = place
+    return doc_id in _GRADED_AT_RANDOM.get(task, ())
 
 
 def _text_fields(docs: Sequence[Doc]) -> tuple[str, ...]:
@@ -93,6 +100,7 @@ def facts_from(
         other_tasks=(full_task.removeprefix("leaderboard_"),) if len(tasks) == 1 and docs else (),
         text_fields=(_text_fields(docs) if docs else ()) or ("question",),
         topic_field=split_by if all(split_by in doc for doc in docs) else None,
+        key_field="key" if docs and len({key_of_doc(doc, "key") for doc in docs} - {None}) == len(docs) else None,
     )
 
 

@@ -94,7 +94,7 @@ def read_logs(
         raise InputError(f"{path}: it holds no samples_TASK_….jsonl. Give the folder that lm_eval --log_samples wrote.")
 
     by_task: dict[str, dict[str, pd.Series]] = {}
-    protocols: Counter[tuple[int | None, bool]] = Counter()
+    protocols: Counter[tuple[int | None, bool | None]] = Counter()
     for origin, task, scores in collector.logs:  # in order of their names, so a later run of a model counts
         results = results_for(origin, everything)
         by_task.setdefault(task, {})[_name(origin, results)] = scores
