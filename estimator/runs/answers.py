@@ -1,12 +1,14 @@
 """What a run measured on one benchmark."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from estimator.benchmarks import AnyCalibration, Benchmark, builtin_suites, get_benchmark
-from estimator.benchmarks.scores import plain_scores
+from estimator.benchmarks.calibration import calibrated
+from estimator.benchmarks.scores import checked_scores, plain_scores
 from estimator.deeper.answers import DeeperAnswers, is_sample, not_random
 from estimator.deeper.order import has_order, order_of
 from estimator.deeper.packing import pack, pack_marks
@@ -16,11 +18,11 @@ from estimator.notices import Notice
 from estimator.official import OfficialCalibration
 from estimator.parameters.curves import Array, has_fractions
 from estimator.plain import transient
-from estimator.runs.diagnosis import Diagnosis
+from estimator.runs.diagnosis import FORMAT_ADVICE, OTHER_FORMAT_ADVICE, Diagnosis
 from estimator.runs.invocation import Invocation
 from estimator.runs.observations import Likelihoods
 from estimator.runs.protocol import DEPARTURES, PROMPT_CHANGES
-from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, estimate
+from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, estimate_checked
 
 Evidence = Literal["logs", "logs-without-text", "vector"]
 Protocol = Literal["standard", "non-standard", "unknown"]
@@ -122,7 +124,8 @@ class Answers:
     def protocol(self) -> Protocol:
         if self.deviations or self.looks_like_mc1:
             return "non-standard"
-        return "unknown" if self.shots is None or self.definition.shots is None else "standard"
+        is_template_unknown = self.definition.chat and self.chat_template is None
+        return "unknown" if None in (self.shots, self.definition.shots) or is_template_unknown else "standard"
 
     def _metric_warnings(self) -> list[Notice]:
         facts = self.definition
@@ -172,11 +175,12 @@ class Answers:
         """
         if self.deeper and not self.definition.items:
             return _without_tiny_items(self, self.deeper)
-        scores, warnings = self.scores_under(calibration), self.warnings
+        result = estimate_of(self, self.scores_under(calibration), calibration, self.evidence == "logs")
+        warnings = _with_format_advice(self, result)
         if isinstance(calibration, OfficialCalibration):
             warnings = [warning for warning in warnings if not warning.code.endswith("metric")]
-        result = estimate(scores, self.definition, calibration, order_known=self.evidence == "logs")
-        return with_deep(replace(result, warnings=(*warnings, *result.warnings)), self)
+        warnings += [warning for warning in result.warnings if not is_explained(warning.code, self)]
+        return with_deep(replace(result, warnings=tuple(warnings)), self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return as JSON values all of it that may leave an upload."""
@@ -198,6 +202,41 @@ class Answers:
             "flexible": _short(self.flexible),
             "zero_shot_items": None if self.zero_shot_items is None else list(self.zero_shot_items),
         }
+
+
+def has_failed_requests(diagnoses: Iterable[Diagnosis]) -> bool:
+    return any(diagnosis.code == "failed" for diagnosis in diagnoses)
+
+
+def checked_for(answers: Answers, scores: Array, where: str) -> Array:
+    """Check item scores that belong to these answers. Failed requests may have left many of them unanswered."""
+    return checked_scores(scores, where, answers.definition.count, has_failed_requests(answers.diagnoses))
+
+
+def estimate_of(answers: Answers, scores: Array, calibration: AnyCalibration | None, order_known: bool) -> Estimate:
+    """Estimate from item scores that belong to these answers, without the warnings about how they were made."""
+    benchmark = calibrated(answers.definition, calibration)
+    return estimate_checked(checked_for(answers, scores, benchmark.title), benchmark, order_known)
+
+
+def is_explained(code: str, answers: Answers) -> bool:
+    """Return whether a warning is the vague `unusual`, in a run for which a cause is named."""
+    return code == "unusual" and bool(answers.diagnoses or "window_spent" in answers.departures)
+
+
+def _with_format_advice(answers: Answers, tiny: Estimate | None) -> list[Notice]:
+    """Return the warnings, adding to `format` what the missed answers are worth and what the filter wants."""
+    missed = next((diagnosis for diagnosis in answers.diagnoses if diagnosis.code == "format"), None)
+    if not missed:
+        return answers.warnings
+    sentences = [missed.notice.message]
+    if tiny and missed.positions:
+        credited = np.where(np.isin(np.arange(len(tiny.scores)), missed.positions), 1.0, tiny.scores)
+        value = tiny.definition.score(credited[None]).values["value"][0]
+        sentences.append(f"With them the estimate would be {100 * value:.1f} instead of {100 * tiny.value:.1f}.")
+    sentences.append(FORMAT_ADVICE.get(next(iter(answers.definition.filters), ""), OTHER_FORMAT_ADVICE))
+    advised = Notice("format", " ".join(sentences))
+    return [advised if warning.code == "format" else warning for warning in answers.warnings]
 
 
 def deep_beside(tiny: Interval, answers: Answers) -> tuple[DeepEstimate | None, list[Notice]]:
@@ -232,7 +271,7 @@ def _without_tiny_items(answers: Answers, deeper: DeeperAnswers) -> Estimate:
         pirt=np.nan,
         gpirt=np.nan,
         calibration=task.calibration_name,
-        warnings=(*answers.warnings, *deep.warnings),
+        warnings=(*_with_format_advice(answers, None), *deep.warnings),
         interleave=None,
         scores=answers.scores,
         source=task,

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal, get_args
@@ -11,21 +11,24 @@ import numpy as np
 
 from estimator.notices import Notice, spans
 from estimator.parameters.curves import Array
+from estimator.runs import reply_checks
 from estimator.runs.observations import Observation
+from estimator.runs.replies import Reply
+from estimator.runs.reply_checks import Graded
 
-Code = Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
-# Warnings under which an estimate does not measure the model.
+Code = Literal[
+    "nan", "ties", "one_option", "empty", "cut_off", "format", "identical",
+    "failed", "garbage", "swapped", "reasoning_graded",
+]  # fmt: skip
+# Warnings under which an estimate does not measure the model. `Scorecard.broken` lets a few failed requests pass.
 BROKEN = (*get_args(Code), "order")
+# Faults whose items count as unanswered.
+UNANSWERED = ("nan", "ties", "failed")
 Seen = Sequence[Observation | None]
 
-# Shares of a benchmark's items from which a pattern is a fault, and no longer a weak model's habit.
-MIN_EMPTY_SHARE = MIN_CUT_OFF_SHARE = 0.03
-MIN_UNFINISHED_SHARE = MIN_MISFORMATTED_SHARE = 0.1
 MIN_SAME_OPTION_SHARE = 0.95
 # Rounding explains ties on at most this share of the items.
 MAX_ROUNDED_TIES_SHARE = 0.05
-# A model with this accuracy on its finished replies was making progress in the unfinished ones too.
-MIN_CAPABLE_ACCURACY = 0.3
 
 _MESSAGES: dict[Code, str] = {
     "nan": "{count} items have NaN log-likelihoods (positions {positions}), so they count as unanswered. The usual "
@@ -37,15 +40,36 @@ _MESSAGES: dict[Code, str] = {
     "--model_args.",
     "empty": "{count} replies are empty, and count as wrong. A stop string probably matched at once, or the server "
     "failed or kept the text as reasoning: check `until` and raise max_gen_toks in --gen_kwargs.",
-    "cut_off": "{count} replies are cut off inside their reasoning, so the score is too low. Raise the limit, as with "
-    "--gen_kwargs max_gen_toks=8192.",
-    "format": "{count} replies give the right answer in another format than the strict filter wants, and count as "
-    "wrong. A flexible filter takes the last number instead, and is shown where there is one. For a chat model, "
-    "--apply_chat_template with --fewshot_as_multiturn teaches the format.",
+    "cut_off": "{count} replies are cut off before their end, so the score is too low. Raise the limit, as with "
+    "--gen_kwargs max_gen_toks=8192 or more, and give the server a window that holds it.",
+    "format": "{count} replies give the right answer, but the harness's filter missed it, and they count as wrong.",
+    "failed": "{count} replies are an error message, so those items count as unanswered. The server or a proxy failed: "
+    "see its log, lower num_concurrent or raise timeout in --model_args, and run again without the old --use_cache.",
+    "garbage": "{count} replies are degenerate, such as one character or word over and over, so the score says little "
+    "about the model. Likely causes are a broken quantisation, an overflow in float16, or a wrong tokenizer or chat "
+    "template: read a few replies, and try the model at a higher precision.",
+    "swapped": "{count} replies belong to other questions than their own, so the score says nothing about the model. "
+    "The server, a proxy or a cache mixed up requests: run again with num_concurrent=1 in --model_args, and without "
+    "--use_cache.",
+    "reasoning_graded": "{count} replies were graded with their reasoning in them, so the score is too low. Give the "
+    "marker that ends the reasoning in --model_args, as in think_end_token='</think>', or turn on the server's "
+    "reasoning parser.",
     "identical": "{count} items have exactly the log-likelihoods of another model's run, so one of the two did not "
     "measure its own model. The cause is a shared --use_cache, or a server that kept the old model: use a new cache, "
     "or restart the server.",
 }
+_ASK_FOR_FORMAT = "To ask for that, use --system_instruction; the run is then no longer standard."
+# By the name of the filter that is ranked, what it wants and how to get that.
+FORMAT_ADVICE = {
+    "strict-match": "The strict filter wants its own form of answer, in GSM8K “#### 18”. A flexible filter takes the "
+    "last number instead, and is shown where there is one. For a chat model, --apply_chat_template with "
+    "--fewshot_as_multiturn teaches the format.",
+    "flexible-extract": "The filter takes the last number as it is written, so it misses 18.00 for 18, and an answer "
+    f"that another number follows. The reply should end with the bare number. {_ASK_FOR_FORMAT}",
+    "custom-extract": "The filter takes the letter of the first “the answer is (X)”, so it misses a bold or boxed "
+    f"letter. The reply should use just those words. {_ASK_FOR_FORMAT}",
+}
+OTHER_FORMAT_ADVICE = f"The reply should have the form that the task's filter wants. {_ASK_FOR_FORMAT}"
 
 
 @dataclass(frozen=True)
@@ -110,33 +134,39 @@ def _one_option(seen: Seen, scores: Array) -> list[int]:
     ((favourite, count),) = Counter(chosen.values()).most_common(1)
     # Where the first option is always the true one, choosing it is no fault.
     earned = scores[list(chosen)].mean() > 0.8
-    is_fault = count >= MIN_SAME_OPTION_SHARE * max(len(chosen), len(seen) / 2) and not earned
+    is_fault = count >= MIN_SAME_OPTION_SHARE * len(chosen) and count >= max(len(seen) / 2, 2) and not earned
     return [at for at, option in chosen.items() if option == favourite] if is_fault else []
 
 
-def _cut_off(kinds: dict[int, str], scores: Array) -> list[int]:
-    certain = [at for at, kind in kinds.items() if kind == "reasoning"]
-    likely = [at for at, kind in kinds.items() if kind == "unfinished" and scores[at] == 0]
-    finished = [scores[at] for at, kind in kinds.items() if kind not in ("reasoning", "unfinished", "empty")]
-    is_accurate = np.nansum(finished) >= MIN_CAPABLE_ACCURACY * len(finished)
-    is_capable = is_accurate and len(likely) >= MIN_UNFINISHED_SHARE * len(scores)
-    return sorted(certain + likely) if is_capable or "reasoned" in kinds.values() else certain
+def _replies(seen: Seen) -> dict[int, Reply]:
+    return {at: entry.reply for at, entry in enumerate(seen) if entry and entry.reply}
 
 
-def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_answer: bool) -> list[Diagnosis]:
+def failed_requests(seen: Seen) -> list[Diagnosis]:
+    """Find the items that got an error message for a reply, and so were not answered."""
+    positions = reply_checks.failed(_replies(seen))
+    return [Diagnosis("failed", tuple(positions))] if positions else []
+
+
+# In this order. A reply that one check explains is kept from those after it.
+REPLY_CHECKS: dict[Code, Callable[[Graded], list[int]]] = {
+    "empty": reply_checks.empty,
+    "garbage": reply_checks.garbage,
+    "swapped": reply_checks.swapped,
+    "cut_off": reply_checks.cut_off,
+    "reasoning_graded": reply_checks.reasoning_graded,
+    "format": reply_checks.missed_by_filter,
+}
+
+
+def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_other_items: bool) -> list[Diagnosis]:
     """Find patterns that leave the score as it is, but show that it does not measure the model.
 
-    Without `has_answer` a reply is judged as a whole, and may end anywhere.
+    `has_other_items` says that the run asked more questions than those seen.
     """
-    kinds: dict[int, str] = {at: entry.reply for at, entry in enumerate(seen) if entry and entry.reply}
-    cut = _cut_off(kinds if has_answer else {at: kind for at, kind in kinds.items() if kind != "unfinished"}, scores)
-    misformatted = {at for at, kind in kinds.items() if kind == "misformatted" and scores[at] == 0}
-    if flexible is not None:
-        misformatted |= set(np.flatnonzero(flexible > scores).tolist())
-    patterns: list[tuple[Code, list[int], float]] = [
-        ("one_option", _one_option(seen, scores), 0.5),
-        ("empty", [at for at, kind in kinds.items() if kind == "empty"], MIN_EMPTY_SHARE),
-        ("cut_off", cut, MIN_CUT_OFF_SHARE),
-        ("format", sorted(misformatted - set(cut)), MIN_MISFORMATTED_SHARE),
-    ]
-    return [Diagnosis(code, tuple(at)) for code, at, share in patterns if len(at) >= max(share * len(scores), 2)]
+    positions_by_code: dict[Code, list[int]] = {"one_option": _one_option(seen, scores)}
+    run = Graded(_replies(seen), scores, flexible, has_other_items).without(np.flatnonzero(np.isnan(scores)).tolist())
+    for code, check in REPLY_CHECKS.items():
+        positions_by_code[code] = check(run)
+        run = run.without(positions_by_code[code])
+    return [Diagnosis(code, tuple(positions)) for code, positions in positions_by_code.items() if positions]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.items import Doc
+from estimator.benchmarks.items import Doc, question_of, text_of
 from estimator.parameters.curves import Array
 from estimator.runs import protocol, replies
-from estimator.runs.samples import Exchange
+from estimator.runs.samples import Sample
 
 MAX_OPTIONS = 64
 
@@ -23,28 +23,30 @@ class Observation(NamedTuple):
     lengths: tuple[int, ...]
     """Of each option, in bytes."""
     reply: replies.Reply | None
-    reply_mark: int | None
-    """A checksum of the reply's text."""
     prompt_mark: int
     tokens: int
     """At least this many are in the prompt."""
     departures: tuple[str, ...]
     variant: str | None
+    token_limit: int | None
 
 
-def observe(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> Observation:
+def observe(sample: Sample, doc: Doc | None, benchmark: Benchmark) -> Observation:
+    exchange = sample.exchange()
+    question = doc and (text_of(doc, benchmark.text_fields) or question_of(doc))
+    is_filtered = bool(sample.filter or benchmark.filters)
     endings = [ending.encode("utf-8", "replace") for ending in exchange.endings[:MAX_OPTIONS]]
     prompt = exchange.prompts[0].encode("utf-8", "replace") if exchange.prompts else b""
     return Observation(
         likelihoods=exchange.likelihoods[:MAX_OPTIONS],
         right=exchange.right[:MAX_OPTIONS],
         lengths=tuple(map(len, endings)),
-        reply=None if exchange.reply is None else replies.judge(exchange),
-        reply_mark=None if exchange.reply is None else zlib.crc32(exchange.reply.encode("utf-8", "replace")),
+        reply=None if exchange.reply is None else replies.describe(exchange, question or "", is_filtered),
         prompt_mark=zlib.crc32(b"".join(endings), zlib.crc32(prompt)),
         tokens=len(prompt.split()) + sum(map(prompt.count, b".,?:\n")),
         departures=protocol.of_sample(exchange, doc, benchmark),
         variant=exchange.variant,
+        token_limit=protocol.token_limit(exchange.generation),
     )
 
 

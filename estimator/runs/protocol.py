@@ -1,5 +1,6 @@
 """The ways in which a run can depart from a benchmark's standard protocol."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,9 +15,14 @@ DEPARTURES = {
     "renamed_task": "a task of another name, whose prompt may differ",
     "sampling": "sampling (set do_sample=False,temperature=0 in --gen_kwargs)",
     "short_window": "a window too short for the examples (raise max_length, if the model allows)",
+    "window_spent": "so many new tokens that the prompt no longer fits the window, and is cut (lower max_gen_toks in "
+    "--gen_kwargs, or raise max_length in --model_args)",
+    "token_limit": "fewer new tokens than the suite allows (max_gen_toks: 8,192 in the chat suite, and otherwise 256)",
 }
 # Reasoning models need room. A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
-CHAT_GENERATION = {"max_gen_toks": 8192, "until": []}
+CHAT_TOKEN_LIMIT, DEFAULT_TOKEN_LIMIT = 8192, 256
+CHAT_GENERATION = {"max_gen_toks": CHAT_TOKEN_LIMIT, "until": []}
+_TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
 # The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.
 _PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}
@@ -29,6 +35,18 @@ def is_sampling(generation: Mapping[str, Any]) -> bool:
     except (TypeError, ValueError, OverflowError):
         return False
     return temperature > 0
+
+
+def token_limit(generation: Mapping[str, Any]) -> int | None:
+    """Return the most new tokens that the settings allow, under any of the harness's names for that."""
+    values = (str(generation.get(name)) for name in _TOKEN_LIMITS)
+    return min((int(value) for value in values if re.fullmatch("[0-9]{1,9}", value)), default=None)
+
+
+def is_below_standard(limit: int | None, benchmark: Benchmark) -> bool:
+    """Return whether a limit of new tokens is under the benchmark's. A user's benchmark has none, unless it is chat."""
+    standard = CHAT_TOKEN_LIMIT if benchmark.chat else DEFAULT_TOKEN_LIMIT if benchmark.prompts else 0
+    return limit is not None and limit < standard
 
 
 def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:

@@ -1,53 +1,132 @@
-"""Classify one generated reply as fine, empty, cut off or in the wrong format."""
+"""Reduce one generated reply to the few facts that the checks of a run need. They hold no text."""
 
 import re
+import unicodedata
 import zlib
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from estimator.runs import final_answer, reasoning
 from estimator.runs.samples import Exchange
 
-Reply = Literal["fine", "empty", "reasoning", "reasoned", "unfinished", "misformatted"]
+Reasoning = Literal["none", "open", "opened_by_prompt", "closed"]
 
-_TAGS = "think|thinking|thought|reasoning|reason|analysis"
-_OPENS = re.compile(rf"[<\[◁](?:\w+:)?(?:{_TAGS})[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>analysis", re.IGNORECASE)
-_CLOSES = re.compile(rf"[<\[◁]/(?:\w+:)?(?:{_TAGS})[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final", re.IGNORECASE)
-_FINAL = re.compile(r"-?\d[\d,]*(?:\.\d+)?|\b[A-J]\b")
-_ENDS_WELL = re.compile(r"""[.!?)\]}*$"'`>]\s*\Z""")
-# The harness's default limit of 256 tokens gives at least this many characters.
-LONG = 400
-# A weak model goes round in circles until the limit. Its reply shrinks below this share when compressed.
-LOOPING = 0.4
+MAX_ERROR_LENGTH = 400
+_ERROR = re.compile(
+    r"\A\W*(?:(?-i:ERROR|FAILED|TIMEOUT)\W*\Z|(?:(?:api|http|request|server)\W?)?error\W{0,2}(?::|code|\d{3}\b))|"
+    r"internal server error|bad gateway|gateway time-?out|service (?:temporarily )?unavailable|too many requests|"
+    r"rate.?limit ?(?:ed|exceeded|reached|error)|request (?:failed|timed out)|connection ?(?:error|refused|reset)|"
+    r"is (?:currently )?overloaded|maximum context length|error (?:has )?occurred|try again later",
+    re.IGNORECASE,
+)
+_DECLINES = re.compile(
+    r"(?:n['’]t|not|unable to) (?:know|sure|help|assist|answer|comply|provide|fulfil)", re.IGNORECASE
+)
+_ENDS_WELL = re.compile(r"""(?:[.!?…。！？।؟][)*_"'”’]*|[\]})>"”]|```|\*\*|\$\$)\s*\Z""")  # noqa: RUF001
+_WORD = re.compile(r"[^\W\d_]{4,}|\d{2,}")
+# Near enough to a tokenizer's count to compare one run's replies with each other.
+_TOKEN = re.compile(r"[A-Za-z]{1,9}|\n+|\S")
+# Only this many characters of a long reply are read, at its start or at its end.
+_SAMPLE = 2000
+_LAST_WORDS = 60
+
+_REPEATED_CHARACTERS = re.compile(r"(.{1,3}?)\1{15,}", re.DOTALL)
+_REPEATED_WORD = re.compile(r"(.{1,16}?)\1{7,}", re.DOTALL)
+# A reply goes round in circles if its last characters, digits aside, have come this often.
+_LOOP_LENGTH, _MIN_LOOPS = 50, 3
+# No language goes on for so many words with hardly one repeated, or mixes so many scripts.
+_SALAD_WORDS, _SALAD_DISTINCT_SHARE, _SALAD_SCRIPTS = 60, 0.97, 5
 
 
-def _last_answer(text: str, is_number: bool) -> str | None:
-    candidates = [word for word in _FINAL.findall(text[-300:]) if word.isalpha() != is_number]
-    return re.sub(r",|\.0+$", "", candidates[-1]) if candidates else None
+class Reply(NamedTuple):
+    mark: int
+    """A checksum of its text."""
+    tokens: int
+    is_empty: bool
+    is_error: bool
+    """Whether it is worded like a server's error message."""
+    could_be_error: bool
+    """Whether it is a chat endpoint's short message that neither answers nor declines."""
+    is_noise: bool
+    """Whether it is no language: a character over and over, or random tokens."""
+    repeats_a_word: bool
+    is_looping: bool
+    is_finished: bool
+    """Whether it ends as a text or an answer does, and not in the middle of a sentence."""
+    reasoning: Reasoning
+    is_graded_whole: bool
+    """Whether no filter picks an answer out of it."""
+    states_true_answer: bool
+    is_other_letter_graded: bool
+    """Whether the filter took another letter than the final one."""
+    words: frozenset[str]
+    question_words: frozenset[str]
 
 
-def _is_looping(reply: str) -> bool:
-    end = reply[-600:].encode("utf-8", "replace")
-    return len(zlib.compress(end)) < LOOPING * len(end)
+def is_error_message(text: str) -> bool:
+    return len(text) <= MAX_ERROR_LENGTH and bool(_ERROR.search(text))
 
 
-def judge(exchange: Exchange) -> Reply:
-    """Classify a reply.
+def _ends_in_run(pattern: re.Pattern[str], text: str) -> bool:
+    return bool(pattern.match(text.rstrip()[::-1][:_SAMPLE]))
 
-    "reasoned" closed its reasoning; "unfinished" stops mid-sentence, with no tag that shows why.
-    """
-    reply = exchange.reply or ""
-    if not reply.strip():
-        return "empty"
-    prompt_end = exchange.prompts[0][-40:].rstrip() if exchange.prompts else ""
-    opened = _OPENS.search(reply) or any(match.end() == len(prompt_end) for match in _OPENS.finditer(prompt_end))
-    closed = _CLOSES.search(reply)
-    if opened and not closed:
-        return "reasoning"
-    if exchange.extracted is None and exchange.target:
-        target = exchange.target.strip()
-        is_number = not target[-1:].isalpha()
-        if (answer := _last_answer(reply, is_number)) and answer == _last_answer(target, is_number):
-            return "misformatted"
-    if closed:
-        return "reasoned"
-    unfinished = len(reply) > LONG and not _ENDS_WELL.search(reply[-20:]) and "####" not in reply[-40:]
-    return "unfinished" if unfinished and not _is_looping(reply) else "fine"
+
+def _is_noise(text: str) -> bool:
+    start = text[:_SAMPLE]
+    if 2 * sum(len(run[0]) for run in _REPEATED_CHARACTERS.finditer(start) if run[0].strip()) > len(start.strip()):
+        return True
+    words = start.lower().split()
+    scripts = {unicodedata.name(letter, "").partition(" ")[0] for letter in set(start) if letter.isalpha()}
+    is_salad = len(words) >= _SALAD_WORDS and len(set(words)) >= _SALAD_DISTINCT_SHARE * len(words)
+    return is_salad or len(scripts) >= _SALAD_SCRIPTS or 4 * start.count("\ufffd") > len(start)
+
+
+def _is_looping(text: str) -> bool:
+    end = re.sub(r"\d+", "0", text[-2 * _SAMPLE :])
+    return end.count(end[-_LOOP_LENGTH:]) >= _MIN_LOOPS
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text[:_SAMPLE].lower()))
+
+
+def _reasoning(exchange: Exchange, text: str, is_closed: bool) -> Reasoning:
+    if is_closed:
+        return "closed"
+    if reasoning.is_opened_in(text):
+        return "open"
+    return "opened_by_prompt" if exchange.prompts and reasoning.is_opened_by(exchange.prompts[0]) else "none"
+
+
+def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
+    """Return the facts about a reply. `is_filtered` says that the task picks an answer out of it."""
+    text, target = exchange.reply or "", exchange.target or ""
+    conclusion = reasoning.after_reasoning(text)
+    answer_text = (text if conclusion is None else conclusion).strip()
+    truth = final_answer.true_answer(target) if is_filtered else None
+    is_letter = isinstance(truth, str)
+    marked = None if truth is None else final_answer.marked_answer(answer_text, not is_letter)
+    stated = (marked, None if is_letter else final_answer.last_number(answer_text))
+    ends_in_answer = (
+        marked is not None and final_answer.marked_answer(answer_text, not is_letter, _LAST_WORDS) is not None
+    )
+    is_in_target = text.strip(" .\n").lower() in target.lower()
+    is_message = exchange.is_chat and len(text) <= MAX_ERROR_LENGTH and bool(re.search(r"[^\W\d]{5}", text))
+    is_attempt = marked is not None or (is_letter and re.search(r"\b[B-HJ]\b", text)) or is_in_target
+    is_stuck = _ends_in_run(_REPEATED_WORD, text)
+    return Reply(
+        mark=zlib.crc32(text.encode("utf-8", "replace")),
+        tokens=round(len(_TOKEN.findall(text[:_SAMPLE])) * max(len(text) / _SAMPLE, 1)),
+        is_empty=not text.strip(),
+        is_error=is_error_message(text) and not is_in_target,
+        could_be_error=is_message and not is_attempt and not _DECLINES.search(text),
+        is_noise=_is_noise(text) or _ends_in_run(_REPEATED_CHARACTERS, text),
+        repeats_a_word=is_stuck,
+        is_looping=is_stuck or _is_looping(text),
+        is_finished=ends_in_answer or bool(_ENDS_WELL.search(answer_text[-20:])),
+        reasoning=_reasoning(exchange, text, conclusion is not None),
+        is_graded_whole=not is_filtered,
+        states_true_answer=truth is not None and truth in stated,
+        is_other_letter_graded=is_letter and exchange.extracted not in (None, marked),
+        words=_words(answer_text or text),
+        question_words=_words(question),
+    )

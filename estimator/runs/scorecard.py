@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from estimator.benchmarks import AnyCalibration, Suite
 from estimator.benchmarks.calibration import calibrated_suite
-from estimator.benchmarks.scores import plain_scores
+from estimator.benchmarks.scores import max_missing, plain_scores
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.parameters.model import ESTIMATORS
-from estimator.runs.answers import Answers, with_deep
+from estimator.runs.answers import Answers, estimate_of, with_deep
 from estimator.runs.diagnosis import BROKEN
 from estimator.runs.run import Run, deeper_entries
-from estimator.scoring.estimates import AVERAGE, DeepEstimate, Estimate, Interval, estimate, mean_of
+from estimator.scoring.estimates import AVERAGE, DeepEstimate, Estimate, Interval, mean_of
 from estimator.scoring.joint import pooled
 
 
@@ -21,7 +23,7 @@ def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = Non
     """Return the estimate under the filter that is shown but not ranked, if the answers have it."""
     if answers.flexible is None:
         return None
-    tiny, deeper = estimate(answers.flexible, answers.definition, calibration, order_known=True), answers.deeper
+    tiny, deeper = estimate_of(answers, answers.flexible, calibration, order_known=True), answers.deeper
     if deeper is None or deeper.flexible is None:
         return tiny
     return with_deep(tiny, Answers.of(answers.definition, tiny.scores, deeper=replace(deeper, scores=deeper.flexible)))
@@ -53,6 +55,10 @@ class Scorecard:
         A run that has any never passes a gate on them, and is never the best in a table.
         """
         warned = {key: {warning.code for warning in entry.warnings} for key, entry in self.estimates.items()}
+        for key, entry in self.estimates.items():
+            # A few failed requests are like any missing items. Many may well be the long, hard ones.
+            if np.isnan(entry.scores).sum() <= max_missing(len(entry.scores)):
+                warned[key].discard("failed")
         codes = {key: {cause.code} for key, cause in self.run.left_out.items()} | warned
         faults = {key: tuple(code for code in BROKEN if code in codes.get(key, ())) for key in self.suite.benchmarks}
         return {key: fatal_codes for key, fatal_codes in faults.items() if fatal_codes}

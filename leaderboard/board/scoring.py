@@ -13,7 +13,7 @@ from estimator.benchmarks.calibration import calibrated
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.runs import Evidence
-from estimator.runs.answers import deep_beside
+from estimator.runs.answers import deep_beside, is_explained
 from estimator.scoring.estimates import assess
 from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.published import full_scores
@@ -150,7 +150,8 @@ def score_rows(
             warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in notices]
         for code, flags in assessed.warned.items():
             for at in np.flatnonzero(flags).tolist():
-                warnings[rows[at]].append(f"{benchmark.key}:{code}")
+                if not is_explained(code, answers[at]):
+                    warnings[rows[at]].append(f"{benchmark.key}:{code}")
 
     if suite.population and JOINT in measures and measured:
         for (benchmark, member_rows, *_), scored in zip(

@@ -37,7 +37,7 @@ def run_of(facts: Facts) -> Run:
         benchmarks.append(answers | {"full": full, "full_source": "typed"} if is_typed else answers)
     fields = {name: value for name, value in facts.items() if name in format2.PublicRun.model_fields}
     deeper = [value for name, value in facts.items() if name.startswith(DEEPER) and value]
-    content = fields | {"format": format3.FORMAT if deeper else format2.FORMAT, "benchmarks": benchmarks}
+    content = fields | {"format": format3.FORMAT, "benchmarks": benchmarks}
     return decode_run(content | {"deeper": deeper}, "The run")
 
 

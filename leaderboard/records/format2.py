@@ -32,6 +32,7 @@ Count = Annotated[int, Field(ge=0, le=10**15)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Scores = Annotated[list[Fraction | None], Field(min_length=1, max_length=MAX_ITEMS)]
 Positions = Annotated[list[Annotated[int, Field(ge=0, lt=MAX_ITEMS)]], Field(max_length=MAX_ITEMS)]
+Code = Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
 Departure = Literal["chat_endpoint", "system_prompt", "edited_prompt", "renamed_task", "sampling", "short_window"]
 
 
@@ -45,7 +46,7 @@ class Setting(StrictSchema):
 
 
 class Fault(StrictSchema):
-    code: Literal["nan", "ties", "one_option", "empty", "cut_off", "format", "identical"]
+    code: Code
     count: Count
     positions: Positions
 
@@ -79,11 +80,14 @@ class Measured(StrictSchema):
     flexible: Scores | None = None
     zero_shot_items: Positions | None = None
 
+    def _max_unanswered(self) -> int:
+        return len(self.scores) // 10
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         count = len(self.scores)
         if any(
-            len(scores) != count or scores.count(None) > count // 10
+            len(scores) != count or scores.count(None) > self._max_unanswered()
             for scores in (self.scores, self.flexible)
             if scores
         ):

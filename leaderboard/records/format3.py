@@ -1,11 +1,15 @@
-"""Format 3: format 2, and the answers beyond the tiny items. A run without any is still written in format 2."""
+"""Format 3: format 2, the answers beyond the tiny items, and more faults and departures.
+
+A run that needs none of these is still written in format 2.
+"""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from estimator import Run
+from estimator.benchmarks.scores import max_missing
 from estimator.deeper.order import MAX_SEED
 from estimator.deeper.packing import unpack
 from estimator.runs.run import deeper_entries
@@ -15,6 +19,9 @@ from leaderboard.records.format2 import Count, StrictSchema, Word
 FORMAT = 3
 MAX_ITEMS = 200_000
 Position = Annotated[int, Field(ge=0, le=MAX_ITEMS)]
+NewCode = Literal["failed", "garbage", "swapped", "reasoning_graded"]
+NewDeparture = Literal["window_spent", "token_limit"]
+Departures = Annotated[list[Literal[format2.Departure, NewDeparture]], Field(max_length=20)]
 
 
 class PackedScores(StrictSchema):
@@ -37,9 +44,27 @@ class Deeper(StrictSchema):
         return self
 
 
+class Fault(format2.Fault):
+    code: Literal[format2.Code, NewCode]  # type: ignore[assignment]
+
+
+class LeftOut(Fault, format2.LeftOut):
+    pass
+
+
+class Measured(format2.Measured):
+    departures: Departures = Field(default_factory=list)  # type: ignore[assignment]
+    diagnoses: Annotated[list[Fault], Field(max_length=20)] = Field(default_factory=list)  # type: ignore[assignment]
+
+    def _max_unanswered(self) -> int:
+        return max_missing(len(self.scores), any(fault.code == "failed" for fault in self.diagnoses))
+
+
 class PublicRun(format2.PublicRun):
     format: Literal[3]  # type: ignore[assignment]
-    deeper: Annotated[list[Deeper], Field(min_length=1, max_length=100)]
+    left_out: Annotated[list[LeftOut], Field(max_length=100)] = Field(default_factory=list)  # type: ignore[assignment]
+    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=100)]  # type: ignore[assignment]
+    deeper: Annotated[list[Deeper], Field(max_length=100)]
 
     @model_validator(mode="after")
     def _of_its_benchmarks(self) -> Self:
@@ -61,8 +86,11 @@ class StoredSubmission(PublicRun, format2.StoredSubmission):
 
 def encode_run(run: Run) -> dict[str, Any]:
     """Return the public part of a run, in the earliest format from 2 on that holds it."""
-    deeper = deeper_entries(run)
-    return format2.encode_run(run) | ({"format": FORMAT, "deeper": deeper} if deeper else {})
+    deeper, every = deeper_entries(run), run.benchmarks.values()
+    faults = [*run.left_out.values(), *(fault for answers in every for fault in answers.diagnoses)]
+    names = {*(fault.code for fault in faults), *(name for answers in every for name in answers.departures)}
+    is_needed = deeper or not names.isdisjoint(get_args(Literal[NewCode, NewDeparture]))
+    return format2.encode_run(run) | ({"format": FORMAT, "deeper": deeper} if is_needed else {})
 
 
 def run_schema(version: int) -> type[format2.PublicRun]:

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 
 from estimator import Run
-from estimator.benchmarks.builtin import DEFAULT, SUITES
+from estimator.benchmarks.builtin import DEFAULT, DEFAULT_SUITE, SUITES
 from estimator.runs.invocation import Invocation
 
 _OWN_SUITE = "BENCHMARK_FILES"
@@ -29,7 +29,9 @@ def commands(run: Run) -> str:
     flags += f" --seed {seed}" * bool(seed)
     lines = []
     for invocation, tasks in _tasks_by_invocation(run).items():
-        plugin = f' --include_path "$(tinyboard tasks{suite})"' if invocation.uses_plugin else ""
+        # The chat suite also reads tinyGSM8k, which only the default suite's folder defines.
+        folder = "" if set(tasks) <= {benchmark.task for benchmark in DEFAULT_SUITE} else suite
+        plugin = f' --include_path "$(tinyboard tasks{folder})"' if invocation.uses_plugin else ""
         lines.append(f"lm_eval {shlex.join(invocation.arguments)} \\")
         lines.append(f"       {plugin} --tasks {shlex.quote(','.join(tasks))} --log_samples --output_path out")
     return "\n".join([*lines, f"tinyboard score out{flags}"]) if lines else ""

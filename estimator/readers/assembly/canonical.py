@@ -1,13 +1,15 @@
 """Turn a log into one benchmark's answers: in canonical order, under the right metric, and diagnosed."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from estimator.benchmarks import Benchmark, Suite
-from estimator.benchmarks.scores import is_score, max_missing
+from estimator.benchmarks.scores import checked_scores, is_score, max_missing
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import one_line
@@ -46,6 +48,8 @@ class Reading:
     median_prompt_tokens: float
     p90_prompt_tokens: float
     generates: bool
+    token_limit: int | None
+    """The most new tokens that a request allowed, where the log says."""
     tasks_run: tuple[str, ...]
     """What --tasks named for it; empty where the files do not tell."""
     is_partial: bool
@@ -211,15 +215,16 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         if np.isnan(derived).sum() <= np.isnan(logged).sum() + max_missing(benchmark.count):
             scores, estimated = derived, benchmark.full_metric
 
-    faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
-    absent = np.array([row is None for row in placed])
-    scores[[position for fault in faults for position in fault.positions]] = np.nan
-    if faults and absent.sum() <= max_missing(benchmark.count) < np.isnan(scores).sum():
+    failures = diagnosis.failed_requests(seen)
+    faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen]) + failures
+    unanswered = [position for fault in faults for position in fault.positions]
+    scores[unanswered] = np.nan
+    may_be_missing = max_missing(benchmark.count, bool(failures))
+    if faults and placed.count(None) <= max_missing(benchmark.count) and np.isnan(scores).sum() > may_be_missing:
         raise UnansweredError(log.origin, benchmark, max(faults, key=lambda fault: fault.count))
     try:
-        scores = benchmark.check(
-            scores, f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin)
-        )
+        where = f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin)
+        scores = checked_scores(scores, where, benchmark.count, bool(failures))
     except InputError as error:
         raise _incomplete(log, benchmark, whole, error, int((~np.isnan(scores)).sum())) from None
 
@@ -227,13 +232,16 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     if benchmark.aside_filter:
         aside = ordering.place(ordering.under_filter(rows, [benchmark.aside_filter]), benchmark, metric, whole)
         flexible = ordering.scores_of(aside, as_logged)
-        flexible = flexible if np.isnan(flexible).sum() <= max_missing(benchmark.count) else None
+        flexible[unanswered] = np.nan
+        flexible = flexible if np.isnan(flexible).sum() <= may_be_missing else None
     texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
     split_known = len(texts) == benchmark.count and all(
         t.split_type in ("indomain", "zeroshot") for t in texts.values()
     )
-    # The other rows count as logged, so they are used only if the tiny items needed no correction.
-    is_as_logged = not faults and (metric == benchmark.full_metric or not benchmark.rescored)
+    replies = {at: entry.reply for at, entry in enumerate(seen) if entry and entry.reply}
+    # Of the other rows' faults only plain error messages are found, so they count only if the tiny items had no other.
+    is_plain = all(at in replies and replies[at].is_error for at in unanswered)
+    is_as_logged = is_plain and (metric == benchmark.full_metric or not benchmark.rescored)
     full = _full_score(log, benchmark, metric) if is_as_logged else None
     deeper = deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
@@ -252,9 +260,9 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         metric=estimated,
         logged=None if np.array_equal(logged, scores, equal_nan=True) else logged,
         departures=departures,
-        diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, bool(benchmark.filters))),
+        diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, has_other_items=whole)),
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
-        reply_marks={at: entry.reply_mark for at, entry in enumerate(seen) if entry and entry.reply_mark is not None},
+        reply_marks={at: reply.mark for at, reply in replies.items()},
         deeper=None if deeper and deeper.ignored and full is not None else deeper,  # a whole log needs no order
     )
     prompt_tokens = [entry.tokens for entry in seen if entry] or [0]
@@ -265,28 +273,46 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         tasks=_tasks(log, benchmark, whole),
         median_prompt_tokens=float(np.median(prompt_tokens)),
         p90_prompt_tokens=float(np.quantile(prompt_tokens, 0.9)),
-        generates=any(entry and entry.reply for entry in seen),
+        generates=bool(replies),
+        token_limit=next((entry.token_limit for entry in seen if entry), None),
         tasks_run=_tasks_run(log, benchmark, whole),
         is_partial=whole and log.question_count < benchmark.size,
     )
 
 
+def _length_departures(reading: Reading, results: Results | None, generation: Mapping[str, Any]) -> dict[str, Any]:
+    """Return whether the window or the limit of new tokens was too small, by the name of the departure."""
+    benchmark = reading.answers.definition
+    limit = (reading.token_limit or protocol.token_limit(generation)) if reading.generates else None
+    if not results:
+        return {"token_limit": protocol.is_below_standard(limit, benchmark)}
+    # A full task's own limit is that of its published scores, so it is standard too.
+    is_tasks_own = limit and protocol.token_limit(results.generation) is None
+    if reading.generates and results.is_chat_endpoint:
+        limit = limit or protocol.DEFAULT_TOKEN_LIMIT
+    # A model's own window cuts its longest prompts in published scores too, so only a chosen one must hold those.
+    needed = reading.p90_prompt_tokens if results.is_window_chosen else reading.median_prompt_tokens
+    window = results.window if results.window and not results.is_chat_endpoint else math.inf
+    return {
+        "token_limit": not is_tasks_own and protocol.is_below_standard(limit, benchmark),
+        "short_window": needed > window,
+        "window_spent": limit and needed <= window < needed + limit,
+    }
+
+
 def with_protocol(reading: Reading, results: Results | None) -> Answers:
     """Return the answers with what the results file says of shots, template and other departures."""
     answers, benchmark = reading.answers, reading.answers.definition
-    departed = set(answers.departures)
+    departed, generation = set(answers.departures), {}
     if results:
         task = next((task for task in reading.tasks if task in results.shots), None)
         config = results.configs.get(task or "", {})
-        generation = config.get("generation_kwargs")
-        generation = (generation if isinstance(generation, dict) else {}) | results.generation
-        # A model's own window cuts its longest prompts in published scores too, so only a chosen one must hold those.
-        needed_tokens = reading.p90_prompt_tokens if results.is_window_chosen else reading.median_prompt_tokens
+        of_task = config.get("generation_kwargs")
+        generation = (of_task if isinstance(of_task, dict) else {}) | results.generation
         told = {
             "chat_endpoint": results.is_chat_endpoint,
             "system_prompt": results.system_instruction,
             "sampling": reading.generates and protocol.is_sampling(generation),
-            "short_window": results.window and not results.is_chat_endpoint and needed_tokens > results.window,
         }
         departed |= {name for name, applies in told.items() if applies}
         is_tiny = bool(task) and str(task).lower() == benchmark.task.lower()
@@ -296,6 +322,7 @@ def with_protocol(reading: Reading, results: Results | None) -> Answers:
             chat_template=results.chat_template,
             harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
         )
+    departed |= {name for name, applies in _length_departures(reading, results, generation).items() if applies}
     if "chat_endpoint" in departed:
         answers = replace(answers, chat_template=True)
     if answers.chat_template:

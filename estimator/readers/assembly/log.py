@@ -12,13 +12,14 @@ from estimator.errors import InputError
 from estimator.readers.assembly.other_tasks import TaskLog
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
-from estimator.readers.logs.harness import FLEXIBLE, FULL_ID
+from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, is_failed_request
 from estimator.runs.observations import Observation, observe
 from estimator.runs.samples import Sample
 
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
 _USUAL_ROWS, _MAX_ROWS = 4, 32
 _MAX_FILTERS = 8
+_MAX_REWORDED = 100
 # So much of each deeper question is kept, for the list of items.
 MAX_QUESTION = 160
 
@@ -74,6 +75,7 @@ class Log:
             self.task and b.full_task_of(self.task) and not b.items[0].question for b in benchmarks
         )
         self._matched: dict[Benchmark, int] = {}
+        self._reworded: dict[tuple[Match, str | None], Sample] = {}
         is_unknown = self.task and not any(benchmark.full_task_of(self.task) for benchmark in benchmarks)
         self.by_itself = TaskLog(self.origin, self.task) if self.task and is_unknown else None
 
@@ -107,9 +109,17 @@ class Log:
             if as_sample is None:
                 as_sample, self.is_unscored = format_of(row), "bypass" in row or row.get("metrics") == []
             self.add(as_sample(line, row))
+        # A key alone finds an item only if most of the others were found by their text.
+        known = {benchmark for benchmark, rows in self.items.items() if len(rows) > benchmark.count / 2}
+        while self._reworded:
+            ((benchmark, positions), _), sample = self._reworded.popitem()
+            if benchmark in known:
+                self._keep(sample, benchmark, positions)
 
     def add(self, sample: Sample) -> None:
         _, doc_id, doc, name, logged, _, mark = sample
+        if doc and PADDING in doc:
+            return
         matches: list[Match] = []
         topic = None
         if self.by_itself and doc and FULL_ID in doc:  # the plug-in cut this task, so its size is not the full one's
@@ -122,6 +132,11 @@ class Log:
         elif doc:
             topic = self.finder.topic_of(doc)
             mark, matches = self.finder.by_text(doc)
+            key, matches_by_key = self.finder.by_key(doc)
+            if mark and key:
+                mark = key  # so that two wordings of a question count as one
+                if not matches and len(self._reworded) < _MAX_REWORDED:
+                    self._reworded |= {(match, name): sample for match in matches_by_key}
         if self._is_found_by_id:
             matches = matches + self._by_id.get(doc_id, [])
         elif not mark:
@@ -138,7 +153,8 @@ class Log:
         if tally is not None and len(tally) <= self._largest:
             # Where rows name no filter, the strict one comes first.
             question = sys.intern(text[:MAX_QUESTION]) if doc and (text := question_of(doc)) else None
-            tally.setdefault((topic, doc_id, mark, self.task), (*map(logged.get, self.metrics), question))
+            scores = {} if is_failed_request(logged) else logged
+            tally.setdefault((topic, doc_id, mark, self.task), (*map(scores.get, self.metrics), question))
         for benchmark, positions in matches:
             self._keep(sample, benchmark, positions)
 
@@ -150,7 +166,7 @@ class Log:
 
     def _row(self, sample: Sample, benchmark: Benchmark, doc: Doc | None) -> Row:
         metrics = {name: value for name in self.metrics if (value := sample.metrics.get(name)) is not None}
-        seen = observe(sample.exchange(), doc, benchmark)
+        seen = observe(sample, doc, benchmark)
         return Row(f"{self.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, seen)
 
     def _keep(self, sample: Sample, benchmark: Benchmark, positions: tuple[int, ...]) -> None:

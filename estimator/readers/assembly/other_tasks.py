@@ -68,6 +68,7 @@ class TaskLog:
     prompt_tokens: tuple[float, float] = (0, 0)
     """The median and the 90th percentile."""
     generates: bool = False
+    token_limit: int | None = None
     cut_at: int | None = None
     _observations: dict[int, Observation] = field(default_factory=dict)
 
@@ -83,7 +84,7 @@ class TaskLog:
             text = orjson.dumps(sample.doc, str, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS)
             self.question_marks.extend((sample.doc_id, zlib.crc32(text)))
         if len(self._observations) < MAX_OBSERVED and sample.doc_id not in self._observations:
-            self._observations[sample.doc_id] = observe(sample.exchange(), sample.doc, _ANY_TASK)
+            self._observations[sample.doc_id] = observe(sample, sample.doc, _ANY_TASK)
 
     def diagnose(self) -> None:
         """Reduce what was observed to the run's faults, so that many logs take little memory."""
@@ -92,12 +93,13 @@ class TaskLog:
         column = next((column for column in self.columns.values() if not column.fault), _Column())
         by_doc_id = dict(zip(column.doc_ids, column.scores, strict=True))
         scores = np.array([by_doc_id.get(doc_id, np.nan) for doc_id in doc_ids])
-        faults = diagnosis.unanswered([entry.likelihoods for entry in seen])
+        faults = diagnosis.unanswered([entry.likelihoods for entry in seen]) + diagnosis.failed_requests(seen)
         scores[[at for fault in faults for at in fault.positions]] = np.nan
-        faults += diagnosis.suspicious(seen, scores, None, has_answer=False)
+        faults += diagnosis.suspicious(seen, scores, None, has_other_items=False)
         self.faults = [Diagnosis(fault.code, tuple(sorted(doc_ids[at] for at in fault.positions))) for fault in faults]
         self.prompt_tokens = tuple(np.quantile([entry.tokens for entry in seen] or [0], [0.5, 0.9]).tolist())
         self.generates = any(entry.reply for entry in seen)
+        self.token_limit = seen[0].token_limit if seen else None
 
     def _add_score(self, metric: Metric, value: Any, doc_id: int, line: int) -> None:
         if metric not in self.columns and len(self.columns) >= MAX_METRICS:
@@ -175,7 +177,7 @@ def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], se
     metric = _chosen_metric(log, results, metrics)
     benchmark, scores = uncalibrated(log.task, size, *metric), _scores_by_doc_id(log, metric, size)
     faults, order = log.faults, order_of(benchmark, seed)
-    unanswered = {doc_id for fault in faults if fault.code in ("nan", "ties") for doc_id in fault.positions}
+    unanswered = {doc_id for fault in faults if fault.code in diagnosis.UNANSWERED for doc_id in fault.positions}
     scores |= dict.fromkeys(unanswered & scores.keys(), np.nan)
     doc_ids = {item_id(log.task, doc_id): doc_id for doc_id in scores}
     deeper = start_of_order({name: scores[doc_id] for name, doc_id in doc_ids.items()}, order, str(log.origin))

@@ -37,6 +37,8 @@ class Part:
     @property
     def was_asked_for(self) -> bool:
         """Whether the log was made for this very benchmark, and not for another on the same questions."""
+        if isinstance(self.outcome, Answers) and "chat_endpoint" in self.outcome.departures:
+            return bool(self.benchmark.chat)
         return self.is_tiny_task or bool(self.benchmark.chat and self.results and self.results.has_chat_settings)
 
     @property
@@ -108,6 +110,7 @@ def part_by_itself(log: TaskLog, results: Results | None, metrics: Sequence[str]
         median_prompt_tokens=log.prompt_tokens[0],
         p90_prompt_tokens=log.prompt_tokens[1],
         generates=log.generates,
+        token_limit=log.token_limit,
         tasks_run=(one_line(log.task),),
         is_partial=answers.full is None,
     )

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator.readers.logs.values import first, number, whole_number
+from estimator.runs.replies import is_error_message
 from estimator.runs.samples import Exchange, Sample
 
 # tinyboard's own tasks renumber their rows, so each document carries its number in the full task.
 FULL_ID = "tinyboard_doc_id"
+# They also give a process without items a copy of one, whose document has this key.
+PADDING = "tinyboard_padding"
 STRICT, FLEXIBLE = "strict-match", "flexible-extract"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
 _NO_ANSWER = "[invalid]"
@@ -43,6 +46,14 @@ def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) ->
     is_blank = "option1" in doc  # the target is then the text after the blank, and the answer counts from 1
     right = whole_number(doc.get("answer") if is_blank else row.get("target"))
     return ((right - is_blank,) if right is not None and 0 <= right - is_blank < count else ()), None
+
+
+def is_failed_request(row: Mapping[str, Any]) -> bool:
+    """Return whether the row's reply is worded like an error message. It is quick enough for every row of a log."""
+    responses = row.get("resps")
+    if type(responses) is not list or len(responses) != 1:
+        return False
+    return isinstance(reply := first(responses), str) and is_error_message(reply)
 
 
 def exchange(row: Mapping[str, Any]) -> Exchange:

@@ -76,7 +76,8 @@ def invocation_of(
 def for_benchmark(invocation: Invocation, answers: Answers, tasks: tuple[str, ...], is_partial: bool) -> Invocation:
     """Add one benchmark's tasks and their arguments. `is_partial` says that only part of a full task was asked."""
     benchmark = answers.definition
-    is_tiny = bool(tasks) and set(tasks) <= {benchmark.task, *map(benchmark.tiny_task, benchmark.parts)}
+    borrowed = (task for task in benchmark.other_tasks if task.startswith("tiny"))
+    is_tiny = bool(tasks) and set(tasks) <= {benchmark.task, *borrowed, *map(benchmark.tiny_task, benchmark.parts)}
     if answers.shots is not None and not (is_tiny and answers.shots == benchmark.shots):
         invocation = invocation.with_flag("--num_fewshot", answers.shots - benchmark.shots_in_prompt * is_tiny)
     if is_partial and "--limit" not in invocation.arguments:

@@ -22,6 +22,7 @@ from estimator.readers.files.streams import Stream, decode
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import text_grid
 from estimator.runs import Answers, Details, Run
+from estimator.runs.answers import checked_for
 from estimator.runs.diagnosis import Code, Diagnosis
 from estimator.runs.protocol import DEPARTURES
 from estimator.runs.run import in_best_suite
@@ -155,7 +156,7 @@ def _checked(answers: Answers, where: str) -> Answers:
         raise ValueError(f"{benchmark.key} has no answers")
     vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
     checked = {
-        name: benchmark.check(vector, f"{where}, {benchmark.title}")
+        name: checked_for(answers, vector, f"{where}, {benchmark.title}")
         for name, vector in vectors.items()
         if vector is not None
     }
