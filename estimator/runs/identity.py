@@ -13,7 +13,8 @@ NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine", "mod
 _SERVING = re.compile(
     r"batch|device|parallel|memory|gpus|cache_dir|use_cache|caching|offload|trust_remote|concurrent|retries|timeout|"
     r"seed|eager|swap|verify|download|log_|^max_num_|^(hf_|auth_|access_|api_|use_auth_)?token$|key|secret|passw|"
-    r"header|auth|^dtype$|^revision$"
+    r"header|auth|^dtype$|^revision$|^[tdpe]p_(size|plan)$|mem_fraction|logits_cache|radix_cache|cert|executor|"
+    r"cuda_graph|chunked_prefill|tqdm|workers"
 )
 _SYNONYMS = {
     "window": ("max_length", "max_model_len", "n_ctx", "context_length", "max_seq_len"),

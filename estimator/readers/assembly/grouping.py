@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from estimator.benchmarks import Suite
 from estimator.errors import InputError
 from estimator.notices import Notice
@@ -63,6 +65,52 @@ def _apart(group: list[Part]) -> list[list[Part]]:
     return list(by_file.values())
 
 
+def _asked(parts: list[Part]) -> dict[tuple[Any, ...], tuple[Part, Answers]]:
+    """Return the latest answers to each set of questions. Deeper items, or another prompt, make another set."""
+    usable = ((part, part.outcome) for part in parts if isinstance(part.outcome, Answers))
+    return {(part.benchmark, _depth(answers), answers.other_prompt): (part, answers) for part, answers in usable}
+
+
+def _answers_differ(earlier: list[Part], later: list[Part]) -> bool:
+    """Return whether the same questions got other replies or, from a server, other log-likelihoods."""
+    before, after = _asked(earlier), _asked(later)
+    for questions in before.keys() & after.keys():
+        (part, one), (_, other) = before[questions], after[questions]
+        if any(other.reply_marks.get(at, mark) != mark for at, mark in one.reply_marks.items()):
+            return True
+        is_served = part.results and "server" in part.results.settings
+        if is_served and one.likelihoods and not np.array_equal(one.scores, other.scores, equal_nan=True):
+            return True
+    return False
+
+
+def _repeats_apart(group: list[Part]) -> list[list[Part]]:
+    """Split a group wherever all of it was run again with other answers: one name may stand for other weights."""
+    by_time: dict[float, list[Part]] = {}
+    for part in sorted(group, key=lambda part: part.time or 0):
+        by_time.setdefault(part.time or 0, []).append(part)
+    rounds: list[list[Part]] = []
+    for evaluation in by_time.values():
+        if not rounds or _answers_differ(rounds[-1], evaluation):
+            rounds.append([])
+        rounds[-1] += evaluation
+    runs = rounds[:1]
+    for later in rounds[1:]:
+        if {part.benchmark for part in later} == {part.benchmark for part in runs[-1]}:
+            runs.append(later)
+        else:
+            runs[-1] += later
+    if len(runs) == 1:
+        return [group]
+    message = (
+        "The same model name and settings were run again with other answers, so each run is kept, labelled by its time."
+    )
+    for run in runs:
+        for part in run:
+            part.warnings.append(Notice("separate", message))
+    return runs
+
+
 def _groups(parts: Sequence[Part]) -> list[list[Part]]:
     evaluations: dict[tuple[Any, ...], list[Part]] = {}
     for part in parts:
@@ -80,7 +128,7 @@ def _groups(parts: Sequence[Part]) -> list[list[Part]]:
         else:
             namesakes.append((facts, evaluation))
             groups.append(evaluation)
-    return [decided for group in groups for decided in (_apart(group) if _is_undecidable(group) else [group])]
+    return [decided for group in groups for decided in (_apart if _is_undecidable(group) else _repeats_apart)(group)]
 
 
 def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
@@ -98,7 +146,7 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
 
 
 def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, Answers]]) -> list[Notice]:
-    notes = [warning for part, _ in counted.values() for warning in part.warnings]
+    notes = list(dict.fromkeys(warning for part, _ in counted.values() for warning in part.warnings))
     for part, _ in usable:
         winner = counted[part.benchmark.key][0]
         if winner is not part:

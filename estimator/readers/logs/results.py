@@ -20,6 +20,16 @@ _INVENTED = re.compile(r"[a-z0-9]{8}")
 _TASK_SETTINGS = ("doc_to_text", "description", "target_delimiter", "fewshot_delimiter", "gen_prefix")
 _GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
 _USUAL_FEWSHOT_SEED = 1234
+_BACKEND_OF_CLASS = {
+    "HFLM": "hf",
+    "VLLM": "vllm",
+    "SGLangLM": "sglang",
+    "GGUFLM": "gguf",
+    "LocalCompletionsAPI": "local-completions",
+    "LocalChatCompletion": "local-chat-completions",
+    "OpenAICompletionsAPI": "openai-completions",
+    "OpenAIChatCompletion": "openai-chat-completions",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class Results:
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
     figures: Mapping[str, Any]
-    chat_template: bool
+    chat_template: bool | None
     is_chat_endpoint: bool
     system_instruction: bool
     window: int | None
@@ -102,6 +112,20 @@ def _name(content: Mapping[str, Any], arguments: Mapping[str, str]) -> str | Non
     return given[0] if given else None
 
 
+def _backend_and_object_name(content: Mapping[str, Any], config: Mapping[str, Any]) -> tuple[str, str | None]:
+    """Return the backend and, for a run of `simple_evaluate` on a model object, the name that the object gave.
+
+    In place of the backend, the harness then writes the name or path of a transformers model, or else the class.
+    """
+    given, source = config.get("model"), content.get("model_source")
+    is_object = source == "CUSTOM" or config.get("model_args", "") is None or "/" in str(given)
+    if not is_object or not isinstance(given, str):
+        return _word(given) or _word(source) or "", None
+    if given in _BACKEND_OF_CLASS or given in _BACKEND_OF_CLASS.values():
+        return _BACKEND_OF_CLASS.get(given, given), None
+    return ("hf", given) if "model_num_parameters" in config or "/" in given else (_word(given) or "", None)
+
+
 def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
     template = content.get("chat_template") or content.get("chat_template_sha")
     instruction = content.get("system_instruction") or content.get("system_instruction_sha")
@@ -109,7 +133,6 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
     prompting = {
         "system_prompt": instruction and concealed(instruction),
         "chat_template": template and concealed(template),
-        "multiturn": content.get("fewshot_as_multiturn") and True,
         "fewshot_seed": seed if type(seed) is int and seed != _USUAL_FEWSHOT_SEED else None,
     }
     return {name: value for name, value in prompting.items() if value or (value == 0 and name == "fewshot_seed")}
@@ -118,13 +141,13 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
 def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     config = _mapping(content.get("config"))
     arguments = _arguments(config.get("model_args"))
-    name = _name(content, arguments)
+    backend, object_name = _backend_and_object_name(content, config)
+    name = _name(content, arguments) or object_name or None
     sha = _word(config.get("model_sha")) or identity.cached_revision(name or "")
     revision = _word(config.get("model_revision")) or _word(arguments.get("revision"))
     dtype = _word(str(config.get("model_dtype") or arguments.get("dtype") or "").removeprefix("torch."))
     dtype = None if dtype == "auto" else dtype
     quantised = [f"{bits}-bit" for bits in (4, 8) if arguments.get(f"load_in_{bits}bit", "").lower() == "true"]
-    backend = _word(config.get("model")) or _word(content.get("model_source")) or ""
 
     settings = identity.answer_changing(arguments, name)
     generation = {key: settings.pop(key) for key in list(settings) if _GENERATION_ARGUMENTS.search(key)}
@@ -139,7 +162,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     optional = {key: value for key, value in (("window", window), ("backend", backend)) if value}
     paths = [arguments.get(key) for key in ("peft", "lora_local_path", "subfolder", "gguf_file")]
     step = identity.step_in([*paths, name, arguments.get("revision"), revision, origin.folders])
-    facts = {
+    facts: dict[str, Any] = {
         "name": public_name(name) if identity.cached_revision(name or "") and name else name,
         "revision": revision or "main",
         "sha": sha,
@@ -156,8 +179,13 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     shots |= _mapping(content.get("n-shot"))
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
-    is_endpoint = "chat" in backend or (content.get("chat_template") == "" and "lm_eval_version" in content)
+    is_endpoint = "chat" in backend.lower() or (content.get("chat_template") == "" and "lm_eval_version" in content)
     has_template = "chat_template" in prompting or is_endpoint
+    # What `simple_evaluate` returns lacks the keys that tell of a template.
+    is_template_told = has_template or "lm_eval_version" not in content or "model_source" in content
+    if has_template and (any(shots.values()) or not shots):  # otherwise there are no turns to tell apart
+        facts["multiturn"] = bool(content.get("fewshot_as_multiturn"))
+        prompting |= {"multiturn": "true"} if facts["multiturn"] else {}
     return Results(
         origin=origin,
         model=public_name(name) if name else None,
@@ -182,7 +210,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             for task, task_config in configs.items()
         },
         figures=content["results"],
-        chat_template=has_template,
+        chat_template=has_template if is_template_told else None,
         is_chat_endpoint=is_endpoint,
         system_instruction="system_prompt" in prompting,
         window=window,
@@ -191,7 +219,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             content,
             config,
             backend=backend,
-            model_args=arguments,
+            model_args=arguments or ({"pretrained": object_name} if object_name else {}),
             gen_kwargs=_arguments(config.get("gen_kwargs")),
             revision=sha or _word(arguments.get("revision")),
             has_template=has_template,
