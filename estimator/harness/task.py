@@ -1,6 +1,9 @@
 """The task classes that the plug-in's YAML files name. Only the harness imports this module."""
 
-from collections.abc import Callable
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
@@ -11,8 +14,25 @@ from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
 from estimator.benchmarks.finder import rows_of_items
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
-from estimator.readers.logs.harness import FULL_ID
+from estimator.readers.logs.harness import FULL_ID, PADDING
 from estimator.runs.protocol import CHAT_GENERATION
+
+
+@contextmanager
+def _repeatable_grading() -> Iterator[None]:
+    """Seed the graders, so that equal replies score alike. IFEval's draws a letter, and guesses languages."""
+    if langdetect := sys.modules.get("langdetect"):
+        langdetect.DetectorFactory.seed = 0
+    state = random.getstate()
+    random.seed(0)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def _of_first(count: int, function: Callable[..., float], scores: list[Any]) -> float:
+    return function(scores[:count])
 
 
 class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
@@ -20,6 +40,7 @@ class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
 
     def __init__(self, benchmark: Benchmark, definition: dict[str, Any], config: dict[str, Any]) -> None:
         self._benchmark = benchmark
+        self._count_without_copies: int | None = None
         # A part alone has no estimate.
         self._estimated = (
             set() if benchmark.parts and benchmark.task != config["task"] else {benchmark.metric, benchmark.full_metric}
@@ -32,8 +53,15 @@ class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
         metadata = definition.get("metadata", {}) | (config.get("metadata") or {})
         super().__init__(config=settings | {"metadata": metadata | {"calibration": benchmark.calibration_name}})
 
+    def doc_iterator(self, *, rank: int = 0, world_size: int = 1, **options: Any) -> Iterator[tuple[int, Any]]:
+        """Yield a process's items. The harness fails if it has none, so then it gets a copy that does not count."""
+        docs = list(super().doc_iterator(**options))
+        self._count_without_copies = len(docs) if len(docs) < world_size else None
+        return iter(docs[rank::world_size] or [(doc_id, doc | {PADDING: True}) for doc_id, doc in docs[:1]])
+
     def process_results(self, doc: dict[str, Any], results: Any) -> dict[str, Any]:
-        metrics = super().process_results(doc, results)
+        with _repeatable_grading():
+            metrics = super().process_results(doc, results)
         likelihoods = [result[0] for result in results] if self.OUTPUT_TYPE == "multiple_choice" else []
         # Under --predict_only there are no metrics.
         tagged = {
@@ -43,7 +71,10 @@ class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
 
     def aggregation(self) -> dict[str, Callable[..., float]]:
         usual = super().aggregation()
-        return usual | dict.fromkeys(self._estimated & set(usual), partial(aggregate, self._benchmark))
+        functions = usual | dict.fromkeys(self._estimated & set(usual), partial(aggregate, self._benchmark))
+        if count := self._count_without_copies:  # scores arrive process by process, so the copies come last
+            return {name: partial(_of_first, count, function) for name, function in functions.items()}
+        return functions
 
 
 class TinyTask(_EstimatingTask):
@@ -69,7 +100,15 @@ class ShrunkTask(_EstimatingTask):
             definition["num_fewshot"] = benchmark.shots
         if benchmark.chat and "generation_kwargs" in definition:
             definition["generation_kwargs"] |= deepcopy(CHAT_GENERATION)  # the harness appends to `until`
+        if not any(map(definition.get, ("fewshot_split", "fewshot_config", "training_split", "validation_split"))):
+            # The examples then come from the test split. Only if told so does the harness leave out the item itself.
+            definition["fewshot_split"] = definition.get("test_split")
         super().__init__(benchmark, definition, config)
+
+    def fewshot_context(self, doc: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+        """Build the prompt from the document as the dataset has it, so that it is recognised among the examples."""
+        original = {name: value for name, value in doc.items() if name not in (FULL_ID, PADDING)}
+        return super().fewshot_context(original, *arguments, **options)
 
     @cached_property
     def _items(self) -> Any:
