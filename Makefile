@@ -45,7 +45,7 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in decisions deep_scores deep_decisions deep_runs estimates reading checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs estimates reading checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
 calibration: $(READY)
 	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \

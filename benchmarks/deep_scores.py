@@ -11,10 +11,9 @@ from estimator.benchmarks.items import item_id
 from estimator.deeper.answers import DeeperAnswers
 from estimator.deeper.order import order_of
 from estimator.deeper.score import deep_estimate, tiny_scores
-from estimator.fitting import catalogue
+from estimator.fitting.build import read_matrices, recipe_of
 from estimator.fitting.difficulty import places_in, read_shares, with_difficulty
 from estimator.fitting.organisations import maker_of, organisations_of
-from estimator.fitting.shrinking import read_matrix
 from estimator.fitting.shrinking.choosing import Training
 from leaderboard.reports import markdown
 
@@ -42,11 +41,18 @@ def with_difficulty_left_out(benchmark, table, others=()):
         yield with_difficulty(benchmark, places, share_right), table[organisations == maker]
 
 
+def gsm8k(table):
+    """The fit is made anew without the organisation too."""
+    responses = read_matrices("gsm8k_flexible", DATA, recipe_of("gsm8k_flexible").seed)
+    for benchmark, runs in with_difficulty_left_out(CHAT["gsm8k"], table, ["banks/gsm8k.csv"]):
+        training = Training(responses.select(~np.isin(responses.models, runs.index)), 0)
+        predictor = training.fit(responses.columns_of(benchmark.item_ids))
+        yield replace(benchmark, fitted=replace(benchmark.model, predictor=predictor)), runs
+
+
 def mmlu_pro():
     """Items, fit and difficulties are all made anew without the organisation."""
-    responses = read_matrix(
-        DATA / "full/mmlu_pro.csv.gz", DATA / "full/mmlu_pro.items.jsonl.gz", facts=catalogue.facts_of("mmlu_pro")
-    )
+    responses = read_matrices("mmlu_pro", DATA, 0)
     table, shipped = matrix("mmlu_pro", "mmlu_pro_more"), CHAT["mmlu_pro"]
     table.columns = [item_id(*place) for place in places_in(responses)]
     organisations = pd.Series(makers(table.index), table.index)
@@ -112,8 +118,8 @@ def rows_of(title, results):
 
 
 def main():
-    gsm8k, arc = matrix("gsm8k_chat", "gsm8k_zeroeval"), matrix("arc_challenge")
-    of_gsm8k = trials(with_difficulty_left_out(CHAT["gsm8k"], gsm8k, ["banks/gsm8k.csv"]), (100, 150, 300, 500, 900))
+    arc = matrix("arc_challenge")
+    of_gsm8k = trials(gsm8k(matrix("gsm8k_chat", "gsm8k_zeroeval")), (100, 150, 300, 500, 900))
     is_greedy = of_gsm8k.model.isin(matrix("gsm8k_zeroeval").index)
     studies = {
         "GSM8K": of_gsm8k,

@@ -34,19 +34,23 @@ class Observation(NamedTuple):
 def observe(sample: Sample, doc: Doc | None, benchmark: Benchmark) -> Observation:
     exchange = sample.exchange()
     question = doc and (text_of(doc, benchmark.text_fields) or question_of(doc))
-    is_filtered = bool(sample.filter or benchmark.filters)
+    limit, reply = protocol.token_limit(exchange.generation), None
+    if exchange.reply is not None:
+        reply = replies.describe(exchange, question or "", is_filtered=bool(sample.filter or benchmark.filters))
+        if not exchange.is_chat and protocol.is_short_by_design(limit, benchmark):
+            reply = reply._replace(is_finished=True)
     endings = [ending.encode("utf-8", "replace") for ending in exchange.endings[:MAX_OPTIONS]]
     prompt = exchange.prompts[0].encode("utf-8", "replace") if exchange.prompts else b""
     return Observation(
         likelihoods=exchange.likelihoods[:MAX_OPTIONS],
         right=exchange.right[:MAX_OPTIONS],
         lengths=tuple(map(len, endings)),
-        reply=None if exchange.reply is None else replies.describe(exchange, question or "", is_filtered),
+        reply=reply,
         prompt_mark=zlib.crc32(b"".join(endings), zlib.crc32(prompt)),
         tokens=len(prompt.split()) + sum(map(prompt.count, b".,?:\n")),
         departures=protocol.of_sample(exchange, doc, benchmark),
         variant=exchange.variant,
-        token_limit=protocol.token_limit(exchange.generation),
+        token_limit=limit,
     )
 
 

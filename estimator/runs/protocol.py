@@ -43,10 +43,18 @@ def token_limit(generation: Mapping[str, Any]) -> int | None:
     return min((int(value) for value in values if re.fullmatch("[0-9]{1,9}", value)), default=None)
 
 
+def _standard_limit(benchmark: Benchmark) -> int:
+    """Return the benchmark's limit of new tokens; 0 for a user's, unless it is for chat models."""
+    return CHAT_TOKEN_LIMIT if benchmark.chat else DEFAULT_TOKEN_LIMIT if benchmark.prompts else 0
+
+
 def is_below_standard(limit: int | None, benchmark: Benchmark) -> bool:
-    """Return whether a limit of new tokens is under the benchmark's. A user's benchmark has none, unless it is chat."""
-    standard = CHAT_TOKEN_LIMIT if benchmark.chat else DEFAULT_TOKEN_LIMIT if benchmark.prompts else 0
-    return limit is not None and limit < standard
+    return limit is not None and limit < _standard_limit(benchmark)
+
+
+def is_short_by_design(limit: int | None, benchmark: Benchmark) -> bool:
+    """Return whether a task may want just the start of a base model's continuation, so that cutting it is no fault."""
+    return limit is not None and limit < DEFAULT_TOKEN_LIMIT and not _standard_limit(benchmark)
 
 
 def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:

@@ -25,7 +25,7 @@ MIN_OPEN_REASONING_SHARE = MIN_REASONING_GRADED_SHARE = 0.03
 # A weak model rambles on to any limit, so it takes more of its replies.
 MIN_PILE_SHARE, MIN_WEAK_PILE_SHARE, MIN_CAPABLE_ACCURACY = 0.05, 0.25, 0.3
 # Replies at a limit are about equally long: their lower quartile is at least this share of the upper one.
-MIN_PILE_EVENNESS, MIN_PILE_TOKENS = 0.7, 12
+MIN_PILE_EVENNESS, MIN_PILE_TOKENS = 0.7, 10
 MIN_MISSED_SHARE, MIN_MISSED_BESIDE_FLEXIBLE_SHARE = 0.05, 0.1
 
 

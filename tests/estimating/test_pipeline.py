@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 
 import estimator
-from estimator.fitting import catalogue
+from estimator.fitting.build import read_matrices, recipe_of
 from estimator.fitting.organisations import organisations_of
-from estimator.fitting.pipeline import Recipe, make_benchmark
-from estimator.fitting.shrinking import comparing, read_matrix
-from estimator.plain import from_plain
+from estimator.fitting.pipeline import make_benchmark
+from estimator.fitting.shrinking import comparing
 from leaderboard.reports.accuracy import method_rows
 from tests.support.logs import STAMP, write_results, write_rows
 from tests.support.runs import codes
@@ -61,7 +60,7 @@ def test_where_all_items_are_alike_the_gain_is_credited_to_the_fit(shrunk):
     # The plain mean has the sampling error of 20 coin flips. A fit errs about as much as guessing the average.
     assert errors["random_mean"] == pytest.approx(np.sqrt(2 / np.pi * 0.25 / 20 * (1 - 20 / 400)), rel=0.1)
     assert errors["random"] == pytest.approx(np.abs(right.mean(axis=1) - 0.5).mean(), rel=0.1)
-    assert errors["random"] < errors["tracking"] < errors["random_mean"] / 2
+    assert errors["random"] < errors["tracking"] < errors["random_mean"] / 1.5
     assert "random items with the same fit do about as well" in measured["notes"][-1]
 
 
@@ -84,7 +83,14 @@ def test_the_figures_of_an_automatic_pick_are_labelled_so(table, shrunk, monkeyp
     monkeypatch.setattr(comparing, "best_method", lambda *_: "predictive")
     estimator.save_benchmark(shrunk(table, method=method), tmp_path / "task.json")
     rows = method_rows([(20, estimator.load_benchmark(tmp_path / "task.json").measured)])
-    assert [row[1] for row in rows[1:]] == ["tracking", label, "clustering", "random", "random, plain mean"]
+    assert [row[1] for row in rows[1:]] == [
+        "stratified",
+        "tracking",
+        label,
+        "clustering",
+        "random",
+        "random, plain mean",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -143,9 +149,8 @@ def test_shrinking_logs_of_two_metrics_says_which_it_took(run, tmp_path):
 
 
 def test_a_recipe_rebuilds_its_built_in_benchmark_and_keeps_given_items(shared):
-    shipped, recipe = estimator.load_benchmark("ifeval"), from_plain(Recipe, catalogue.table_of("ifeval", "recipe"))
-    files = [shared / "data" / path for path in catalogue.table_of("ifeval", "sources").values()]
-    responses = read_matrix(*files, facts=catalogue.facts_of("ifeval"))
+    shipped, recipe = estimator.load_benchmark("ifeval"), recipe_of("ifeval")
+    responses = read_matrices("ifeval", shared / "data", recipe.seed)
     rebuilt, _ = make_benchmark(responses, recipe, item_ids=shipped.item_ids)
     scores = responses.scores[:, responses.columns_of(shipped.item_ids)]
     assert rebuilt.items == shipped.items

@@ -77,7 +77,10 @@ def test_the_stated_errors_of_chosen_and_random_items_hold_on_new_organisations(
     table = pd.read_csv(shared / "data" / "full" / "musr.csv.gz", index_col=0)
     is_new = pd.factorize(table.index.str.partition("/").get_level_values(0))[0] % 4 == 0
     table[~is_new].to_csv(tmp_path / "musr.csv", sep=";")
-    tiny, new = estimator.shrink(tmp_path / "musr.csv", 100, "musr"), table[is_new].filter(like="musr")
+    tiny, new = (
+        estimator.shrink(tmp_path / "musr.csv", 100, "musr", method="predictive"),
+        table[is_new].filter(like="musr"),
+    )
     estimates = [estimator.estimate(scores, tiny) for scores in new[tiny.item_ids].to_numpy()]
     low, value, high = np.array([(estimate.low, estimate.value, estimate.high) for estimate in estimates]).T
     truths, rng = new.mean(axis=1).to_numpy(), np.random.default_rng(0)

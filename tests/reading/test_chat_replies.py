@@ -140,7 +140,7 @@ def _random_words(row):
 @pytest.mark.parametrize("task", ["gsm8k", "ifeval"])
 @pytest.mark.parametrize(
     "text",
-    ["<" * 32, "G" * 500, "the " * 90, "I am a bot and so on. " * 30, "\ufffda" * 9, "aб中עกλ", _random_words,
+    ["<" * 32, "G" * 500, "the " * 90, "I am a bot and so on. " * 30, "\ufffda" * 9, "aж中עกλ", _random_words,
      lambda row: reply_of(row)[:80] + "0 " * 60],
     ids=range(8),
 )  # fmt: skip

@@ -24,7 +24,7 @@ EXCHANGE_ROUNDS = 3
 # The line for other models takes over this many of its standard errors outside the range of those seen.
 HANDOVER = 1.5
 # With this many models, the regression on single items is trusted as much as that on their weighted mean.
-MODELS_FOR_HALF_TRUST = 50
+MODELS_FOR_HALF_TRUST = 60
 CLUSTERING_ROUNDS = 12
 # Larger than any item's cost, so an item that many models lack is chosen last.
 SPARSE_ITEM_PENALTY = 1e9
@@ -99,7 +99,7 @@ class Training:
         noise = self._residual_variance * (beyond.weights**2).sum() * unasked_share
         reliability = full.var() / (full.var() + noise) if noise else 1.0
         on_mean = beyond.mixed(WeightedSum(np.zeros(len(columns)), float(full.mean())), 1 - reliability)
-        within = on_mean.mixed(on_items, len(full) / (len(full) + MODELS_FOR_HALF_TRUST))
+        within = on_mean.mixed(on_items, 1 / (1 + (MODELS_FOR_HALF_TRUST / len(full)) ** 2))
 
         reach = HANDOVER * np.sqrt(beyond.weights**2 @ self._at_any_level.unique_variance[columns])
         # At each end, the line for other models may take over for at most 1% of the models seen.

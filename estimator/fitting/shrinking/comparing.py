@@ -23,7 +23,7 @@ DEFAULT_METHOD, RIVAL_METHOD = "stratified", "predictive"
 # Random items with the same fit as the chosen ones, and with none.
 RANDOM, RANDOM_MEAN = "random", "random_mean"
 # The rival replaces the default only if its error is under this share of the default's.
-CLEAR_LEAD = 0.8
+CLEAR_LEAD = 0.9
 # Random items do about as well unless the chosen ones' error is under this share of theirs.
 BETTER_THAN_RANDOM = 0.9
 Rows = NDArray[np.bool_]

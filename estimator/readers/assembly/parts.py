@@ -85,7 +85,8 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed
             message = (
                 f"{log.origin} is scored by {part.reading.metric}, but {benchmark.title} does not say which metric it "
                 f"was made from. If that was {' or '.join(part.reading.rival_metrics)}, the estimate is wrong: shrink "
-                "again with --metric, which chooses the same items, and score these logs with the new file."
+                "again with --metric and the same --method, which gives the same items, and score these logs with the "
+                "new file."
             )
             part.warnings.append(Notice("metric", message))
         if log.others(benchmark) and not canonical.is_full_task(log, benchmark):
