@@ -5,6 +5,7 @@ from functools import cached_property
 
 from estimator import AnyCalibration, Run, Scorecard
 from leaderboard.board.published import full_scores
+from leaderboard.board.scoring import UNRANKED
 from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
 
@@ -38,6 +39,6 @@ class Entry(Scorecard):
         return full
 
     @property
-    def is_complete(self) -> bool:
+    def is_ranked(self) -> bool:
         codes = (warning.code for estimate in self.estimates.values() for warning in estimate.warnings)
-        return self.average is not None and "missing" not in codes
+        return self.average is not None and UNRANKED.isdisjoint(codes)

@@ -25,6 +25,8 @@ from leaderboard.records import Submission, timestamp
 _EVIDENCE = get_args(Evidence)
 _PROTOCOLS = ("standard", "unknown", "non-standard")
 FACTS, JOINT = "facts", "joint"
+# Warnings that cost a run its rank: it is incomplete, or its replies are no answers to its questions.
+UNRANKED = frozenset({"missing", "garbage", "swapped"})
 # A row's deeper estimates by benchmark, as JSON. No benchmark's key has a space, so no other column has this name.
 DEEP_FIGURES = "deep figures"
 TEXTS = (
@@ -75,7 +77,7 @@ def _facts(submission: Submission, run: Run, warnings: list[str], deep: dict[str
         "warnings": " ".join(warnings + [f"{key}:{cause.code}" for key, cause in run.left_out.items()]),
         "words": " ".join(filter(None, names)).lower(),
         DEEP_FIGURES: orjson.dumps({key: entry.to_dict() for key, entry in deep.items()}).decode() if deep else None,
-        "ranked": len(answers) == len(run.suite) and not any(code.endswith(":missing") for code in warnings),
+        "ranked": len(answers) == len(run.suite) and UNRANKED.isdisjoint(code.partition(":")[2] for code in warnings),
     }
 
 

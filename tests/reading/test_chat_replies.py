@@ -4,12 +4,14 @@ import json
 import random
 import re
 import string
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import estimator
 from estimator import InputError, Scorecard
+from leaderboard.board.entry import Entry
 from leaderboard.board.scoring import FACTS, score_rows
 from leaderboard.records import Submission, decode, encode
 from tests.support.chat import copy_run, reply_of, truth_of, unpack_healthy, with_reply
@@ -219,3 +221,15 @@ def test_a_broken_chat_run_neither_passes_nor_tops_a_table(healthy, tmp_path):
     (gate,) = estimator.gate(estimator.Comparison(*map(Scorecard, runs)), 0.2)
     assert (gate.outcome, gate.broken) == ("undecided", {"ifeval": ("garbage",)})
     assert [row.best for row in estimator.tabulate(runs).rows] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "is_ranked"),
+    [("garbage", "garbage", False), ("swapped", "swapped", False), ("cents", "format", True)],
+)
+def test_garbage_and_swapped_replies_cost_a_run_its_rank(shared, healthy, fault, code, is_ranked):
+    (run,), (spoilt,) = map(estimator.read, (healthy, shared / "faults" / "chat" / f"{fault}.tar.gz"))
+    run = replace(run, benchmarks={**run.benchmarks, "gsm8k": spoilt.benchmarks["gsm8k"]})
+    assert list(counts(run)) == [code]
+    assert score_rows([Submission.of(run, "name")], {}, run.suite)[FACTS].ranked.tolist() == [is_ranked]
+    assert Entry(run).is_ranked == is_ranked

@@ -38,7 +38,7 @@ def board_of(context: Context, entry: Entry) -> Snapshot | None:
 
 
 def rank_of(board: Snapshot | None, entry: Entry) -> tuple[int, int, int] | None:
-    return board.rank_of(entry.scores[AVERAGE], bool(entry.submission)) if board and entry.is_complete else None
+    return board.rank_of(entry.scores[AVERAGE], bool(entry.submission)) if board and entry.is_ranked else None
 
 
 def _neighbours(board: Snapshot, entry: Entry, key: str) -> str:
