@@ -52,9 +52,9 @@ def test_a_healthy_run_has_no_warning_and_is_ranked(healthy):
     ("name", "code", "words"),
     [
         ("reasoning_graded", "reasoning_graded", ["99 replies", "think_end_token"]),
-        ("cents", "format", ["27 replies", "would be 82.", "18.00"]),
-        ("later_number", "format", ["33 replies", "would be 82."]),
-        ("bold_letter", "format", ["62 replies", "would be 54.5", "the answer is (X)"]),
+        ("cents", "format", ["27 replies", "18.00"]),
+        ("later_number", "format", ["33 replies"]),
+        ("bold_letter", "format", ["62 replies", "the answer is (X)"]),
         ("garbage", "garbage", ["51 replies", "quantisation"]),
         ("failed_requests", "failed", ["26 replies", "unanswered"]),
         ("swapped", "swapped", ["other questions"]),
@@ -70,6 +70,13 @@ def test_each_fault_gets_one_cause_which_survives_storing_and_exporting(shared, 
     assert (messages(stored.run), stored.format) == (texts, 2 if code == "format" else 3)
     (tmp_path / "run.json").write_text(json.dumps({"runs": [Scorecard(run).to_dict()]}))
     assert messages(estimator.read(tmp_path / "run.json")[0]) == texts
+
+
+@pytest.mark.parametrize("name", ["cents", "later_number", "bold_letter"])
+def test_with_the_missed_answers_the_estimate_would_be_the_healthy_runs(shared, healthy, name):
+    (run,), (unspoilt,) = map(estimator.read, (shared / "faults" / "chat" / f"{name}.tar.gz", healthy))
+    (key,) = run.benchmarks
+    assert f"would be {100 * unspoilt.estimates()[key].value:.1f} instead" in messages(run)["format"]
 
 
 def test_the_board_drops_unusual_where_a_cause_is_named(shared):
