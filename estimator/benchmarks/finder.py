@@ -64,6 +64,10 @@ class Finder:
                 return key, _matches(index.get(key, []))
         return None, []
 
+    def by_text_or_key(self, doc: Doc) -> list[Match]:
+        """Return the items of a document that is known to be from a benchmark's dataset."""
+        return self.by_text(doc)[1] or self.by_key(doc)[1]
+
     def by_gist(self, gist: str, topic: str | None) -> list[Match]:
         return self._fitting(self._by_gist.get(gist, []), None, topic)
 
@@ -94,8 +98,7 @@ def finder_of(*benchmarks: Benchmark) -> Finder:
 
 def positions_of(doc: Doc, benchmark: Benchmark) -> tuple[int, ...]:
     """Return the positions of a document that is known to be from the benchmark's dataset."""
-    finder = finder_of(benchmark)
-    return next((positions for _, positions in finder.by_text(doc)[1] or finder.by_key(doc)[1]), ())
+    return next((positions for _, positions in finder_of(benchmark).by_text_or_key(doc)), ())
 
 
 def rows_of_items(docs: Iterable[Doc], benchmark: Benchmark, task: str) -> list[int]:

@@ -1,6 +1,5 @@
 """What a run measured on one benchmark."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -204,13 +203,10 @@ class Answers:
         }
 
 
-def has_failed_requests(diagnoses: Iterable[Diagnosis]) -> bool:
-    return any(diagnosis.code == "failed" for diagnosis in diagnoses)
-
-
 def checked_for(answers: Answers, scores: Array, where: str) -> Array:
     """Check item scores that belong to these answers. Failed requests may have left many of them unanswered."""
-    return checked_scores(scores, where, answers.definition.count, has_failed_requests(answers.diagnoses))
+    requests_failed = any(diagnosis.code == "failed" for diagnosis in answers.diagnoses)
+    return checked_scores(scores, where, answers.definition.count, requests_failed)
 
 
 def estimate_of(answers: Answers, scores: Array, calibration: AnyCalibration | None, order_known: bool) -> Estimate:

@@ -138,13 +138,14 @@ def _one_option(seen: Seen, scores: Array) -> list[int]:
     return [at for at, option in chosen.items() if option == favourite] if is_fault else []
 
 
-def _replies(seen: Seen) -> dict[int, Reply]:
+def replies_of(seen: Seen) -> dict[int, Reply]:
+    """Return the generated replies by position."""
     return {at: entry.reply for at, entry in enumerate(seen) if entry and entry.reply}
 
 
 def failed_requests(seen: Seen) -> list[Diagnosis]:
     """Find the items that got an error message for a reply, and so were not answered."""
-    positions = reply_checks.failed(_replies(seen))
+    positions = reply_checks.failed(replies_of(seen))
     return [Diagnosis("failed", tuple(positions))] if positions else []
 
 
@@ -165,7 +166,7 @@ def suspicious(seen: Seen, scores: Array, flexible: Array | None, has_other_item
     `has_other_items` says that the run asked more questions than those seen.
     """
     positions_by_code: dict[Code, list[int]] = {"one_option": _one_option(seen, scores)}
-    run = Graded(_replies(seen), scores, flexible, has_other_items).without(np.flatnonzero(np.isnan(scores)).tolist())
+    run = Graded(replies_of(seen), scores, flexible, has_other_items).without(np.flatnonzero(np.isnan(scores)).tolist())
     for code, check in REPLY_CHECKS.items():
         positions_by_code[code] = check(run)
         run = run.without(positions_by_code[code])

@@ -238,7 +238,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     split_known = len(texts) == benchmark.count and all(
         t.split_type in ("indomain", "zeroshot") for t in texts.values()
     )
-    replies = {at: entry.reply for at, entry in enumerate(seen) if entry and entry.reply}
+    replies = diagnosis.replies_of(seen)
     # Of the other rows' faults only plain error messages are found, so they count only if the tiny items had no other.
     is_plain = all(at in replies and replies[at].is_error for at in unanswered)
     is_as_logged = is_plain and (metric == benchmark.full_metric or not benchmark.rescored)
