@@ -31,8 +31,8 @@ class ItemScore(float):
 
 def tag(score: float, doc: Doc, likelihoods: Sequence[float] = (), benchmark: Benchmark | None = None) -> ItemScore:
     tagged, finder = ItemScore(score), finder_of(*([benchmark] if benchmark else DEFAULT_SUITE))
-    by_id = finder.by_id(benchmark.task if benchmark else None)
-    matches = finder.by_text_or_key(doc) or by_id.get(doc.get(FULL_ID), [])
+    task = benchmark.task if benchmark else None
+    matches = finder.by_text_or_key(doc) or finder.by_id(task).get(doc.get(FULL_ID), [])
     tagged.likelihoods = tuple(map(float, likelihoods))
     for matched, positions in matches[:1]:
         tagged.positions = positions
