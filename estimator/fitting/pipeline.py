@@ -121,7 +121,8 @@ def make_benchmark(
                 measured["automatic"] = True
     benchmark = responses.with_items(columns).benchmark
     if recipe.count:  # the matrix then holds the whole benchmark
-        benchmark = with_difficulty(benchmark, places_in(responses), pd.DataFrame(responses.scores).mean().to_numpy())
+        share_right = pd.DataFrame(responses.scores).mean().to_numpy()  # np.nanmean warns of an item without data
+        benchmark = with_difficulty(benchmark, places_in(responses), share_right)
     fit_name = f"{benchmark.key}-{checksum_of(to_plain([benchmark.digest, model]))[:8]}"
     measured, reference = accuracy.rounded(measured), validation.reference()
     return replace(benchmark, fitted=model, fit_name=fit_name, measured=measured, reference=reference), validation

@@ -34,9 +34,10 @@ class Observation(NamedTuple):
 def observe(sample: Sample, doc: Doc | None, benchmark: Benchmark) -> Observation:
     exchange = sample.exchange()
     limit, reply = protocol.token_limit(exchange.generation), None
-    # A reply is logged once per filter, and checked under the ranked one. A row with no doc serves any benchmark.
-    is_repeat = doc and sample.filter and benchmark.filters and sample.filter not in benchmark.filters
-    if exchange.reply is not None and not is_repeat:
+    # A reply is logged once per filter, and checked only under the ranked one.
+    # A row without a doc may belong to any benchmark, so its ranked filter is not known yet.
+    is_unranked_filter = doc and sample.filter and benchmark.filters and sample.filter not in benchmark.filters
+    if exchange.reply is not None and not is_unranked_filter:
         question = doc and (text_of(doc, benchmark.text_fields) or question_of(doc))
         reply = replies.describe(exchange, question or "", is_filtered=bool(sample.filter or benchmark.filters))
         if not exchange.is_chat and protocol.is_short_by_design(limit, benchmark):

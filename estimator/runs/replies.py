@@ -27,7 +27,8 @@ _WORD = re.compile(r"[^\W\d_]{4,}|\d{2,}")
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\n+|\S")
 # Only this many characters of a long reply are read, at its start or at its end.
 _SAMPLE = 2000
-_LAST_WORDS = 60
+# A reply ends in its answer if that is marked within this many characters of the end.
+_ENDING_LENGTH = 60
 
 _REPEATED_CHARACTERS = re.compile(r"(.{1,3}?)\1{15,}", re.DOTALL)
 _REPEATED_WORD = re.compile(r"(.{1,16}?)\1{7,}", re.DOTALL)
@@ -107,7 +108,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
     marked = None if truth is None else final_answer.marked_answer(answer_text, not is_letter)
     stated = (marked, None if is_letter else final_answer.last_number(answer_text))
     ends_in_answer = (
-        marked is not None and final_answer.marked_answer(answer_text, not is_letter, _LAST_WORDS) is not None
+        marked is not None and final_answer.marked_answer(answer_text, not is_letter, _ENDING_LENGTH) is not None
     )
     is_in_target = text.strip(" .\n").lower() in target.lower()
     is_message = exchange.is_chat and len(text) <= MAX_ERROR_LENGTH and bool(re.search(r"[^\W\d]{5}", text))

@@ -20,9 +20,14 @@ MIN_SWAPPED_SHARE, MIN_UNRELATED_SHARE = 0.08, 0.8
 # A reply belongs to the question of whose rare words it has this share, if that is several times its own question's.
 MIN_OVERLAP, OVERLAP_LEAD = 0.3, 3
 MAX_UNRELATED_OVERLAP = 0.1
+# A word is rare if at most this many questions have it.
+MAX_QUESTIONS_OF_RARE_WORD = 5
+# With fewer words, a reply or a question says too little to be matched.
 MIN_WORDS = 5
+# A reply of fewer tokens may be a class label, such as "Positive."
+MIN_SENTENCE_TOKENS = 5
 MIN_OPEN_REASONING_SHARE = MIN_REASONING_GRADED_SHARE = 0.03
-# A weak model rambles on to any limit, so it takes more of its replies.
+# A weak model rambles on to any limit, so more of its replies must end there before that is a fault.
 MIN_PILE_SHARE, MIN_WEAK_PILE_SHARE, MIN_CAPABLE_ACCURACY = 0.05, 0.25, 0.3
 # Replies at a limit are about equally long: their lower quartile is at least this share of the upper one.
 MIN_PILE_EVENNESS, MIN_PILE_TOKENS = 0.7, 10
@@ -60,7 +65,9 @@ def _repeated_message(replies: Mapping[int, Reply]) -> int | None:
         return None
     # Where the other replies repeat too, the task is answered with a few labels.
     others = [reply for reply in replies.values() if reply.mark != message]
-    labels = sum(copies[reply.mark] > 1 and (reply.could_be_error or reply.tokens < MIN_WORDS) for reply in others)
+    labels = sum(
+        copies[reply.mark] > 1 and (reply.could_be_error or reply.tokens < MIN_SENTENCE_TOKENS) for reply in others
+    )
     return None if 2 * labels > len(others) else message
 
 
@@ -77,12 +84,12 @@ def empty(run: Graded) -> list[int]:
 def garbage(run: Graded) -> list[int]:
     """Find degenerate output: noise, or loops. A weak model's loops are about its question, and seldom of one word."""
 
-    def is_empty_loop(reply: Reply) -> bool:
+    def is_degenerate_loop(reply: Reply) -> bool:
         is_off_topic = bool(reply.question_words) and len(reply.words & reply.question_words) < 2
         return reply.repeats_a_word or (reply.is_looping and is_off_topic and reply.reasoning == "none")
 
     noise = {at for at, reply in run.replies.items() if reply.is_noise}
-    loops = {at for at, reply in run.replies.items() if is_empty_loop(reply)}
+    loops = {at for at, reply in run.replies.items() if is_degenerate_loop(reply)}
     return run.if_enough(noise | loops, MIN_LOOP_SHARE) or run.if_enough(noise, MIN_NOISE_SHARE)
 
 
@@ -92,7 +99,9 @@ def _overlaps(replies: Mapping[int, Reply]) -> dict[int, dict[int, float]]:
     for at, reply in replies.items():
         for word in reply.question_words:
             askers[word].append(at)
-    weights = {word: 1 / len(positions) for word, positions in askers.items() if len(positions) <= MIN_WORDS}
+    weights = {
+        word: 1 / len(positions) for word, positions in askers.items() if len(positions) <= MAX_QUESTIONS_OF_RARE_WORD
+    }
     totals = {at: sum(weights.get(word, 0) for word in reply.question_words) for at, reply in replies.items()}
     overlaps: dict[int, dict[int, float]] = {at: defaultdict(float) for at in replies}
     for at, reply in replies.items():
@@ -126,7 +135,7 @@ def _inside_reasoning(run: Graded, unfinished: set[int]) -> list[int]:
     has_closings = any(reply.reasoning == "closed" for reply in run.replies.values())
 
     def is_inside(at: int, reply: Reply) -> bool:
-        # Without closing markers in the log, the harness has cut off each reasoning that ended.
+        # If no reply has a closing marker, the harness removed the reasoning, so a missing marker proves nothing.
         if reply.reasoning == "opened_by_prompt":
             return has_closings or at in unfinished
         return reply.reasoning == "open"
@@ -139,6 +148,7 @@ def _piled_at_a_limit(run: Graded, unfinished: set[int]) -> list[int]:
     # More room would not help a loop, unless the model reasons and may find its way out.
     candidates = [at for at, reply in run.replies.items() if not reply.is_looping or reply.reasoning != "none"]
     longest_first = sorted(candidates, key=lambda at: -run.replies[at].tokens)
+    # The pile ends where, counting from the longest reply, the unfinished ones most outnumber the finished.
     lead = np.cumsum([0, *(1 if at in unfinished else -1 for at in longest_first)])
     pile = [at for at in longest_first[: int(lead.argmax())] if at in unfinished]
     if not pile:

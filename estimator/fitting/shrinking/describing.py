@@ -21,7 +21,7 @@ Place = tuple[str, int]
 _SPLIT_BY = {"mmlu_pro": "category", "mmlu": "subject"}
 # What the harness's tasks of these names are usually ranked by.
 _USUAL_METRICS = {"ifeval": "prompt_level_strict_acc", "musr|arc_|hellaswag|bbh|gpqa": "acc_norm"}
-# The doc_ids that the harness grades at random. IFEval's count a "#" or a "!", for which it draws any letter.
+# The doc_ids that the harness grades at random. These prompts ask for a "#" or a "!", and it counts a random letter.
 _GRADED_AT_RANDOM = dict.fromkeys(("ifeval", "leaderboard_ifeval"), (19, 22))
 UNKNOWN_METRIC = "score"
 MAX_TEXT_FIELDS = 3

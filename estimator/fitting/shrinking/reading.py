@@ -93,7 +93,7 @@ def read_matrix(
     item_docs = [docs[item] for item in item_ids] if docs else []
     facts = facts or describing.facts_from(name, places, item_docs, bool(has_fractions(scores).any()), known)
     table = table.assign(source="all", full=table.get("full", np.nanmean(scores, axis=1)))
-    # Such an item counts towards the full score, but is neither chosen nor given a weight.
+    # An item that is graded at random counts towards the full score, but is neither chosen nor given a weight.
     table[[item for item in item_ids if describing.is_graded_at_random(places[item])]] = np.nan
     notes += [*dropped_notes, *describing.metric_notes(facts)]
     responses = Responses.of(describing.with_every_item(facts, places, docs), table, path, notes)

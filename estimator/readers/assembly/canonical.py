@@ -239,9 +239,10 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         t.split_type in ("indomain", "zeroshot") for t in texts.values()
     )
     replies = diagnosis.replies_of(seen)
-    # Of the other rows' faults only plain error messages are found, so they count only if the tiny items had no other.
-    is_plain = all(at in replies and replies[at].is_error for at in unanswered)
-    is_as_logged = is_plain and (metric == benchmark.full_metric or not benchmark.rescored)
+    # In the other rows, the one fault that is found is a known error message. If the tiny items show any other fault,
+    # those rows may hide it too, and are not used.
+    has_only_known_errors = all(at in replies and replies[at].is_error for at in unanswered)
+    is_as_logged = has_only_known_errors and (metric == benchmark.full_metric or not benchmark.rescored)
     full = _full_score(log, benchmark, metric) if is_as_logged else None
     deeper = deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
@@ -287,14 +288,14 @@ def _length_departures(reading: Reading, results: Results | None, generation: Ma
     if not results:
         return {"token_limit": protocol.is_below_standard(limit, benchmark)}
     # A full task's own limit is that of its published scores, so it is standard too.
-    is_tasks_own = limit and protocol.token_limit(results.generation) is None
+    is_task_default = limit and protocol.token_limit(results.generation) is None
     if reading.generates and results.is_chat_endpoint:
         limit = limit or protocol.DEFAULT_TOKEN_LIMIT
     # A model's own window cuts its longest prompts in published scores too, so only a chosen one must hold those.
     needed = reading.p90_prompt_tokens if results.is_window_chosen else reading.median_prompt_tokens
     window = results.window if results.window and not results.is_chat_endpoint else math.inf
     return {
-        "token_limit": not is_tasks_own and protocol.is_below_standard(limit, benchmark),
+        "token_limit": not is_task_default and protocol.is_below_standard(limit, benchmark),
         "short_window": needed > window,
         "window_spent": limit and needed <= window < needed + limit,
     }

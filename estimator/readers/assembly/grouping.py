@@ -72,7 +72,7 @@ def _asked(parts: list[Part]) -> dict[tuple[Any, ...], tuple[Part, Answers]]:
 
 
 def _answers_differ(earlier: list[Part], later: list[Part]) -> bool:
-    """Return whether the same questions got other replies or, from a server, other log-likelihoods."""
+    """Return whether the same questions got other replies or, where a server gave log-likelihoods, other scores."""
     before, after = _asked(earlier), _asked(later)
     for questions in before.keys() & after.keys():
         (part, one), (_, other) = before[questions], after[questions]
