@@ -291,7 +291,9 @@ def _add_calibrating(commands: Any) -> None:
         metavar="NAME",
         help="stratified, predictive, tracking or clustering; by default, cross-validation picks one of the first two",
     )
-    shrink.add_argument("--seed", type=int, default=0, metavar="N", help="for clustering and the random items")
+    shrink.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for stratified, clustering and the random items"
+    )
     _add_json(shrink)
 
     calibrate = _command(
