@@ -64,5 +64,5 @@ floors: browser compile
 
 # Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.
 lock:
-	uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile --quiet pyproject.toml --extra run --group dev --universal --python-version 3.11 --no-header --no-annotate \
 		-o requirements.lock
