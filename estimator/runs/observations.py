@@ -41,7 +41,7 @@ def observe(sample: Sample, doc: Doc | None, benchmark: Benchmark) -> Observatio
         question = doc and (text_of(doc, benchmark.text_fields) or question_of(doc))
         reply = replies.describe(exchange, question or "", is_filtered=bool(sample.filter or benchmark.filters))
         if not exchange.is_chat and protocol.is_short_by_design(limit, benchmark):
-            reply = reply._replace(is_finished=True)
+            reply = reply._replace(is_finished=True, hit_limit=False)
     endings = [ending.encode("utf-8", "replace") for ending in exchange.endings[:MAX_OPTIONS]]
     prompt = exchange.prompts[0].encode("utf-8", "replace") if exchange.prompts else b""
     return Observation(

@@ -10,6 +10,8 @@ from estimator.runs.samples import Exchange
 
 Reasoning = Literal["none", "open", "opened_by_prompt", "closed"]
 
+# The finish reasons by which servers say that a reply ran out of tokens.
+LIMIT_REASONS = ("length", "max_tokens", "model_length")
 MAX_ERROR_LENGTH = 400
 _ERROR = re.compile(
     r"\A\W*(?:(?-i:ERROR|FAILED|TIMEOUT)\W*\Z|(?:(?:api|http|request|server)\W?)?error\W{0,2}(?::|code|\d{3}\b))|"
@@ -53,6 +55,8 @@ class Reply(NamedTuple):
     is_looping: bool
     is_finished: bool
     """Whether it ends as a text or an answer does, and not in the middle of a sentence."""
+    hit_limit: bool | None
+    """Whether the server says that the token limit ended it; None where the log has no finish reason."""
     reasoning: Reasoning
     is_graded_whole: bool
     """Whether no filter picks an answer out of it."""
@@ -124,6 +128,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
         repeats_a_word=is_stuck,
         is_looping=is_stuck or _is_looping(text),
         is_finished=ends_in_answer or bool(_ENDS_WELL.search(answer_text[-20:])),
+        hit_limit=exchange.finish_reason in LIMIT_REASONS if exchange.finish_reason else None,
         reasoning=_reasoning(exchange, text, conclusion is not None),
         is_graded_whole=not is_filtered,
         states_true_answer=truth is not None and truth in stated,

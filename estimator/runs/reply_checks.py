@@ -78,7 +78,8 @@ def failed(replies: Mapping[int, Reply]) -> list[int]:
 
 
 def empty(run: Graded) -> list[int]:
-    return run.if_enough((at for at, reply in run.replies.items() if reply.is_empty), MIN_EMPTY_SHARE)
+    blank = (at for at, reply in run.replies.items() if reply.is_empty and not reply.hit_limit)
+    return run.if_enough(blank, MIN_EMPTY_SHARE)
 
 
 def garbage(run: Graded) -> list[int]:
@@ -135,6 +136,8 @@ def _inside_reasoning(run: Graded, unfinished: set[int]) -> list[int]:
     has_closings = any(reply.reasoning == "closed" for reply in run.replies.values())
 
     def is_inside(at: int, reply: Reply) -> bool:
+        if reply.hit_limit is not None:  # an empty reply at the limit was all reasoning, which the server took out
+            return reply.hit_limit and (reply.is_empty or reply.reasoning == "open")
         # If no reply has a closing marker, the harness removed the reasoning, so a missing marker proves nothing.
         if reply.reasoning == "opened_by_prompt":
             return has_closings or at in unfinished
@@ -143,10 +146,8 @@ def _inside_reasoning(run: Graded, unfinished: set[int]) -> list[int]:
     return run.if_enough((at for at, reply in run.replies.items() if is_inside(at, reply)), MIN_OPEN_REASONING_SHARE)
 
 
-def _piled_at_a_limit(run: Graded, unfinished: set[int]) -> list[int]:
-    """Find the longest replies, if those stop in mid-sentence at about one length."""
-    # More room would not help a loop, unless the model reasons and may find its way out.
-    candidates = [at for at, reply in run.replies.items() if not reply.is_looping or reply.reasoning != "none"]
+def _piled_at_a_limit(run: Graded, candidates: list[int], unfinished: set[int]) -> list[int]:
+    """Return the longest of the candidates, if those stop in mid-sentence at about one length."""
     longest_first = sorted(candidates, key=lambda at: -run.replies[at].tokens)
     # The pile ends where, counting from the longest reply, the unfinished ones most outnumber the finished.
     lead = np.cumsum([0, *(1 if at in unfinished else -1 for at in longest_first)])
@@ -154,21 +155,27 @@ def _piled_at_a_limit(run: Graded, unfinished: set[int]) -> list[int]:
     if not pile:
         return []
     shorter, longer = np.quantile([run.replies[at].tokens for at in pile], [0.25, 0.75])
-    if shorter < max(MIN_PILE_EVENNESS * longer, MIN_PILE_TOKENS):
-        return []
-    finished = [run.scores[at] for at in run.replies if at not in unfinished]
-    is_capable = np.nansum(finished) >= MIN_CAPABLE_ACCURACY * len(finished)
-    return run.if_enough(pile, MIN_PILE_SHARE if is_capable else MIN_WEAK_PILE_SHARE)
+    return pile if shorter >= max(MIN_PILE_EVENNESS * longer, MIN_PILE_TOKENS) else []
+
+
+def _is_unfinished(run: Graded, at: int) -> bool:
+    reply = run.replies[at]
+    if reply.hit_limit is not None:
+        return reply.hit_limit
+    return not reply.is_finished and not reply.is_empty and (reply.is_graded_whole or not _is_right(run, at))
 
 
 def cut_off(run: Graded) -> list[int]:
-    """Find replies that a token limit cut. The harness logs no finish reason, so the text must show it."""
-    unfinished = {
-        at
-        for at, reply in run.replies.items()
-        if not reply.is_finished and not reply.is_empty and (reply.is_graded_whole or not _is_right(run, at))
-    }
-    return sorted({*_inside_reasoning(run, unfinished), *_piled_at_a_limit(run, unfinished)})
+    """Find replies that a token limit cut: by their finish reason or, where the log has none, by their text."""
+    unfinished = {at for at in run.replies if _is_unfinished(run, at)}
+    # More room would not help a loop, unless the model reasons and may find its way out.
+    candidates = [at for at, reply in run.replies.items() if not reply.is_looping or reply.reasoning != "none"]
+    without_reason = [at for at in candidates if run.replies[at].hit_limit is None]
+    cut = [at for at in candidates if run.replies[at].hit_limit] + _piled_at_a_limit(run, without_reason, unfinished)
+    finished = [run.scores[at] for at in run.replies if at not in unfinished]
+    is_capable = np.nansum(finished) >= MIN_CAPABLE_ACCURACY * len(finished)
+    share = MIN_PILE_SHARE if is_capable else MIN_WEAK_PILE_SHARE
+    return sorted({*_inside_reasoning(run, unfinished), *run.if_enough(cut, share)})
 
 
 def _is_right(run: Graded, at: int) -> bool:

@@ -25,6 +25,8 @@ class Exchange:
     is_chat: bool = False
     variant: str | None = None
     """The metric or the filter that the row shows itself to be of, where the log does not say."""
+    finish_reason: str | None = None
+    """Why the reply ended, in the server's words."""
 
 
 class Sample(NamedTuple):

@@ -89,4 +89,5 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
         generation=generation,
         is_chat=is_chat,
         variant=(STRICT if extracted == strict else FLEXIBLE) if isinstance(extracted, str) else None,
+        finish_reason=reason if isinstance(reason := row.get("finish_reason"), str) else None,
     )
