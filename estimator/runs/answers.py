@@ -68,6 +68,8 @@ class Answers:
     invocation: Invocation | None = transient(default=None)
     deeper: DeeperAnswers | None = transient(default=None, kw_only=True)
     """The scores on the start of the order, if the run went on past the tiny items. `deeper_to_dict` writes them."""
+    prompt_checksum: str | None = transient(default=None, kw_only=True)
+    """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
 
     @classmethod
     def of(cls, benchmark: Benchmark, scores: Array, **facts: Any) -> "Answers":

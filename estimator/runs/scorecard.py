@@ -109,6 +109,7 @@ class Scorecard:
             **facts,
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
+            "prompt_checksum": answers.prompt_checksum,
             "interleave": result.interleave,
             "warnings": [warning.to_dict(option_names) for warning in result.warnings],
         }

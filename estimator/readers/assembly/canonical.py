@@ -244,6 +244,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     has_only_known_errors = all(at in replies and replies[at].is_error for at in unanswered)
     is_as_logged = has_only_known_errors and (metric == benchmark.full_metric or not benchmark.rescored)
     full = _full_score(log, benchmark, metric) if is_as_logged else None
+    seed = log.note.seed if log.note else seed
     deeper = deeper_answers(log, benchmark, metric, placed, seed) if whole and is_as_logged else None
     departures = _departures(seen) + ("renamed_task",) * is_task_variant(log, benchmark)
     answers = Answers.of(
@@ -265,6 +266,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
         reply_marks={at: reply.mark for at, reply in replies.items()},
         deeper=None if deeper and deeper.ignored and full is not None else deeper,  # a whole log needs no order
+        prompt_checksum=log.note.prompts if log.note else None,
     )
     prompt_tokens = [entry.tokens for entry in seen if entry] or [0]
     return Reading(

@@ -13,6 +13,7 @@ from estimator.readers.assembly.other_tasks import TaskLog
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
 from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, is_failed_request
+from estimator.readers.logs.run_note import RunNote, note_in
 from estimator.runs.observations import Observation, observe
 from estimator.runs.samples import Sample
 
@@ -63,6 +64,7 @@ class Log:
     rows: int = 0
     is_unscored: bool = False
     cut_at: int | None = None
+    note: RunNote | None = None
 
     def __post_init__(self) -> None:
         benchmarks = self.finder.benchmarks
@@ -82,6 +84,11 @@ class Log:
     def others(self, benchmark: Benchmark) -> int:
         """Return how many rows with text are none of its items."""
         return self.rows - self._matched.get(benchmark, 0)
+
+    @property
+    def is_only_by_itself(self) -> bool:
+        """Whether `tinyboard run` asked it without tiny items, so that any among its questions are there by chance."""
+        return bool(self.task and self.note and self.note.metric)
 
     @property
     def question_count(self) -> int:
@@ -108,6 +115,9 @@ class Log:
                 )
             if as_sample is None:
                 as_sample, self.is_unscored = format_of(row), "bypass" in row or row.get("metrics") == []
+                self.note = note_in(row)
+                if self.is_only_by_itself:
+                    self.by_itself = TaskLog(self.origin, str(self.task), note=self.note)
             self.add(as_sample(line, row))
         # A key alone finds an item only if most of the others were found by their text.
         known = {benchmark for benchmark, rows in self.items.items() if len(rows) > benchmark.count / 2}
@@ -126,6 +136,8 @@ class Log:
             self.by_itself = None
         if self.by_itself:
             self.by_itself.add(sample)
+            if self.by_itself.note:
+                return
         if mark:
             topic = self._topic_in_task()
             matches = self.finder.by_gist(mark, topic)

@@ -20,6 +20,7 @@ from estimator.notices import excerpt, first_few, one_line
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.results import Results
+from estimator.readers.logs.run_note import RunNote
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis
 from estimator.runs.diagnosis import Diagnosis
@@ -70,6 +71,7 @@ class TaskLog:
     generates: bool = False
     token_limit: int | None = None
     cut_at: int | None = None
+    note: RunNote | None = None
     _observations: dict[int, Observation] = field(default_factory=dict)
 
     def add(self, sample: Sample) -> None:
@@ -174,6 +176,8 @@ def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], se
             f"{log.origin}: to score {one_line(log.task)} by itself, tinyboard needs its size, from `n-samples` in "
             "the results file. Give the whole folder that a recent lm_eval wrote."
         )
+    if log.note:
+        seed, metrics = log.note.seed, metrics or [str(log.note.metric)]
     metric = _chosen_metric(log, results, metrics)
     benchmark, scores = uncalibrated(log.task, size, *metric), _scores_by_doc_id(log, metric, size)
     faults, order = log.faults, order_of(benchmark, seed)
@@ -201,4 +205,5 @@ def answers_of(log: TaskLog, results: Results | None, metrics: Sequence[str], se
         metric=metric.name,
         diagnoses=tuple(faults),
         deeper=deeper,
+        prompt_checksum=log.note.prompts if log.note else None,
     )

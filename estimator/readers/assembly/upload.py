@@ -139,7 +139,8 @@ class Upload:
             log.by_itself.cut_at = log.cut_at
             log.by_itself.diagnose()
             self._other_tasks.append(log.by_itself)
-        self._add_logs(self._joiner.add(log))
+        if not log.is_only_by_itself:
+            self._add_logs(self._joiner.add(log))
 
     def _add_logs(self, logs: Iterable[Log]) -> None:
         """Reduce each log to its answers at once, so that many runs take the memory of a few."""

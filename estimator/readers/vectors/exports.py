@@ -131,7 +131,7 @@ def _answers(key: str, entry: Mapping[str, Any]) -> Answers:
     answers: Answers = from_plain(Answers, facts | {"benchmark": key, "scores": entry["scores"]})
     if not set(answers.departures) <= set(DEPARTURES) or not 0 <= (answers.full or 0) <= 1:
         raise ValueError(f"{key} has an unknown departure, or a full score that is no fraction")
-    return answers
+    return replace(answers, prompt_checksum=from_plain(str | None, entry.get("prompt_checksum")))
 
 
 def _with_deeper(answers: dict[str, Answers], given: Any) -> tuple[dict[str, Answers], list[Benchmark]]:
