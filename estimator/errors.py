@@ -9,5 +9,9 @@ class InputError(TinyboardError, ValueError):
     """Scores, logs or arguments were refused."""
 
 
+class ModelError(TinyboardError):
+    """A model or its server failed in the middle of a run, which can go on later."""
+
+
 class CalibrationError(TinyboardError, ValueError):
     """A calibration could not be found, read or used."""

@@ -8,7 +8,7 @@ from estimator.benchmarks.builtin import DEFAULT
 from estimator.decisions.comparison import Comparison
 from estimator.decisions.pairing import tiny_pair
 from estimator.deeper.order import has_order
-from estimator.deeper.verdict import counts_to_settle
+from estimator.deeper.verdict import Paired, counts_to_settle
 from estimator.scoring.differences import Difference
 from estimator.scoring.estimates import AVERAGE
 
@@ -35,9 +35,9 @@ def _items_command(benchmark: Benchmark, count: int, seed: int) -> str:
     return f"tinyboard items {what} --count {count}" + f" --seed {seed}" * bool(seed)
 
 
-def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> tuple[int, tuple[str, ...]]:
-    """Return about how many more items would settle these differences, and the commands that list the items."""
-    more_items, commands = 0, []
+def advised_counts(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> dict[str, tuple[Paired, int]]:
+    """Return by benchmark the items paired so far, and about how far along its order would settle these differences."""
+    advised: dict[str, tuple[Paired, int]] = {}
     first, second = comparison.sides
     for judged in undecided:
         keys = comparison.shared if judged == AVERAGE else [judged]
@@ -47,8 +47,15 @@ def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: floa
             deep = first[key].deep or second[key].deep
             pairs.append(comparison._pairs.get(key) or tiny_pair(first[key], second[key], deep.seed if deep else 0))
         counts = counts_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
-        for key, pair, count in zip(keys, pairs, counts, strict=True):
-            if count > len(pair.changes):
-                more_items += count - len(pair.changes)
-                commands.append(_items_command(first[key].definition, count, pair.order.seed))
+        advised |= dict(zip(keys, zip(pairs, counts, strict=True), strict=True))
+    return advised
+
+
+def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> tuple[int, tuple[str, ...]]:
+    """Return about how many more items would settle these differences, and the commands that list the items."""
+    more_items, commands = 0, []
+    for key, (pair, count) in advised_counts(comparison, undecided, tolerance).items():
+        if count > len(pair.changes):
+            more_items += count - len(pair.changes)
+            commands.append(_items_command(comparison.sides[0][key].definition, count, pair.order.seed))
     return more_items, tuple(commands)

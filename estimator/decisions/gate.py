@@ -115,10 +115,10 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     reason += f" These data support a tolerance of {supported:g} points or more."
     if not gate.more_items:
         return reason
-    return (
-        f"{reason} About {gate.more_items:,} more items would settle it. Run both models on the items of: "
-        + "; ".join(gate.commands)
-    )
+    reason += f" About {gate.more_items:,} more items would settle it."
+    if any(answers.prompt_checksum for answers in comparison.candidate.run.benchmarks.values()):
+        return f"{reason} Ask them with `tinyboard run`."  # the harness alone would draw other examples
+    return f"{reason} Run both models on the items of: {'; '.join(gate.commands)}"
 
 
 def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:

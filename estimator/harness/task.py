@@ -19,7 +19,7 @@ from estimator.runs.protocol import CHAT_GENERATION
 
 
 @contextmanager
-def _repeatable_grading() -> Iterator[None]:
+def repeatable_grading() -> Iterator[None]:
     """Seed the graders, so that equal replies score alike. IFEval's draws a letter, and guesses languages."""
     if langdetect := sys.modules.get("langdetect"):
         langdetect.DetectorFactory.seed = 0
@@ -60,7 +60,7 @@ class _EstimatingTask(ConfigurableTask):  # type: ignore[misc]
         return iter(docs[rank::world_size] or [(doc_id, doc | {PADDING: True}) for doc_id, doc in docs[:1]])
 
     def process_results(self, doc: dict[str, Any], results: Any) -> dict[str, Any]:
-        with _repeatable_grading():
+        with repeatable_grading():
             metrics = super().process_results(doc, results)
         likelihoods = [result[0] for result in results] if self.OUTPUT_TYPE == "multiple_choice" else []
         # Under --predict_only there are no metrics.

@@ -9,12 +9,12 @@ from typing import Any
 from estimator.notices import one_line
 
 NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine", "model_name", "model_path")
+_SECRET = r"^(hf_|auth_|access_|api_|use_auth_)?token$|key|secret|passw|header|auth"
 # Arguments that change how a model is served, but not what it answers; and secrets.
 _SERVING = re.compile(
     r"batch|device|parallel|memory|gpus|cache_dir|use_cache|caching|offload|trust_remote|concurrent|retries|timeout|"
-    r"seed|eager|swap|verify|download|log_|^max_num_|^(hf_|auth_|access_|api_|use_auth_)?token$|key|secret|passw|"
-    r"header|auth|^dtype$|^revision$|^[tdpe]p_(size|plan)$|mem_fraction|logits_cache|radix_cache|cert|executor|"
-    r"cuda_graph|chunked_prefill|tqdm|workers"
+    r"seed|eager|swap|verify|download|log_|^max_num_|^dtype$|^revision$|^[tdpe]p_(size|plan)$|mem_fraction|"
+    rf"logits_cache|radix_cache|cert|executor|cuda_graph|chunked_prefill|tqdm|workers|{_SECRET}"
 )
 _SYNONYMS = {
     "window": ("max_length", "max_model_len", "n_ctx", "context_length", "max_seq_len"),
@@ -108,6 +108,10 @@ def public_setting(name: str, value: object) -> tuple[str, str]:
     if name in _NAMED:
         return name, public_name(text) or concealed(text)
     return name, text if _SHOWN.search(name) and re.fullmatch(r"[\w.-]{1,24}", text, re.ASCII) else concealed(text)
+
+
+def is_secret(argument: str) -> bool:
+    return bool(re.search(_SECRET, argument.lower()))
 
 
 def is_needed_to_reproduce(argument: str) -> bool:

@@ -22,7 +22,8 @@ DEPARTURES = {
 # Reasoning models need room. A chat model ends its turn by itself, and a stop string could fall inside its reasoning.
 CHAT_TOKEN_LIMIT, DEFAULT_TOKEN_LIMIT = 8192, 256
 CHAT_GENERATION = {"max_gen_toks": CHAT_TOKEN_LIMIT, "until": []}
-_TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+SAMPLING_SETTINGS = ("do_sample", "temperature", "top_p", "top_k", "min_p")
 PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
 # The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.
 _PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}
@@ -39,7 +40,7 @@ def is_sampling(generation: Mapping[str, Any]) -> bool:
 
 def token_limit(generation: Mapping[str, Any]) -> int | None:
     """Return the most new tokens that the settings allow, under any of the harness's names for that."""
-    values = (str(generation.get(name)) for name in _TOKEN_LIMITS)
+    values = (str(generation.get(name)) for name in TOKEN_LIMITS)
     return min((int(value) for value in values if re.fullmatch("[0-9]{1,9}", value)), default=None)
 
 

@@ -32,6 +32,12 @@ def is_opened_by(prompt: str) -> bool:
     return any(match.end() == len(end) for match in _OPENS.finditer(end))
 
 
+def closing_marker(reply: str) -> str | None:
+    """Return the marker that ends the reply's reasoning, as the reply writes it."""
+    markers = _CLOSES.findall(reply)
+    return markers[-1].strip() if markers else None
+
+
 def after_reasoning(reply: str) -> str | None:
     """Return what follows the reasoning, or None if the reply closes none."""
     ends = [match.end() for match in _CLOSES.finditer(reply)]

@@ -43,7 +43,15 @@ def _print_comparison(comparison: Comparison, gate: Gate | None) -> None:
         say(gate.reason + "\n")
 
 
-def _warn(decision: Decision) -> None:
+def print_decision(decision: Decision) -> None:
+    for comparison, gate in decision.candidates:
+        _print_comparison(comparison, gate)
+    if summary := decisions.what_was_judged(decision):
+        say(summary)
+    say(f"Scores in percent. Calibration: {decision.baseline.suite.calibration_name}")
+
+
+def warn_of(decision: Decision) -> None:
     cards = decision.cards
     sides = ["A", *(["B"] if len(cards) == 2 else [f"B ({card.run.name})" for card in cards[1:]])]
     for side, card in zip(sides, cards, strict=True):
@@ -66,15 +74,11 @@ def compare(arguments: Namespace) -> int:
     for comparison in comparisons:
         if not comparison.differences and not decision.outcome:
             raise InputError(f"{comparison.notes[0].message} Run the same tasks for both.")
-    _warn(decision)
+    warn_of(decision)
     if arguments.json:
         write_json(decision.to_dict(IN_TERMINAL))
     else:
-        for comparison, gate in decision.candidates:
-            _print_comparison(comparison, gate)
-        if summary := decisions.what_was_judged(decision):
-            say(summary)
-        say(f"Scores in percent. Calibration: {decision.baseline.suite.calibration_name}")
+        print_decision(decision)
     regressed = any(entry.verdict == "worse" for comparison in comparisons for entry in comparison.differences.values())
     return REGRESSION if regressed and arguments.fail_on_regression else STATUSES[decision.outcome or "within"]
 

@@ -53,11 +53,15 @@ def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
     )
 
 
+def print_scores(runs: list[Run], calibration: AnyCalibration | None) -> None:
+    for run in runs:
+        say(f"{run.title}\n\n{score_table(run, calibration)}\n")
+    say(f"Scores in percent. Calibration: {calibration_of([Scorecard(run, calibration) for run in runs])}")
+
+
 def score(arguments: Namespace) -> None:
     calibration, runs = calibration_in(arguments), with_labels(runs_in(arguments), arguments.label)
     if arguments.json:
         write_json(score_report(runs, calibration, IN_TERMINAL))
-        return
-    for run in runs:
-        say(f"{run.title}\n\n{score_table(run, calibration)}\n")
-    say(f"Scores in percent. Calibration: {calibration_of([Scorecard(run, calibration) for run in runs])}")
+    else:
+        print_scores(runs, calibration)
