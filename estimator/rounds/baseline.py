@@ -1,0 +1,145 @@
+"""A baseline that is already there: whether it was asked as the candidate will be, and how to go on from it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from estimator.benchmarks import Benchmark
+from estimator.deeper.answers import DeeperAnswers
+from estimator.deeper.order import tiny_ids
+from estimator.errors import InputError
+from estimator.parameters.curves import Array
+from estimator.readers.logs import harness
+from estimator.rounds.goals import first_count, ids_to_ask
+from estimator.rounds.model import Model, Say
+from estimator.rounds.questions import Questions
+from estimator.rounds.side import Side
+from estimator.runs import Answers, Run, identity, protocol
+from estimator.runs.scorecard import Scorecard
+
+_REMEDY = "Give the flags that it was made with, or make a new baseline with `tinyboard run`."
+
+
+def reach_of(answers: Answers, seed: int) -> int:
+    """Return how far along the order of `seed` stored answers go."""
+    benchmark, deeper = answers.definition, answers.deeper
+    is_usable = deeper and (deeper.seed == seed or len(deeper.scores) == benchmark.size)
+    return max(len(deeper.scores) if deeper and is_usable else 0, first_count(benchmark) if benchmark.items else 0)
+
+
+def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Benchmark, model: Model) -> bool | None:
+    """Return whether a plain log's first prompt is other than the candidate's would be; None if there is no log."""
+    for name in benchmark.full_tasks:
+        for task in (questions.tasks[name].task_name, benchmark.tiny_task(name)):
+            for file in sorted(path.rglob(f"samples_{task}_2*.jsonl"))[-1:]:
+                with file.open("rb") as lines:
+                    sample = harness.sample(1, json.loads(next(line for line in lines if line.strip())))
+                doc_id = sample.doc_id or 0
+                if task == benchmark.task and benchmark.items and harness.FULL_ID not in (sample.doc or {}):
+                    item = benchmark.items[doc_id]  # the harness's tiny tasks count their own rows
+                    name, doc_id = item.task, item.full_id or 0
+                prompt = questions.requests(name, [doc_id], getattr(model.lm, "apply_chat_template", None))[0][0]
+                return sample.exchange().prompts[:1] != (getattr(prompt, "prompt", prompt),)
+    return None
+
+
+def _difference(baseline: Run, answers: Answers, questions: Questions) -> str | None:
+    """Say how answers were asked otherwise, as far as their recorded facts tell."""
+    benchmark, instruction = answers.definition, questions.prompting.system_instruction
+    if answers.shots not in (None, shots := questions.shots(benchmark)):
+        return f"{answers.shots} few-shot examples, not {shots}"
+    if answers.chat_template not in (None, questions.is_chat):
+        return "a chat template" if answers.chat_template else "no chat template"
+    if answers.prompt_checksum:
+        is_same = answers.prompt_checksum == questions.checksums[benchmark.key]
+        return None if is_same else "other prompts, another system instruction or other generation settings"
+    if answers.shots is None:
+        return "prompts that its file does not tell"
+    if questions.draws_examples(benchmark):
+        return "few-shot examples that the harness drew in its own order, which cannot be drawn again"
+    if baseline.settings.get("system_prompt") != (instruction and identity.concealed(instruction)):
+        return "another system instruction"
+    if {"edited_prompt", "renamed_task"} & {*answers.departures}:
+        return "an edited prompt"
+    given = dict(identity.public_setting(*pair) for pair in questions.prompting.gen_kwargs.items())
+    names = {*given, *protocol.SAMPLING_SETTINGS} - {*protocol.TOKEN_LIMITS}
+    differing = [name for name in sorted(names) if baseline.settings.get(name) != given.get(name)]
+    return f"another {differing[0]}" if differing and questions.token_limit else None
+
+
+def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: bool) -> None:
+    """Refuse a stored baseline against which no candidate could pass."""
+    card = Scorecard(baseline)
+    for key in keys:
+        set_aside = {"format"} if flexible and key in card.flexible else set()
+        if codes := [code for code in card.broken.get(key, ()) if code not in set_aside]:
+            raise InputError(
+                f"{path}: the baseline's {card.titles[key]} is broken ({', '.join(codes)}), so no candidate can pass. "
+                "`tinyboard score` says how to mend it."
+            )
+
+
+def check_baseline(baseline: Run, path: Path, questions: Questions, model: Model, seed: int, say: Say) -> None:
+    """Refuse a stored baseline unless its items were asked as the candidate's will be."""
+    for benchmark in questions.benchmarks:
+        answers, where = baseline.benchmarks.get(benchmark.key), f"{path}: the baseline's {benchmark.title}"
+        if answers is None:
+            raise InputError(
+                f"{path}: the baseline has no score on {benchmark.title}. Finish its run, name its model with "
+                "--baseline-url or --baseline-model, or choose the tasks that it has."
+            )
+        if answers.definition != benchmark:
+            raise InputError(f"{where} is of another suite, metric or size. {_REMEDY}")
+        deeper = answers.deeper
+        if deeper and len(deeper.scores) < benchmark.size and deeper.seed != seed:
+            raise InputError(f"{where} follows the order of seed {deeper.seed}, not {seed}. {_REMEDY}")
+        if deeper and deeper.ignored and not answers.prompt_checksum:
+            raise InputError(f"{where} has items that do not follow the order of seed {seed}. {_REMEDY}")
+        if difference := _difference(baseline, answers, questions):
+            raise InputError(f"{where} was asked with {difference}. {_REMEDY}")
+        if not answers.prompt_checksum:
+            differs = _logged_prompt_differs(path, questions, benchmark, model)
+            if differs:
+                raise InputError(f"{where} was asked with other prompts. {_REMEDY}")
+            if differs is None:
+                say(f"{where} has the same examples and settings, but its prompts cannot be checked.")
+
+
+class Extension(Side):
+    """Goes on from a baseline that cannot be written to. Its own folder holds only the later items."""
+
+    def __init__(self, side: Side, stored: Run) -> None:
+        super().__init__(side.model, side.questions, side.folder, side.seed, side.flags)
+        self._stored = stored
+        self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
+
+    def has(self, benchmark: Benchmark, position: int, name: str) -> bool:
+        return position < self._stored_counts[benchmark.key] or super().has(benchmark, position, name)
+
+    def _later_scores(self, benchmark: Benchmark, filters: tuple[str, ...]) -> list[float]:
+        ids = self.ids(benchmark)[self._stored_counts[benchmark.key] : self.reach(benchmark)]
+        keys = [(benchmark.full_metric, name) for name in filters or ["none"]]
+        items = filter(None, map(self.item, ids))
+        return [next((float(item.scores[key]) for key in keys if key in item.scores), np.nan) for item in items]
+
+    def _extended(self, answers: Answers) -> Answers:
+        benchmark, deeper = answers.definition, answers.deeper
+        if not (later := self._later_scores(benchmark, benchmark.filters)):
+            return answers
+        earlier: tuple[Array, Array | None]
+        if deeper and len(deeper.scores) >= self._stored_counts[benchmark.key]:
+            earlier = deeper.scores, deeper.flexible
+        else:
+            positions = list(map(tiny_ids(benchmark).index, ids_to_ask(benchmark, self.seed)[: first_count(benchmark)]))
+            earlier = answers.scores[positions], None if answers.flexible is None else answers.flexible[positions]
+        flexible = None
+        if benchmark.aside_filter and earlier[1] is not None:
+            flexible = np.append(earlier[1], self._later_scores(benchmark, (benchmark.aside_filter,)))
+        return replace(answers, deeper=DeeperAnswers(np.append(earlier[0], later), self.seed, flexible=flexible))
+
+    def run(self) -> Run:
+        asked = (self._stored.benchmarks[benchmark.key] for benchmark in self.questions.benchmarks)
+        return self._stored.with_answers(*map(self._extended, asked))

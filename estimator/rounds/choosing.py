@@ -1,0 +1,48 @@
+"""From the names that a user gives to the benchmarks that a run asks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from estimator.benchmarks import Benchmark, Suite, builtin_suites, load_suite
+from estimator.benchmarks.builtin import SUITES, find_benchmark
+
+
+class Choice(NamedTuple):
+    """Some of a suite's benchmarks or, without a suite, harness tasks that are each scored by itself."""
+
+    suite: Suite | None
+    benchmarks: tuple[Benchmark, ...] = ()
+    tasks: tuple[str, ...] = ()
+    """The names as the user gave them."""
+
+
+def _builtin_suites(prefer_chat: bool) -> list[Suite]:
+    return sorted(builtin_suites(), key=lambda suite: bool(suite.members[0].chat) != prefer_chat)
+
+
+def choose_suite(names: Sequence[str], prefer_chat: bool) -> Choice:
+    """Return what --suite names; by default the built-in suite that fits the model."""
+    suites = _builtin_suites(prefer_chat)
+    if names and not any(name.lower() in SUITES or Path(name).is_file() for name in names):
+        for suite in suites:
+            if all(members := [find_benchmark(name, [suite]) for name in names]):
+                return Choice(suite, tuple(dict.fromkeys(filter(None, members))))
+    suite = load_suite(names) if names else suites[0]
+    return Choice(suite, tuple(suite))
+
+
+def _is_named(benchmark: Benchmark, name: str) -> bool:
+    """Return whether a task's name means the whole benchmark. `mmlu_anatomy` and `gsm8k_cot` are tasks of their own."""
+    return name.lower() == benchmark.key or benchmark.full_task_of(name) == benchmark.full_task
+
+
+def choose_tasks(names: Sequence[str], prefer_chat: bool) -> Choice:
+    """Return what --tasks names: benchmarks if one suite has them all, and otherwise plain tasks."""
+    tasks = tuple(dict.fromkeys(task.strip() for name in names for task in name.split(",") if task.strip()))
+    if len(tasks) == 1 and tasks[0] == "tinyBenchmarks":
+        return choose_suite([], prefer_chat=False)
+    for suite in _builtin_suites(prefer_chat):
+        if all(any(_is_named(benchmark, task) for benchmark in suite) for task in tasks):
+            return Choice(suite, tuple(b for b in suite if any(_is_named(b, task) for task in tasks)), tasks)
+    return Choice(None, (), tasks)

@@ -1,0 +1,128 @@
+"""When a run may stop, and how far it goes before it looks again. Nothing here asks a model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from estimator.benchmarks import Benchmark
+from estimator.decisions.advice import advised_counts
+from estimator.decisions.decision import Decision, judge
+from estimator.decisions.pairing import MIN_RANDOM_ITEMS
+from estimator.deeper.order import has_order, order_of, tiny_ids
+from estimator.runs import Run
+from estimator.runs.scorecard import Scorecard
+from estimator.scoring.differences import Difference
+from estimator.scoring.estimates import AVERAGE, Interval
+
+# A task without tiny items starts with this many random ones.
+FIRST_RANDOM_ITEMS = 100
+# Between two looks a benchmark grows by this share of its items, and by at least this many.
+GROWTH, MIN_STEP = 0.1, 25
+
+
+def ids_to_ask(benchmark: Benchmark, seed: int) -> tuple[str, ...]:
+    """Return a benchmark's order or, if it has none, its tiny items."""
+    return order_of(benchmark, seed).ids if has_order(benchmark) else tuple(dict.fromkeys(tiny_ids(benchmark)))
+
+
+def first_count(benchmark: Benchmark) -> int:
+    """Return how many items a benchmark needs before it has a score."""
+    return len(set(tiny_ids(benchmark))) or min(FIRST_RANDOM_ITEMS, benchmark.size)
+
+
+def next_look(count: int) -> int:
+    """Return the number of items at which a benchmark that has `count` is next looked at."""
+    return count + max(math.ceil(GROWTH * count), MIN_STEP)
+
+
+@dataclass(frozen=True)
+class Look:
+    """Where a run stands. Each mapping is by benchmark."""
+
+    figures: dict[str, Interval | Difference] = field(default_factory=dict)
+    """The score or, against a baseline, the difference."""
+    open: dict[str, int] = field(default_factory=dict)
+    """The benchmarks that need more items, with a guess at how many they will have had in the end."""
+    broken: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    decision: Decision | None = None
+
+
+@dataclass(frozen=True)
+class Items:
+    """Ask a fixed number of each benchmark's items; by default the tiny ones."""
+
+    count: int | None = None
+
+    def first_count(self, benchmark: Benchmark) -> int:
+        needed = first_count(benchmark)
+        return needed if benchmark.items or not self.count else min(needed, self.count)
+
+    def next_count(self, count: int) -> int:
+        return self.count or count
+
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+        card = Scorecard(candidate)
+        figures: dict[str, Interval | Difference] = {key: card.scores[key] for key in keys if key in card.scores}
+        counts = {key: min(self.count or 0, card.suite.benchmarks[key].size) for key in figures}
+        return Look(figures, counts, {key: codes for key, codes in card.broken.items() if key in keys})
+
+
+class _Sequential:
+    def first_count(self, benchmark: Benchmark) -> int:
+        return first_count(benchmark)
+
+    def next_count(self, count: int) -> int:
+        return next_look(count)
+
+
+@dataclass(frozen=True)
+class Precision(_Sequential):
+    """Go on until each 95% interval is at most this wide."""
+
+    width: float
+
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+        card, counts = Scorecard(candidate), {}
+        figures: dict[str, Interval | Difference] = {key: card.scores[key] for key in keys if key in card.scores}
+        for key, score in figures.items():
+            benchmark, width = card.suite.benchmarks[key], score.high - score.low
+            if width > self.width:
+                items = card.deep[key].items if key in card.deep else benchmark.count
+                # The variance of a sample without replacement goes with 1 / items - 1 / size.
+                variance = max(1 / items - 1 / benchmark.size, 0) * (self.width / width) ** 2
+                counts[key] = round(1 / (variance + 1 / benchmark.size))
+        return Look(figures, counts, {key: codes for key, codes in card.broken.items() if key in keys})
+
+
+@dataclass(frozen=True)
+class Tolerance(_Sequential):
+    """Go on until the gate decides."""
+
+    tolerance: float
+    on: Literal["each", "average"] = "each"
+    flexible: bool = False
+
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+        assert baseline
+        left_out = {
+            key: (run.left_out[key].code,) for run in (baseline, candidate) for key in keys if key in run.left_out
+        }
+        if not (keys := [key for key in keys if key not in left_out]):
+            return Look(broken=dict(left_out))
+        decision = judge(baseline, candidate, self.tolerance, only=keys, flexible=self.flexible, on=self.on)
+        comparison, gate = decision.candidates[0]
+        assert gate
+        judged = [key for key in gate.benchmarks if key != AVERAGE] or [AVERAGE]
+        undecided = [key for key in judged if gate.benchmarks[key] == "undecided" and gate.outcome == "undecided"]
+        counts = {key: count for key, (_, count) in advised_counts(comparison, undecided, self.tolerance).items()}
+        # A pass on the tiny items and one on the deeper items are two chances, and together more than 5% of too large
+        # drops would pass. So wherever the run can go on, only the deeper items count.
+        for key in comparison.shared if gate.outcome != "worse" else ():
+            if comparison.differences[key].evidence == "tiny":
+                counts.setdefault(key, first_count(comparison.sides[0][key].definition) + MIN_RANDOM_ITEMS)
+        figures: dict[str, Interval | Difference] = dict(comparison.differences)
+        return Look(figures, counts, gate.broken | left_out, None if left_out else decision)
+
+
+Goal = Items | Precision | Tolerance

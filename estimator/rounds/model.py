@@ -1,0 +1,184 @@
+"""A loaded model, as the rounds see it, and the harness's own backends in that form."""
+
+import os
+import random
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.registry import get_model
+
+from estimator.errors import InputError, ModelError
+from estimator.notices import one_line
+from estimator.rounds.quiet import quietly
+from estimator.rounds.server import OPENAI_ADDRESS, OPENAI_VARIABLE, key_for, without_keys
+from estimator.runs import identity, reasoning
+
+Say = Callable[[str], object]
+PROBE_QUESTION = "What is 2 + 3? Answer with the number."
+PROBE_TOKENS = 128
+PROBE_TEXT = ("The quick brown fox", " jumps over the lazy dog, and then it counts from seventeen down to four.")
+# The entry of `Model.identity` that is a measurement, and how far other hardware may move it.
+PROBE_LIKELIHOOD, LIKELIHOOD_NOISE = "log-likelihood of a test sentence", 0.01
+END_OF_REASONING = "think_end_token"
+NO_KEY = "EMPTY"
+
+
+@dataclass
+class Receipt:
+    """What became of one item's requests."""
+
+    finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    error: str | None = None
+
+
+def without_secrets(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if not identity.is_secret(name)}
+
+
+class Model:
+    """What the rounds need of any model. A subclass loads it."""
+
+    lm: Any
+    """The harness's model object."""
+    identity: dict[str, Any]
+    """The facts that must stay the same for answers to go into one folder."""
+    window: int | None = None
+    cuts_prompts = False
+    """Whether the harness shortens a prompt that does not fit the window. Otherwise the request fails."""
+    concurrency = 1
+
+    def __init__(self, backend: str, arguments: dict[str, Any], say: Say) -> None:
+        self.backend, self.arguments, self.say = backend, without_secrets(arguments), say
+        self.details: dict[str, Any] = {}
+        """What the backend reports of the weights, for the results file."""
+        self.receipts: dict[tuple[str, int], Receipt] = {}
+        """By task and place in the round."""
+        self.on_answer: Callable[[float], object] = lambda share: None
+        """Called with the share of the round that is done, where the backend tells."""
+
+    @property
+    def name(self) -> str:
+        return next(
+            (str(self.arguments[key]) for key in identity.NAME_ARGUMENTS if key in self.arguments), self.backend
+        )
+
+    @contextmanager
+    def in_use(self, keep_bars: bool = False) -> Iterator[None]:
+        """Surround any call of the harness on this model."""
+        with quietly(keep_bars):
+            yield
+
+    def reason(self, error: Exception) -> str:
+        """Return a backend's error as one line that may be shown."""
+        return one_line(f"{type(error).__name__}: {error}", 300)
+
+    def fit_timeout(self, token_limit: int | None) -> None:
+        """Allow the time that the longest reply may take."""
+
+    def check_after_round(self, has_failures: bool) -> ModelError | None:
+        """Return an error if the model has stopped answering. Raise one if it has been replaced by another."""
+        return None
+
+    def _cut_reasoning(self, reply: str, is_probe: bool = False) -> str:
+        """Return the reply without its reasoning. The first reply that closes any sets the marker for the run."""
+        if END_OF_REASONING not in self.arguments and (marker := reasoning.closing_marker(reply)):
+            # A tag such as </analysis> may also be part of an answer.
+            if not (is_probe or reasoning.is_opened_in(reply) or "think" in marker.lower()):
+                return reply
+            self.arguments[END_OF_REASONING] = marker
+            self.say(f"{self.name} has its reasoning inside the reply. Only what follows {marker} is graded.")
+        marker = self.arguments.get(END_OF_REASONING)
+        return reply.rpartition(marker)[2].lstrip() if isinstance(marker, str) and marker in reply else reply
+
+    def _grade_only_conclusions(self, probe_reply: str) -> None:
+        self._cut_reasoning(probe_reply, is_probe=True)
+        if END_OF_REASONING not in self.arguments and reasoning.is_opened_in(probe_reply):
+            self.say(f"{self.name} has its reasoning inside the reply. Only what follows its end will be graded.")
+        generate = self.lm.generate_until
+        self.lm.generate_until = lambda requests: [self._cut_reasoning(reply) for reply in generate(requests)]
+
+
+def _request(kind: str, *arguments: Any) -> list[Any]:
+    return [Instance(kind, {}, arguments, 0, ("probe", 0, 1))]
+
+
+class BackendModel(Model):
+    """Any backend of the harness, such as hf or vllm."""
+
+    def __init__(self, backend: str, arguments: dict[str, Any], key_variable: str | None, say: Say) -> None:
+        super().__init__(backend, arguments, say)
+        self._secrets = [str(value) for name, value in arguments.items() if name not in self.arguments and value]
+        address = next((value for value in map(str, arguments.values()) if re.match("https?://", value)), None)
+        # The harness sends OPENAI_API_KEY to any address, and some backends refuse to start without one.
+        self._key = key_for(address or OPENAI_ADDRESS, key_variable) or (NO_KEY if address else None)
+        self._secrets += [self._key] if self._key and self._key != NO_KEY else []
+        try:
+            with self.in_use(keep_bars=True):
+                self.lm = get_model(backend).create_from_arg_obj({"batch_size": 1, "device": "cuda:0"} | arguments)
+        except ImportError as error:
+            extra = re.sub(r"\W.*", "", backend)
+            raise InputError(f'The backend {backend} needs {error.name}: pip install "lm-eval[{extra}]"') from error
+        except Exception as error:
+            raise InputError(
+                f"{self.name} did not load ({self.reason(error)}). Check the backend and its arguments."
+            ) from error
+        with self.in_use():
+            self.details = getattr(self.lm, "get_model_info", dict)()
+        is_remote = hasattr(self.lm, "base_url")
+        if not is_remote or getattr(self.lm, "tokenized_requests", False):
+            self.window, self.cuts_prompts = getattr(self.lm, "max_length", None), True
+        self.identity = {"backend": backend, "model": self.name}
+        self.identity |= identity.answer_changing(
+            {name: str(value) for name, value in self.arguments.items()}, self.name
+        )
+        self.identity |= {name: str(self.arguments[name]) for name in ("dtype", "revision") if name in self.arguments}
+        # The commit is left out, since it is unknown offline.
+        self.identity |= {name: str(value) for name, value in self.details.items() if not name.endswith("_sha")}
+
+    @contextmanager
+    def in_use(self, keep_bars: bool = False) -> Iterator[None]:
+        before = os.environ.pop(OPENAI_VARIABLE, None)
+        os.environ.update({OPENAI_VARIABLE: self._key} if self._key else {})
+        try:
+            with super().in_use(keep_bars):
+                yield
+        finally:
+            os.environ.pop(OPENAI_VARIABLE, None)
+            os.environ.update({} if before is None else {OPENAI_VARIABLE: before})
+
+    def reason(self, error: Exception) -> str:
+        return without_keys(f"{type(error).__name__}: {error}", self._secrets)
+
+    def probe(self, needs_likelihoods: bool, has_chat_replies: bool) -> None:
+        """Send a small request of each kind, and refuse a model that cannot answer what the tasks ask."""
+        random.seed(0)
+        try:
+            with self.in_use():
+                # It also tells weights apart that were saved over each other.
+                self.identity[PROBE_LIKELIHOOD] = float(
+                    self.lm.loglikelihood(_request("loglikelihood", *PROBE_TEXT))[0][0]
+                )
+        except Exception as error:
+            if needs_likelihoods:
+                raise InputError(
+                    f"{self.name} gave no log-likelihoods ({self.reason(error)}), which these tasks need. Use --suite "
+                    "chat, or a backend such as hf or vllm."
+                ) from error
+        if has_chat_replies:
+            try:
+                with self.in_use():
+                    prompt = self.lm.apply_chat_template([{"role": "user", "content": PROBE_QUESTION}])
+                    settings = {"until": [], "max_gen_toks": PROBE_TOKENS, "do_sample": False, "temperature": 0.0}
+                    (reply,) = self.lm.generate_until(_request("generate_until", prompt, settings))
+            except Exception as error:
+                raise InputError(
+                    f"{self.name} did not answer a small chat request ({self.reason(error)}). For a model without a "
+                    "chat template, use --suite classic."
+                ) from error
+            self._grade_only_conclusions(reply)

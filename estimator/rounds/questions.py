@@ -1,0 +1,306 @@
+"""The harness's tasks, set up so that an item has the same prompt whenever it is asked."""
+
+import difflib
+import json
+import random
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lm_eval.api.samplers import FirstNSampler
+from lm_eval.evaluator import evaluate
+from lm_eval.tasks import TaskManager
+
+from estimator.benchmarks import Benchmark, Suite
+from estimator.benchmarks.benchmark import uncalibrated
+from estimator.benchmarks.finder import positions_of
+from estimator.deeper.order import MAX_SIZE, has_order
+from estimator.errors import InputError, ModelError
+from estimator.harness.task import repeatable_grading
+from estimator.notices import excerpt, first_few, one_line
+from estimator.plain import checksum_of
+from estimator.rounds.choosing import Choice
+from estimator.rounds.model import Model
+from estimator.rounds.quiet import quietly
+from estimator.runs import protocol
+
+# The harness's own defaults.
+SEEDS = {"random_seed": 0, "numpy_seed": 1234, "torch_seed": 1234, "fewshot_seed": 1234}
+# Fewer than for most text, so that a prompt's length is overestimated.
+BYTES_PER_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class Prompting:
+    """The harness's flags that say how items are asked."""
+
+    num_fewshot: int | None = None
+    gen_kwargs: dict[str, Any] = field(default_factory=dict)
+    system_instruction: str | None = None
+    apply_chat_template: bool = False
+    include_path: Path | None = None
+    confirm_run_unsafe_code: bool = False
+
+
+def task_manager(include_path: Path | None, metadata: dict[str, Any]) -> Any:
+    return TaskManager(include_path=include_path, metadata=metadata)
+
+
+def _make_repeatable(task: Any) -> int:
+    """Make each item's examples and grade depend on that item alone, and return the number of items."""
+    docs, doc_ids = task.eval_docs, dict[int, int]()
+    context, grade = task.fewshot_context, task.process_results
+
+    def doc_iterator(samples: Sequence[int], **_: Any) -> Iterator[tuple[int, Any]]:
+        chosen = [docs[doc_id] for doc_id in samples]  # the harness would read every document, in every round
+        doc_ids.update(zip(map(id, chosen), samples, strict=True))
+        return enumerate(chosen)
+
+    def fewshot_context(doc: Any, *arguments: Any, **options: Any) -> Any:
+        seed = f"{SEEDS['fewshot_seed']}:{task.task_name}:{doc_ids.pop(id(doc))}"
+        task.set_fewshot_seed(seed)
+        random.seed(seed)  # some tasks shuffle their options
+        return context(doc, *arguments, **options)
+
+    def process_results(doc: Any, results: Any) -> Any:
+        with repeatable_grading():
+            return grade(doc, results)
+
+    task.doc_iterator, task.fewshot_context, task.process_results = doc_iterator, fewshot_context, process_results
+    return len(docs)
+
+
+def _metric_of(name: str, task: Any, wanted: Sequence[str]) -> tuple[str, str]:
+    """Return the metric and filter to score a task by: one that the user named, or else its first plain mean."""
+    directions = task.higher_is_better()
+    means = [
+        metric
+        for metric, function in task.aggregation().items()
+        if getattr(function, "__name__", "") in ("mean", "nanmean") and directions.get(metric) is not False
+    ]
+    usable = [(metric, ensemble.name) for metric in means for ensemble in task._filters]
+    if not usable:
+        raise InputError(
+            f"{name}: a sample of items can estimate only a mean of per-item scores, with higher as better, and the "
+            f"task has none ({', '.join(task.aggregation())}). Choose another task."
+        )
+    named = [pair for pair in usable if {pair[0], ",".join(pair)} & {*wanted}]
+    if wanted and not named:
+        raise InputError(f"{name} has no such metric. Give --metric one of: {'; '.join(map(','.join, usable))}.")
+    return (named or usable)[0]
+
+
+def _check_ifeval_data() -> None:
+    """Refuse now what would fail only when the first replies are graded."""
+    import nltk
+
+    try:
+        nltk.data.find("tokenizers/punkt_tab")
+    except LookupError:
+        raise InputError(
+            "IFEval's grader needs NLTK's punkt_tab, which did not download. Run: python -m nltk.downloader punkt_tab"
+        ) from None
+
+
+def _without_limit(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: settings[name] for name in sorted(settings) if name not in protocol.TOKEN_LIMITS}
+
+
+def _as_json(messages: Any, **_: Any) -> str:
+    return json.dumps(messages, ensure_ascii=False)
+
+
+class Questions:
+    """The tasks of a run. A baseline and a candidate share them, and so get the same prompts."""
+
+    def __init__(self, choice: Choice, prompting: Prompting, metrics: Sequence[str], metadata: dict[str, Any]) -> None:
+        if prompting.include_path and not prompting.include_path.is_dir():
+            raise InputError(f"{prompting.include_path}: no such folder. Correct --include_path.")
+        self.prompting, self.is_chat = prompting, prompting.apply_chat_template
+        self.names = choice.tasks or tuple(benchmark.full_task for benchmark in choice.benchmarks)
+        """What --tasks would name."""
+        # A benchmark runs under the name that the user gave, where the harness has it under two.
+        other_names = {b.full_task: name for b in choice.benchmarks for name in b.other_tasks if name in choice.tasks}
+        names = {task: other_names.get(task, task) for benchmark in choice.benchmarks for task in benchmark.full_tasks}
+        names = {task: task if name.startswith("tiny") else name for task, name in names.items()}
+        loaded = self._load(list(names.values()) or list(choice.tasks), metadata)
+        self.tasks: dict[str, Any] = {task: loaded[name] for task, name in names.items()} or loaded
+        """By the name that ids have."""
+        with quietly():
+            self.sizes = {name: _make_repeatable(task) for name, task in self.tasks.items()}
+        self.benchmarks = choice.benchmarks or tuple(self._by_itself(name, metrics) for name in sorted(self.tasks))
+        self.suite = choice.suite or Suite(self.benchmarks)
+        self.is_calibrated = bool(choice.suite)
+        self.is_chat |= any(benchmark.chat for benchmark in self.benchmarks)
+        self.gen_kwargs = dict(protocol.CHAT_GENERATION) if any(b.chat for b in self.benchmarks) else {}
+        self.gen_kwargs |= _without_limit(prompting.gen_kwargs)  # `set_token_limit` adds that
+        for benchmark in self.benchmarks:
+            for name in benchmark.full_tasks:
+                self._set_up(name, benchmark)
+
+    def _load(self, names: list[str], metadata: dict[str, Any]) -> dict[str, Any]:
+        with quietly(keep_bars=True):
+            manager = task_manager(self.prompting.include_path, metadata)
+            if unknown := [name for name in names if not manager.match_tasks([name]) and not Path(name).is_file()]:
+                similar = difflib.get_close_matches(unknown[0], manager.all_tasks)
+                hint = f"Similar names: {', '.join(similar)}." if similar else "`lm_eval ls tasks` lists them."
+                raise InputError(f"The harness has no task {excerpt(unknown[0])}. {hint} Your own need --include_path.")
+            # Some tasks shuffle their documents as they load.
+            random.seed(SEEDS["random_seed"])
+            np.random.seed(SEEDS["numpy_seed"])
+            try:
+                matched = [match for name in names for match in manager.match_tasks([name]) or [name]]
+                tasks: dict[str, Any] = manager.load(list(dict.fromkeys(matched)))["tasks"]
+            except Exception as error:
+                cause = one_line(f"{type(error).__name__}: {error}", 300)
+                raise InputError(
+                    f"The harness could not load {first_few(names, 3)} ({cause}). Check the connection to the Hub, and "
+                    "install any package that the task needs."
+                ) from error
+        if any("ifeval" in name for name in tasks):
+            _check_ifeval_data()
+        return tasks
+
+    def _by_itself(self, name: str, metrics: Sequence[str]) -> Benchmark:
+        if not 0 < self.sizes[name] <= MAX_SIZE:
+            raise InputError(f"{name} has {self.sizes[name]:,} items. Choose a task with 1 to {MAX_SIZE:,}.")
+        metric, filter_name = _metric_of(name, self.tasks[name], metrics)
+        return uncalibrated(name, self.sizes[name], metric, None if filter_name == "none" else filter_name)
+
+    def _has_known_rows(self, name: str, benchmark: Benchmark) -> bool:
+        rows = [item.full_id or 0 for item in benchmark.items if item.task == name]
+        if max(rows, default=0) >= self.sizes[name] or (
+            has_order(benchmark) and self.sizes[name] != benchmark.full_tasks[name]
+        ):
+            return False
+        docs = (doc for _, doc in self.tasks[name].doc_iterator(samples=rows))
+        return not benchmark.items[0].question or 2 * sum(bool(positions_of(doc, benchmark)) for doc in docs) >= len(
+            rows
+        )
+
+    def _set_up(self, name: str, benchmark: Benchmark) -> None:
+        task = self.tasks[name]
+        if benchmark.items and not self._has_known_rows(name, benchmark):
+            raise InputError(
+                f"{name}: its {self.sizes[name]:,} rows are not those that {benchmark.title} was made from, so the "
+                "items cannot be found by doc_id. Use the dataset's usual version, or give the task another name."
+            )
+        if getattr(task, "UNSAFE_CODE", False) and not self.prompting.confirm_run_unsafe_code:
+            raise InputError(
+                f"{name} runs the code that the model writes. To allow that, add --confirm_run_unsafe_code."
+            )
+        shots = benchmark.shots if self.prompting.num_fewshot is None else self.prompting.num_fewshot
+        if shots is None or task.get_config("num_fewshot") == 0:  # as in the harness, a task's own 0 is final
+            shots = task.get_config("num_fewshot") or 0
+        task.set_config("num_fewshot", shots)
+        if task.OUTPUT_TYPE == "generate_until":
+            task.set_config("generation_kwargs", deepcopy(self.gen_kwargs), update=True)
+
+    @property
+    def _generating(self) -> list[Any]:
+        return [task for task in self.tasks.values() if task.OUTPUT_TYPE == "generate_until"]
+
+    @property
+    def needs_likelihoods(self) -> bool:
+        return len(self._generating) < len(self.tasks)
+
+    @property
+    def token_limit(self) -> int | None:
+        """The most new tokens that any task allows; None if none generates."""
+        limits = (protocol.token_limit(task.config.generation_kwargs) for task in self._generating)
+        return max((limit or protocol.DEFAULT_TOKEN_LIMIT for limit in limits), default=None)
+
+    def set_token_limit(self, limit: int) -> None:
+        """Give every task this limit, in place of the one that it has under any name."""
+        for settings in (self.gen_kwargs, *(task.config.generation_kwargs for task in self._generating)):
+            for name in protocol.TOKEN_LIMITS:
+                settings.pop(name, None)
+            settings["max_gen_toks"] = limit
+
+    def shots(self, benchmark: Benchmark) -> int:
+        return self.tasks[next(iter(benchmark.full_tasks))].config.num_fewshot
+
+    def draws_examples(self, benchmark: Benchmark) -> bool:
+        """Return whether an item's few-shot examples are drawn at random."""
+        tasks = (self.tasks[name] for name in benchmark.full_tasks)
+        return any(t.config.num_fewshot and not isinstance(getattr(t, "sampler", None), FirstNSampler) for t in tasks)
+
+    def requests(self, name: str, doc_ids: list[int], chat_template: Any = _as_json) -> list[tuple[Any, ...]]:
+        """Return the prompt, and the ending or the settings, of each request for these items of a task."""
+        task = self.tasks[name]
+        try:
+            with quietly():
+                task.build_all_requests(
+                    samples=doc_ids,
+                    system_instruction=self.prompting.system_instruction,
+                    apply_chat_template=self.is_chat,
+                    fewshot_as_multiturn=self.is_chat,
+                    chat_template=chat_template if self.is_chat else None,
+                )
+        except Exception as error:
+            cause = one_line(f"{type(error).__name__}: {error}", 300)
+            raise InputError(
+                f"The harness built no prompt for {name} ({cause}). Check the task and --num_fewshot."
+            ) from error
+        return [request.args[:2] for request in task.instances]
+
+    @cached_property
+    def _sample_requests(self) -> dict[str, list[tuple[Any, ...]]]:
+        """By task, the requests for its first, last and longest items, before any model's chat template."""
+        requests = {}
+        for name, task in self.tasks.items():
+            with quietly():
+                longest = int(np.argmax([len(str(doc)) for doc in task.eval_docs]))
+            requests[name] = self.requests(name, sorted({0, longest, self.sizes[name] - 1}))
+        return requests
+
+    @property
+    def longest_prompt(self) -> int:
+        """About how many tokens the longest prompt has, and rather more than fewer."""
+        prompts = (str(request[0]) for requests in self._sample_requests.values() for request in requests)
+        return max(len(prompt.encode("utf-8", "replace")) for prompt in prompts) // BYTES_PER_TOKEN
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """By benchmark, a checksum of its prompts, metric and generation settings, apart from the token limit."""
+        checksums = {}
+        for benchmark in self.benchmarks:
+            parts = (
+                part for name in benchmark.full_tasks for request in self._sample_requests[name] for part in request
+            )
+            texts = [str(_without_limit(part) if isinstance(part, dict) else part) for part in parts]
+            checksums[benchmark.key] = checksum_of([benchmark.full_metric, benchmark.filters, *texts])
+        return checksums
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By flag, what holds for all tasks, and so must stay the same within a folder."""
+        return {
+            "--suite": self.suite.key if self.is_calibrated else None,
+            "--apply_chat_template": self.is_chat,
+            "--system_instruction": self.prompting.system_instruction,
+            "--gen_kwargs": _without_limit(self.prompting.gen_kwargs),
+        }
+
+    def evaluate(self, model: Model, doc_ids: dict[str, list[int]]) -> dict[str, Any]:
+        """Have the harness ask and grade these items, by task, and return its results with their samples."""
+        tasks = {self.tasks[name].task_name: self.tasks[name] for name in doc_ids}
+        model.receipts.clear()
+        try:
+            with model.in_use():
+                return evaluate(
+                    lm=model.lm,
+                    task_dict={"tasks": tasks, "groups": {}},
+                    samples={self.tasks[name].task_name: ids for name, ids in doc_ids.items()},
+                    bootstrap_iters=0,
+                    system_instruction=self.prompting.system_instruction,
+                    apply_chat_template=self.is_chat,
+                    fewshot_as_multiturn=self.is_chat,
+                    confirm_run_unsafe_code=self.prompting.confirm_run_unsafe_code,
+                )
+        except Exception as error:
+            raise ModelError(f"The harness failed on {model.name} ({model.reason(error)}).") from error

@@ -1,0 +1,236 @@
+"""From a user's request to rounds that are ready to start. Whatever can be refused is refused here."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lm_eval.utils import simple_parse_args_string
+
+from estimator.benchmarks.builtin import DEFAULT_SUITE, SUITES
+from estimator.deeper.order import check_seed
+from estimator.errors import InputError
+from estimator.readers import read
+from estimator.rounds.baseline import Extension, check_baseline, check_not_broken, reach_of
+from estimator.rounds.checks import check_folder, settle_token_limit
+from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
+from estimator.rounds.folder import Folder, opened, record_in
+from estimator.rounds.goals import Goal, Items, Tolerance, first_count, ids_to_ask
+from estimator.rounds.model import BackendModel, Model, Say, without_secrets
+from estimator.rounds.questions import Prompting, Questions
+from estimator.rounds.served import BACKENDS, ServedModel
+from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
+from estimator.rounds.side import Side
+from estimator.runs import Run, identity, protocol
+
+
+def pairs_in(text: str, flag: str) -> dict[str, Any]:
+    """Read a flag's value as the harness does: NAME=VALUE pairs between commas, or a JSON object."""
+    if text.lstrip().startswith("{"):
+        with suppress(ValueError):
+            return json.loads(text)
+    elif all("=" in pair for pair in text.split(",") if pair.strip()):
+        return {name.strip(): value for name, value in simple_parse_args_string(text).items() if name.strip()}
+    raise InputError(f"Write {flag} as NAME=VALUE, with commas between them, or as a JSON object.")
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """A model as the user names it. With `url`, `model` is its name on that server, and otherwise a backend."""
+
+    url: str | None
+    model: str | None
+    model_args: str
+    key_env: str | None
+    prefix: str = "--"
+    """How these flags start."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return pairs_in(self.model_args, f"{self.prefix}model_args")
+
+    @property
+    def public(self) -> dict[str, str]:
+        """The flags without any key, by their names without the prefix."""
+        kept = without_secrets(self.arguments)
+        arguments = self.model_args if kept == self.arguments else json.dumps(kept)
+        flags = {"url": self.url, "model": self.model, "model_args": arguments, "key-env": self.key_env}
+        return {name: value for name, value in flags.items() if value}
+
+
+@dataclass(frozen=True)
+class Request:
+    model: ModelFlags
+    out: Path
+    goal: Goal
+    prompting: Prompting
+    suite: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    seed: int = 0
+    max_items: int | None = None
+    baseline: Path | None = None
+    baseline_model: ModelFlags | None = None
+    is_same_model: bool = False
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The models to ask, with the candidate last, and how far each benchmark may go."""
+
+    sides: list[Side]
+    limits: dict[str, int]
+    stored_baseline: Run | None
+    """A baseline whose model is not at hand."""
+
+    def baseline(self) -> Run:
+        return self.stored_baseline or self.sides[0].run()
+
+
+def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
+    """Return the model if it is behind an OpenAI-compatible address, which is then asked what it serves."""
+    arguments = flags.arguments
+    if flags.url:
+        server = Server(flags.url, flags.key_env, flags.prefix)
+        return ServedModel(
+            server, arguments | ({"model": flags.model} if flags.model else {}), say, must_be_listed=True
+        )
+    if flags.model != BACKENDS[CHAT_ROUTE] or "base_url" not in arguments or arguments != without_secrets(arguments):
+        return None
+    return ServedModel(
+        Server(str(arguments["base_url"]), flags.key_env, flags.prefix), arguments, say, must_be_listed=False
+    )
+
+
+def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions, say: Say) -> Model:
+    limit = protocol.token_limit(questions.prompting.gen_kwargs) or questions.token_limit
+    if served:
+        served.probe(questions.is_chat, questions.needs_likelihoods, limit)
+        return served
+    model = BackendModel(str(flags.model), flags.arguments, flags.key_env, say)
+    model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(limit))
+    return model
+
+
+def _read_baseline(path: Path, choice: Choice | None, request: Request) -> Run:
+    suite = choice.suite if choice and choice.suite and choice.suite.key not in SUITES else None
+    tasks = choice.tasks if choice and not choice.suite and request.tasks else ()
+    try:
+        runs = read(path, suite=suite, seed=request.seed, metric=request.metrics)
+    except InputError:
+        if not tasks:
+            raise
+        runs = read(path, seed=request.seed, metric=request.metrics, task=tasks)
+    if len(runs) > 1:
+        raise InputError(f"{path}: it holds {len(runs)} runs. Give the files of one as the baseline.")
+    return runs[0]
+
+
+def _choice(request: Request, prefer_chat: bool) -> Choice:
+    """Return what the user named; by default the baseline's tasks, or else the suite that fits the model."""
+    if request.tasks:
+        return choose_tasks(request.tasks, prefer_chat)
+    if request.suite or not request.baseline:
+        return choose_suite(request.suite, prefer_chat)
+    if record := record_in(request.baseline):
+        if record["settings"]["--suite"] not in (None, *SUITES):
+            raise InputError(f"{request.baseline}: it is a run of your own benchmarks. Give their files with --suite.")
+        return choose_tasks(record["tasks"], record["settings"]["--suite"] == "chat")
+    if _is_new(request.baseline) and request.baseline_model:
+        return choose_suite((), prefer_chat)
+    baseline = _read_baseline(request.baseline, None, request)
+    benchmarks = [b for b in baseline.suite if b.key in baseline.benchmarks or b.key in baseline.left_out]
+    return choose_tasks([benchmark.full_task for benchmark in benchmarks], baseline.suite.key == "chat")
+
+
+def _is_new(path: Path) -> bool:
+    """Return whether there is nothing at a path but hidden files."""
+    return not path.is_file() and not any(path.glob("[!.]*"))
+
+
+def extension_folder(baseline: Path) -> Path:
+    """Return the folder for the later items of a baseline that cannot be written to."""
+    baseline = Path.cwd() if baseline == Path() else baseline
+    return baseline.with_name(f"{baseline.stem if baseline.is_file() else baseline.name}-extended")
+
+
+def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, int]:
+    """Return the most items that each benchmark may get."""
+    calibrated = [benchmark for benchmark in questions.benchmarks if benchmark.items]
+    needed = {benchmark.title: first_count(benchmark) for benchmark in calibrated}
+    count = request.goal.count if isinstance(request.goal, Items) else None
+    for flag, given, least in (("--max-items", request.max_items, max), ("--items", count, min)):
+        if given and needed and given < needed[title := least(needed, key=needed.__getitem__)]:
+            raise InputError(f"{title} has no score before its {needed[title]} tiny items. Give {flag} at least that.")
+    if count and (longer := [f"{title} gets {items}" for title, items in needed.items() if items > count]):
+        say(f"{', '.join(longer)} items, since the tiny ones come first.")
+    limits = {}
+    for benchmark in questions.benchmarks:
+        counts = [len(ids_to_ask(benchmark, request.seed)), request.max_items]
+        if stored and benchmark.key in stored.benchmarks:
+            counts.append(reach_of(stored.benchmarks[benchmark.key], request.seed))
+        limits[benchmark.key] = min(filter(None, counts))
+    return limits
+
+
+def _recorded_limit(folder: Folder) -> int | None:
+    return protocol.token_limit(folder.results["config"]["gen_kwargs"])
+
+
+@contextmanager
+def prepared(request: Request, say: Say) -> Iterator[Ready]:
+    """Lock the folders, load the tasks and models, and check that all fit together."""
+    seed, path = check_seed(request.seed), request.baseline
+    if path and (
+        request.out.resolve().is_relative_to(path.resolve()) or path.resolve().is_relative_to(request.out.resolve())
+    ):
+        raise InputError(f"{request.out}: it is the baseline's folder, or one lies in the other. Choose another --out.")
+    if path and _is_new(path) and not request.baseline_model:
+        raise InputError(
+            f"{path}: there is no baseline. Make it first, or name its model with --baseline-url or --baseline-model."
+        )
+    is_stored = bool(path and not (request.baseline_model and (_is_new(path) or record_in(path))))
+    named = {request.out: request.model}
+    if path and request.baseline_model:
+        named = {extension_folder(path) if is_stored else path: request.baseline_model} | named
+
+    with ExitStack() as stack:
+        folders = {out: stack.enter_context(opened(out)) for out in named}
+        served = {out: _served(flags, say) for out, flags in named.items()}
+        candidate = served[request.out]
+        is_endpoint = candidate.server.route != TEXT_ROUTE if candidate else "chat" in str(request.model.model)
+        choice = _choice(request, is_endpoint or request.prompting.apply_chat_template)
+        stored = _read_baseline(path, choice, request) if path and is_stored else None
+        if choice.suite is DEFAULT_SUITE and not all(benchmark.filters for benchmark in choice.benchmarks):
+            for server in filter(None, served.values()):
+                server.check_likelihoods()  # before the datasets are downloaded
+        questions = Questions(choice, request.prompting, request.metrics, without_secrets(request.model.arguments))
+        is_for_base_models = all(benchmark.chat is False for benchmark in questions.benchmarks)
+        questions.is_chat |= is_endpoint and not (candidate and (questions.needs_likelihoods or is_for_base_models))
+        limits = _limits(request, questions, None if request.baseline_model else stored, say)
+
+        models = {out: _probed(flags, served[out], questions, say) for out, flags in named.items()}
+        for out, model in models.items():
+            check_folder(folders[out], model, questions, seed, request.is_same_model)
+        earlier = {out: _recorded_limit(folder) for out, folder in folders.items() if folder.record}
+        sides = [Side(models[out], questions, folders[out], seed, flags.public) for out, flags in named.items()]
+        if path and stored:
+            is_flexible = isinstance(request.goal, Tolerance) and request.goal.flexible
+            check_not_broken(stored, path, [benchmark.key for benchmark in questions.benchmarks], is_flexible)
+            check_baseline(stored, path, questions, models[request.out], seed, say)
+            earlier[path] = protocol.token_limit(stored.settings)
+            if len(sides) > 1:
+                sides[0] = _extending(stored, path, sides[0], request)
+        settle_token_limit(questions, list(models.values()), earlier, say)
+        yield Ready(sides, limits, None if len(sides) > 1 else stored)
+
+
+def _extending(stored: Run, path: Path, side: Side, request: Request) -> Extension:
+    name = identity.public_name(side.model.name)
+    if stored.model != name and not request.is_same_model:
+        raise InputError(
+            f"{path}: it holds the answers of {stored.name}, not of {name}. If both are the same, add --same-model."
+        )
+    return Extension(side, stored)
