@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from estimator import TinyboardError
+from estimator.errors import ModelError
 from estimator.messages import Message
 from leaderboard.cli.arguments import parser
 from leaderboard.cli.terminal import complain
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except TinyboardError as error:
         complain(Message("error: ", error))
-        return UNAVAILABLE if isinstance(error, StoreError) else REFUSED
+        return UNAVAILABLE if isinstance(error, StoreError | ModelError) else REFUSED
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         if package in _OWN_PACKAGES:

@@ -13,7 +13,7 @@ _WHAT_ITEMS_DECIDE = """\
 how many items it takes:
   On the 100 tiny items, even a run with the baseline's very answers passes only
   at a tolerance of 4 to 6 points. For 1 or 2 points, run both models on more:
-  "Undecided" says about how many, and gives the `tinyboard items` command.
+  `tinyboard run --baseline` goes on until it knows.
 
 """
 
@@ -24,14 +24,24 @@ def _processes(text: str) -> int:
     return int(text)
 
 
-def _points(text: str) -> float:
+def _points(text: str, what: str = "the drop that you accept") -> float:
     try:
         points = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
         points = -1
     if not 0 <= points <= 100:
-        raise ArgumentTypeError("give the drop that you accept, in points from 0 to 100")
+        raise ArgumentTypeError(f"give {what}, in points from 0 to 100")
     return points
+
+
+def _width(text: str) -> float:
+    return _points(text, "the interval's whole width")
+
+
+def _shots(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError("give a number of examples from 0 up")
+    return int(text)
 
 
 def _count(text: str) -> int:
@@ -72,7 +82,7 @@ def _add_input(command: ArgumentParser) -> None:
     _add_deeper(command)
 
 
-def _add_seed(command: ArgumentParser) -> None:
+def _add_seed(command: Any) -> None:
     command.add_argument("--seed", type=int, default=0, metavar="S", help="of the deeper items' order; by default 0")
 
 
@@ -98,7 +108,7 @@ def _add_label(command: ArgumentParser) -> None:
     )
 
 
-def _add_suite(command: ArgumentParser) -> None:
+def _add_suite(command: Any) -> None:
     command.add_argument(
         "--suite",
         nargs="+",
@@ -150,12 +160,74 @@ def _add_scoring(commands: Any) -> None:
     _add_suite(items)
 
 
-def _add_what_to_judge(command: ArgumentParser) -> None:
+def _add_how_to_judge(command: Any) -> None:
     command.add_argument(
         "--on", choices=("each", "average"), default="each", help="judge each benchmark (the default), or their mean"
     )
-    command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
     command.add_argument("--flexible", action="store_true", help="judge GSM8K by its flexible score")
+
+
+def _add_what_to_judge(command: ArgumentParser) -> None:
+    _add_how_to_judge(command)
+    command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
+
+
+def _add_model(group: Any, prefix: str) -> None:
+    pairs: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "ARGS"}
+    group.add_argument(f"--{prefix}url", metavar="URL", help="an OpenAI-compatible address")
+    group.add_argument(
+        f"--{prefix}model",
+        metavar="BACKEND",
+        help="a harness backend, such as hf; with an address, the model's name there",
+    )
+    group.add_argument(f"--{prefix}model_args", f"--{prefix}model-args", help="as for lm_eval", **pairs)
+    group.add_argument(f"--{prefix}key-env", metavar="VARIABLE", help="the environment variable that holds the key")
+
+
+def _add_running(commands: Any) -> None:
+    run = _command(
+        commands, "run", "running", "Ask a model, in rounds, until it has a score or a verdict.",
+        "tinyboard run --url http://127.0.0.1:8080/v1 --out f16",
+        "tinyboard run --url http://127.0.0.1:8081/v1 --out q4 --baseline f16 --tolerance 2",
+        "tinyboard run --model hf --model_args pretrained=gpt2 --tasks winogrande --precision 5 --out gpt2",
+    )  # fmt: skip
+    run.add_argument(
+        "--out", type=Path, required=True, metavar="FOLDER", help="for the logs; a run there is carried on"
+    )
+    run.add_argument("--same-model", action="store_true", help="carry on, although the model's address or name changed")
+    _add_json(run)
+    _add_model(run.add_argument_group("the model"), "")
+
+    asking = run.add_argument_group("what to ask", "By default the baseline's tasks, or the suite that fits the model.")
+    what = asking.add_mutually_exclusive_group()
+    _add_suite(what)
+    what.add_argument("--tasks", nargs="+", action="extend", metavar="TASK", help="any harness tasks")
+    asking.add_argument("--metric", action="append", metavar="NAME[,FILTER]", help="by default a task's first")
+    _add_seed(asking)
+    as_harness = "as for lm_eval"
+    asking.add_argument("--num_fewshot", type=_shots, metavar="N", help="by default the benchmark's, or the task's own")
+    asking.add_argument("--gen_kwargs", nargs="+", action="extend", default=[], metavar="ARGS", help=as_harness)
+    asking.add_argument("--system_instruction", metavar="TEXT", help=as_harness)
+    asking.add_argument("--include_path", type=Path, metavar="FOLDER", help=as_harness)
+    asking.add_argument("--apply_chat_template", action="store_true", help="the chat suite and --url imply it")
+    asking.add_argument("--confirm_run_unsafe_code", action="store_true", help=as_harness)
+
+    stopping = run.add_argument_group("when to stop", "By default after the tiny items. Counts are for each benchmark.")
+    target = stopping.add_mutually_exclusive_group()
+    target.add_argument("--items", type=_count, metavar="N", help="after this many items, the tiny ones included")
+    target.add_argument(
+        "--precision", type=_width, metavar="POINTS", help="once each interval is this wide: 4 is about ±2"
+    )
+    target.add_argument(
+        "--baseline", type=Path, metavar="FOLDER", help="once the gate decides; a folder, or `score --json`'s"
+    )
+    stopping.add_argument(
+        "--tolerance", type=_points, metavar="POINTS", help="the drop that you accept; exits as compare"
+    )
+    _add_how_to_judge(stopping)
+    stopping.add_argument("--max-items", type=_count, metavar="N", help="at the latest after this many items")
+    stopping.add_argument("--keep-going", action="store_true", help="do not stop because the run is broken")
+    _add_model(run.add_argument_group("the baseline's model", "To extend a baseline that is too short."), "baseline-")
 
 
 def _add_deciding(commands: Any) -> None:
@@ -315,7 +387,7 @@ def _add_calibrating(commands: Any) -> None:
 
 
 def parser() -> ArgumentParser:
-    statuses = "exit status: 1 worse, 2 refused, 3 the store or Hub failed, 4 undecided"
+    statuses = "exit status: 1 worse, 2 refused, 3 the store, Hub or model failed, 4 undecided"
     top = ArgumentParser(
         prog="tinyboard",
         description="Estimate full benchmark scores from a few items of each, decide between models, and keep a board.",
@@ -324,6 +396,6 @@ def parser() -> ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"tinyboard {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_add_scoring, _add_deciding, _add_board, _add_hosting, _add_calibrating):
+    for add in (_add_running, _add_scoring, _add_deciding, _add_board, _add_hosting, _add_calibrating):
         add(commands)
     return top
