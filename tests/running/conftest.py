@@ -1,0 +1,77 @@
+import json
+
+import datasets
+import nltk
+import pytest
+
+from estimator.rounds import questions, server
+from tests.support.datasets import write_datasets, write_task, write_untrained_punkt
+from tests.support.scripted_server import RealAnswers, ScriptedServer
+from tests.support.suites import SIZES, doc_of
+
+
+@pytest.fixture(scope="session")
+def workplace(shared, tmp_path_factory):
+    """A folder with the real datasets, and made-up tasks under `tasks`."""
+    folder = write_datasets(shared, tmp_path_factory.mktemp("datasets"))
+    nltk.data.path.insert(0, str(write_untrained_punkt(folder / "nltk")))
+    docs = [{"question": f"{number} + 1000", "answer": str(number + 1000)} for number in range(700)]
+    write_task(folder / "tasks", "sums", docs[:600], docs[600:])
+    made_up = [doc_of("short", at) | {"answer": "yes"} for at in range(SIZES["short"][1])]
+    write_task(folder / "tasks", "short", made_up)
+    write_task(folder / "tasks", "bare_sums", docs[:600])
+    write_task(folder / "tasks", "bleu_sums", docs[:600], metric_list=[{"metric": "bleu", "aggregation": "bleu"}])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_answers(shared, tmp_path_factory):
+    return RealAnswers(shared, tmp_path_factory.mktemp("healthy"))
+
+
+@pytest.fixture(scope="session")
+def task_manager(workplace):
+    """The harness takes seconds to index its tasks, so all tests share one index."""
+    return questions.task_manager(workplace / "tasks", {})
+
+
+@pytest.fixture
+def serve(real_answers):
+    servers = []
+
+    def start(answer=real_answers, **options):
+        servers.append(ScriptedServer(answer, **options))
+        return servers[-1]
+
+    yield start
+    for started in servers:
+        started.shutdown()
+        started.server_close()
+
+
+@pytest.fixture
+def ask(run, workplace, task_manager, monkeypatch):
+    """`tinyboard run --json` in this process, with the real harness. It returns the JSON and standard error."""
+    monkeypatch.chdir(workplace)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(questions, "task_manager", lambda *_: task_manager)
+    monkeypatch.setattr(server, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+
+    def call(served, out, *flags, status=0):
+        model = ["--url", getattr(served, "url", served)] if served else []
+        printed = run("run", *model, "--out", out, "--json", *flags, status=status)
+        return json.loads(printed.out or "null"), printed.err
+
+    return call
+
+
+def add(question):
+    return str(sum(map(int, question.split(" + "))))
+
+
+def refusal(printed):
+    """Return the error, which is the last line on standard error, with nothing on standard output."""
+    content, lines = printed
+    assert content is None and lines.splitlines()[-1].startswith("error: ")
+    return lines.splitlines()[-1]

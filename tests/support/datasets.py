@@ -1,0 +1,78 @@
+"""The real questions as local datasets. `datasets` prefers a folder in the working directory named like the Hub id."""
+
+import gzip
+import json
+
+import yaml
+
+
+def read_rows(path):
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def _write_dataset(folder, config, splits):
+    folder.mkdir(parents=True, exist_ok=True)
+    for split, rows in splits.items():
+        (folder / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    files = [{"split": split, "path": f"{split}.jsonl"} for split in splits]
+    header = yaml.safe_dump({"configs": [{"config_name": config, "data_files": files}]})
+    (folder / "README.md").write_text(f"---\n{header}---\n")
+
+
+def _mmlu_pro(data):
+    """Its examples are not at hand, so each category's five shortest questions stand in for them."""
+    docs = [row["doc"] | {"cot_content": ""} for row in read_rows(data / "full" / "mmlu_pro.items.jsonl.gz")]
+    examples = []
+    for category in sorted({doc["category"] for doc in docs}):
+        shortest = sorted((doc for doc in docs if doc["category"] == category), key=lambda doc: len(str(doc)))[:5]
+        examples += [
+            doc | {"question": f"{doc['question']} ", "cot_content": f"The answer is ({doc['answer']})."}
+            for doc in shortest
+        ]
+    return {"test": docs, "validation": examples}
+
+
+def write_datasets(shared, folder):
+    """Write the chat suite's datasets and Winogrande."""
+    data = shared / "data"
+    for name, repository, config, split in (
+        ("gsm8k", "openai/gsm8k", "main", "test"),
+        ("winogrande", "allenai/winogrande", "winogrande_xl", "validation"),
+    ):
+        splits = {split: f"{name}.jsonl.gz", "train": f"{name}.train.jsonl.gz"}
+        rows = {split: read_rows(data / "texts" / file) for split, file in splits.items()}
+        _write_dataset(folder / repository, config, rows)
+    docs = [row["doc"] for row in read_rows(data / "full" / "ifeval.items.jsonl.gz")]
+    names = sorted({name for doc in docs for arguments in doc["kwargs"] for name in arguments})
+    docs = [doc | {"kwargs": [dict.fromkeys(names) | arguments for arguments in doc["kwargs"]]} for doc in docs]
+    _write_dataset(folder / "wis-k" / "instruction-following-eval", "default", {"train": docs})
+    _write_dataset(folder / "TIGER-Lab" / "MMLU-Pro", "default", _mmlu_pro(data))
+    return folder
+
+
+def write_untrained_punkt(folder):
+    """Write NLTK's sentence splitter without any learned abbreviation, since the real one is a download."""
+    english = folder / "tokenizers" / "punkt_tab" / "english"
+    english.mkdir(parents=True, exist_ok=True)
+    for name in ("collocations.tab", "sent_starters.txt", "abbrev_types.txt", "ortho_context.tab"):
+        (english / name).touch()
+    return folder
+
+
+def write_task(folder, name, docs, examples=(), **settings):
+    """Write a harness task on these documents, for --include_path."""
+    _write_dataset(folder / name, "default", {"test": docs} | ({"train": examples} if examples else {}))
+    config = {
+        "task": name,
+        "dataset_path": str(folder / name),
+        "test_split": "test",
+        "output_type": "generate_until",
+        "doc_to_text": "question",
+        "doc_to_target": "answer",
+        "generation_kwargs": {"until": [], "max_gen_toks": 300},
+        "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
+    }
+    shots = {"fewshot_split": "train", "num_fewshot": 2} if examples else {}
+    (folder / f"{name}.yaml").write_text(yaml.safe_dump(config | shots | settings))
+    return folder
