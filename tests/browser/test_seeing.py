@@ -68,6 +68,10 @@ def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
     write_logs(tmp_path / "logs", 1, 500)
     with App(tmp_path, TINYBOARD_SUITE=",".join(map(str, own_suite))) as app:
         user = visit(app, "tab=score")
+        user.page.get_by_text("How do I make the logs?").click()
+        expect(user["#score-tab pre"].first).to_contain_text("--suite short.json long.json --out out")
+        user["#score-tab details a"].last.click()
+        expect(user["#score-tab pre:visible"].first).to_contain_text("/v1 --suite chat --out out")
         user.drop(*(tmp_path / "logs").iterdir())
         expect(user["#result [data-benchmark]"]).to_have_count(3)
         user.field("Model name").fill("team/model")

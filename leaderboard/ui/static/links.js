@@ -70,7 +70,7 @@ const openTab = (name) => {
   const suite = here().get("suite");
   if (suite) query.set("suite", suite);
   const last = lastOfTab[name];
-  go(last && (last.get("suite") === suite || !["board", "benchmarks", "method"].includes(name)) ? last : query);
+  go(last && (last.get("suite") === suite || !["board", "score", "benchmarks", "method"].includes(name)) ? last : query);
 };
 
 document.addEventListener("click", (event) => {

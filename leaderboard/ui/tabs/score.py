@@ -13,8 +13,9 @@ from estimator.resources import DATA
 from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import combined, seed_in
 from leaderboard.ui.context import Context, label
-from leaderboard.ui.render import message, render
+from leaderboard.ui.render import message
 from leaderboard.ui.tabs.result import Result, interleaves
+from leaderboard.ui.tabs.score_intro import score_intro
 from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Visit
 from leaderboard.ui.widgets import Arrival, Updates, account_of, html, menu, on
@@ -43,7 +44,7 @@ class ScoreTab:
         self._context = context
         self._titles = {benchmark.key: benchmark.title for suite in context.suites[::-1] for benchmark in suite}
         keys = dict.fromkeys(key for suite in context.suites for key in suite.benchmarks)
-        html(render("score_intro"))
+        self._intro = html(score_intro(context, {}))
         with gr.Row(equal_height=True):
             self._files = gr.File(label="Logs, archives or score files", file_count="multiple", height=190)
             with gr.Column(min_width=300):
@@ -61,7 +62,7 @@ class ScoreTab:
             metric = gr.Textbox(label="Metric", info="If such a task logs several", max_lines=1)
         self._note = html(elem_id="score-note")
         self._result = Result(context)
-        self.outputs: list[Any] = [self._note, *self._result.outputs]
+        self.outputs: list[Any] = [self._intro, self._note, *self._result.outputs]
         self.writes, self.news = self._result.writes, self._result.news
 
         form, adding = self._result.inputs, self._result.adding
@@ -84,13 +85,13 @@ class ScoreTab:
 
     def open(self, arrival: Arrival) -> Updates:
         """Draw the result again after a reload. Otherwise the tab still holds it."""
-        visit = arrival.visit
+        visit, intro = arrival.visit, {self._intro: score_intro(self._context, arrival.query)}
         kept = visit.reloaded.pop("score", None)
         if not kept or not kept.run:
-            return {}
+            return intro
         visit.pasted = None
         note = {self._note: self._result.restore(visit, kept, arrival.account)} if kept.run in visit.runs else {}
-        return self._show(visit, kept.run, arrival.account) | note
+        return self._show(visit, kept.run, arrival.account) | note | intro
 
     def refused(self, note: str) -> Updates:
         return {}
