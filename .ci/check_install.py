@@ -44,6 +44,12 @@ def served_page(command: Path, folder: Path, environment: dict[str, str]) -> str
         server.wait()
 
 
+def check_run_asks_for_its_extra(command: Path, options: dict[str, object]) -> None:
+    arguments = ["run", "--model", "hf", "--out", "out"]
+    refused = subprocess.run([command, *arguments], capture_output=True, text=True, **options)
+    assert refused.returncode == 2 and refused.stderr.count("\n") == 1 and '".[run]"' in refused.stderr, refused
+
+
 def check(source: str, folder: Path) -> None:
     output(sys.executable, "-m", "venv", folder / "venv")
     python, command = folder / "venv/bin/python", folder / "venv/bin/tinyboard"
@@ -57,6 +63,7 @@ def check(source: str, folder: Path) -> None:
     report = json.loads(output(command, "score", "arc.json", "--json", **options))
     assert report["runs"][0]["benchmarks"]["arc"]["raw"] == 0.5
     assert (Path(output(command, "tasks", **options).strip()) / "tinyArc.yaml").is_file()
+    check_run_asks_for_its_extra(command, options)
     output(command, "submit", "arc.json", "--model", "installed/model", **options)
     rows = json.loads(served_page(command, folder, environment))
     assert {"installed/model", "openai-community/gpt2"} <= {row["model"] for row in rows}
@@ -82,6 +89,7 @@ def check_light(folder: Path) -> None:
     for arguments in (["serve"], ["export"], ["submit", logs[0]], ["shrink", "matrix.csv", "--items", "10,20"]):
         refused = subprocess.run([command, *arguments], capture_output=True, text=True, **options)
         assert refused.returncode == 2 and refused.stderr.count("\n") == 1 and "pip install" in refused.stderr, refused
+    check_run_asks_for_its_extra(command, options)
     print("Scores with NumPy and orjson alone")
 
 

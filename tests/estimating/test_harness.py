@@ -59,6 +59,8 @@ def test_a_definition_comes_from_the_installed_harness_without_the_authors_packa
     (folder / "base.yaml").write_text("num_fewshot: 3\ndoc_to_text: !function helpers.prompt")
     (folder / "tinyArc.yaml").write_text("include: base.yaml\ntask: tinyArc\naggregation: !function agg_functions.arc")
     monkeypatch.syspath_prepend(tmp_path)
+    for name in [name for name in sys.modules if name.startswith("lm_eval")]:  # other tests use the real one
+        monkeypatch.delitem(sys.modules, name)
     request.addfinalizer(lambda: [sys.modules.pop(name) for name in list(sys.modules) if name.startswith("lm_eval")])
     definition = harness_definition("tinyArc")
     assert (definition["num_fewshot"], definition["doc_to_text"]({})) == (3, "made up")
