@@ -161,6 +161,13 @@ class Comparison:
         ]:
             message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
             notes.append(Notice("prompts", message))
+        checksums = {key: {card.run.benchmarks[key].prompt_checksum for card in (one, other)} for key in self.shared}
+        if asked_otherwise := [titles[key] for key in self.shared if len(checksums[key] - {None}) > 1]:
+            message = (
+                f"{', '.join(asked_otherwise)}: the runs were asked with other prompts or generation settings, so the "
+                "difference is not the models' alone."
+            )
+            notes.append(Notice("prompts", message))
         with_deeper = [key for key in self.shared if any(side[key].deep for side in self.sides)]
         if unpaired := [titles[key] for key in with_deeper if key not in self._pairs | self._deciding_pairs]:
             message = (

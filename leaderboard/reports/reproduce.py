@@ -46,6 +46,8 @@ def caveats(run: Run) -> str:
     sentences = []
     if placeholders:
         sentences.append(f"Fill in what is private, or unknown from the logs: {', '.join(placeholders)}.")
+    if invocations and any(answers.prompt_checksum and answers.shots for answers in run.benchmarks.values()):
+        sentences.append("It was made by `tinyboard run`, so lm_eval by itself may draw other few-shot examples.")
     keys = [key for key, answers in run.benchmarks.items() if not answers.invocation] + list(run.left_out)
     if titles := [benchmark.title for benchmark in run.suite if benchmark.key in keys]:
         sentences.append(f"The command is unknown for {', '.join(titles)}: only a usable lm-eval log tells it.")
