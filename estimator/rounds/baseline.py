@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Benchmar
         for task in (questions.tasks[name].task_name, benchmark.tiny_task(name)):
             for file in sorted(path.rglob(f"samples_{task}_2*.jsonl"))[-1:]:
                 with file.open("rb") as lines:
-                    sample = harness.sample(1, json.loads(next(line for line in lines if line.strip())))
+                    sample = harness.sample(1, json.loads(lines.readline()))
                 doc_id = sample.doc_id or 0
                 if task == benchmark.task and benchmark.items and harness.FULL_ID not in (sample.doc or {}):
                     item = benchmark.items[doc_id]  # the harness's tiny tasks count their own rows
@@ -82,7 +83,7 @@ def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: b
             )
 
 
-def check_baseline(baseline: Run, path: Path, questions: Questions, model: Model, seed: int, say: Say) -> None:
+def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -> None:
     """Refuse a stored baseline unless its items were asked as the candidate's will be."""
     for benchmark in questions.benchmarks:
         answers, where = baseline.benchmarks.get(benchmark.key), f"{path}: the baseline's {benchmark.title}"
@@ -100,12 +101,20 @@ def check_baseline(baseline: Run, path: Path, questions: Questions, model: Model
             raise InputError(f"{where} has items that do not follow the order of seed {seed}. {_REMEDY}")
         if difference := _difference(baseline, answers, questions):
             raise InputError(f"{where} was asked with {difference}. {_REMEDY}")
-        if not answers.prompt_checksum:
+
+
+def check_logged_prompts(baseline: Run, path: Path, questions: Questions, model: Model, say: Say) -> None:
+    """Refuse plain logs whose prompts are not the candidate's. The model is needed for its chat template."""
+    for benchmark in questions.benchmarks:
+        if baseline.benchmarks[benchmark.key].prompt_checksum:
+            continue
+        where, differs = f"{path}: the baseline's {benchmark.title}", None
+        with suppress(ValueError, LookupError, AttributeError):  # a log in another form than the harness writes
             differs = _logged_prompt_differs(path, questions, benchmark, model)
-            if differs:
-                raise InputError(f"{where} was asked with other prompts. {_REMEDY}")
-            if differs is None:
-                say(f"{where} has the same examples and settings, but its prompts cannot be checked.")
+        if differs:
+            raise InputError(f"{where} was asked with other prompts. {_REMEDY}")
+        if differs is None:
+            say(f"{where} has the same number of examples and the same settings, but its prompts cannot be checked.")
 
 
 class Extension(Side):

@@ -7,7 +7,7 @@ from typing import Any
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.rounds.folder import Folder
-from estimator.rounds.model import END_OF_REASONING, LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, Model, Say
+from estimator.rounds.model import LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, Model, Say
 from estimator.rounds.questions import Questions
 from estimator.runs import protocol
 
@@ -26,8 +26,8 @@ def _other_fact(recorded: Mapping[str, Any], identity: Mapping[str, Any]) -> str
     return None
 
 
-def check_folder(folder: Folder, model: Model, questions: Questions, seed: int, is_same_model: bool) -> None:
-    """Refuse to add to a folder the answers of another model, or to other prompts."""
+def check_same_prompts(folder: Folder, questions: Questions, seed: int) -> None:
+    """Refuse to add to a folder the answers to other prompts."""
     if not (record := folder.record):
         return
     for flag, value in (questions.settings | {"--seed": seed}).items():
@@ -36,19 +36,21 @@ def check_folder(folder: Folder, model: Model, questions: Questions, seed: int, 
                 f"{folder.path}: its answers were made with another {flag} ({excerpt(before, 80)}, not "
                 f"{excerpt(value, 80)}). Give the same flags again, or choose a new folder."
             )
-    if not is_same_model and (fact := _other_fact(record["model"], model.identity)):
-        raise InputError(
-            f"{folder.path}: it holds another model's answers: {fact}. Choose a new folder or, if the weights are the "
-            "same and have only moved, add --same-model."
-        )
     for benchmark in questions.benchmarks:
         if record["prompts"].get(benchmark.key) not in (None, questions.checksums[benchmark.key]):
             raise InputError(
                 f"{folder.path}: its {benchmark.title} was asked with other prompts, few-shot examples or metric. Give "
                 "the same flags and task again, or choose a new folder."
             )
-    if marker := folder.results["config"]["model_args"].get(END_OF_REASONING):
-        model.arguments.setdefault(END_OF_REASONING, marker)
+
+
+def check_same_model(folder: Folder, model: Model) -> None:
+    """Refuse to add to a folder the answers of another model."""
+    if folder.record and (fact := _other_fact(folder.record["model"], model.identity)):
+        raise InputError(
+            f"{folder.path}: it holds another model's answers: {fact}. Choose a new folder or, if the weights are the "
+            "same and have only moved, add --same-model."
+        )
 
 
 def _room(model: Model, questions: Questions) -> int | None:

@@ -91,7 +91,7 @@ class Precision(_Sequential):
                 items = card.deep[key].items if key in card.deep else benchmark.count
                 # The variance of a sample without replacement goes with 1 / items - 1 / size.
                 variance = max(1 / items - 1 / benchmark.size, 0) * (self.width / width) ** 2
-                counts[key] = round(1 / (variance + 1 / benchmark.size))
+                counts[key] = min(max(round(1 / (variance + 1 / benchmark.size)), items + 1), benchmark.size)
         return Look(figures, counts, {key: codes for key, codes in card.broken.items() if key in keys})
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from estimator.benchmarks import Benchmark
@@ -41,6 +41,11 @@ class Ending:
     """By benchmark, how far along the order all models went."""
     faults: list[tuple[str, Notice]] = field(default_factory=list)
     """What is broken about a benchmark that has no score to carry the warning, with the place."""
+
+    @property
+    def short(self) -> list[str]:
+        """The benchmarks that would need more items."""
+        return [key for key, count in self.look.open.items() if count > self.counts[key]]
 
 
 @dataclass
@@ -145,7 +150,7 @@ class Rounds:
         pace.round_items = self._round_items(pace)
         end = max(min(self._wanted_count(benchmark.key), start + pace.round_items), start)
         rounds = [
-            (side, [*side.to_ask_again(benchmark)[: pace.round_items], *side.to_ask(benchmark, end)])
+            (side, side.to_ask(benchmark, end) + side.to_ask_again(benchmark)[: pace.round_items])
             for side in self._sides
         ]
         rounds = [(side, ids) for side, ids in rounds if ids]
@@ -165,10 +170,13 @@ class Rounds:
         faults = self._faults(self._benchmarks)
         while not faults and not (self._stop_if_broken and self._look.broken):
             if not (benchmark := self._next_benchmark()):
-                is_short = any(count > self._counts[key] for key, count in self._look.open.items())
-                is_decided = self._look.decision and self._look.decision.outcome != "undecided"
-                return Ending("limit" if is_short and not is_decided else "done", self._look, self._counts)
+                ending, decision = Ending("done", self._look, self._counts), self._look.decision
+                is_decided = decision and decision.outcome != "undecided"
+                return replace(ending, reason="limit") if ending.short and not is_decided else ending
             self._ask(benchmark)
             faults = self._faults([benchmark])
             self._report(benchmark, self._counts[benchmark.key], True)
-        return Ending("broken", self._look, self._counts, faults)
+        look = self._look
+        if faults and look.decision and look.decision.outcome != "worse":
+            look = replace(look, decision=None)  # it covers only the benchmarks before the broken one
+        return Ending("broken", look, self._counts, faults)

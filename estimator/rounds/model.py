@@ -24,6 +24,7 @@ PROBE_TEXT = ("The quick brown fox", " jumps over the lazy dog, and then it coun
 # The entry of `Model.identity` that is a measurement, and how far other hardware may move it.
 PROBE_LIKELIHOOD, LIKELIHOOD_NOISE = "log-likelihood of a test sentence", 0.01
 END_OF_REASONING = "think_end_token"
+NOT_SENT = "not sent, since the requests before it failed"
 NO_KEY = "EMPTY"
 
 
@@ -38,7 +39,9 @@ class Receipt:
 
 
 def without_secrets(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if not identity.is_secret(name)}
+    """Return the arguments without keys, and any address without its password."""
+    kept = {name: value for name, value in arguments.items() if not identity.is_secret(name)}
+    return kept | {name: re.sub("//[^/]*@", "//", value) for name, value in kept.items() if isinstance(value, str)}
 
 
 class Model:

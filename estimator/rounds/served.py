@@ -16,7 +16,7 @@ from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompleti
 
 from estimator.errors import InputError, ModelError
 from estimator.notices import one_line
-from estimator.rounds.model import PROBE_QUESTION, PROBE_TEXT, PROBE_TOKENS, Model, Receipt, Say
+from estimator.rounds.model import NOT_SENT, PROBE_QUESTION, PROBE_TEXT, PROBE_TOKENS, Model, Receipt, Say
 from estimator.rounds.quiet import quietly
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, RequestError, Server
 from estimator.runs import identity
@@ -24,6 +24,7 @@ from estimator.runs import identity
 BACKENDS = {CHAT_ROUTE: "local-chat-completions", TEXT_ROUTE: "local-completions"}
 # A request may take this long to start, and then be as slow as this.
 START_SECONDS, MIN_TOKENS_PER_SECOND = 120, 2
+PROBE_SECONDS, PROBE_TRIES = 300, 3
 # With waits that double, a server has half a minute to come back.
 TRIES_BEFORE_GIVING_UP = 7
 # After this many failures in a row beyond the requests in flight, the rest of a round is not sent.
@@ -70,12 +71,12 @@ class ServedModel(Model):
     def fit_timeout(self, token_limit: int | None) -> None:
         self.arguments["timeout"] = self._chosen_timeout or START_SECONDS + (token_limit or 0) // MIN_TOKENS_PER_SECOND
 
-    def _ask_small(self, max_tokens: int, tries: int = 3) -> dict[str, Any]:
+    def _ask_small(self, max_tokens: int, tries: int = PROBE_TRIES) -> dict[str, Any]:
         question: dict[str, Any] = {"prompt": PROBE_QUESTION}
         if self._route == CHAT_ROUTE:
             question = {"messages": [{"role": "user", "content": PROBE_QUESTION}]}
         payload = {"model": self.name, **question, "max_tokens": max_tokens, "temperature": 0}
-        return self.server.complete(self._route, payload, self.arguments["timeout"], tries)
+        return self.server.complete(self._route, payload, self._chosen_timeout or PROBE_SECONDS, tries)
 
     def _probe_replies(self, token_limit: int) -> dict[str, Any]:
         """Ask a small question. Where the window is unknown, allow the whole limit: a refusal then names the window."""
@@ -93,7 +94,7 @@ class ServedModel(Model):
             return
         payload = {"model": self.name, "prompt": "".join(PROBE_TEXT), "max_tokens": 1, "echo": True, "logprobs": 1}
         try:
-            choice = self.server.complete(TEXT_ROUTE, payload, START_SECONDS, tries=3)["choices"][0]
+            choice = self.server.complete(TEXT_ROUTE, payload, PROBE_SECONDS, PROBE_TRIES)["choices"][0]
         except RequestError as error:
             if error.status in (None, 401, 403):
                 raise self.server.refusal(error) from None
@@ -159,7 +160,7 @@ class ServedModel(Model):
     def _answer(self, method: Callable[[list[Any]], Any], request: Any) -> tuple[Any, dict[str, Any] | str]:
         """Return the harness's answer to a request with the server's reply, or None with the cause of the failure."""
         if self._failures_in_a_row >= self.concurrency + MAX_FAILURES_IN_A_ROW:
-            return None, "not sent, since the requests before it failed"
+            return None, NOT_SENT
         try:
             (answer,) = method([request])
         except RequestError as error:

@@ -161,7 +161,7 @@ class Server:
         """Return the reply to one request, after trying again while its failure may pass."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, RequestError) and error.may_pass),
-            stop=tenacity.stop_after_attempt(tries),
+            stop=tenacity.stop_after_attempt(tries) | tenacity.stop_after_delay(timeout),
             wait=_wait,
             reraise=True,
         )

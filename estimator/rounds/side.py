@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -20,7 +21,7 @@ from estimator.readers import read
 from estimator.readers.logs import harness, run_note
 from estimator.rounds.folder import FORMAT, REQUEST_ERROR, Folder, Item, Row
 from estimator.rounds.goals import ids_to_ask
-from estimator.rounds.model import Model, Receipt
+from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
 from estimator.rounds.questions import SEEDS, Questions
 from estimator.rounds.quiet import quietly
 from estimator.runs import Run, diagnosis, replies
@@ -73,6 +74,8 @@ class Side:
         self.items_asked = 0
         self._asks: Counter[str] = Counter()
         self._run: Run | None = None
+        if marker := folder.results.get("config", {}).get("model_args", {}).get(END_OF_REASONING):
+            model.arguments.setdefault(END_OF_REASONING, marker)
 
     @property
     def introduction(self) -> str:
@@ -106,7 +109,10 @@ class Side:
         return {f"{name}:{at}": item.error for name, log in logs.items() for at, item in log.items() if item.error}
 
     def to_ask_again(self, benchmark: Benchmark) -> list[str]:
-        return [name for name in self.failed(benchmark) if self._asks[name] < MAX_ASKS]
+        """Return the failed items that get another chance, with those that had the fewest first."""
+        return sorted(
+            (name for name in self.failed(benchmark) if self._asks[name] < MAX_ASKS), key=self._asks.__getitem__
+        )
 
     def to_ask(self, benchmark: Benchmark, count: int) -> list[str]:
         """Return the items among the order's first `count` that were never asked."""
@@ -121,10 +127,10 @@ class Side:
         start = time.monotonic()
         output = self.questions.evaluate(self.model, doc_ids)
         self.model_seconds += time.monotonic() - start
-        self._asks.update(ids)
         items = {
             name: self._item(benchmark, output, task, doc_ids[task], doc_id) for name, (task, doc_id) in places.items()
         }
+        self._asks.update(name for name, item in items.items() if item.error != NOT_SENT)
         outage = self.model.check_after_round(any(item.error for item in items.values()))
         while outage and items and items[last := next(reversed(items))].error:
             del items[last]  # a failure is logged only to keep later answers from lying past a gap
@@ -157,9 +163,11 @@ class Side:
         for item in self.folder.items[task.task_name].values():
             for key, value in item.scores.items():
                 values.setdefault(key, []).append(value)
-        functions = task.aggregation()
-        with quietly():
-            return {",".join(key): functions.get(key[0], np.mean)(scores) for key, scores in values.items()}
+        functions, figures = task.aggregation(), {}
+        for (metric, filter_name), scores in values.items():
+            with quietly(), suppress(Exception):  # a figure that no score rests on is not worth a round's answers
+                figures[f"{metric},{filter_name}"] = functions[metric](scores)
+        return figures
 
     def _results(self, output: dict[str, Any], names: list[str]) -> dict[str, Any]:
         """Return the results file's content, as the harness would write it for one run of these tasks' items."""
@@ -204,7 +212,10 @@ class Side:
             rows = item.rows if item and not item.error else []
             row = next((row for row in rows if row["filter"] in benchmark.filters or not benchmark.filters), None)
             seen.append(observe(harness.sample(at, row), row["doc"], benchmark) if row else None)
-            scores[at] = 0 if row else np.nan
+            scores[at] = 0 if row else np.nan  # as for a weak model, which is given the most slack
         faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
         faults += diagnosis.suspicious(seen, scores, None, has_other_items=True)
-        return [fault for fault in faults if fault.code in _EARLY_CODES]
+        has_finish_reasons = all(reply.hit_limit is not None for reply in diagnosis.replies_of(seen).values())
+        return [
+            fault for fault in faults if fault.code in _EARLY_CODES or (fault.code == "cut_off" and has_finish_reasons)
+        ]

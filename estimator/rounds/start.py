@@ -13,8 +13,8 @@ from estimator.benchmarks.builtin import DEFAULT_SUITE, SUITES
 from estimator.deeper.order import check_seed
 from estimator.errors import InputError
 from estimator.readers import read
-from estimator.rounds.baseline import Extension, check_baseline, check_not_broken, reach_of
-from estimator.rounds.checks import check_folder, settle_token_limit
+from estimator.rounds.baseline import Extension, check_baseline, check_logged_prompts, check_not_broken, reach_of
+from estimator.rounds.checks import check_same_model, check_same_prompts, settle_token_limit
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Goal, Items, Tolerance, first_count, ids_to_ask
@@ -114,14 +114,18 @@ def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions,
     return model
 
 
-def _read_baseline(path: Path, choice: Choice | None, request: Request) -> Run:
-    suite = choice.suite if choice and choice.suite and choice.suite.key not in SUITES else None
-    tasks = choice.tasks if choice and not choice.suite and request.tasks else ()
+def _read_baseline(path: Path, request: Request, questions: Questions | None = None) -> Run:
+    suite, tasks = None, []
+    if questions and not questions.is_calibrated:
+        tasks = list(questions.tasks)
+    elif questions and questions.suite.key not in SUITES:
+        suite = questions.suite
     try:
         runs = read(path, suite=suite, seed=request.seed, metric=request.metrics)
     except InputError:
         if not tasks:
             raise
+        # Plain logs may hold other tasks too, which cannot be scored.
         runs = read(path, seed=request.seed, metric=request.metrics, task=tasks)
     if len(runs) > 1:
         raise InputError(f"{path}: it holds {len(runs)} runs. Give the files of one as the baseline.")
@@ -140,7 +144,7 @@ def _choice(request: Request, prefer_chat: bool) -> Choice:
         return choose_tasks(record["tasks"], record["settings"]["--suite"] == "chat")
     if _is_new(request.baseline) and request.baseline_model:
         return choose_suite((), prefer_chat)
-    baseline = _read_baseline(request.baseline, None, request)
+    baseline = _read_baseline(request.baseline, request)
     benchmarks = [b for b in baseline.suite if b.key in baseline.benchmarks or b.key in baseline.left_out]
     return choose_tasks([benchmark.full_task for benchmark in benchmarks], baseline.suite.key == "chat")
 
@@ -150,7 +154,7 @@ def _is_new(path: Path) -> bool:
     return not path.is_file() and not any(path.glob("[!.]*"))
 
 
-def extension_folder(baseline: Path) -> Path:
+def _extension_folder(baseline: Path) -> Path:
     """Return the folder for the later items of a baseline that cannot be written to."""
     baseline = Path.cwd() if baseline == Path() else baseline
     return baseline.with_name(f"{baseline.stem if baseline.is_file() else baseline.name}-extended")
@@ -179,58 +183,90 @@ def _recorded_limit(folder: Folder) -> int | None:
     return protocol.token_limit(folder.results["config"]["gen_kwargs"])
 
 
+def _models_by_folder(request: Request) -> tuple[dict[Path, ModelFlags], Path | None]:
+    """Return the models to ask by their folders, the candidate last, and the baseline's path if it is only read."""
+    out, baseline, baseline_model = request.out, request.baseline, request.baseline_model
+    if not baseline:
+        return {out: request.model}, None
+    if out.resolve().is_relative_to(baseline.resolve()) or baseline.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"{out}: it is the baseline's folder, or one lies in the other. Choose another --out.")
+    if not baseline_model:
+        if _is_new(baseline):
+            remedy = "Make it first, or name its model with --baseline-url or --baseline-model."
+            raise InputError(f"{baseline}: there is no baseline. {remedy}")
+        return {out: request.model}, baseline
+    if _is_new(baseline) or record_in(baseline):
+        return {baseline: baseline_model, out: request.model}, None
+    return {_extension_folder(baseline): baseline_model, out: request.model}, baseline
+
+
+def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Questions:
+    """Load the tasks. They go through a chat template wherever the candidate can only be asked that way."""
+    candidate = served[request.out]
+    is_endpoint = candidate.server.route != TEXT_ROUTE if candidate else "chat" in str(request.model.model)
+    choice = _choice(request, is_endpoint or request.prompting.apply_chat_template)
+    # Of the classic benchmarks, those without a filter are multiple choice.
+    if choice.suite is DEFAULT_SUITE and not all(benchmark.filters for benchmark in choice.benchmarks):
+        for model in filter(None, served.values()):
+            model.check_likelihoods()  # before the datasets are downloaded
+    questions = Questions(choice, request.prompting, request.metrics, without_secrets(request.model.arguments))
+    is_for_base_models = all(benchmark.chat is False for benchmark in questions.benchmarks)
+    takes_text_route = candidate and (questions.needs_likelihoods or is_for_base_models)
+    questions.is_chat |= is_endpoint and not takes_text_route
+    return questions
+
+
+def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run:
+    stored = _read_baseline(path, request, questions)
+    is_flexible = isinstance(request.goal, Tolerance) and request.goal.flexible
+    check_not_broken(stored, path, [benchmark.key for benchmark in questions.benchmarks], is_flexible)
+    check_baseline(stored, path, questions, request.seed)
+    return stored
+
+
+def _check_models(sides: list[Side], stored: Run | None, baseline: Path | None) -> None:
+    """Refuse a model that is not the one whose answers it would add to."""
+    for side in sides:
+        check_same_model(side.folder, side.model)
+    if len(sides) < 2:
+        return
+    model = sides[0].model
+    if stored and stored.model != (name := identity.public_name(model.name)):
+        raise InputError(
+            f"{baseline}: it holds the answers of {stored.name}, not of {name}. If both are the same, add --same-model."
+        )
+    # One address often serves the baseline first and the candidate later, under one name.
+    if model.identity == sides[1].model.identity and (stored or sides[0].folder.record):
+        raise InputError(
+            f"{baseline}: the candidate itself would extend it, since both are named alike. Serve the baseline at "
+            "another address or, to compare a model with itself, add --same-model."
+        )
+
+
 @contextmanager
 def prepared(request: Request, say: Say) -> Iterator[Ready]:
     """Lock the folders, load the tasks and models, and check that all fit together."""
-    seed, path = check_seed(request.seed), request.baseline
-    if path and (
-        request.out.resolve().is_relative_to(path.resolve()) or path.resolve().is_relative_to(request.out.resolve())
-    ):
-        raise InputError(f"{request.out}: it is the baseline's folder, or one lies in the other. Choose another --out.")
-    if path and _is_new(path) and not request.baseline_model:
-        raise InputError(
-            f"{path}: there is no baseline. Make it first, or name its model with --baseline-url or --baseline-model."
-        )
-    is_stored = bool(path and not (request.baseline_model and (_is_new(path) or record_in(path))))
-    named = {request.out: request.model}
-    if path and request.baseline_model:
-        named = {extension_folder(path) if is_stored else path: request.baseline_model} | named
-
+    seed, (flags_by_folder, stored_path) = check_seed(request.seed), _models_by_folder(request)
     with ExitStack() as stack:
-        folders = {out: stack.enter_context(opened(out)) for out in named}
-        served = {out: _served(flags, say) for out, flags in named.items()}
-        candidate = served[request.out]
-        is_endpoint = candidate.server.route != TEXT_ROUTE if candidate else "chat" in str(request.model.model)
-        choice = _choice(request, is_endpoint or request.prompting.apply_chat_template)
-        stored = _read_baseline(path, choice, request) if path and is_stored else None
-        if choice.suite is DEFAULT_SUITE and not all(benchmark.filters for benchmark in choice.benchmarks):
-            for server in filter(None, served.values()):
-                server.check_likelihoods()  # before the datasets are downloaded
-        questions = Questions(choice, request.prompting, request.metrics, without_secrets(request.model.arguments))
-        is_for_base_models = all(benchmark.chat is False for benchmark in questions.benchmarks)
-        questions.is_chat |= is_endpoint and not (candidate and (questions.needs_likelihoods or is_for_base_models))
+        folders = {path: stack.enter_context(opened(path)) for path in flags_by_folder}
+        served = {path: _served(flags, say) for path, flags in flags_by_folder.items()}
+        questions = _questions(request, served)
+        stored = _checked_baseline(stored_path, request, questions) if stored_path else None
         limits = _limits(request, questions, None if request.baseline_model else stored, say)
+        for folder in folders.values():
+            check_same_prompts(folder, questions, seed)
 
-        models = {out: _probed(flags, served[out], questions, say) for out, flags in named.items()}
-        for out, model in models.items():
-            check_folder(folders[out], model, questions, seed, request.is_same_model)
-        earlier = {out: _recorded_limit(folder) for out, folder in folders.items() if folder.record}
-        sides = [Side(models[out], questions, folders[out], seed, flags.public) for out, flags in named.items()]
-        if path and stored:
-            is_flexible = isinstance(request.goal, Tolerance) and request.goal.flexible
-            check_not_broken(stored, path, [benchmark.key for benchmark in questions.benchmarks], is_flexible)
-            check_baseline(stored, path, questions, models[request.out], seed, say)
-            earlier[path] = protocol.token_limit(stored.settings)
-            if len(sides) > 1:
-                sides[0] = _extending(stored, path, sides[0], request)
-        settle_token_limit(questions, list(models.values()), earlier, say)
-        yield Ready(sides, limits, None if len(sides) > 1 else stored)
-
-
-def _extending(stored: Run, path: Path, side: Side, request: Request) -> Extension:
-    name = identity.public_name(side.model.name)
-    if stored.model != name and not request.is_same_model:
-        raise InputError(
-            f"{path}: it holds the answers of {stored.name}, not of {name}. If both are the same, add --same-model."
-        )
-    return Extension(side, stored)
+        sides = [
+            Side(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
+            for path, flags in flags_by_folder.items()
+        ]
+        if not request.is_same_model:
+            _check_models(sides, stored, request.baseline)
+        earlier = {path: _recorded_limit(folder) for path, folder in folders.items() if folder.record}
+        if stored_path and stored:
+            check_logged_prompts(stored, stored_path, questions, sides[-1].model, say)
+            earlier[stored_path] = protocol.token_limit(stored.settings)
+        settle_token_limit(questions, [side.model for side in sides], earlier, say)
+        if stored and request.baseline_model:
+            sides[0], stored = Extension(sides[0], stored), None
+        yield Ready(sides, limits, stored)

@@ -18,6 +18,7 @@ from tests.support.logs import rows_of
 from tests.support.processes import ROOT, eventually
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
+ALL_REASONING = {"content": None, "finish_reason": "length"}
 KEY = "sk-test-0123456789"
 
 
@@ -165,6 +166,13 @@ def test_an_item_that_always_fails_is_unanswered_and_named(ask, serve, real_answ
     assert len(server.requests) == 1 and content["runs"][0]["benchmarks"]["gsm8k"]["warnings"] == []
 
 
+def test_items_that_always_fail_do_not_keep_others_from_being_sent(ask, serve, tmp_path):
+    failing = [f"{name.split(':')[1]} + 1000" for name in estimator.item_order({"sums": 600})[:7]]
+    server = serve(lambda question: (500, {}) if question in failing else add(question))
+    content, _ = ask(server, tmp_path, *SUMS, "--items", 100, "--model_args", "num_concurrent=1", status=3)
+    assert content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 93
+
+
 def test_many_items_that_always_fail_end_the_run(ask, serve, tmp_path):
     server = serve(lambda _: (400, {"error": "prompt too long"}))
     assert "prompt too long" in refusal(ask(server, tmp_path, *SUMS, "--items", 600, status=3))
@@ -222,22 +230,19 @@ def test_a_folder_with_other_logs_is_left_alone(ask, serve, real_answers, tmp_pa
     assert "logs of another run" in refusal(ask(serve(), tmp_path, status=2))
 
 
-@pytest.mark.parametrize(("code", "reply"), [("garbage", "!" * 200), ("empty", "")], ids=["garbage", "empty"])
+@pytest.mark.parametrize(
+    ("code", "reply"), [("garbage", "!" * 200), ("empty", ""), ("cut_off", ALL_REASONING)], ids=range(3)
+)
 def test_a_run_that_is_plainly_broken_stops_after_the_first_round(ask, serve, tmp_path, code, reply):
     server = serve(lambda _: reply)
     content, lines = ask(server, tmp_path, *GSM8K, "--precision", 2, status=4)
     assert (len(server.requests), content["run"]["stop"]) == (8, "broken") and f"[{code}]" in lines
 
 
-@pytest.mark.parametrize("text", [None, "real"])
-def test_the_finish_reason_shows_cut_off_replies_whatever_they_look_like(ask, serve, real_answers, tmp_path, text):
+def test_the_finish_reason_shows_cut_off_replies_whatever_they_look_like(ask, serve, real_answers, tmp_path):
     def answer(question):
         is_cut = real_answers.doc_id(question) % 8 == 0
-        return (
-            {"content": text and real_answers(question), "finish_reason": "length"}
-            if is_cut
-            else real_answers(question)
-        )
+        return {"content": real_answers(question), "finish_reason": "length"} if is_cut else real_answers(question)
 
     server = serve(answer)
     content, _ = ask(server, tmp_path, *GSM8K, "--items", 500, status=4)

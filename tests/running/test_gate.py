@@ -165,6 +165,27 @@ def test_a_broken_baseline_is_refused_before_any_work(ask, serve, tmp_path):
     assert "is broken (empty)" in refusal(printed) and not candidate.requests
 
 
+def test_the_candidate_does_not_extend_a_baseline_that_its_address_served_before(ask, serve, tmp_path):
+    server, gate = serve(add), ("--baseline", tmp_path / "a", "--tolerance", 2)
+    ask(server, tmp_path / "a", *SUMS)
+    assert "--baseline-url URL" in ask(server, tmp_path / "b", *gate, status=4)[1]
+    assert "the candidate itself" in refusal(ask(server, tmp_path / "b", *gate, "--baseline-url", server.url, status=2))
+
+
+def test_a_pass_on_one_task_is_not_shown_as_the_verdict_when_the_next_is_broken(ask, serve, tmp_path):
+    ask(serve(add), tmp_path / "a", "--tasks", "sums", "bare_sums")
+    candidate = serve(lambda question: add(question) if len(candidate.requests) <= 100 else "!" * 200)
+    content, lines = ask(candidate, tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 20, status=4)
+    assert (content["outcome"], content["run"]["stop"]) == ("undecided", "broken") and "[garbage]" in lines
+
+
+def test_compare_warns_of_folders_that_were_asked_otherwise(ask, serve, run, tmp_path):
+    for shots in (1, 2):
+        ask(serve(add), tmp_path / str(shots), *SUMS, "--num_fewshot", shots, "--items", 10)
+    assert "not the models' alone" in run("compare", tmp_path / "1", tmp_path / "2").err
+    assert "not the models' alone" not in run("compare", tmp_path / "1", tmp_path / "1").err
+
+
 def test_the_baseline_and_the_candidate_need_folders_of_their_own(ask, serve, tmp_path):
     server = serve(add)
     assert "Choose another --out" in refusal(ask(server, tmp_path, "--baseline", tmp_path, "--tolerance", 2, status=2))

@@ -1,0 +1,159 @@
+"""What `tinyboard run` prints when its rounds have ended, and its exit status."""
+
+import shlex
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any, Literal
+
+import orjson
+
+from estimator.notices import first_few
+from estimator.resources import write_atomically
+from estimator.rounds.baseline import Extension
+from estimator.rounds.folder import record_in
+from estimator.rounds.loop import Ending
+from estimator.rounds.side import Side
+from estimator.rounds.start import Ready, Request
+from leaderboard.cli import UNAVAILABLE
+from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
+from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
+from leaderboard.cli.terminal import complain, say, write_json
+from leaderboard.common.display import IN_TERMINAL, counted, duration
+from leaderboard.reports.scores import score_report
+
+Stop = Literal["done", "broken", "short_baseline", "max_items", "no_more_items"]
+_PROMPT_FLAGS = ("num_fewshot", "gen_kwargs", "system_instruction", "include_path", "confirm_run_unsafe_code")
+
+
+def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
+    """Return flags as they are typed. One without a value is left out, and True stands for a switch."""
+    words = []
+    for name, value in flags.items():
+        if value is not None and value is not False and value not in ([], ()):
+            values = [] if value is True else value if isinstance(value, list | tuple) else [value]
+            words += [prefix + name, *map(str, values)]
+    return words
+
+
+def _extending_commands(request: Request, arguments: Namespace, ready: Ready, count: int) -> list[str]:
+    """Return the command that extends the baseline in step and, where it can be, one that extends it alone."""
+    assert request.baseline
+    record, questions = record_in(request.baseline), ready.sides[-1].questions
+    baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
+    asking = {"suite": request.suite, "tasks": () if request.suite else questions.names, "seed": request.seed or None}
+    asking |= {name: getattr(arguments, name) for name in _PROMPT_FLAGS}
+    asking |= {"apply_chat_template": questions.is_chat and not ("url" in baseline_model and request.model.url)}
+    shared = [*_words(asking), *(word for metric in request.metrics for word in ("--metric", metric))]
+    gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
+    gate |= {"on": arguments.on if arguments.on != "each" else None, "max-items": request.max_items}
+    in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
+    in_step += _words({"url": "URL"} if baseline_model in ({}, candidate_model) else baseline_model, "--baseline-")
+    alone = [*_words(baseline_model | {"out": request.baseline}), *shared, "--items", str(count)]
+    return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]
+
+
+def _stop(request: Request, ready: Ready, ending: Ending) -> Stop:
+    if ending.reason != "limit":
+        return ending.reason
+    if ready.stored_baseline and any(ending.counts[key] != request.max_items for key in ending.short):
+        return "short_baseline"
+    return "max_items" if request.max_items else "no_more_items"
+
+
+def _stop_lines(stop: Stop, ready: Ready, ending: Ending, commands: list[str]) -> list[str]:
+    """Say why the run stopped short of its target, and what to do next."""
+    titles = {benchmark.key: benchmark.title for benchmark in ready.sides[-1].questions.benchmarks}
+    short = ", ".join(titles[key] for key in ending.short)
+    match stop:
+        case "broken":
+            causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in ending.look.broken.items()]
+            causes += [notice.code for _, notice in ending.faults]
+            return [f"Stopped, since the run is broken ({'; '.join(causes)}). Mend that, and use a new folder."]
+        case "short_baseline":
+            ways = ["This extends it in step with the candidate:", "Or extend it alone, and then run this again:"]
+            offers = [f"{way}\n  {command}" for way, command in zip(ways, commands, strict=False)]
+            return [f"The baseline is too short to decide on {short}.", *offers]
+        case "max_items":
+            return [f"Stopped at --max-items, before the target was reached on {short}. A higher one carries on."]
+        case "no_more_items":
+            return [f"The target was not reached on {short}, which has no more items to ask."]
+    return []
+
+
+def _save_extended(request: Request, side: Side) -> list[str]:
+    """Write a stored baseline together with its later items, so that other commands can read it. Say where."""
+    if not isinstance(side, Extension) or not side.folder.items:
+        return []
+    file = side.folder.path.with_name(f"{side.folder.path.name}.json")
+    content = score_report([side.run()], None, IN_TERMINAL)
+    write_atomically(file, orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
+    return [f"{file} holds the baseline with its new items. Use it in place of {request.baseline}."]
+
+
+def _cost_line(side: Side) -> str:
+    cost, size = side.folder.cost, sum(benchmark.size for benchmark in side.questions.benchmarks)
+    parts = [f"{cost.items:,} of {size:,} items, {side.items_asked:,} of them asked now"]
+    if cost.prompt_tokens is not None and cost.completion_tokens is not None:
+        parts.append(f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out")
+    if cost.replies_at_limit:
+        parts.append(f"{cost.replies_at_limit:,} ended at the token limit")
+    return f"{side.folder.path}: {'; '.join(parts)}."
+
+
+def _unanswered(side: Side) -> dict[str, str]:
+    return {name: error for benchmark in side.questions.benchmarks for name, error in side.failed(benchmark).items()}
+
+
+def _folder_facts(side: Side) -> dict[str, Any]:
+    now = {"items_asked": side.items_asked, "unanswered": list(_unanswered(side))}
+    return {"folder": str(side.folder.path), **asdict(side.folder.cost), **now}
+
+
+def _warn(ready: Ready, ending: Ending) -> None:
+    for place, notice in ending.faults:
+        complain(warning_line(notice, place))
+    for side in ready.sides:
+        if errors := _unanswered(side):
+            ids, first_error = first_few(list(errors), 5), next(iter(errors.values()))
+            complain(
+                f"{side.folder.path}: no answer came for {counted(len(errors), 'item')} ({ids}). The first failed "
+                f"with: {first_error}. The same command asks again."
+            )
+    if ending.look.decision:
+        warn_of(ending.look.decision)
+
+
+def conclude(request: Request, arguments: Namespace, ready: Ready, ending: Ending, seconds: dict[str, float]) -> int:
+    """Print the result, and return the exit status."""
+    look, stop, commands = ending.look, _stop(request, ready, ending), []
+    if stop == "short_baseline":
+        commands = _extending_commands(request, arguments, ready, max(look.open.values()))
+    runs = [ready.sides[-1].run()] if not look.decision and (look.figures or look.broken) else []
+    lines = [*_stop_lines(stop, ready, ending, commands), *_save_extended(request, ready.sides[0])]
+    _warn(ready, ending)
+    if arguments.json:
+        content = look.decision.to_dict(IN_TERMINAL) if look.decision else score_report(runs, None, IN_TERMINAL)
+        if request.baseline:
+            content.setdefault("outcome", "undecided")
+        content["run"] = {
+            "stop": stop,
+            "items": ending.counts,
+            "folders": [_folder_facts(side) for side in ready.sides[::-1]],
+            "seconds": seconds,
+            "faults": [notice.to_dict(IN_TERMINAL) for _, notice in ending.faults],
+            "commands": commands,
+        }
+        write_json(content)
+        for line in [*(line for run in runs for line in warning_lines(run, run.estimates())), *lines]:
+            complain(line)
+    else:
+        if look.decision:
+            print_decision(look.decision)
+        elif runs:
+            print_scores(runs, None)
+        say("\n".join(["", *map(_cost_line, ready.sides), f"It took {duration(sum(seconds.values()))}.", *lines]))
+    if look.decision and look.decision.outcome:
+        return STATUSES[look.decision.outcome]
+    if stop == "broken":
+        return STATUSES["undecided"]
+    return UNAVAILABLE if any(map(_unanswered, ready.sides)) else 0
