@@ -116,8 +116,8 @@ class Tolerance(_Sequential):
         judged = [key for key in gate.benchmarks if key != AVERAGE] or [AVERAGE]
         undecided = [key for key in judged if gate.benchmarks[key] == "undecided" and gate.outcome == "undecided"]
         counts = {key: count for key, (_, count) in advised_counts(comparison, undecided, self.tolerance).items()}
-        # A pass on the tiny items and one on the deeper items are two chances, and together more than 5% of too large
-        # drops would pass. So wherever the run can go on, only the deeper items count.
+        # A pass on the tiny items would be a second chance beside the deeper items', and the 5% bound on false passes
+        # allows just one. So wherever the run can go on, only the deeper items count.
         for key in comparison.shared if gate.outcome != "worse" else ():
             if comparison.differences[key].evidence == "tiny":
                 counts.setdefault(key, first_count(comparison.sides[0][key].definition) + MIN_RANDOM_ITEMS)

@@ -1,0 +1,204 @@
+"""`tinyboard run`'s own rounds on replayed whole matrices: the items that it takes, false passes, and coverage."""
+
+import sys
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from multiprocessing import get_context
+from types import SimpleNamespace
+
+import numpy as np
+from scipy.stats import norm
+from threadpoolctl import threadpool_limits
+
+from benchmarks.deep_scores import gsm8k, matrix, mmlu_pro, with_difficulty_left_out
+from estimator import BENCHMARKS, Answers, Run, judge
+from estimator.deeper.answers import DeeperAnswers
+from estimator.deeper.order import order_of
+from estimator.deeper.score import tiny_scores
+from estimator.deeper.sequence import lower_bound
+from estimator.deeper.verdict import HIGH_RISK, LOW_RISK
+from estimator.rounds.goals import Items, Precision, Tolerance
+from estimator.rounds.loop import Rounds
+from leaderboard.reports import markdown
+
+TOLERANCE = 0.02
+TRIALS = 1000
+
+
+@cache
+def models(key):
+    """Return real models' whole runs, each with the benchmark as it is fitted without that model's organisation."""
+    groups = {
+        "gsm8k": lambda: gsm8k(matrix("gsm8k_chat", "gsm8k_zeroeval")),
+        "mmlu_pro": mmlu_pro,
+        "arc": lambda: with_difficulty_left_out(BENCHMARKS["arc"], matrix("arc_challenge").iloc[::2]),
+    }[key]()
+    return [(benchmark, run) for benchmark, table in groups for _, run in table.fillna(0).iterrows()]
+
+
+def drawn_model(key, rng, least=0.0):
+    """Return a benchmark, its ids and a model's scores. A fraction is the chance of a right answer."""
+    choices = [(benchmark, run) for benchmark, run in models(key) if run.to_numpy().mean() >= least]
+    benchmark, run = choices[rng.integers(len(choices))]
+    return benchmark, run.index, (rng.random(len(run)) < run.to_numpy()).astype(float)
+
+
+@dataclass
+class Replay:
+    """Stands in for a model and its folder, and answers from a whole run."""
+
+    benchmark: object
+    scores: dict
+    seed: int
+    count: int = 0
+    model: object = field(default_factory=lambda: SimpleNamespace(concurrency=1))
+
+    def __post_init__(self):
+        self.questions, self.order = SimpleNamespace(benchmarks=[self.benchmark]), order_of(self.benchmark, self.seed)
+        self.in_order = np.array([self.scores[name] for name in self.order.ids])
+
+    def reach(self, _):
+        return self.count
+
+    def to_ask(self, _, count):
+        return list(self.order.ids[self.count : count])
+
+    def to_ask_again(self, _):
+        return []
+
+    def early_faults(self, *_):
+        return []
+
+    def ask(self, _, ids):
+        self.count += len(ids)
+
+    def run(self):
+        deeper = DeeperAnswers(self.in_order[: self.count], self.seed)
+        tiny = tiny_scores(deeper, self.order, self.benchmark)
+        is_deeper = self.count > self.order.tiny_count
+        answers = Answers.of(self.benchmark, tiny, evidence="logs", deeper=deeper if is_deeper else None)
+        return Run("replay", {self.benchmark.key: answers})
+
+
+def sides_of(benchmark, ids, seed, *runs):
+    return [Replay(benchmark, dict(zip(ids, run, strict=True)), seed) for run in runs]
+
+
+def replayed(sides, goal):
+    """Return how the rounds end, and the number of items then. The candidate is the last of the sides."""
+    benchmark, baseline = sides[0].benchmark, sides[0].run if len(sides) > 1 else None
+    ending = Rounds(sides, baseline, goal, {benchmark.key: benchmark.size}, lambda _: None).run()
+    return ending.look, ending.counts[benchmark.key]
+
+
+def drawn_pair(key, flipped, lost_items, seed):
+    """Return a model and a copy with this share of its answers flipped, half each way, which then loses so many more.
+
+    Without `lost_items`, each answer flips by itself, so a model above 50% loses more than it gains.
+    """
+    rng = np.random.default_rng(seed)
+    benchmark, ids, baseline = drawn_model(key, rng, least=0.3)
+    if lost_items is None:
+        copy = np.where(rng.random(len(baseline)) < flipped, 1 - baseline, baseline)
+    else:
+        copy, each_way = baseline.copy(), min(round(flipped * len(baseline) / 2), int((baseline == 0).sum()))
+        copy[rng.permutation(np.flatnonzero(baseline == 0))[:each_way]] = 1
+        copy[rng.permutation(np.flatnonzero(baseline == 1))[: each_way + lost_items]] = 0
+    return sides_of(benchmark, ids, seed, baseline, copy)
+
+
+def gate_trial(key, flipped, lost_items, seed):
+    baseline, candidate = sides = drawn_pair(key, flipped, lost_items, seed)
+    look, count = replayed(sides, Tolerance(TOLERANCE))
+    changes = candidate.in_order - baseline.in_order
+    return look.decision.outcome, count, changes.mean(), changes.var()
+
+
+def fixed_sample(size, change, variance, power):
+    """Return the items that a one-sided paired z-test at the gate's risk needs, if it is told the truth beforehand."""
+    unlimited = variance * (norm.ppf(1 - LOW_RISK) + norm.ppf(power)) ** 2
+    return unlimited / ((change + TOLERANCE) ** 2 + unlimited / size)
+
+
+def items_needed(pool):
+    cases = {
+        "2% flipped": ("mmlu_pro", 0.02, 0),
+        "5% flipped": ("mmlu_pro", 0.05, 0),
+        "5% flipped, each answer by itself": ("mmlu_pro", 0.05, None),
+        "10% flipped": ("mmlu_pro", 0.1, 0),
+        "5% flipped, and 1 point worse": ("mmlu_pro", 0.05, 120),
+        "5% flipped, and 10 points worse": ("mmlu_pro", 0.05, 1203),
+        "5% flipped, on GSM8K": ("gsm8k", 0.05, 0),
+    }
+    for name, case in cases.items():
+        trials = pool.starmap(gate_trial, [(*case, seed) for seed in range(TRIALS // 4)])
+        outcomes, counts, changes, variances = map(np.array, zip(*trials, strict=True))
+        size = models(case[0])[0][0].size
+        is_right = outcomes == np.where(changes >= -TOLERANCE, "within", "worse")
+        power = min(is_right.mean(), 1 - 1 / len(trials))
+        fixed = [np.mean(fixed_sample(size, changes, variances, each)) for each in (power, 0.8)]
+        figures = (np.median(counts), counts.mean(), np.quantile(counts, 0.9), *fixed, size)
+        yield [name, f"{100 * is_right.mean():.1f}", *(f"{figure:,.0f}" for figure in figures)]
+
+
+def boundary_trial(key, flipped, tolerance, wrong, seed):
+    """Return whether the rounds end in the `wrong` outcome, and whether any look at all could have given it."""
+    lost_items = int(tolerance * models(key)[0][0].size) + (wrong == "within")
+    baseline, candidate = sides = drawn_pair(key, flipped, lost_items, seed)
+    changes, order = (candidate.in_order - baseline.in_order)[:-1], baseline.order
+    baseline.count = candidate.count = order.tiny_count
+    is_possible = judge(baseline.run(), candidate.run(), tolerance).outcome == wrong
+    # A bound only ever tightens, so the last one stands for a look after every item.
+    if wrong == "within":
+        is_possible |= lower_bound([changes], [order], LOW_RISK) >= -tolerance
+    else:
+        is_possible |= -lower_bound([-changes], [order], HIGH_RISK) < -tolerance
+    baseline.count = candidate.count = 0
+    # The other trials would take nearly every item, and cannot go wrong.
+    return is_possible and replayed(sides, Tolerance(tolerance))[0].decision.outcome == wrong, is_possible
+
+
+def wrong_verdicts(pool):
+    for key, flipped in product(("gsm8k", "mmlu_pro"), (0.0, 0.1)):
+        cells = []
+        for case in ((0.02, "within"), (0.05, "within"), (0.1, "within"), (0.05, "worse")):
+            trials = pool.starmap(boundary_trial, [(key, flipped, *case, seed) for seed in range(TRIALS)])
+            cells.append("{:.1f} ({:.1f})".format(*100 * np.mean(trials, axis=0)))
+        yield [f"{models(key)[0][0].title}, {flipped:.0%} flipped", *cells]
+
+
+def coverage_trial(key, goal, seed):
+    benchmark, ids, run = drawn_model(key, np.random.default_rng(seed))
+    look, count = replayed(sides_of(benchmark, ids, seed, run), goal)
+    score = look.figures[key]
+    return count, score.low - 1e-9 <= run.mean() <= score.high + 1e-9
+
+
+def coverage(pool):
+    for key, widths in (("gsm8k", (0.1, 0.06, 0.03)), ("mmlu_pro", (0.1, 0.06, 0.04)), ("arc", (0.1, 0.06, 0.03))):
+        for width in widths:
+            stopped = np.array(pool.starmap(coverage_trial, [(key, Precision(width), seed) for seed in range(TRIALS)]))
+            count = int(np.median(stopped[:, 0]))
+            fixed = np.array(pool.starmap(coverage_trial, [(key, Items(count), seed) for seed in range(TRIALS)]))
+            shares = (f"{100 * trials[:, 1].mean():.1f}" for trials in (stopped, fixed))
+            yield [f"{models(key)[0][0].title}, {100 * width:g} points", f"{count:,}", *shares]
+
+
+TABLES = {
+    "items": (items_needed, ["Candidate", "Right, %", "Median", "Mean", "90%", "Fixed", "At 80% power", "Whole"]),
+    "verdicts": (wrong_verdicts, ["Pairs", "False passes at 2", "At 5", "At 10", "False failures at 5"]),
+    "coverage": (coverage, ["Target", "Median items", "Coverage", "At that fixed count"]),
+}
+
+
+def main():
+    for key in ("gsm8k", "mmlu_pro", "arc"):
+        models(key)  # before the processes fork
+    with threadpool_limits(1), get_context("fork").Pool() as pool:
+        for rows, heading in (TABLES[name] for name in sys.argv[1:] or TABLES):
+            print(markdown.table(heading, rows(pool)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
