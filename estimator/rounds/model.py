@@ -117,7 +117,7 @@ class BackendModel(Model):
     def __init__(self, backend: str, arguments: dict[str, Any], key_variable: str | None, say: Say) -> None:
         super().__init__(backend, arguments, say)
         self._secrets = [str(value) for name, value in arguments.items() if name not in self.arguments and value]
-        address = next((value for value in map(str, arguments.values()) if re.match("https?://", value)), None)
+        address = next((str(value) for name, value in arguments.items() if re.search("url|base$", name)), None)
         # The harness sends OPENAI_API_KEY to any address, and some backends refuse to start without one.
         self._key = key_for(address or OPENAI_ADDRESS, key_variable) or (NO_KEY if address else None)
         self._secrets += [self._key] if self._key and self._key != NO_KEY else []
@@ -126,7 +126,8 @@ class BackendModel(Model):
                 self.lm = get_model(backend).create_from_arg_obj({"batch_size": 1, "device": "cuda:0"} | arguments)
         except ImportError as error:
             extra = re.sub(r"\W.*", "", backend)
-            raise InputError(f'The backend {backend} needs {error.name}: pip install "lm-eval[{extra}]"') from error
+            remedy = f'Install it, usually with: pip install "lm-eval[{extra}]"'
+            raise InputError(f"The backend {backend} lacks a package ({self.reason(error)}). {remedy}") from error
         except Exception as error:
             raise InputError(
                 f"{self.name} did not load ({self.reason(error)}). Check the backend and its arguments."
