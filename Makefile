@@ -1,10 +1,11 @@
 PYTHON ?= python3
 SHARED ?= ../shared
+WORK ?= build/real-models
 BIN := .venv/bin
 READY := .venv/.ready
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks calibration floors lock
+.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks real-models calibration floors lock
 
 install: $(READY)
 
@@ -45,7 +46,14 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in replies decisions deep_scores deep_decisions deep_runs estimates reading checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs stopping estimates reading checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+
+# Needs llama.cpp's llama-server and llama-quantize. It downloads PyTorch and a small model into WORK, and takes an hour.
+real-models:
+	test -x $(WORK)/venv/bin/pip || $(PYTHON) -m venv $(WORK)/venv
+	$(WORK)/venv/bin/pip install --quiet --disable-pip-version-check -e ".[run]" "lm-eval[hf]" torch==2.13.0 \
+		scikit-build-core sentencepiece
+	SHARED=$(SHARED) WORK=$(WORK) $(WORK)/venv/bin/python -m benchmarks.real_models $(STUDIES)
 
 calibration: $(READY)
 	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \
@@ -59,6 +67,7 @@ calibration: $(READY)
 floors: browser compile
 	env=$$(mktemp -d) && uv venv --quiet --python 3.11 $$env && \
 		uv pip install --quiet --python $$env --resolution lowest-direct --only-binary :all: -r pyproject.toml && \
+		uv pip install --quiet --python $$env -r pyproject.toml --extra run && \
 		uv pip install --quiet --python $$env httpx2 hypothesis playwright pytest pytest-xdist && \
 		$$env/bin/pytest $(PARALLEL) --deselect tests/test_project.py && rm -r $$env
 
