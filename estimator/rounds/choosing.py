@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from estimator.benchmarks import Benchmark, Suite, builtin_suites, load_suite
 from estimator.benchmarks.builtin import SUITES, find_benchmark
+from estimator.errors import InputError
 
 
 class Choice(NamedTuple):
@@ -40,7 +41,9 @@ def _is_named(benchmark: Benchmark, name: str) -> bool:
 def choose_tasks(names: Sequence[str], prefer_chat: bool) -> Choice:
     """Return what --tasks names: benchmarks if one suite has them all, and otherwise plain tasks."""
     tasks = tuple(dict.fromkeys(task.strip() for name in names for task in name.split(",") if task.strip()))
-    if len(tasks) == 1 and tasks[0] == "tinyBenchmarks":
+    if not tasks:
+        raise InputError("--tasks is empty. Name a task, or leave the flag out.")
+    if tasks == ("tinyBenchmarks",):
         return choose_suite([], prefer_chat=False)
     for suite in _builtin_suites(prefer_chat):
         if all(any(_is_named(benchmark, task) for benchmark in suite) for task in tasks):

@@ -173,14 +173,12 @@ class Questions:
 
     def _has_known_rows(self, name: str, benchmark: Benchmark) -> bool:
         rows = [item.full_id or 0 for item in benchmark.items if item.task == name]
-        if max(rows, default=0) >= self.sizes[name] or (
-            has_order(benchmark) and self.sizes[name] != benchmark.full_tasks[name]
-        ):
+        has_other_size = has_order(benchmark) and self.sizes[name] != benchmark.full_tasks[name]
+        if has_other_size or max(rows, default=0) >= self.sizes[name]:
             return False
         docs = (doc for _, doc in self.tasks[name].doc_iterator(samples=rows))
-        return not benchmark.items[0].question or 2 * sum(bool(positions_of(doc, benchmark)) for doc in docs) >= len(
-            rows
-        )
+        recognised = sum(bool(positions_of(doc, benchmark)) for doc in docs)
+        return not benchmark.items[0].question or recognised >= len(rows) / 2
 
     def _set_up(self, name: str, benchmark: Benchmark) -> None:
         task = self.tasks[name]
@@ -266,7 +264,10 @@ class Questions:
 
     @cached_property
     def checksums(self) -> dict[str, str]:
-        """By benchmark, a checksum of its prompts, metric and generation settings, apart from the token limit."""
+        """By benchmark, a checksum of its prompts, metric and generation settings, apart from the token limit.
+
+        Folders and committed baselines hold it, so what goes into it can never change.
+        """
         checksums = {}
         for benchmark in self.benchmarks:
             parts = (

@@ -217,6 +217,10 @@ def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Ques
 
 
 def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run:
+    if (record := record_in(path)) and (seed := record["settings"]["--seed"]) != request.seed:
+        raise InputError(
+            f"{path}: the baseline follows the order of seed {seed}, not {request.seed}. Give that --seed."
+        )
     stored = _read_baseline(path, request, questions)
     is_flexible = isinstance(request.goal, Tolerance) and request.goal.flexible
     check_not_broken(stored, path, [benchmark.key for benchmark in questions.benchmarks], is_flexible)

@@ -38,6 +38,7 @@ def test_a_much_worse_model_fails_on_the_tiny_items(ask, serve, real_answers, tm
 def test_a_pass_rests_on_deeper_items_wherever_the_baseline_has_any(ask, serve, tmp_path):
     server, gate = serve(), ("--baseline", tmp_path / "f16", "--tolerance", 20)
     ask(server, tmp_path / "f16", *GSM8K)
+    assert "seed 0, not 1" in refusal(ask(server, tmp_path / "q8", *gate, "--seed", 1, status=2))
     assert ask(server, tmp_path / "q8", *gate)[0]["differences"]["gsm8k"]["evidence"] == "tiny"
     ask(server, tmp_path / "f16", *GSM8K, "--items", 300)
     difference = ask(server, tmp_path / "q8", *gate)[0]["differences"]["gsm8k"]

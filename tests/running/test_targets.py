@@ -65,6 +65,11 @@ def test_an_item_has_one_prompt_whatever_the_rounds_and_the_seed(ask, serve, tmp
     assert len({prompt[0]["content"] for prompt in other.prompts.values()}) > 50
 
 
+def test_the_checksum_of_prompts_stays_the_one_that_stored_baselines_hold(ask, serve, tmp_path):
+    content, _ = ask(serve(add), tmp_path, "--tasks", "sums", "--items", 1)
+    assert content["runs"][0]["benchmarks"]["sums"]["prompt_checksum"] == "17fbce9a80a8e601"
+
+
 def test_rounds_stay_short_for_a_slow_model(ask, serve, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "ROUND_SECONDS", 1e-9)
     _, progress = ask(serve(add), tmp_path, "--tasks", "sums", "--items", 20)
@@ -133,6 +138,7 @@ def test_any_backend_of_the_harness_runs(ask, serve, tmp_path):
         (("--tasks", "bleu_sums"), "only a mean of per-item scores"),
         (("--tasks", "sums", "--metric", "acc"), "one of: exact_match,none"),
         (("--tasks", "gsm8k", "--items", 20), "Give --items at least that"),
+        (("--tasks", ""), "--tasks is empty"),
         (("--tolerance", 2), "go together"),
         (("--gen_kwargs", "greedy"), "Write --gen_kwargs as NAME=VALUE"),
     ],
