@@ -54,6 +54,7 @@ def test_items_lists_each_built_in_item_once_and_in_order():
 def test_a_definition_comes_from_the_installed_harness_without_the_authors_package(tmp_path, monkeypatch, request):
     folder = tmp_path / "lm_eval" / "tasks" / "tinyBenchmarks"
     folder.mkdir(parents=True)
+    (tmp_path / "lm_eval" / "__init__.py").touch()  # or the installed harness would come first
     (folder / "agg_functions.py").write_text("import tinyBenchmarks")
     (folder / "helpers.py").write_text("def prompt(doc): return 'made up'")
     (folder / "base.yaml").write_text("num_fewshot: 3\ndoc_to_text: !function helpers.prompt")

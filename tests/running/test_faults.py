@@ -264,18 +264,9 @@ def test_ctrl_c_and_kill_lose_one_round_and_two_runs_never_share_a_folder(ask, s
     stuck = threading.Event()
     server = serve(lambda question: add(question) if len(server.requests) <= allowed or stuck.wait() else None)
     flags = ["--tasks", str(workplace / "tasks" / "sums.yaml"), "--items", "100"]
-    command = [
-        sys.executable,
-        "-m",
-        "leaderboard",
-        "run",
-        "--url",
-        server.url,
-        "--out",
-        str(tmp_path),
-        "--json",
-        *flags,
-    ]
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    start = "import signal, leaderboard.cli as cli; signal.signal(2, signal.default_int_handler); exit(cli.main())"
+    command = [sys.executable, "-c", start, "run", "--url", server.url, "--out", str(tmp_path), "--json", *flags]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1"}
     for interruption, status, saved in ((signal.SIGINT, 130, 24), (signal.SIGKILL, -9, 48)):
         allowed = len(server.requests) + 30
