@@ -8,7 +8,7 @@ import numpy as np
 
 from estimator.benchmarks import Suite
 from estimator.deeper.answers import DeeperAnswers, is_sample
-from estimator.deeper.order import Order, order_of, tiny_ids
+from estimator.deeper.order import Order, order_of, tiny_positions
 from estimator.deeper.verdict import Paired, paired_interval
 from estimator.errors import InputError
 from estimator.runs import Answers
@@ -83,8 +83,7 @@ def exact_pair(baseline: Estimate, candidate: Estimate) -> Paired | None:
 
 def tiny_pair(baseline: Estimate, candidate: Estimate, seed: int) -> Paired:
     """Return both runs' scores on the tiny items, as the start of the order."""
-    order, ids = order_of(baseline.definition, seed), tiny_ids(baseline.definition)
-    positions = [ids.index(name) for name in order.ids[: order.tiny_count]]
+    order, positions = order_of(baseline.definition, seed), tiny_positions(baseline.definition)
     return Paired(baseline.scores[positions], candidate.scores[positions], order)
 
 

@@ -77,6 +77,12 @@ def tiny_ids(benchmark: Benchmark) -> list[str]:
     return [item_id(item.task, item.full_id or 0) for item in benchmark.items]
 
 
+def tiny_positions(benchmark: Benchmark) -> list[int]:
+    """Return the canonical position of each tiny item at the start of the order, where a repeated one comes once."""
+    ids = tiny_ids(benchmark)
+    return [ids.index(name) for name in dict.fromkeys(ids)]
+
+
 @lru_cache(32)
 def _of_benchmark(benchmark: Benchmark, seed: int) -> Order:
     sizes, tiny = benchmark.full_tasks, dict.fromkeys(tiny_ids(benchmark))

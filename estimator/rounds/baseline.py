@@ -10,11 +10,11 @@ import numpy as np
 
 from estimator.benchmarks import Benchmark
 from estimator.deeper.answers import DeeperAnswers
-from estimator.deeper.order import tiny_ids
+from estimator.deeper.order import tiny_positions
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
-from estimator.rounds.goals import first_count, ids_to_ask
+from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
 from estimator.rounds.questions import Questions
 from estimator.rounds.side import Side
@@ -142,7 +142,7 @@ class Extension(Side):
         if deeper and len(deeper.scores) >= self._stored_counts[benchmark.key]:
             earlier = deeper.scores, deeper.flexible
         else:
-            positions = list(map(tiny_ids(benchmark).index, ids_to_ask(benchmark, self.seed)[: first_count(benchmark)]))
+            positions = tiny_positions(benchmark)
             earlier = answers.scores[positions], None if answers.flexible is None else answers.flexible[positions]
         flexible = None
         if benchmark.aside_filter and earlier[1] is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from estimator.benchmarks import Benchmark
@@ -48,6 +48,12 @@ class Look:
     decision: Decision | None = None
 
 
+def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> Look:
+    """Return these benchmarks' scores and faults, with none of them open."""
+    broken = {key: codes for key, codes in card.broken.items() if key in keys}
+    return Look({key: card.scores[key] for key in keys if key in card.scores}, broken=broken)
+
+
 @dataclass(frozen=True)
 class Items:
     """Ask a fixed number of each benchmark's items; by default the tiny ones."""
@@ -63,9 +69,9 @@ class Items:
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
         card = Scorecard(candidate)
-        figures: dict[str, Interval | Difference] = {key: card.scores[key] for key in keys if key in card.scores}
-        counts = {key: min(self.count or 0, card.suite.benchmarks[key].size) for key in figures}
-        return Look(figures, counts, {key: codes for key, codes in card.broken.items() if key in keys})
+        look = _look_at_scores(card, keys)
+        counts = {key: min(self.count or 0, card.suite.benchmarks[key].size) for key in look.figures}
+        return replace(look, open=counts)
 
 
 class _Sequential:
@@ -84,15 +90,15 @@ class Precision(_Sequential):
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
         card, counts = Scorecard(candidate), {}
-        figures: dict[str, Interval | Difference] = {key: card.scores[key] for key in keys if key in card.scores}
-        for key, score in figures.items():
+        look = _look_at_scores(card, keys)
+        for key, score in look.figures.items():
             benchmark, width = card.suite.benchmarks[key], score.high - score.low
             if width > self.width:
                 items = card.deep[key].items if key in card.deep else benchmark.count
                 # The variance of a sample without replacement goes with 1 / items - 1 / size.
                 variance = max(1 / items - 1 / benchmark.size, 0) * (self.width / width) ** 2
                 counts[key] = min(max(round(1 / (variance + 1 / benchmark.size)), items + 1), benchmark.size)
-        return Look(figures, counts, {key: codes for key, codes in card.broken.items() if key in keys})
+        return replace(look, open=counts)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,10 @@ def without_secrets(arguments: dict[str, Any]) -> dict[str, Any]:
     return kept | {name: re.sub("//[^/]*@", "//", value) for name, value in kept.items() if isinstance(value, str)}
 
 
+def error_line(error: Exception) -> str:
+    return one_line(f"{type(error).__name__}: {error}", 300)
+
+
 class Model:
     """What the rounds need of any model. A subclass loads it."""
 
@@ -79,7 +83,7 @@ class Model:
 
     def reason(self, error: Exception) -> str:
         """Return a backend's error as one line that may be shown."""
-        return one_line(f"{type(error).__name__}: {error}", 300)
+        return error_line(error)
 
     def fit_timeout(self, token_limit: int | None) -> None:
         """Allow the time that the longest reply may take."""

@@ -21,15 +21,14 @@ from estimator.benchmarks.finder import positions_of
 from estimator.deeper.order import MAX_SIZE, has_order
 from estimator.errors import InputError, ModelError
 from estimator.harness.task import repeatable_grading
-from estimator.notices import excerpt, first_few, one_line
+from estimator.notices import excerpt, first_few
 from estimator.plain import checksum_of
+from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.rounds.choosing import Choice
-from estimator.rounds.model import Model
+from estimator.rounds.model import Model, error_line
 from estimator.rounds.quiet import quietly
 from estimator.runs import protocol
 
-# The harness's own defaults.
-SEEDS = {"random_seed": 0, "numpy_seed": 1234, "torch_seed": 1234, "fewshot_seed": 1234}
 # Fewer than for most text, so that a prompt's length is overestimated.
 BYTES_PER_TOKEN = 3
 
@@ -61,7 +60,7 @@ def _make_repeatable(task: Any) -> int:
         return enumerate(chosen)
 
     def fewshot_context(doc: Any, *arguments: Any, **options: Any) -> Any:
-        seed = f"{SEEDS['fewshot_seed']}:{task.task_name}:{doc_ids.pop(id(doc))}"
+        seed = f"{DEFAULT_SEEDS['fewshot_seed']}:{task.task_name}:{doc_ids.pop(id(doc))}"
         task.set_fewshot_seed(seed)
         random.seed(seed)  # some tasks shuffle their options
         return context(doc, *arguments, **options)
@@ -150,16 +149,15 @@ class Questions:
                 hint = f"Similar names: {', '.join(similar)}." if similar else "`lm_eval ls tasks` lists them."
                 raise InputError(f"The harness has no task {excerpt(unknown[0])}. {hint} Your own need --include_path.")
             # Some tasks shuffle their documents as they load.
-            random.seed(SEEDS["random_seed"])
-            np.random.seed(SEEDS["numpy_seed"])
+            random.seed(DEFAULT_SEEDS["random_seed"])
+            np.random.seed(DEFAULT_SEEDS["numpy_seed"])
             try:
                 matched = [match for name in names for match in manager.match_tasks([name]) or [name]]
                 tasks: dict[str, Any] = manager.load(list(dict.fromkeys(matched)))["tasks"]
             except Exception as error:
-                cause = one_line(f"{type(error).__name__}: {error}", 300)
                 raise InputError(
-                    f"The harness could not load {first_few(names, 3)} ({cause}). Check the connection to the Hub, and "
-                    "install any package that the task needs."
+                    f"The harness could not load {first_few(names, 3)} ({error_line(error)}). Check the connection "
+                    "to the Hub, and install any package that the task needs."
                 ) from error
         if any("ifeval" in name for name in tasks):
             _check_ifeval_data()
@@ -240,9 +238,8 @@ class Questions:
                     chat_template=chat_template if self.is_chat else None,
                 )
         except Exception as error:
-            cause = one_line(f"{type(error).__name__}: {error}", 300)
             raise InputError(
-                f"The harness built no prompt for {name} ({cause}). Check the task and --num_fewshot."
+                f"The harness built no prompt for {name} ({error_line(error)}). Check the task and --num_fewshot."
             ) from error
         return [request.args[:2] for request in task.instances]
 

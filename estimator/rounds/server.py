@@ -12,6 +12,7 @@ import tenacity
 
 from estimator.errors import InputError
 from estimator.notices import excerpt, first_few, one_line
+from estimator.readers.logs.values import as_mapping
 
 CHAT_ROUTE, TEXT_ROUTE = "chat/completions", "completions"
 OPENAI_ADDRESS, OPENAI_VARIABLE = "https://api.openai.com", "OPENAI_API_KEY"
@@ -69,10 +70,6 @@ class Served:
     concurrency: int = USUAL_CONCURRENCY
     weights: dict[str, Any] = field(default_factory=dict)
     """Facts that differ between two files that are served under one name."""
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _first_count(*values: Any) -> int | None:
@@ -133,13 +130,13 @@ class Server:
         except requests.RequestException:
             raise RequestError("no connection") from None
         try:
-            content = _mapping(response.json())
+            content = dict(as_mapping(response.json()))
         except ValueError:
             content = {}
         if response.status_code == 200 and content and not content.get("error"):
             return content
         error = content.get("error") or content
-        text = _mapping(error).get("message") or response.headers.get("Location") or error or response.text
+        text = as_mapping(error).get("message") or response.headers.get("Location") or error or response.text
         wait = response.headers.get("Retry-After", "")
         message = f"HTTP {response.status_code}: {without_keys(str(text), [self.key] if self.key else [])}"
         raise RequestError(message, response.status_code, int(wait) if wait.isdecimal() else 0)
@@ -147,14 +144,14 @@ class Server:
     def _complete_once(self, route: str, payload: Any, timeout: float) -> dict[str, Any]:
         reply = self._send(f"{self.root}/{route}", payload, timeout)
         choices = reply.get("choices")
-        choice = _mapping(choices[0]) if isinstance(choices, list) and choices else {}
-        if choice.get("finish_reason") in ("error", "abort") or not (
-            _mapping(choice.get("message")) or "text" in choice
-        ):
+        choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+        message = as_mapping(choice.get("message"))
+        if choice.get("finish_reason") in ("error", "abort") or not (message or "text" in choice):
             raise RequestError("the reply holds no completion", 200)
         # Some servers leave these out, and the harness needs them.
         choice["index"] = 0
-        _mapping(choice.get("message")).setdefault("content", None)
+        if message:
+            choice["message"] = {"content": None, **message}
         return reply
 
     def complete(self, route: str, payload: Any, timeout: float, tries: int = TRIES) -> dict[str, Any]:
@@ -195,7 +192,7 @@ class Server:
     def describe(self, name: str | None, must_be_listed: bool = False) -> Served:
         """Return what the server says of the model of this name, or of its only one."""
         listed = self._optional(f"{self.root}/models", may_be_forbidden=bool(name and self.key)).get("data")
-        entries = map(_mapping, listed if isinstance(listed, list) else ())
+        entries = map(as_mapping, listed if isinstance(listed, list) else ())
         models = {str(entry["id"]): entry for entry in entries if entry.get("id")}
         choices, flag = first_few([excerpt(each, 80) for each in models], 8), f"{self._flags}model"
         if not name and len(models) != 1:
@@ -206,10 +203,10 @@ class Server:
         entry = models.get(name) or models.get(f"{name}:latest") or aliases.get(name, {})
         if must_be_listed and models and not entry:
             raise InputError(f"{self.root} has no model {excerpt(name, 80)}. Give {flag} one of: {choices}.")
-        meta = _mapping(entry.get("meta"))
+        meta = as_mapping(entry.get("meta"))
         # Only llama.cpp has this route.
         properties = self._optional(f"{self.root.removesuffix('/v1')}/props", may_be_forbidden=True) if meta else {}
-        slot_window = _mapping(properties.get("default_generation_settings")).get("n_ctx")
+        slot_window = as_mapping(properties.get("default_generation_settings")).get("n_ctx")
         usual = BATCHING_CONCURRENCY if entry.get("owned_by") in _BATCHING_SERVERS else USUAL_CONCURRENCY
         weights = {"source": entry.get("root"), "digest": entry.get("digest"), "file size": meta.get("size")}
         weights |= {"file": properties.get("model_path")}

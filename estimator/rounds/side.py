@@ -19,10 +19,11 @@ from estimator.errors import InputError, ModelError
 from estimator.notices import first_few
 from estimator.readers import read
 from estimator.readers.logs import harness, run_note
+from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.rounds.folder import FORMAT, REQUEST_ERROR, Folder, Item, Row
 from estimator.rounds.goals import ids_to_ask
 from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
-from estimator.rounds.questions import SEEDS, Questions
+from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
 from estimator.runs import Run, diagnosis, replies
 from estimator.runs.observations import observe
@@ -191,7 +192,7 @@ class Side:
             "prompts": self.folder.record.get("prompts", {}) | questions.checksums,
             "flags": self.flags,
         }
-        results |= {"config": config | {"gen_kwargs": questions.gen_kwargs, **SEEDS}, "date": time.time()}
+        results |= {"config": config | {"gen_kwargs": questions.gen_kwargs, **DEFAULT_SEEDS}, "date": time.time()}
         results |= {"lm_eval_version": version("lm_eval"), **asdict(tracker), "model_name": model.name}
         return _plain(results | {run_note.KEY: record})
 

@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlencode
 
 import gradio as gr
 
@@ -68,6 +69,11 @@ class Context:
 
     def in_links(self, suite: Suite) -> str:
         return "" if suite.key == next(iter(self.boards)) else suite.key
+
+    def link_to(self, suite: Suite, tab: str, **more: str) -> str:
+        """Return the query of a link to a tab with this suite in view. Defaults are left out."""
+        query = {"tab": "" if tab == "board" else tab, "suite": self.in_links(suite), **more}
+        return urlencode({name: value for name, value in query.items() if value})
 
     def board(self, suite: str | None = None) -> Snapshot:
         """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl
 
 import gradio as gr
 
@@ -84,8 +84,7 @@ def _tab_of(query: Query) -> str:
 def _switch(context: Context, name: str, query: Query) -> str:
     if name not in _BY_SUITE or query.get("run"):
         return ""
-    parts = ({"tab": "" if name == "board" else name, "suite": context.in_links(suite)} for suite in context.suites)
-    links = [urlencode({key: value for key, value in link_query.items() if value}) for link_query in parts]
+    links = [context.link_to(suite, name) for suite in context.suites]
     return render(
         "switch", suites=zip(context.suites, links, strict=True), chosen=query.get("suite") or context.suites[0].key
     )

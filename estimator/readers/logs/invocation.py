@@ -8,7 +8,7 @@ from typing import Any
 from estimator.runs import Answers, identity
 from estimator.runs.invocation import Invocation
 
-_SEEDS = {"random_seed": 0, "numpy_seed": 1234, "torch_seed": 1234, "fewshot_seed": 1234}
+DEFAULT_SEEDS = {"random_seed": 0, "numpy_seed": 1234, "torch_seed": 1234, "fewshot_seed": 1234}
 # From this release on, a chat template turns --fewshot_as_multiturn on unless it is told not to.
 _MULTITURN_BY_DEFAULT = (0, 4, 10)
 _FOLDER = "FOLDER"
@@ -65,8 +65,8 @@ def invocation_of(
         invocation = replace(invocation, arguments=invocation.arguments + flags)
     if content.get("system_instruction") or content.get("system_instruction_sha"):
         invocation = invocation.with_unknown("--system_instruction")
-    seeds = [seed if type(seed := config.get(name, usual)) is int else None for name, usual in _SEEDS.items()]
-    if seeds != list(_SEEDS.values()):
+    seeds = [seed if type(seed := config.get(name, usual)) is int else None for name, usual in DEFAULT_SEEDS.items()]
+    if seeds != list(DEFAULT_SEEDS.values()):
         invocation = invocation.with_flag("--seed", ",".join(map(str, seeds)))
     if type(limit := config.get("limit")) in (int, float):
         invocation = invocation.with_flag("--limit", limit)

@@ -9,7 +9,7 @@ from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.invocation import invocation_of
-from estimator.readers.logs.values import number
+from estimator.readers.logs.values import as_mapping, number
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
 from estimator.runs.invocation import Invocation
@@ -61,7 +61,7 @@ class Results:
     """Whether stock tasks were run as `tinyboard items` says for a chat benchmark."""
 
     def raw_figure(self, task: str, metric: str, *filters: str | None) -> float | None:
-        figures = _mapping(self.figures.get(task))
+        figures = as_mapping(self.figures.get(task))
         value = next((figures[key] for name in (*filters, "none") if (key := f"{metric},{name}") in figures), None)
         return number(value) if isinstance(value, int | float) else None
 
@@ -72,17 +72,15 @@ class Results:
     def metric_facts(self, task: str, metric: str) -> tuple[Any, Any]:
         """Return how a task aggregates a metric, and whether higher is better. Either is None if unknown."""
         listed = self.configs.get(task, {}).get("metric_list")
-        entries = map(_mapping, listed if isinstance(listed, list) else [])
+        entries = map(as_mapping, listed if isinstance(listed, list) else [])
         entry = next((entry for entry in entries if entry.get("metric") == metric), {})
-        return entry.get("aggregation"), entry.get("higher_is_better", _mapping(self.directions.get(task)).get(metric))
+        return entry.get("aggregation"), entry.get(
+            "higher_is_better", as_mapping(self.directions.get(task)).get(metric)
+        )
 
 
 def is_results(value: Any) -> bool:
     return isinstance(value, Mapping) and isinstance(value.get("results"), Mapping) and "doc_id" not in value
-
-
-def _mapping(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}
 
 
 def _word(value: Any) -> str | None:
@@ -97,7 +95,7 @@ def _arguments(given: Any) -> dict[str, str]:
     if isinstance(given, str):
         pairs = (pair.split("=", 1) for pair in given.split(",") if "=" in pair)
         return {key.strip(): value.strip() for key, value in pairs}
-    return {str(key): str(value) for key, value in _mapping(given).items()}
+    return {str(key): str(value) for key, value in as_mapping(given).items()}
 
 
 def _public(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -139,7 +137,7 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
 
 
 def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
-    config = _mapping(content.get("config"))
+    config = as_mapping(content.get("config"))
     arguments = _arguments(config.get("model_args"))
     backend, object_name = _backend_and_object_name(content, config)
     name = _name(content, arguments) or object_name or None
@@ -174,9 +172,9 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         "settings": {key: value.lower() if len(value) < 6 else value for key, value in settings.items()} | prompting,
     }
 
-    configs = {str(task): _mapping(task_config) for task, task_config in _mapping(content.get("configs")).items()}
+    configs = {str(task): as_mapping(task_config) for task, task_config in as_mapping(content.get("configs")).items()}
     shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()}
-    shots |= _mapping(content.get("n-shot"))
+    shots |= as_mapping(content.get("n-shot"))
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend.lower() or (content.get("chat_template") == "" and "lm_eval_version" in content)
@@ -226,9 +224,9 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
         ),
         sizes={
             str(task): size
-            for task, counts in _mapping(content.get("n-samples")).items()
-            if (size := _count(_mapping(counts).get("original"), MAX_SIZE))
+            for task, counts in as_mapping(content.get("n-samples")).items()
+            if (size := _count(as_mapping(counts).get("original"), MAX_SIZE))
         },
-        directions=_mapping(content.get("higher_is_better")),
+        directions=as_mapping(content.get("higher_is_better")),
         has_chat_settings=has_chat_settings and has_template,
     )

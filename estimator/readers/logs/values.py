@@ -1,6 +1,7 @@
 """Values as harness releases have logged them: as numbers, as text, and wrapped in lists."""
 
 import re
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,10 @@ def first(value: Any) -> Any:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return value
+
+
+def as_mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
 
 
 def number(value: Any) -> float | None:

@@ -1,7 +1,6 @@
 """The Score tab's first lines, with the command that makes the logs of the suite in view."""
 
 import shlex
-from urllib.parse import urlencode
 
 from estimator import Suite
 from estimator.benchmarks import builtin_suites
@@ -23,10 +22,8 @@ def _suite_names(suite: Suite) -> list[str]:
 
 def score_intro(context: Context, query: Query) -> str:
     suite = next((suite for suite in context.suites if suite.key == query.get("suite")), context.suites[0])
-    names, others = _suite_names(suite), []
-    for other in (other for other in context.suites if other is not suite):
-        link = {"tab": "score", "suite": context.in_links(other), "how": "open"}
-        others.append((other, urlencode({name: value for name, value in link.items() if value})))
+    names = _suite_names(suite)
+    others = [(other, context.link_to(other, "score", how="open")) for other in context.suites if other is not suite]
     return render(
         "score_intro",
         suite=suite,
