@@ -47,7 +47,7 @@ def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Benchmar
     return None
 
 
-def _difference(baseline: Run, answers: Answers, questions: Questions) -> str | None:
+def _asked_otherwise(baseline: Run, answers: Answers, questions: Questions) -> str | None:
     """Say how answers were asked otherwise, as far as their recorded facts tell."""
     benchmark, instruction = answers.definition, questions.prompting.system_instruction
     if answers.shots not in (None, shots := questions.shots(benchmark)):
@@ -99,7 +99,7 @@ def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -
             raise InputError(f"{where} follows the order of seed {deeper.seed}, not {seed}. {_REMEDY}")
         if deeper and deeper.ignored and not answers.prompt_checksum:
             raise InputError(f"{where} has items that do not follow the order of seed {seed}. {_REMEDY}")
-        if difference := _difference(baseline, answers, questions):
+        if difference := _asked_otherwise(baseline, answers, questions):
             raise InputError(f"{where} was asked with {difference}. {_REMEDY}")
 
 

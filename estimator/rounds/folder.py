@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -61,6 +61,11 @@ class Cost:
     replies_at_limit: int
 
 
+def _sum_of_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
 def _results_in(path: Path) -> tuple[Path, dict[str, Any]] | None:
     """Return the results file that `tinyboard run` wrote there, and its content."""
     for file in sorted(path.glob("results_*.json")):
@@ -75,7 +80,7 @@ def record_in(path: Path) -> dict[str, Any] | None:
     return results[1][run_note.KEY] if (results := _results_in(path)) else None
 
 
-def holds_logs(path: Path) -> bool:
+def _holds_logs(path: Path) -> bool:
     return any(
         not file.parent.name.startswith(".") for name in ("samples_*", "results*.json") for file in path.rglob(name)
     )
@@ -94,7 +99,7 @@ class Folder:
                 raise InputError(f"{path}: a later tinyboard wrote this folder. Upgrade, or choose another folder.")
             for file in path.glob(f"samples_*_{self._stamp}.jsonl"):
                 self.items[str(filenames.task_of(file))] = self._read_log(file)  # type: ignore[arg-type]
-        elif holds_logs(path):
+        elif _holds_logs(path):
             raise InputError(f"{path}: it holds logs of another run. Choose a new folder.")
 
     @property
@@ -109,11 +114,8 @@ class Folder:
     @property
     def cost(self) -> Cost:
         answered = [item for items in self.items.values() for item in items.values() if not item.error]
-        counts = [
-            [count for item in answered if (count := getattr(item, name)) is not None]
-            for name in ("prompt_tokens", "completion_tokens")
-        ]
-        prompt_tokens, completion_tokens = (sum(each) if each else None for each in counts)
+        prompt_tokens = _sum_of_known(item.prompt_tokens for item in answered)
+        completion_tokens = _sum_of_known(item.completion_tokens for item in answered)
         return Cost(len(answered), prompt_tokens, completion_tokens, sum(item.hit_limit for item in answered))
 
     def _log(self, task: str) -> Path:
@@ -125,7 +127,7 @@ class Folder:
             try:
                 if line.strip():
                     row = json.loads(line)
-                    Item.of([row])
+                    Item.of([row])  # fails here, where the line is known, if a field is missing
                     rows.setdefault(int(row["doc_id"]), []).append(row)
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise InputError(

@@ -31,11 +31,6 @@ def first_count(benchmark: Benchmark) -> int:
     return len(set(tiny_ids(benchmark))) or min(FIRST_RANDOM_ITEMS, benchmark.size)
 
 
-def next_look(count: int) -> int:
-    """Return the number of items at which a benchmark that has `count` is next looked at."""
-    return count + max(math.ceil(GROWTH * count), MIN_STEP)
-
-
 @dataclass(frozen=True)
 class Look:
     """Where a run stands. Each mapping is by benchmark."""
@@ -75,11 +70,14 @@ class Items:
 
 
 class _Sequential:
+    """A goal that looks again and again, since it does not know beforehand how many items it takes."""
+
     def first_count(self, benchmark: Benchmark) -> int:
         return first_count(benchmark)
 
     def next_count(self, count: int) -> int:
-        return next_look(count)
+        """Return the number of items at which a benchmark that has `count` is next looked at."""
+        return count + max(math.ceil(GROWTH * count), MIN_STEP)
 
 
 @dataclass(frozen=True)

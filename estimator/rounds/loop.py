@@ -96,7 +96,7 @@ class Rounds:
         has_first = self._counts[benchmark.key] >= self._first[benchmark.key]
         return benchmark.key in self._scored or (has_first and not self._has_retries(benchmark))
 
-    def _faults(self, changed: Sequence[Benchmark]) -> list[tuple[str, Notice]]:
+    def _look_again(self, changed: Sequence[Benchmark]) -> list[tuple[str, Notice]]:
         """Look again after these benchmarks got answers. Return the faults of those that have no score yet."""
         self._scored = [benchmark.key for benchmark in self._benchmarks if self._is_scored(benchmark)]
         if any(benchmark.key in self._scored for benchmark in changed):
@@ -167,14 +167,14 @@ class Rounds:
 
     def run(self) -> Ending:
         """Ask until the goal is met, the limits are reached, or the run is broken."""
-        faults = self._faults(self._benchmarks)
+        faults = self._look_again(self._benchmarks)
         while not faults and not (self._stop_if_broken and self._look.broken):
             if not (benchmark := self._next_benchmark()):
                 ending, decision = Ending("done", self._look, self._counts), self._look.decision
                 is_decided = decision and decision.outcome != "undecided"
                 return replace(ending, reason="limit") if ending.short and not is_decided else ending
             self._ask(benchmark)
-            faults = self._faults([benchmark])
+            faults = self._look_again([benchmark])
             self._report(benchmark, self._counts[benchmark.key], True)
         look = self._look
         if faults and look.decision and look.decision.outcome != "worse":

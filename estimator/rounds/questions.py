@@ -113,6 +113,16 @@ def _as_json(messages: Any, **_: Any) -> str:
     return json.dumps(messages, ensure_ascii=False)
 
 
+def _harness_names(choice: Choice) -> dict[str, str]:
+    """Return the task to load for each full task: the one that the user named, such as `ifeval`, if it is whole too."""
+    names = {task: task for benchmark in choice.benchmarks for task in benchmark.full_tasks}
+    for benchmark in choice.benchmarks:
+        for name in benchmark.other_tasks:
+            if name in choice.tasks and not name.startswith("tiny") and benchmark.full_task in names:
+                names[benchmark.full_task] = name
+    return names
+
+
 class Questions:
     """The tasks of a run. A baseline and a candidate share them, and so get the same prompts."""
 
@@ -122,10 +132,7 @@ class Questions:
         self.prompting, self.is_chat = prompting, prompting.apply_chat_template
         self.names = choice.tasks or tuple(benchmark.full_task for benchmark in choice.benchmarks)
         """What --tasks would name."""
-        # A benchmark runs under the name that the user gave, where the harness has it under two.
-        other_names = {b.full_task: name for b in choice.benchmarks for name in b.other_tasks if name in choice.tasks}
-        names = {task: other_names.get(task, task) for benchmark in choice.benchmarks for task in benchmark.full_tasks}
-        names = {task: task if name.startswith("tiny") else name for task, name in names.items()}
+        names = _harness_names(choice)
         loaded = self._load(list(names.values()) or list(choice.tasks), metadata)
         self.tasks: dict[str, Any] = {task: loaded[name] for task, name in names.items()} or loaded
         """By the name that ids have."""

@@ -60,7 +60,7 @@ class ServedModel(Model):
         self.concurrency = self.arguments["num_concurrent"] = self._chosen_concurrency or self._served.concurrency
         self._has_likelihoods = False
         self._last_reply = threading.local()
-        self._failures_in_a_row = self._passing_failures = 0
+        self._failures_in_a_row = self._transient_failures = 0
 
     def _count(self, name: str) -> int | None:
         value = self.arguments.get(name)
@@ -96,7 +96,7 @@ class ServedModel(Model):
         try:
             choice = self.server.complete(TEXT_ROUTE, payload, PROBE_SECONDS, PROBE_TRIES)["choices"][0]
         except RequestError as error:
-            if error.status in (None, 401, 403):
+            if error.status is None or error.is_unauthorised:
                 raise self.server.refusal(error) from None
             choice = {}
         if len((choice.get("logprobs") or {}).get("token_logprobs") or ()) <= 2:  # just the new token's
@@ -164,8 +164,8 @@ class ServedModel(Model):
         try:
             (answer,) = method([request])
         except RequestError as error:
-            self._failures_in_a_row += error.may_pass
-            self._passing_failures += error.may_pass
+            self._failures_in_a_row += error.is_transient
+            self._transient_failures += error.is_transient
             return None, str(error)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
             return None, f"the harness could not read the reply ({type(error).__name__})"
@@ -174,7 +174,7 @@ class ServedModel(Model):
 
     def _answer_all(self, method: Callable[[list[Any]], Any], requests: list[Any], stand_in: Any) -> list[Any]:
         """Answer the requests side by side. A failed one gets `stand_in`, and its receipt says so."""
-        answers, self._failures_in_a_row, self._passing_failures = [], 0, 0
+        answers, self._failures_in_a_row, self._transient_failures = [], 0, 0
         with ThreadPool(self.concurrency) as pool:  # unlike an executor's, its threads do not hold up Ctrl-C
             outcomes = pool.imap(lambda request: self._answer(method, request), requests)
             for request, (answer, reply) in zip(requests, outcomes, strict=True):
@@ -208,7 +208,7 @@ class ServedModel(Model):
             raise ModelError(
                 f"{self.server.root} now serves another model, so this round is dropped. Serve {self.name} again."
             )
-        if self._passing_failures >= self.concurrency > 1 and not self._chosen_concurrency:
+        if self._transient_failures >= self.concurrency > 1 and not self._chosen_concurrency:
             self.concurrency = self.arguments["num_concurrent"] = self.concurrency // 2
             self.say(f"Many requests failed, so they now go {self.concurrency} at a time.")
         return None

@@ -18,8 +18,8 @@ CHAT_ROUTE, TEXT_ROUTE = "chat/completions", "completions"
 OPENAI_ADDRESS, OPENAI_VARIABLE = "https://api.openai.com", "OPENAI_API_KEY"
 CONNECT_SECONDS, LISTING_SECONDS = 10, 30
 TRIES, FIRST_WAIT_SECONDS, MAX_WAIT_SECONDS = 4, 0.5, 60
-# These may pass by themselves. So may every status from 500 on.
-_PASSING_STATUSES = (408, 409, 425, 429)
+# A request with one of these, or any from 500 on, may succeed if it is sent again.
+_TRANSIENT_STATUSES = (408, 409, 425, 429)
 _WINDOW_FIELDS = ("max_model_len", "context_length", "max_context_length", "context_window")
 _BATCHING_SERVERS = ("vllm", "sglang")
 USUAL_CONCURRENCY, BATCHING_CONCURRENCY = 4, 32
@@ -33,8 +33,12 @@ class RequestError(Exception):
         self.status, self.retry_after = status, retry_after
 
     @property
-    def may_pass(self) -> bool:
-        return self.status is None or not 300 <= self.status < 500 or self.status in _PASSING_STATUSES
+    def is_transient(self) -> bool:
+        return self.status is None or not 300 <= self.status < 500 or self.status in _TRANSIENT_STATUSES
+
+    @property
+    def is_unauthorised(self) -> bool:
+        return self.status in (401, 403)
 
 
 def _origin(url: str) -> tuple[str, str]:
@@ -83,23 +87,23 @@ def _wait(state: tenacity.RetryCallState) -> float:
 
 
 class Server:
-    def __init__(self, url: str, key_variable: str | None, flags: str = "--") -> None:
-        """Take an address with or without its route. `flags` is how this model's flags start, for messages."""
+    def __init__(self, url: str, key_variable: str | None, flag_prefix: str = "--") -> None:
+        """Take an address with or without its route. Messages name flags with `flag_prefix`."""
         try:
             parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
             is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             is_usable = False
         if not is_usable:
-            raise InputError(f"{flags}url is no address. Give one such as http://127.0.0.1:8080/v1.")
+            raise InputError(f"{flag_prefix}url is no address. Give one such as http://127.0.0.1:8080/v1.")
         if parts.username or parts.password or re.search("key|token|secret", parts.query, re.IGNORECASE):
-            raise InputError(f"The address holds a key. Put it in a variable, and name that with {flags}key-env.")
+            raise InputError(f"The address holds a key. Put it in a variable, and name that with {flag_prefix}key-env.")
         path = parts.path.rstrip("/")
         self.route = next((route for route in (CHAT_ROUTE, TEXT_ROUTE) if path.endswith(f"/{route}")), None)
         """The route that the address names, if any."""
         path = path.removesuffix(f"/{self.route or 'models'}")
         self.root = f"{parts.scheme}://{parts.netloc}{path}"
-        self._query, self._flags = parts.query, flags
+        self._query, self._flag_prefix = parts.query, flag_prefix
         self.key = key_for(self.root, key_variable)
         self.verify: bool | str = True
         if not self.route and not re.search(r"/v\d\w*$", path) and (not path or self._answers(f"{self.root}/v1")):
@@ -109,7 +113,7 @@ class Server:
         try:
             return bool(self._send(f"{root}/models"))
         except RequestError as error:
-            return error.status in (401, 403)
+            return error.is_unauthorised
 
     def _send(self, url: str, payload: Any = None, timeout: float = LISTING_SECONDS) -> dict[str, Any]:
         try:
@@ -155,9 +159,9 @@ class Server:
         return reply
 
     def complete(self, route: str, payload: Any, timeout: float, tries: int = TRIES) -> dict[str, Any]:
-        """Return the reply to one request, after trying again while its failure may pass."""
+        """Return the reply to one request, after trying again while its failure is transient."""
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, RequestError) and error.may_pass),
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, RequestError) and error.is_transient),
             stop=tenacity.stop_after_attempt(tries) | tenacity.stop_after_delay(timeout),
             wait=_wait,
             reraise=True,
@@ -169,12 +173,13 @@ class Server:
         if error.status is None:
             remedy = "Start the server, or correct the address."
             return InputError(f"Nothing is listening at {self.root}, or it does not answer ({error}). {remedy}")
-        if error.status in (401, 403) and self.key:
-            return InputError(f"{self.root} refused the key ({error}). Correct it, or {self._flags}key-env.")
-        if error.status in (401, 403):
+        if error.is_unauthorised and self.key:
+            remedy = f"Check the variable that {self._flag_prefix}key-env names."
+            return InputError(f"{self.root} refused the key ({error}). {remedy}")
+        if error.is_unauthorised:
             return InputError(
-                f"{self.root} wants a key ({error}). Put it in a variable, and name that with {self._flags}key-env. "
-                "OPENAI_API_KEY is not sent there unless you name it."
+                f"{self.root} wants a key ({error}). Put it in a variable, and name that with "
+                f"{self._flag_prefix}key-env. OPENAI_API_KEY is not sent there unless you name it."
             )
         return InputError(
             f"{self.root} did not answer a small request ({error}). Check the address and the model name."
@@ -185,7 +190,7 @@ class Server:
         try:
             return self._send(url)
         except RequestError as error:
-            if error.status is None or (error.status in (401, 403) and not may_be_forbidden):
+            if error.status is None or (error.is_unauthorised and not may_be_forbidden):
                 raise
             return {}
 
@@ -194,7 +199,7 @@ class Server:
         listed = self._optional(f"{self.root}/models", may_be_forbidden=bool(name and self.key)).get("data")
         entries = map(as_mapping, listed if isinstance(listed, list) else ())
         models = {str(entry["id"]): entry for entry in entries if entry.get("id")}
-        choices, flag = first_few([excerpt(each, 80) for each in models], 8), f"{self._flags}model"
+        choices, flag = first_few([excerpt(each, 80) for each in models], 8), f"{self._flag_prefix}model"
         if not name and len(models) != 1:
             cause = f"serves several models ({choices})" if models else "lists no model, or is still loading it"
             raise InputError(f"{self.root} {cause}. Check the address, or name the model with {flag}.")

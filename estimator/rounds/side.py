@@ -89,9 +89,13 @@ class Side:
         titles = first_few([benchmark.title for benchmark in self.questions.benchmarks], 6)
         return f"Asking {model.name} for {self.folder.path}: {'; '.join([titles, *facts])}."
 
+    def _log_name(self, task: str) -> str:
+        """Return the name under which an id's task is logged. It differs only if the user ran it under another."""
+        return self.questions.tasks[task].task_name
+
     def item(self, name: str) -> Item | None:
         task, _, doc_id = name.rpartition(":")
-        return self.folder.items.get(self.questions.tasks[task].task_name, {}).get(int(doc_id))
+        return self.folder.items.get(self._log_name(task), {}).get(int(doc_id))
 
     def ids(self, benchmark: Benchmark) -> tuple[str, ...]:
         return ids_to_ask(benchmark, self.seed)
@@ -106,7 +110,7 @@ class Side:
 
     def failed(self, benchmark: Benchmark) -> dict[str, str]:
         """Return by id why each unanswered item failed."""
-        logs = {name: self.folder.items.get(self.questions.tasks[name].task_name, {}) for name in benchmark.full_tasks}
+        logs = {name: self.folder.items.get(self._log_name(name), {}) for name in benchmark.full_tasks}
         return {f"{name}:{at}": item.error for name, log in logs.items() for at, item in log.items() if item.error}
 
     def to_ask_again(self, benchmark: Benchmark) -> list[str]:
@@ -136,12 +140,12 @@ class Side:
         while outage and items and items[last := next(reversed(items))].error:
             del items[last]  # a failure is logged only to keep later answers from lying past a gap
         self.items_asked += sum(not item.error for item in items.values())
-        tasks = {self.questions.tasks[places[name][0]].task_name: None for name in items}
+        changed_logs = list(dict.fromkeys(self._log_name(places[name][0]) for name in items))
         for name, item in items.items():
             task, doc_id = places[name]
-            self.folder.items.setdefault(self.questions.tasks[task].task_name, {})[doc_id] = item
+            self.folder.items.setdefault(self._log_name(task), {})[doc_id] = item
         if items:
-            self.folder.save(self._results(output, list(tasks)), list(tasks))
+            self.folder.save(self._results(output, changed_logs), changed_logs)
             self._run = None
         if outage:
             raise outage
@@ -151,7 +155,7 @@ class Side:
             raise ModelError(f"{len(given_up)} items of {benchmark.title} fail however often they are asked ({cause}).")
 
     def _item(self, benchmark: Benchmark, output: dict[str, Any], task: str, asked: list[int], doc_id: int) -> Item:
-        task = self.questions.tasks[task].task_name
+        task = self._log_name(task)
         receipt = self.model.receipts.get((task, asked.index(doc_id)), Receipt())
         metric = None if benchmark.items else ",".join([benchmark.metric, *(benchmark.filters or ["none"])])
         note = {run_note.KEY: run_note.RunNote(self.seed, self.questions.checksums[benchmark.key], metric)._asdict()}

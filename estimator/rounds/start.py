@@ -160,14 +160,20 @@ def _extension_folder(baseline: Path) -> Path:
     return baseline.with_name(f"{baseline.stem if baseline.is_file() else baseline.name}-extended")
 
 
+def _check_count(flag: str, given: int | None, title: str, needed: dict[str, int]) -> None:
+    if given and given < needed[title]:
+        raise InputError(f"{title} has no score before its {needed[title]} tiny items. Give {flag} at least that.")
+
+
 def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, int]:
     """Return the most items that each benchmark may get."""
     calibrated = [benchmark for benchmark in questions.benchmarks if benchmark.items]
     needed = {benchmark.title: first_count(benchmark) for benchmark in calibrated}
     count = request.goal.count if isinstance(request.goal, Items) else None
-    for flag, given, least in (("--max-items", request.max_items, max), ("--items", count, min)):
-        if given and needed and given < needed[title := least(needed, key=needed.__getitem__)]:
-            raise InputError(f"{title} has no score before its {needed[title]} tiny items. Give {flag} at least that.")
+    if needed:
+        # A cap must hold for every benchmark. A count may be raised for some, but not for all.
+        _check_count("--max-items", request.max_items, max(needed, key=needed.__getitem__), needed)
+        _check_count("--items", count, min(needed, key=needed.__getitem__), needed)
     if count and (longer := [f"{title} gets {items}" for title, items in needed.items() if items > count]):
         say(f"{', '.join(longer)} items, since the tiny ones come first.")
     limits = {}
