@@ -1,5 +1,6 @@
 """What a run measured on one benchmark."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -77,13 +78,8 @@ class Answers:
         return cls(benchmark.key, scores, digest=benchmark.digest, source=benchmark, **facts)
 
     def bound_to(self, benchmark: Benchmark) -> "Answers":
-        """Return a copy tied to `benchmark`.
-
-        A board does this for every stored row, for which `replace` is too slow.
-        """
-        bound = object.__new__(Answers)
-        vars(bound).update(vars(self), source=benchmark)
-        return bound
+        """Return a copy tied to `benchmark`."""
+        return copy_with(self, {"source": benchmark})
 
     @property
     def definition(self) -> Benchmark:
@@ -203,6 +199,25 @@ class Answers:
             "flexible": _short(self.flexible),
             "zero_shot_items": None if self.zero_shot_items is None else list(self.zero_shot_items),
         }
+
+
+def copy_with(answers: Answers, changes: Mapping[str, Any]) -> Answers:
+    """Return a copy with other values in some fields. `replace` is too slow to do this for every row of a board."""
+    changed = object.__new__(Answers)
+    object.__setattr__(changed, "__dict__", {**vars(answers), **changes})
+    return changed
+
+
+def is_on(answers: Answers, benchmark: Benchmark) -> bool:
+    """Return whether the answers are to this benchmark's items, under its metric."""
+    return answers.benchmark_digest == benchmark.digest and len(answers.scores) == benchmark.count
+
+
+def conditions_of(answers: Answers) -> Hashable:
+    """Return all that decides the protocol and the codes of `warnings`, apart from the benchmark and the scores."""
+    codes = tuple(diagnosis.code for diagnosis in answers.diagnoses) if answers.diagnoses else ()
+    prompting = answers.shots, answers.chat_template, answers.other_prompt, answers.departures
+    return answers.evidence, answers.metric, prompting, codes
 
 
 def checked_for(answers: Answers, scores: Array, where: str) -> Array:

@@ -1,7 +1,7 @@
 """Format 2, as a schema. Nothing but these fields can leave an upload, and the dataset's columns derive from them."""
 
 import hashlib
-from dataclasses import asdict
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from estimator.runs.diagnosis import Diagnosis
 
 FORMAT = 2
 MAX_ITEMS = 20_000
+MAX_BENCHMARKS = 100
 MAX_NOTE = 500
 
 
@@ -120,7 +121,7 @@ class PublicRun(StrictSchema):
     harness_version: Word | None = None
     settings: Annotated[list[Setting], Field(max_length=100)] = Field(default_factory=list)
     left_out: Annotated[list[LeftOut], Field(max_length=100)] = Field(default_factory=list)
-    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=100)]
+    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=MAX_BENCHMARKS)]
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
@@ -128,12 +129,13 @@ class PublicRun(StrictSchema):
             raise ValueError("each benchmark may be there once")
         return self
 
-    def run(self) -> Run:
+    def run(self, measured: Iterable[Answers] = ()) -> Run:
+        """Return the run. `measured` are its benchmarks' answers, if they have been made already."""
         left_out = {entry.benchmark: entry.diagnosis() for entry in self.left_out}
         return Run(
             self.model,
-            {entry.benchmark: entry.answers() for entry in self.benchmarks},
-            Details(**{name: getattr(self, name) for name in asdict(Details())}),
+            {answers.benchmark: answers for answers in measured or (entry.answers() for entry in self.benchmarks)},
+            Details(self.revision, self.precision, self.parameters, self.harness_version),
             tuple(cause.leaving_out(title_of(key)) for key, cause in left_out.items()),
             self.label,
             self.step,
@@ -174,5 +176,10 @@ def content_id(stored: StoredSubmission) -> str:
 
     The time is left out, for retries.
     """
-    content = stored.model_dump(exclude={"id", "created"})
-    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]
+    return id_of(stored.model_dump(exclude={"id", "created"}))
+
+
+def id_of(content: dict[str, Any]) -> str:
+    """Hash every field of a submission but its id and time. Its scores are floats, in lists or in arrays."""
+    text = orjson.dumps(content, option=orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY)
+    return hashlib.sha256(text).hexdigest()[:24]

@@ -3,18 +3,19 @@
 A run that needs none of these is still written in format 2.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from estimator import Run
+from estimator import Answers, Run
 from estimator.benchmarks.scores import max_missing
 from estimator.deeper.order import MAX_SEED
 from estimator.deeper.packing import unpack
 from estimator.runs.run import deeper_entries
 from leaderboard.records import format2
-from leaderboard.records.format2 import Count, StrictSchema, Word
+from leaderboard.records.format2 import MAX_BENCHMARKS, Count, StrictSchema, Word
 
 FORMAT = 3
 MAX_ITEMS = 200_000
@@ -63,7 +64,7 @@ class Measured(format2.Measured):
 class PublicRun(format2.PublicRun):
     format: Literal[3]  # type: ignore[assignment]
     left_out: Annotated[list[LeftOut], Field(max_length=100)] = Field(default_factory=list)  # type: ignore[assignment]
-    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=100)]  # type: ignore[assignment]
+    benchmarks: Annotated[list[Measured], Field(min_length=1, max_length=MAX_BENCHMARKS)]  # type: ignore[assignment]
     deeper: Annotated[list[Deeper], Field(max_length=100)]
 
     @model_validator(mode="after")
@@ -73,8 +74,8 @@ class PublicRun(format2.PublicRun):
             raise ValueError("each of `deeper` must be of another one of `benchmarks`")
         return self
 
-    def run(self) -> Run:
-        run = super().run()
+    def run(self, measured: Iterable[Answers] = ()) -> Run:
+        run = super().run(measured)
         return run.with_answers(
             *(replace(run.benchmarks[entry.benchmark], deeper=unpack(entry.model_dump())) for entry in self.deeper)
         )

@@ -8,6 +8,7 @@ import orjson
 
 from estimator import InputError, Run
 from leaderboard.records import format1, format2, format3
+from leaderboard.records.bulk import checked_in_bulk
 from leaderboard.records.public import check_format, check_has_board, check_name, check_text
 
 # Stands for whoever holds the store's folder or token, and so needs no account. No account can have this name.
@@ -133,10 +134,14 @@ def _from_format_1(content: Any, where: str) -> Record:
     return Submission(key, created, account, run, attempt, format=format1.FORMAT)
 
 
+def _submission(key: str, stored: format2.StoredSubmission, run: Run) -> Submission:
+    facts = stored.account, run, stored.attempt, stored.author, stored.replaces
+    return Submission(key, stored.created, *facts, format=stored.format)
+
+
 def _from_schema(content: Any, where: str) -> Submission:
     stored = format2.checked(format3.record_schema(content["format"]), content, where)
-    facts = stored.account, stored.run(), stored.attempt, stored.author, stored.replaces
-    return Submission(format2.content_id(stored), stored.created, *facts, format=stored.format)
+    return _submission(format2.content_id(stored), stored, stored.run())
 
 
 def decode(line: bytes, where: str) -> Record:
@@ -144,7 +149,13 @@ def decode(line: bytes, where: str) -> Record:
         content = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise InputError(f"{where}: broken JSON ({error.msg}). Restore it from the history or a backup.") from error
-    record = (_from_format_1 if check_format(content, where) == format1.FORMAT else _from_schema)(content, where)
+    is_format_1 = check_format(content, where) == format1.FORMAT
+    if not is_format_1:
+        if checked := checked_in_bulk(content):
+            stored, run = checked
+            return _submission(stored.id, stored, run)
+        content = orjson.loads(line)  # the bulk check has used it up
+    record = (_from_format_1 if is_format_1 else _from_schema)(content, where)
     if record.id != content.get("id"):
         raise InputError(f"{where}: the content no longer matches the id. Restore it from the history or a backup.")
     return record
