@@ -100,7 +100,7 @@ class Benchmark:
     measured: dict[str, Any] = field(default_factory=dict, repr=False)
     """Accuracy on models that the fit had not seen."""
     reference: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Columns `model`, `full` and `estimate` of such models."""
+    """Columns `model`, `full` and `estimate` of such models. Newer files also have one for each other estimator."""
     percent_right: dict[str, str] = field(default_factory=dict, repr=False, kw_only=True)
     """By full task, two digits for each `doc_id`: the percentage of reference models that answered it correctly."""
     checksum: str = transient(default="")

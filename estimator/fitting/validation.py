@@ -43,11 +43,15 @@ class Validation:
         return BenchmarkModel(predictor, uncertainty, pairs.fit_pairing(self.pairs), self.misfit_limit, runs)
 
     def reference(self) -> dict[str, Any]:
-        """Return held-out estimates beside true scores, for runs evenly spaced by their rank."""
+        """Return held-out estimates beside true scores, for runs evenly spaced by their rank.
+
+        `estimate` is the headline one, and the other estimators have a column under their own name.
+        """
         responses = self.held.responses
         ranks = np.unique(np.linspace(0, len(responses) - 1, REFERENCE_POINTS).round().astype(int))
         rows = np.argsort(responses.full, kind="stable")[ranks]
-        figures = {"full": responses.full[rows], "estimate": self.scored.values["value"][rows]}
+        estimates = {name: values[rows] for name, values in self.scored.values.items()}
+        figures = {"full": responses.full[rows], "estimate": estimates.pop("value"), **estimates}
         return {"model": responses.models[rows].tolist()} | {
             name: column.round(4).tolist() for name, column in figures.items()
         }
