@@ -90,7 +90,8 @@ def _agreements(scores: Array, predictor: Predictor) -> Array:
     """Return the correlation of scores with easiness as a z-score, with a column per interleave."""
     known, x, squares = _easiness(predictor)
     missing = np.isnan(scores)
-    answered, y = 1.0 - missing, np.where(missing, 0.0, scores)
+    # Where nothing is missing, one row stands for every run, which halves the products.
+    answered, y = (1.0 - missing, np.where(missing, 0.0, scores)) if missing.any() else (1.0 - missing[:1], scores)
     count, y_sum, x_sum = answered @ known, y @ known, answered @ x
     spreads = (y**2 @ known - y_sum**2 / count) * (answered @ squares - x_sum**2 / count)
     return (y @ x - y_sum * x_sum / count) / np.sqrt(np.maximum(spreads, 1e-9) / (count - 1))

@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 from estimator import Suite, __version__
 from estimator.benchmarks.benchmark import version_of
 from estimator.resources import DATA, sweep_draft, write_atomically
-from leaderboard.board.scoring import Measure
+from leaderboard.board.facts import fact_types
+from leaderboard.board.scoring import Measure, Part
 
 logger = logging.getLogger(__name__)
-Part = Mapping[str, pd.DataFrame]
-"""Some rows, as `score_rows` returns them."""
 # Fewer new rows than this are scored again in no time.
 WORTH_KEEPING = 200
 
@@ -45,9 +44,9 @@ class RowCache:
     def __init__(self, folder: Path, suite: Suite, measures: Mapping[str, Measure]) -> None:
         calibrations = {name: measure.calibration and measure.calibration.name for name, measure in measures.items()}
         published = sorted((path.name, path.stat().st_size) for path in DATA.glob("*.csv"))
-        sources = [version_of(benchmark) for benchmark in suite]
+        sources, columns = [version_of(benchmark) for benchmark in suite], list(fact_types(suite))
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
-        self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published)}"
+        self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published, columns)}"
 
     def _path_for(self, content: bytes) -> Path:
         return self._folder / f"{self._prefix}-{hashlib.sha256(content).hexdigest()[:16]}.parquet"

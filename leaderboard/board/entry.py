@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from estimator import AnyCalibration, Run, Scorecard
-from leaderboard.board.published import full_scores
-from leaderboard.board.scoring import UNRANKED
+from leaderboard.board.facts import UNRANKED
+from leaderboard.board.published import full_scores, original_scores
 from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
 
@@ -37,6 +37,12 @@ class Entry(Scorecard):
             mean = sum(score for score, _ in full.values()) / len(full)
             full[AVERAGE] = mean, sources.pop() if len(sources) == 1 else "mixed"
         return full
+
+    @cached_property
+    def original(self) -> dict[str, float]:
+        """For a checkpoint or a quantisation, its original's published scores, and their average if all are known."""
+        scores = original_scores(self.run)
+        return scores | ({AVERAGE: sum(scores.values()) / len(scores)} if len(scores) == len(self.suite) else {})
 
     @property
     def is_ranked(self) -> bool:

@@ -13,7 +13,8 @@ from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
 from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
 from estimator.runs.run import deeper_entries
-from leaderboard.board.scoring import DEEP_FIGURES, margin_of, shift_of
+from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
+from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
 from leaderboard.board.view import DEEP, View
 from leaderboard.common.display import AVERAGE, as_cell, columns
@@ -24,6 +25,7 @@ _LABELS = ("estimator", "calibration", "rank_best", "rank_worst")
 # These came later, so they follow the columns that programs already count on.
 _MORE_FACTS = ("label", "step", "note", "author")
 _DETAILS = ("revision", "precision", "harness_version")
+WHOLE_NUMBERS = ("parameters", "step", "rank_best", "rank_worst")
 WRITTEN_AT_ONCE = 500
 
 
@@ -56,7 +58,10 @@ def _whole(number: float | None) -> int | None:
 
 def _benchmark(row: Row, key: str, interval: Interval, warnings: list[tuple[str, ...]]) -> dict[str, Any]:
     full, source = (row[f"{key}_full"], row[f"{key}_source"]) if row["id"] else (interval.value, "published")
-    return interval.to_dict() | {"full": full, "full_source": source, "warnings": [c for k, c in warnings if k == key]}
+    figures = {"full": full, "full_source": source, "original_full": None}
+    if source == ORIGINAL:
+        figures = {"full": None, "full_source": None, "original_full": full}
+    return interval.to_dict() | figures | {"warnings": [code for benchmark, code in warnings if benchmark == key]}
 
 
 def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores: bool = False) -> list[dict[str, Any]]:
@@ -71,7 +76,7 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
             if interval
         }
         entry = {name: row[name] for name in (*_FACTS, *_MORE_FACTS, *_DETAILS * is_submitted)}
-        entry |= {name: _whole(row[name]) for name in ("parameters", "step", "rank_best", "rank_worst")}
+        entry |= {name: _whole(row[name]) for name in WHOLE_NUMBERS}
         entry |= {
             "estimator": estimator if is_submitted else None,
             "calibration": calibration if is_submitted else None,
@@ -87,23 +92,28 @@ def as_objects(board: Snapshot, rows: pd.DataFrame, estimator: str, with_scores:
     return objects
 
 
+def has_room_for_scores(board: Snapshot, positions: Positions) -> bool:
+    """Return whether the submissions among these rows are few enough to read back as one upload."""
+    return bool(board.of_source("submitted")[positions].sum() <= MAX_RUNS)
+
+
+def exported_rows(board: Snapshot, view: View, positions: Positions) -> tuple[pd.DataFrame, str]:
+    """Return rows and their estimator. Where the deeper scores rank them, their figures are still the headline ones."""
+    rows = board.rows_at(view, positions)
+    if view.estimator != DEEP:
+        return rows, view.estimator
+    return board.table("value").take(positions).assign(rank_best=rows.rank_best, rank_worst=rows.rank_worst), "value"
+
+
 def objects_of(
     board: Snapshot, view: View, positions: Positions, with_scores: bool | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Yield the rows as JSON objects.
-
-    By default they have item scores if they are few enough to read back as one upload. Where the deeper scores order
-    and rank the rows, `value` is still the headline estimate, and they stand beside it.
-    """
+    """Yield the rows as JSON objects. By default they have item scores if there is room for them."""
     if with_scores is None:
-        with_scores = board.table(view.estimator).id.notna().to_numpy()[positions].sum() <= MAX_RUNS
+        with_scores = has_room_for_scores(board, positions)
     for start in range(0, len(positions), WRITTEN_AT_ONCE):
-        chunk = positions[start : start + WRITTEN_AT_ONCE]
-        rows, estimator = board.rows_at(view, chunk), view.estimator
-        if estimator == DEEP:
-            estimator = "value"
-            rows = board.table(estimator).take(chunk).assign(rank_best=rows.rank_best, rank_worst=rows.rank_worst)
-        yield from as_objects(board, rows, estimator, bool(with_scores))
+        rows, estimator = exported_rows(board, view, positions[start : start + WRITTEN_AT_ONCE])
+        yield from as_objects(board, rows, estimator, with_scores)
 
 
 def _flat(entry: dict[str, Any]) -> dict[str, Any]:
@@ -117,14 +127,17 @@ def _flat(entry: dict[str, Any]) -> dict[str, Any]:
     return cells | deep_cells(entry) | {"warnings": warnings_cell(codes, entry.get("left_out", ()))}
 
 
-def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> Iterator[bytes]:
-    text = io.StringIO()
+def csv_columns(suite: Suite) -> list[str]:
     figures = [f"{column}{part}" for column in columns(suite) for part in ("", "_low", "_high", "_full")]
     figures.remove(f"{AVERAGE}_full")
     names = [*_FACTS, *_LABELS, *figures, "warnings", *_MORE_FACTS, *(key + SCORES_SUFFIX for key in suite.benchmarks)]
-    names += deep_columns(suite.benchmarks)
+    return names + deep_columns(suite.benchmarks)
+
+
+def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> Iterator[bytes]:
+    text = io.StringIO()
     # Quoted, because a spreadsheet that splits at semicolons would otherwise find a formula inside a name.
-    writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
+    writer = csv.DictWriter(text, csv_columns(suite), quoting=csv.QUOTE_NONNUMERIC)
     if file_format == "json":
         text.write("[")
     else:

@@ -1,6 +1,8 @@
 """Published full-benchmark scores, which a suite's board shows beside its submissions."""
 
-from functools import cache, lru_cache
+import math
+import re
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,10 @@ from estimator import Benchmark, Run, Suite
 from estimator.benchmarks import builtin_suites
 from estimator.parameters.curves import Array
 from estimator.resources import DATA
+from estimator.runs.identity import WEIGHT_SETTINGS
+from leaderboard.board import plausibility
 from leaderboard.common.display import AVERAGE
+from leaderboard.records.drafts import label_without_name
 
 # Landmarks across the range of sizes and scores, shown beside submissions by default.
 WELL_KNOWN = (
@@ -19,6 +24,8 @@ WELL_KNOWN = (
     "meta-llama/Llama-2-7b-hf", "google/gemma-2b", "tiiuae/falcon-7b", "EleutherAI/gpt-j-6b", "Qwen/Qwen1.5-0.5B",
     "TinyLlama/TinyLlama-1.1B-Chat-v1.0", "EleutherAI/pythia-410m", "openai-community/gpt2",
 )  # fmt: skip
+_UNQUANTISED = re.compile(r"(bf|fp?|b?float)(16|32|64)|auto", re.IGNORECASE)
+_MAIN_OR_COMMIT = re.compile(r"main|[0-9a-f]{7,40}")
 _per_suite = lru_cache(64)
 
 
@@ -30,7 +37,23 @@ def published_suite() -> Suite:
 
 @cache
 def _table() -> pd.DataFrame:
-    return pd.read_csv(DATA / str(published_suite().published), index_col="model")
+    """Return the published scores and numbers of parameters. A size that cannot be right is unknown."""
+    table = pd.read_csv(DATA / str(published_suite().published), index_col="model")
+    sizes, averages = (table.pop("parameters_b") * 1e9).round(), table.mean(axis=1, skipna=False)
+    is_plausible = partial(plausibility.is_plausible, small=plausibility.SMALL_IF_PUBLISHED)
+    return table.assign(parameters=sizes.where(np.fromiter(map(is_plausible, table.index, sizes, averages), bool)))
+
+
+def published_size(model: str) -> float:
+    """Return a published model's number of parameters, or NaN."""
+    return float(_table().parameters.get(model, math.nan))
+
+
+@cache
+def outliers() -> pd.Index:
+    """Return the published models with a score that is too good to be taken on trust."""
+    scores = _table().drop(columns="parameters")
+    return plausibility.outliers(scores, scores.loc[list(WELL_KNOWN)])
 
 
 def _reference(benchmark: Benchmark) -> "pd.Series[float]":
@@ -43,26 +66,32 @@ def _reference(benchmark: Benchmark) -> "pd.Series[float]":
 @_per_suite
 def published(suite: Suite) -> pd.DataFrame:
     """Return a row per model: its scores, their average where all are known, and its number of parameters."""
-    known, lenders = _table(), published_suite().benchmarks
-    borrowed = [b.key for b in suite if b.key in lenders and b.items == lenders[b.key].items]
+    known = _table()
+    borrowed = [benchmark.key for benchmark in suite if published_suite().holds(benchmark.key, benchmark.digest)]
     reference = pd.DataFrame(
         {benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed}
     )
-    table = (reference.join(known[borrowed]) if len(reference.columns) else known[borrowed])[list(suite.benchmarks)]
-    sizes = (known.parameters_b.reindex(table.index) * 1e9).round()
+    keys = list(suite.benchmarks)
+    # Rows without an average keep their order on the board, so it is that of their scores.
+    table = (
+        known[keys] if borrowed == keys else reference.join(known[borrowed])[keys].sort_values(keys, ascending=False)
+    )
+    sizes = known.parameters.reindex(table.index)
     return table.assign(**{AVERAGE: table.mean(axis=1, skipna=False)}, parameters=sizes).rename_axis("model")
 
 
 @_per_suite
 def landmarks(suite: Suite) -> tuple[str, ...]:
-    """Return models across the range of scores, among those with the most benchmarks."""
+    """Return models across the range of averages or, if no model has one, of each benchmark's scores."""
     if suite.published:
         return WELL_KNOWN
-    scores = published(suite)[list(suite.benchmarks)]
-    counts = scores.count(axis=1)
-    fullest = scores[counts == counts.max()].mean(axis=1).sort_values(kind="stable").index
-    ranks = np.linspace(0, len(fullest) - 1, min(len(fullest), len(WELL_KNOWN))).round().astype(int)
-    return tuple(fullest[ranks])
+    table, models = published(suite), list[str]()
+    columns = [AVERAGE] if table[AVERAGE].count() else list(suite.benchmarks)
+    for column in columns:
+        ordered = table[column].dropna().sort_values(kind="stable").index
+        count = min(len(ordered), math.ceil(len(WELL_KNOWN) / len(columns)))
+        models += ordered[np.linspace(0, len(ordered) - 1, count).round().astype(int)].tolist()
+    return tuple(dict.fromkeys(models))
 
 
 @_per_suite
@@ -75,11 +104,35 @@ def _scores_by_name(suite: Suite) -> dict[str, dict[str, float]]:
     return {name.lower(): exact[name] for name in unique} | exact
 
 
+def published_under(name: str, suite: Suite) -> dict[str, float]:
+    """Return the scores that were published under a model's name, by benchmark."""
+    by_name = _scores_by_name(suite)
+    return by_name.get(name) or by_name.get(name.lower(), {})
+
+
+def may_be_variant(run: Run) -> bool:
+    """Return whether the run may be of other weights than its name stands for, such as a checkpoint or a quantisation.
+
+    A label can say so in any words. So every label counts, unless it names a full precision.
+    """
+    descriptions = filter(None, (label_without_name(run), run.details.precision))
+    return (
+        run.step is not None
+        or any(map(WEIGHT_SETTINGS.search, run.settings))
+        or not all(map(_UNQUANTISED.fullmatch, descriptions))
+        or not _MAIN_OR_COMMIT.fullmatch(run.details.revision or "main")
+    )
+
+
+def original_scores(run: Run) -> dict[str, float]:
+    """Return the published scores of the model that a checkpoint or a quantisation was made from."""
+    scores = published_under(run.model or "", run.suite) if may_be_variant(run) else {}
+    return {key: scores[key] for key in run.benchmarks if key in scores}
+
+
 def full_scores(run: Run) -> dict[str, tuple[float, str]]:
     """Return a run's true scores and their sources: its own where it has them, else those published under its name."""
-    name, by_name = run.model or "", _scores_by_name(run.suite)
-    # A checkpoint or a quantisation is not the model whose scores were published.
-    scores = {} if run.identity.is_variant else by_name.get(name) or by_name.get(name.lower(), {})
+    scores = {} if may_be_variant(run) else published_under(run.model or "", run.suite)
     full = {key: (scores[key], "published") for key in run.benchmarks if key in scores}
     for key, answers in run.benchmarks.items():
         if answers.full is not None:

@@ -1,39 +1,28 @@
 """Score many submissions at once into rows of the board."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import orjson
 import pandas as pd
+from numpy.typing import NDArray
 
-from estimator import AnyCalibration, DeepEstimate, Details, Interval, Run, Suite
+from estimator import Answers, AnyCalibration, Benchmark, DeepEstimate, Interval, Suite
 from estimator.benchmarks.calibration import calibrated
-from estimator.parameters.curves import Array
+from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Scored
-from estimator.runs import Evidence
-from estimator.runs.answers import deep_beside, is_explained
+from estimator.runs.answers import conditions_of, deep_beside, is_explained, is_on
 from estimator.scoring.estimates import assess
 from estimator.scoring.joint import Measured, joint_many
-from leaderboard.board.published import full_scores
+from leaderboard.board.facts import EVIDENCE_LEVELS, PROTOCOL_LEVELS, Findings, fact_table
 from leaderboard.board.view import DEEP
 from leaderboard.common.display import AVERAGE
-from leaderboard.records import Submission, timestamp
+from leaderboard.records import Submission
 
-# From best to worst. A row shows the worst among its benchmarks.
-_EVIDENCE = get_args(Evidence)
-_PROTOCOLS = ("standard", "unknown", "non-standard")
 FACTS, JOINT = "facts", "joint"
-# Warnings that cost a run its rank: it is incomplete, or its replies are no answers to its questions.
-UNRANKED = frozenset({"missing", "garbage", "swapped"})
-# A row's deeper estimates by benchmark, as JSON. No benchmark's key has a space, so no other column has this name.
-DEEP_FIGURES = "deep figures"
-TEXTS = (
-    *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
-    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES),
-)
-NUMBERS = ("parameters", "step", "time")
+Rows = NDArray[np.intp]
+Part = Mapping[str, pd.DataFrame]
+"""Some rows of the board: a table of their facts under FACTS, and one of figures under each measure's name."""
 
 
 @dataclass(frozen=True)
@@ -53,34 +42,6 @@ def shift_of(column: str) -> str:
     return f"{column}_shift"
 
 
-def fact_types(suite: Suite) -> dict[str, Any]:
-    texts, numbers = (f"{key}_source" for key in suite.benchmarks), (f"{key}_full" for key in suite.benchmarks)
-    text = pd.StringDtype(na_value=np.nan)  # before pandas 3, "str" turns None into a word
-    return dict.fromkeys((*TEXTS, *texts), text) | dict.fromkeys((*NUMBERS, *numbers), float) | {"ranked": bool}
-
-
-def _facts(submission: Submission, run: Run, warnings: list[str], deep: dict[str, DeepEstimate]) -> dict[str, Any]:
-    answers, full = run.benchmarks.values(), full_scores(run)
-    names = (submission.model, run.label, submission.account, submission.author)
-    return {
-        **{name: getattr(run.details, name) for name in asdict(Details())},
-        **{"id": submission.id, "model": submission.model, "label": run.label, "step": run.step, "note": run.note},
-        **{"source": "submitted", "account": submission.account, "author": submission.author},
-        **{"created": timestamp(submission.created), "time": submission.created.timestamp()},
-        **{
-            f"{key}_{part}": value
-            for key, pair in full.items()
-            for part, value in zip(("full", "source"), pair, strict=True)
-        },
-        "evidence": max((entry.evidence for entry in answers), key=_EVIDENCE.index),
-        "protocol": max((entry.protocol for entry in answers), key=_PROTOCOLS.index),
-        "warnings": " ".join(warnings + [f"{key}:{cause.code}" for key, cause in run.left_out.items()]),
-        "words": " ".join(filter(None, names)).lower(),
-        DEEP_FIGURES: orjson.dumps({key: entry.to_dict() for key, entry in deep.items()}).decode() if deep else None,
-        "ranked": len(answers) == len(run.suite) and UNRANKED.isdisjoint(code.partition(":")[2] for code in warnings),
-    }
-
-
 class _Figures:
     """One measure's estimates: a run to a row and a benchmark to a column."""
 
@@ -88,7 +49,7 @@ class _Figures:
         self.values, self.margins = np.full((2, runs, len(suite)), np.nan)
         self.shifts, self.beyond = np.zeros((runs, len(suite))), np.zeros((runs, len(suite)), dtype=bool)
 
-    def put(self, rows: list[int], column: int, scored: Scored, estimator: str) -> None:
+    def put(self, rows: Rows, column: int, scored: Scored, estimator: str) -> None:
         self.values[rows, column], self.margins[rows, column] = scored.values[estimator], scored.margins[estimator]
         self.shifts[rows, column], self.beyond[rows, column] = scored.shift(estimator), scored.extrapolated
 
@@ -113,59 +74,85 @@ def _headline(scored: Scored, run: int) -> Interval:
     return Interval(float(value[run]), float(margin[run]), shift=float(shift[run]))
 
 
-def score_rows(
-    submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite
-) -> dict[str, pd.DataFrame]:
-    """Score the submissions.
+def _note_conditions(
+    findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers], scores: Array
+) -> None:
+    """Note how the answers were made. Most runs are made alike, so the first of each kind stands for the rest."""
+    alike: dict[Hashable, list[int]] = {}
+    for at, kind in enumerate(zip(map(conditions_of, answers), has_fractions(scores).tolist(), strict=True)):
+        alike.setdefault(kind, []).append(at)
+    for members in alike.values():
+        first, member_rows = answers[members[0]].bound_to(benchmark), rows[members]
+        np.maximum.at(findings.evidence, member_rows, EVIDENCE_LEVELS.index(first.evidence))
+        np.maximum.at(findings.protocol, member_rows, PROTOCOL_LEVELS.index(first.protocol))
+        if warnings := [f"{benchmark.key}:{warning.code}" for warning in first.warnings]:
+            for row in member_rows.tolist():
+                findings.warnings[row] += warnings
 
-    Return a table of their facts under FACTS, and one of figures under each measure's name.
-    """
-    runs = [submission.run.within(suite) for submission in submissions]
-    figures = {name: _Figures(len(runs), suite) for name in measures}
-    warnings: list[list[str]] = [[] for _ in runs]
-    deep: list[dict[str, DeepEstimate]] = [{} for _ in runs]
-    measured: list[Measured] = []
+
+def _score_deeper(
+    findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers], tiny: Scored
+) -> None:
+    for at, entry in enumerate(answers):
+        if entry.deeper or entry.full is not None:
+            row, (estimate, warnings) = rows[at], deep_beside(_headline(tiny, at), entry.bound_to(benchmark))
+            findings.has_full_score[row] |= entry.full is not None
+            findings.warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in warnings]
+            if estimate:
+                findings.deep[row][benchmark.key] = estimate
+
+
+def _score_benchmark(findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers]) -> Measured:
+    """Estimate one benchmark for the runs in `rows`, and note their warnings."""
+    scores = np.array([entry.scores for entry in answers])
+    assessed = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
+    findings.benchmark_counts[rows] += 1
+    _note_conditions(findings, benchmark, rows, answers, scores)
+    _score_deeper(findings, benchmark, rows, answers, assessed.scored)
+    row_list = rows.tolist()
+    for code, flags in assessed.warned.items():
+        warning = f"{benchmark.key}:{code}"
+        for at in np.flatnonzero(flags).tolist():
+            if not is_explained(code, answers[at]):
+                findings.warnings[row_list[at]].append(warning)
+    return benchmark, rows, scores, assessed.scored
+
+
+def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite) -> Part:
+    """Score the submissions that have any of the suite's benchmarks."""
+    count = len(submissions)
+    figures = {name: _Figures(count, suite) for name in measures}
+    findings, measured, headlines = Findings(count), list[Measured](), np.full((count, len(suite)), np.nan)
     for column, benchmark in enumerate(suite):
-        rows = [row for row, run in enumerate(runs) if benchmark.key in run.benchmarks]
-        if not rows:
+        given = [submission.run.benchmarks.get(benchmark.key) for submission in submissions]
+        by_row = {row: answers for row, answers in enumerate(given) if answers and is_on(answers, benchmark)}
+        if not by_row:
             continue
-        answers = [runs[row].benchmarks[benchmark.key] for row in rows]
-        scores = np.array([entry.scores for entry in answers])
-        assessed = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
-        measured.append((benchmark, np.array(rows), scores, assessed.scored))
+        rows, answers = np.fromiter(by_row, np.intp), list(by_row.values())
+        measured.append(_score_benchmark(findings, benchmark, rows, answers))
+        scored = measured[-1][-1]
+        headlines[rows, column] = scored.values["value"]
         for name, measure in measures.items():
-            if measure.estimator == JOINT:
-                continue
-            scored = assessed.scored
             if measure.calibration:
                 rescored = np.array([entry.scores_under(measure.calibration) for entry in answers])
-                scored = calibrated(benchmark, measure.calibration).score(rescored)
-            figures[name].put(rows, column, scored, measure.estimator)
-        for at, (row, entry) in enumerate(zip(rows, answers, strict=True)):
-            notices = entry.warnings
-            if entry.deeper or entry.full_source == "logs":
-                estimate, deep_notices = deep_beside(_headline(assessed.scored, at), entry)
-                notices += deep_notices
-                if estimate:
-                    deep[row][benchmark.key] = estimate
-                    figures[DEEP].put_deep(row, column, estimate)
-            warnings[row] += [f"{benchmark.key}:{warning.code}" for warning in notices]
-        for code, flags in assessed.warned.items():
-            for at in np.flatnonzero(flags).tolist():
-                if not is_explained(code, answers[at]):
-                    warnings[rows[at]].append(f"{benchmark.key}:{code}")
+                figures[name].put(
+                    rows, column, calibrated(benchmark, measure.calibration).score(rescored), measure.estimator
+                )
+            elif measure.estimator != JOINT:
+                figures[name].put(rows, column, scored, measure.estimator)
 
+    keys = list(suite.benchmarks)
+    for row, estimates in enumerate(findings.deep if DEEP in measures else ()):
+        for key, estimate in estimates.items():
+            figures[DEEP].put_deep(row, keys.index(key), estimate)
     if suite.population and JOINT in measures and measured:
-        for (benchmark, member_rows, *_), scored in zip(
-            measured, joint_many(suite.population, measured, len(runs)), strict=True
-        ):
-            figures[JOINT].put(member_rows.tolist(), suite.members.index(benchmark), scored, JOINT)
+        for (benchmark, rows, *_), scored in zip(measured, joint_many(suite.population, measured, count), strict=True):
+            figures[JOINT].put(rows, keys.index(benchmark.key), scored, JOINT)
 
-    types = fact_types(suite)
-    kept = [bool(run.benchmarks) for run in runs]
-    facts = [_facts(*entry) for entry in zip(submissions, runs, warnings, deep, strict=True) if entry[1].benchmarks]
-    frames = {
-        name: figures[name].frame(suite, measure.estimator)[kept].reset_index(drop=True)
-        for name, measure in measures.items()
-    }
-    return {FACTS: pd.DataFrame(facts, columns=list(types)).astype(types), **frames}
+    frames = {name: figures[name].frame(suite, measure.estimator) for name, measure in measures.items()}
+    frames = {FACTS: fact_table(submissions, findings, headlines.mean(axis=1), suite), **frames}
+    return only_rows(frames, findings.benchmark_counts > 0)
+
+
+def only_rows(part: Part, is_kept: NDArray[np.bool_]) -> Part:
+    return part if is_kept.all() else {name: frame[is_kept].reset_index(drop=True) for name, frame in part.items()}

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from estimator import Interval, Suite
 from estimator.parameters.curves import Array
-from leaderboard.board.cache import Part
-from leaderboard.board.published import landmarks, published
-from leaderboard.board.scoring import FACTS, Measure, fact_types, margin_of, shift_of
+from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE, fact_types
+from leaderboard.board.published import landmarks, outliers, published
+from leaderboard.board.scoring import FACTS, Measure, Part, margin_of, shift_of
 from leaderboard.board.view import ANY, DEEP, SIZES, View
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.records import Submission
@@ -32,15 +32,22 @@ ROUNDING = 1e-12
 def _published_rows(suite: Suite) -> pd.DataFrame:
     rows, types = published(suite).reset_index(), fact_types(suite)
     rows = rows.assign(source="published", words=rows.model.str.lower(), ranked=True)
+    rows = rows.assign(**{PLAUSIBLE_SIZE: rows.parameters, IS_FLAGGED: rows.model.isin(outliers())})
     exact = {name(column): 0.0 for column in columns(suite) for name in (margin_of, shift_of)}
     return rows.reindex(columns=[*types, *columns(suite)]).astype(types).assign(**exact)
 
 
+def bounds_of(rows: pd.DataFrame, column: str) -> tuple[Array, Array]:
+    """Return the bounds of each row's interval, before they are stopped at 0 and 1."""
+    middle = rows[column].to_numpy(float) + np.nan_to_num(np.asarray(rows.get(shift_of(column), 0.0)))
+    margin = rows[margin_of(column)].to_numpy(float)
+    return middle - margin, middle + margin
+
+
 def _bounds(rows: pd.DataFrame) -> tuple[Array, Array]:
     """Return the bounds of each row's average; NaN for a row that is not ranked."""
-    middle = rows[AVERAGE].to_numpy(float) + np.nan_to_num(rows.get(shift_of(AVERAGE), 0.0))
-    middle, margin = np.where(rows.get("ranked", True), middle, np.nan), rows[margin_of(AVERAGE)].to_numpy(float)
-    return middle - margin, middle + margin
+    low, high = np.where(rows.get("ranked", True), bounds_of(rows, AVERAGE), np.nan)
+    return low, high
 
 
 def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tuple[Array, Array]:
@@ -75,6 +82,10 @@ class Snapshot:
                 del self._results[next(iter(self._results))]
             return result
 
+    @property
+    def has_published_average(self) -> bool:
+        return bool(published(self.suite)[AVERAGE].count())
+
     def calibration_name(self, estimator: str) -> str:
         calibration = self.measures[estimator].calibration
         return calibration.name if calibration else self.suite.calibration_name
@@ -94,7 +105,7 @@ class Snapshot:
 
         return self.remembered(("table", estimator), join)
 
-    def _of_source(self, source: str) -> NDArray[np.bool_]:
+    def of_source(self, source: str) -> NDArray[np.bool_]:
         def choose() -> NDArray[np.bool_]:
             rows = self.table(DEEP)
             submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
@@ -110,7 +121,7 @@ class Snapshot:
 
         def gather() -> tuple[Array, Array]:
             lows, highs = _bounds(self.table(estimator))
-            counted = self._of_source(source) & (lows == lows)
+            counted = self.of_source(source) & (lows == lows)
             return np.sort(lows[counted]), np.sort(highs[counted])
 
         return self.remembered(("field", estimator, source), gather)
@@ -129,11 +140,11 @@ class Snapshot:
         return self.remembered(("order", view.estimator, view.sort, view.order), sort)
 
     def matching(self, view: View) -> NDArray[np.bool_]:
-        rows, keep = self.table(view.estimator), self._of_source(view.source).copy()
+        rows, keep = self.table(view.estimator), self.of_source(view.source).copy()
         for word in set(view.search.lower().split()):
             keep &= rows.words.str.contains(word, regex=False).to_numpy(bool)
         if view.size != ANY:
-            keep &= rows.parameters.between(*SIZES[view.size][1:], inclusive="left").to_numpy()
+            keep &= rows[PLAUSIBLE_SIZE].between(*SIZES[view.size][1:], inclusive="left").to_numpy()
         for name, wanted in (("evidence", view.evidence), ("protocol", view.protocol)):
             if wanted != ANY:
                 keep &= (rows[name] == wanted).to_numpy(bool)
@@ -153,7 +164,7 @@ class Snapshot:
         return self.rows_at(view, self.positions(view))
 
     def count(self, source: str) -> int:
-        return int(self._of_source(source).sum())
+        return int(self.of_source(source).sum())
 
     def rank_of(self, average: Interval, is_on_board: bool, source: str = "featured") -> tuple[int, int, int]:
         """Return the best and the worst rank of an average, and the number of ranked rows, its own among them."""
@@ -175,7 +186,7 @@ class Snapshot:
         is_namesake = rows.model == submission.model
         if submission.run.step is not None and stem != submission.model:
             is_namesake |= rows.model.str.startswith(stem) & rows.step.notna()
-        namesakes = rows.take(np.flatnonzero(is_namesake.to_numpy(bool) & self._of_source("submitted")))
+        namesakes = rows.take(np.flatnonzero(is_namesake.to_numpy(bool) & self.of_source("submitted")))
         if len(namesakes) < 2:
             return namesakes
         is_theirs = (namesakes.account.fillna("") == (submission.account or "")) & (
@@ -188,7 +199,7 @@ class Snapshot:
         rows = self.table(DEEP)
         names = self.remembered("names", lambda: {name: rows[name].array for name in ("id", "model", "label")})
         others = self.remembered(
-            ("others", model), lambda: self._of_source("featured") & (rows.model != model).to_numpy(bool)
+            ("others", model), lambda: self.of_source("featured") & (rows.model != model).to_numpy(bool)
         )
         gaps = np.where(others, self.remembered("columns", self._columns)[column] - score, np.nan)
         nearest: list[Any] = []
