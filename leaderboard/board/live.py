@@ -1,18 +1,21 @@
 """Keep a snapshot in step with a store, scoring each submission once."""
 
 import threading
+from collections.abc import Collection, Container, Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from estimator import AnyCalibration, Suite
 from estimator.parameters.model import ESTIMATORS
-from leaderboard.board.cache import WORTH_KEEPING, Part, RowCache
-from leaderboard.board.scoring import FACTS, JOINT, Measure, score_rows
+from leaderboard.board.cache import WORTH_KEEPING, RowCache
+from leaderboard.board.scoring import FACTS, JOINT, Measure, Part, only_rows, score_rows
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import DEEP
+from leaderboard.records import Submission
 from leaderboard.stores import Contents
-from leaderboard.stores.base import Selection
+from leaderboard.stores.base import Head, Selection
 
 SCORED_AT_ONCE = 2_000
 
@@ -28,35 +31,72 @@ def measures_for(suite: Suite, official: AnyCalibration | None = None) -> dict[s
 class LiveBoard:
     def __init__(self, suite: Suite, official: AnyCalibration | None = None, cache: Path | None = None) -> None:
         self.measures, self.suite = measures_for(suite, official), suite
+        self._digests = {benchmark.digest for benchmark in suite}
         self._lock = threading.Lock()
         self._cache = cache and RowCache(cache, suite, self.measures)
         self._parts: list[Part] = self._cache.load() if self._cache else []
-        self._scored = {key for part in self._parts for key in part[FACTS].id}
+        self._scored = {key for part in self._parts for key in part[FACTS].id.tolist()}
+        self._ahead: list[Part] = []
         self._unkept = 0
         self._contents: Contents | None = None
-        self._snapshot = Snapshot({}, self.measures, [], suite)
+        self.without_submissions = self._snapshot = Snapshot({}, self.measures, [], suite)
 
     def of(self, contents: Contents) -> Snapshot:
+        """Return the board of these contents, and keep the cache up to date."""
+        snapshot = self.update(contents)
+        self.keep_cache()
+        return snapshot
+
+    def update(self, contents: Contents) -> Snapshot:
         with self._lock:
             if contents is not self._contents:
                 self._snapshot, self._contents = self._updated(contents), contents
             return self._snapshot
 
+    def keep_cache(self) -> None:
+        if not self._cache or self._unkept < WORTH_KEEPING:
+            return
+        with self._lock:
+            parts, self._unkept = list(self._parts), 0
+        self._cache.keep(parts)
+
+    def score_ahead(self, read: Collection[tuple[Head, Submission]]) -> None:
+        """Score submissions before the store's contents are known. The next update keeps those that are rows.
+
+        An amendment has to wait for that, since it belongs to whoever submitted the first version.
+        """
+        ours = self._on_this_board(head for head, _ in read)
+        new = [row for head, row in read if head.digests in ours and not head.target and head.id not in self._scored]
+        if new:
+            self._ahead.append(score_rows(new, self.measures, self.suite))
+
+    def _on_this_board(self, heads: Iterable[Head]) -> set[str]:
+        """Return the values of `Head.digests` that name any of the suite's benchmarks."""
+        return {listed for listed in {head.digests for head in heads} if not self._digests.isdisjoint(listed.split())}
+
     def _updated(self, contents: Contents) -> Snapshot:
-        heads, digests = contents.heads, {benchmark.digest for benchmark in self.suite}
-        ours = {listed for listed in {head.digests for head in heads.values()} if digests.intersection(listed.split())}
+        heads, scored_before = contents.heads, len(self._scored)
+        ours = self._on_this_board(heads.values())
         ids = {key: None for key in contents.rows if heads[key].digests in ours}
+        while self._ahead:
+            self._add_rows_among(self._ahead.pop(0), ids, heads)
         new = [key for key in ids if key not in self._scored]
         for start in range(0, len(new), SCORED_AT_ONCE):
             chunk = new[start : start + SCORED_AT_ONCE]
             self._add(score_rows([contents.rows[key] for key in chunk], self.measures, self.suite))
             self._scored.update(chunk)
-        self._unkept += len(new)
-        if self._cache and self._unkept >= WORTH_KEEPING:
-            self._cache.keep(self._parts)
-            self._unkept = 0
+        self._unkept += len(self._scored) - scored_before
         gone = self._scored.difference(ids) if len(self._scored) > len(ids) else set()
         return Snapshot(Selection(contents.rows.__getitem__, ids), self.measures, list(self._parts), self.suite, gone)
+
+    def _add_rows_among(self, part: Part, ids: Container[str], heads: Mapping[str, Head]) -> None:
+        """Add what was scored ahead, less withdrawn and replaced rows, and copies of a record that do not count."""
+        is_row = np.zeros(len(part[FACTS]), dtype=bool)
+        for at, (key, time) in enumerate(zip(part[FACTS].id.tolist(), part[FACTS].time.tolist(), strict=True)):
+            if key in ids and key not in self._scored and heads[key].created == time:
+                is_row[at] = True
+                self._scored.add(heads[key].id)  # the store's own string, so that the id is in memory once
+        self._add(only_rows(part, is_row))
 
     def _add(self, part: Part) -> None:
         """Add scored rows. Small parts are joined, so that there stay few; a large one is never copied."""

@@ -18,5 +18,9 @@ class UnloadedError(StoreError):
     """The board has not been read at all, so nothing is known of its rows."""
 
 
+class LoadingError(UnloadedError):
+    """The app has just started, and is still reading the board."""
+
+
 class SignInError(RefusedError):
     """The caller is not signed in, or no longer."""

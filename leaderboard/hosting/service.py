@@ -1,12 +1,14 @@
 """What can be done to a board, and who may do it. The page, the API and the command line all come through here."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from estimator import Run
-from leaderboard.common.errors import RefusedError, SignInError, StoreError, UnloadedError
+from leaderboard.common.deadline import end_within, seconds_until
+from leaderboard.common.errors import LoadingError, RefusedError, SignInError, StoreError, UnloadedError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting import planning
 from leaderboard.hosting.planning import Receipt as Receipt
@@ -18,6 +20,9 @@ from leaderboard.stores import Contents, Store, open_store
 from leaderboard.stores.base import Plan
 
 HOUR = 3600
+# How long a write waits for the rows to load. It leaves the rest of a request's time for the write itself.
+WRITE_PATIENCE_SECONDS = 20
+_STILL_LOADING = "The app has just started, and the board's rows are still loading."
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,32 @@ class Service:
     def __init__(self, settings: Settings, store: Store | None = None) -> None:
         self.settings = settings
         self.store = store or open_store(settings)
+        self._is_ready = threading.Event()
+        self._is_ready.set()
+
+    def start_loading(self) -> None:
+        """Note that the store's first reading is to come. Until `end_loading`, readers are not kept waiting for it."""
+        self._is_ready.clear()
+
+    def end_loading(self) -> None:
+        self._is_ready.set()
+
+    def wait_for_loading(self, seconds: float | None = None) -> bool:
+        """Wait until the first reading has ended, and return whether it has."""
+        return self._is_ready.wait(seconds)
+
+    @property
+    def is_loading(self) -> bool:
+        return not self._is_ready.is_set()
+
+    def last_copy(self) -> Contents:
+        """Return the board's last known contents, which may be none at all."""
+        return Contents(is_loaded=False) if self.is_loading else self.store.current()
 
     def contents(self) -> Contents:
         """Return the board's last known contents. Raises UnloadedError rather than show an unloaded board as empty."""
+        if self.is_loading:
+            raise LoadingError(_STILL_LOADING)
         contents = self.store.current()
         if not contents.is_loaded:
             cause = self.store.outage.cause if self.store.outage else "it has not been read yet"
@@ -74,7 +102,7 @@ class Service:
         """
         receipts = self._saving(drafts, account)
         try:
-            return receipts(self.store.current())
+            return receipts(self.last_copy())
         except (RefusedError, StoreError):
             return receipts(Contents())
 
@@ -113,6 +141,7 @@ class Service:
                 raise RefusedError("Only the account that submitted a row, or an admin, can withdraw it.")
             return Plan([Withdrawal.of(row.id, account)], [Receipt(row, is_new=False)])
 
+        self._wait_to_write()
         return self.store.write(plan)[0].submission
 
     def may_withdraw(self, submission: Submission, account: str | None) -> bool:
@@ -152,7 +181,12 @@ class Service:
             self._check_rate(account, contents, len(records))
             return Plan(records, receipts, [receipt.submission.id for receipt in receipts])
 
+        self._wait_to_write()
         return self.store.write(plan)
+
+    def _wait_to_write(self) -> None:
+        if not self.wait_for_loading(seconds_until(end_within(WRITE_PATIENCE_SECONDS))):
+            raise LoadingError(f"{_STILL_LOADING} Nothing was stored. Try again in a minute.")
 
     def _is_admin(self, account: str) -> bool:
         return account.lower() in self.settings.admins

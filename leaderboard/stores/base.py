@@ -39,6 +39,10 @@ class Head(NamedTuple):
         return cls(*facts, record.model, record.replaces, digests, path, offset, length)
 
 
+OnRead = Callable[[Head, Submission], None]
+"""Is handed a submission that a store has just decoded, and will not keep in memory."""
+
+
 class Selection(Mapping[str, Submission]):
     """Some of the submissions, each read only when it is looked up."""
 
@@ -221,5 +225,5 @@ class Store(Protocol):
     def current(self) -> Contents:
         """Return the latest contents that are known without asking the network."""
 
-    def watch(self) -> None:
-        """Keep `current` up to date from now on."""
+    def watch(self, *, on_read: OnRead | None = None) -> None:
+        """Read the store, and keep `current` up to date from now on. `on_read` hears of this first reading alone."""

@@ -18,7 +18,7 @@ from leaderboard.common.deadline import end_within, seconds_until
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Record
 from leaderboard.stores import layout
-from leaderboard.stores.base import Answer, Contents, Outage, Plan, Planner
+from leaderboard.stores.base import Answer, Contents, OnRead, Outage, Plan, Planner
 from leaderboard.stores.commits import CommitBudget
 from leaderboard.stores.dataset import Dataset
 from leaderboard.stores.doubts import Doubt, Doubts
@@ -106,8 +106,8 @@ class HubStore:
     def write(self, planner: Planner[Answer]) -> Answer:
         return self._carry_out(planner, needs_latest=True)
 
-    def watch(self, interval: float = POLL_SECONDS) -> None:
-        self._read_failure = "the Hub has not answered yet"
+    def watch(self, interval: float = POLL_SECONDS, *, on_read: OnRead | None = None) -> None:
+        self._read_failure, self._replica.on_read = "the Hub has not answered yet", on_read
         first_round = threading.Event()
 
         def poll() -> None:
@@ -118,7 +118,9 @@ class HubStore:
                 self._closed.wait(interval)
 
         threading.Thread(target=poll, name="tinyboard-poller", daemon=True).start()
-        first_round.wait(START_SECONDS)
+        if not first_round.wait(START_SECONDS) and self._replica.has_listing:
+            first_round.wait()  # the Hub answers, and the board is large
+        self._replica.on_read = None
 
     def close(self) -> None:
         """Stop watching, and wait for what is under way."""

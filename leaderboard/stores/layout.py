@@ -14,7 +14,7 @@ from typing import NamedTuple
 from estimator.errors import InputError
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Record, Submission, decode
-from leaderboard.stores.base import Contents, Head
+from leaderboard.stores.base import Contents, Head, OnRead
 
 FOLDERS = ("submissions", "withdrawals")
 _RECORD_PATH = re.compile(rf"({'|'.join(FOLDERS)})/[^/.][^/]*/[^/.][^/]*\.jsonl?")
@@ -58,14 +58,17 @@ class RecordFile(NamedTuple):
     skipped: tuple[str, ...]
 
 
-def parse_file(path: str, version: str, content: bytes) -> RecordFile:
+def parse_file(path: str, version: str, content: bytes, on_read: OnRead | None = None) -> RecordFile:
     heads, skipped, offset = [], [], 0
     for number, line in enumerate(lines_of(path, content), 1):
         try:
             record = decode(line, f"{path}, line {number}" if is_pack(path) else path)
-            heads.append(Head.of(record, path, offset, len(line)))
         except InputError as error:
             skipped.append(str(error))
+        else:
+            heads.append(Head.of(record, path, offset, len(line)))
+            if on_read and isinstance(record, Submission):
+                on_read(heads[-1], record)
         offset += len(line) + 1
     return RecordFile(version, len(content), tuple(heads), tuple(skipped))
 

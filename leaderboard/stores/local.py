@@ -14,7 +14,7 @@ from leaderboard.common import deadline
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Record, encode
 from leaderboard.stores import layout
-from leaderboard.stores.base import Answer, Contents, Head, Plan, Planner
+from leaderboard.stores.base import Answer, Contents, Head, OnRead, Plan, Planner
 from leaderboard.stores.index import Index
 from leaderboard.stores.layout import RecordFile
 
@@ -32,6 +32,7 @@ class LocalStore:
         self._index = Index(index)
         self._files = self._index.load()
         self._contents: Contents | None = None
+        self._on_read: OnRead | None = None
 
     def add(self, records: Sequence[Record]) -> None:
         self.write(lambda contents: Plan(layout.absent(records, contents), None))
@@ -74,8 +75,13 @@ class LocalStore:
         """Look only into the folders that have changed, which is quick enough for every request."""
         return self._scan(thorough=False)
 
-    def watch(self) -> None:
-        self.refresh()
+    def watch(self, *, on_read: OnRead | None = None) -> None:
+        with self._lock:
+            self._on_read = on_read
+            try:
+                self.refresh()
+            finally:
+                self._on_read = None
 
     def _scan(self, thorough: bool) -> Contents:
         with self._lock:
@@ -124,6 +130,6 @@ class LocalStore:
             version = f"{entry.stat().st_mtime_ns}-{entry.stat().st_size}"
             if path in self._files and self._files[path].version == version:
                 return self._files[path]
-            return layout.parse_file(path, version, Path(entry).read_bytes())
+            return layout.parse_file(path, version, Path(entry).read_bytes(), self._on_read)
         except OSError as error:
             return RecordFile("", 0, (), (f"{path}: cannot be read ({error.strerror}). Check its permissions.",))

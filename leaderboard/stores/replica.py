@@ -9,7 +9,7 @@ from pathlib import Path
 
 from leaderboard.records import Record
 from leaderboard.stores import layout, packing
-from leaderboard.stores.base import Contents, Head
+from leaderboard.stores.base import Contents, Head, OnRead
 from leaderboard.stores.card import dataset_card, updated_card
 from leaderboard.stores.commits import CommitBudget
 from leaderboard.stores.dataset import Dataset, blob_id
@@ -23,7 +23,7 @@ CARD = "README.md"
 
 
 class Replica:
-    """For one thread at a time, except that any may read `contents`."""
+    """For one thread at a time, except that any may read `contents` and `has_listing`."""
 
     def __init__(self, dataset: Dataset, folder: Path, budget: CommitBudget) -> None:
         self._dataset, self._budget = dataset, budget
@@ -33,6 +33,9 @@ class Replica:
         self._listing: dict[str, str] = {}
         self._files = self._index.load()
         self.contents = Contents(is_loaded=False)
+        self.on_read: OnRead | None = None
+        self.has_listing = False
+        """Whether the Hub has listed the dataset's files for this process, so that only they remain to be read."""
 
         listing, self.read_at = self._mirror.listing()
         copies = {path: self._from_mirror(path, blob) for path, blob in listing.items() if layout.is_record_path(path)}
@@ -43,7 +46,7 @@ class Replica:
 
     def _parsed(self, path: str, blob: str, content: bytes) -> RecordFile:
         known = self._files.get(path)
-        return known if known and known.version == blob else layout.parse_file(path, blob, content)
+        return known if known and known.version == blob else layout.parse_file(path, blob, content, self.on_read)
 
     def _from_mirror(self, path: str, blob: str) -> RecordFile | None:
         content = self._mirror.read(blob)
@@ -82,7 +85,7 @@ class Replica:
         if commit is None:
             self._adopt({}, {})
         elif commit != self.commit:
-            listing = self._dataset.listing(commit)
+            listing, self.has_listing = self._dataset.listing(commit), True
             paths = [
                 path for path in filter(layout.is_record_path, listing) if listing[path] != self._listing.get(path)
             ]

@@ -103,6 +103,7 @@ def add_api(page: gr.Blocks, context: Context) -> None:
     ) -> list:  # type: ignore[type-arg]
         """Return the board's rows, best first."""
         with _refusing():
+            context.service.wait_for_loading()
             board = context.board(suite)
             view = View.parse({"search": search, "estimator": estimator, "source": source}, board.measures, board.suite)
             positions = board.positions(view)[_count(offset, "offset") :]

@@ -14,6 +14,7 @@ from estimator.notices import excerpt
 from estimator.runs.run import in_best_suite
 from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard
+from leaderboard.board.loading import Loader
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import DEEP, View
 from leaderboard.common.errors import StoreError
@@ -32,11 +33,20 @@ class Context:
     service: Service
     boards: dict[str, LiveBoard]
     """By suite; the first is the one that the page opens on."""
+    loader: Loader
     files: UploadedFiles = field(default_factory=UploadedFiles)
     visits: Visits = field(default_factory=Visits)
 
     @classmethod
     def open(cls, settings: Settings, uploads: Path | None = None) -> "Context":
+        """Return a context whose boards are loaded."""
+        context = cls.unloaded(settings, uploads)
+        context.load()
+        return context
+
+    @classmethod
+    def unloaded(cls, settings: Settings, uploads: Path | None = None) -> "Context":
+        """Return a context that can serve the page at once, and says that rows are loading until `load` is done."""
         official = open_calibration(settings.official) if settings.official else None
         suites = [*([load_suite(settings.suite)] if settings.suite else []), *builtin_suites()]
         boards: dict[str, LiveBoard] = {}
@@ -45,12 +55,19 @@ class Context:
                 boards[suite.key] = LiveBoard(
                     suite, official if suite is DEFAULT_SUITE else None, settings.home / "cache"
                 )
-        context = cls(Service(settings), boards, UploadedFiles(uploads))
-        context.service.store.watch()
-        for live in boards.values():
-            live.of(context.service.store.current())
+        service = Service(settings)
+        service.start_loading()
+        context = cls(service, boards, Loader(service.store, boards.values()), UploadedFiles(uploads))
         threading.Thread(target=context._sweep, name="tinyboard-sweeper", daemon=True).start()
         return context
+
+    def load(self) -> None:
+        try:
+            self.loader.load()
+        finally:
+            self.service.end_loading()
+        for live in self.boards.values():
+            live.keep_cache()
 
     def _sweep(self) -> None:
         while True:

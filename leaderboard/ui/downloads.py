@@ -8,7 +8,8 @@ from starlette.routing import Route
 
 from estimator import InputError, TinyboardError
 from estimator.messages import worded
-from leaderboard.board.export import file_parts, objects_of
+from leaderboard.board.export import file_parts, has_room_for_scores, objects_of
+from leaderboard.board.large_csv import large_csv_parts
 from leaderboard.board.view import View
 from leaderboard.common.display import ON_PAGE
 from leaderboard.common.errors import StoreError
@@ -38,6 +39,7 @@ def download_route(context: Context) -> Route:
         file_format = request.path_params["format"]
         if file_format not in _BOARDS:
             return PlainTextResponse("Ask for board.csv or board.json.", 404)
+        context.service.wait_for_loading()
         try:
             board = context.board(request.query_params.get("suite"))
             view = View.parse(request.query_params, board.measures, board.suite)
@@ -47,8 +49,12 @@ def download_route(context: Context) -> Route:
         texts = (table[name].str.contains("[^ -~]").fillna(False).to_numpy(bool) for name in ("words", "note"))
         needs_mark = file_format == "csv" and any(is_non_ascii[positions].any() for is_non_ascii in texts)
         mark = _BYTE_ORDER_MARK if needs_mark else b""
-        parts = chain([mark], file_parts(objects_of(board, view, positions), file_format, board.suite))
-        return StreamingResponse(parts, headers=_attached(f"tinyboard.{file_format}"), media_type=_BOARDS[file_format])
+        if file_format == "csv" and not has_room_for_scores(board, positions):
+            parts = large_csv_parts(board, view, positions)
+        else:
+            parts = file_parts(objects_of(board, view, positions), file_format, board.suite)
+        headers = _attached(f"tinyboard.{file_format}")
+        return StreamingResponse(chain([mark], parts), headers=headers, media_type=_BOARDS[file_format])
 
     return Route("/download/board.{format}", download)
 
@@ -62,6 +68,8 @@ def report_route(context: Context) -> Route:
         keys = query.get("runs", "").split(",")[:MAX_REPORTED]
         if "batch" in query and keys[0] in visit.runs:
             keys = sorted(visit.batch(keys[0]), key=lambda key: visit.runs[key].order)
+        if not all(key in visit.runs for key in keys):
+            context.service.wait_for_loading()
         try:
             runs = [entry.run for key in keys if (entry := context.entry(key, visit))]
             if len(runs) < len(keys):

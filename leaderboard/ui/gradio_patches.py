@@ -4,12 +4,14 @@ If a new Gradio makes one lose its effect, tests/app/test_gradio_patches.py fail
 `python -m benchmarks.patches` measures those that save time; docs/architecture.md has the figures.
 """
 
+import importlib.util
 import inspect
 from collections.abc import Collection
 from copy import copy
 from typing import Any, Literal
 
 import gradio as gr
+from gradio import http_server
 from gradio.blocks import Block
 
 
@@ -56,6 +58,12 @@ def fill_in_defaults(page: gr.Blocks, routes: Collection[str]) -> None:
         return await preprocess(callback, [*arguments, *(parameter.value for parameter in omitted)], *others, **options)
 
     page.preprocess_data = with_defaults  # type: ignore[method-assign,assignment]
+
+
+def reload_only_with_spaces_package() -> None:
+    """Keep Gradio from starting a Space's hot reloading where its package is missing, which logs a traceback."""
+    if importlib.util.find_spec("spaces") is None:
+        http_server.watchfn_spaces = lambda reloader: None  # type: ignore[attr-defined]
 
 
 def hide_other_callbacks(page: gr.Blocks, routes: Collection[str]) -> None:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 import gradio as gr
 
 from estimator import TinyboardError
+from leaderboard.common.errors import LoadingError
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.api import ROUTES, add_api
 from leaderboard.ui.context import Context
@@ -44,8 +45,12 @@ _WITH_FORMS = ("score", "model")
 # On the other tabs, each run finds its own suite.
 _BY_SUITE = ("board", "items", "benchmarks", "method")
 STATUS_SECONDS = 20
-# While one of the visitor's writes is under way or in doubt.
+# While the rows are loading, or one of the visitor's writes is under way or in doubt.
 PENDING_SECONDS = 2
+# A small board loads within this time, and is then drawn once and whole.
+LOADING_PATIENCE_SECONDS = 1
+# links.js draws the tab again once the banner no longer says that rows are loading.
+_DRAWN_WITHOUT_ROWS = "<span data-drawn-without-rows></span>"
 # Gradio's own sweep of its files: how often to look, and the age at which they go.
 CACHE_SWEEP_SECONDS = (600, 3600)
 # The script comes with the masthead, which may be drawn after the page has loaded.
@@ -57,10 +62,16 @@ _ARRIVE = """async () => {
 
 def status(context: Context, visit: Visit | None = None) -> str:
     """Render the banner: what is wrong with the board, and what became of the visitor's unconfirmed writes."""
-    store, attempts = context.service.store, list(visit.attempts) if visit else []
+    service, attempts = context.service, list(visit.attempts) if visit else []
     for attempt in attempts:
-        attempt.catch_up(store.current)
-    banner = render("status", settings=context.service.settings, outage=store.outage, contents=store.current())
+        attempt.catch_up(service.last_copy)
+    banner = render(
+        "status",
+        settings=service.settings,
+        rows_read=context.loader.submissions_read if service.is_loading else None,
+        outage=service.store.outage,
+        contents=service.last_copy(),
+    )
     return banner + "".join(dict.fromkeys(attempt.doubt_message() for attempt in attempts if attempt.was_in_doubt))
 
 
@@ -98,7 +109,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             switch = html(elem_id="suites", min_width=200)
             if with_login:
                 gr.LoginButton(icon=None, size="md", scale=0, min_width=240)
-        banner = html(elem_id="status")
+        banner, redraw_mark = html(elem_id="status"), html(elem_id="redraw-mark")
         linked: dict[str, LinkedTab] = {}
         with gr.Tabs() as tabs:
             for name, title in TITLES.items():
@@ -109,16 +120,21 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         pending = gr.Timer(PENDING_SECONDS, active=False)
 
         def status_updates(visit: Visit) -> Updates:
-            text = status(context, visit)
-            return {banner: text, pending: gr.update(active=any(attempt.is_pending for attempt in visit.attempts))}
+            is_loading, text = context.service.is_loading, status(context, visit)
+            is_pending = is_loading or any(attempt.is_pending for attempt in visit.attempts)
+            return {banner: text, pending: gr.update(active=is_pending)}
 
         def follow(event: gr.EventData, request: gr.Request, profile: gr.OAuthProfile | None) -> Updates:
             query = dict(parse_qsl(str(event.query), keep_blank_values=True))
             name, is_typing = _tab_of(query), bool(getattr(event, "byControl", False))
             visit = _visit_of(context, request, event)
+            has_rows = context.service.wait_for_loading(LOADING_PATIENCE_SECONDS)
             updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
+            updates[redraw_mark] = "" if has_rows else _DRAWN_WITHOUT_ROWS
             try:
                 return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
+            except LoadingError:
+                return updates | linked[name].refused(message("hint", "This will show once the rows have loaded."))
             except TinyboardError as error:
                 return updates | linked[name].refused(message("error", error))
 
@@ -132,7 +148,8 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         def leave(request: gr.Request) -> None:
             context.visits.leave(request.session_hash)
 
-        outputs = [tabs, banner, pending, switch, *(output for tab in linked.values() for output in tab.outputs)]
+        outputs = [tabs, banner, redraw_mark, pending, switch]
+        outputs += [output for tab in linked.values() for output in tab.outputs]
         page.load(None, js=_ARRIVE)
         page.unload(leave)
         on([links.click], follow, [], outputs)

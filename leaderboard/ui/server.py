@@ -11,10 +11,12 @@ from typing import Any
 
 import gradio as gr
 from starlette.middleware import Middleware
+from threadpoolctl import threadpool_limits
 
 from estimator import InputError
 from estimator.readers.files.limits import MAX_BYTES
 from leaderboard.common.settings import Settings
+from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import ArrivalClock
 from leaderboard.ui.context import Context
 from leaderboard.ui.downloads import download_route, report_route
@@ -59,24 +61,20 @@ def _own_upload_folder() -> Path:
     return folder
 
 
-def launch(settings: Settings, block: bool = True) -> gr.Blocks:
-    gc.disable()  # a large board is many small objects that stay, and collecting among them doubles its start
-    try:
-        context = Context.open(settings, _own_upload_folder())
-    finally:
-        gc.freeze()
-        gc.enable()
-    for reason in context.service.store.current().skipped:
-        print(f"Skipped, and left in place: {reason}", file=sys.stderr)
+def _serve(context: Context) -> gr.Blocks:
+    """Start serving the page from other threads, and return."""
+    settings = context.service.settings
     # Off a Space, Gradio's sign-in is a mock.
     with_login = settings.on_space and os.environ.get("SYSTEM") == "spaces" and "OAUTH_CLIENT_ID" in os.environ
     page = build_page(context, with_login).queue(default_concurrency_limit=CALLBACKS_AT_ONCE)
     launched[:] = [page]
     newer: dict[str, Any] = {"run_history": False} if "run_history" in inspect.signature(page.launch).parameters else {}
+    os.environ.pop("GRADIO_DEBUG", None)  # with it, Gradio would not return, and the rows would never load
+    gradio_patches.reload_only_with_spaces_package()
     try:
         page.launch(
             server_name=os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0" if settings.on_space else "127.0.0.1"),
-            prevent_thread_lock=not block,
+            prevent_thread_lock=True,
             max_threads=THREADS,
             max_file_size=MAX_BYTES,
             theme=_theme(),
@@ -94,4 +92,22 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
         )
     except OSError as error:
         raise InputError("The app's port is taken, or its address is wrong. Set another GRADIO_SERVER_PORT.") from error
+    return page
+
+
+def launch(settings: Settings, block: bool = True) -> gr.Blocks:
+    """Serve the page, and then load the board's rows. With `block`, go on until the app is stopped."""
+    threadpool_limits(1)  # on products this small, more threads only keep the cores from the visitors
+    gc.disable()  # a large board is many small objects that stay, and collecting among them doubles its start
+    try:
+        context = Context.unloaded(settings, _own_upload_folder())
+        page = _serve(context)
+        context.load()
+    finally:
+        gc.freeze()
+        gc.enable()
+    for reason in context.service.last_copy().skipped:
+        print(f"Skipped, and left in place: {reason}", file=sys.stderr)
+    if block:
+        page.block_thread()
     return page

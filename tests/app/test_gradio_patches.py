@@ -6,6 +6,7 @@ from unittest import mock
 
 import gradio as gr
 import pytest
+from gradio import http_server, utils
 from gradio.state_holder import SessionState
 
 from leaderboard.ui import gradio_patches
@@ -74,3 +75,11 @@ def test_only_the_routes_are_in_the_api():
     assert listed() > {"route"}
     gradio_patches.hide_other_callbacks(page, ["route"])
     assert listed() == {"route"}
+
+
+def test_a_space_starts_no_hot_reloading_without_its_package(monkeypatch):
+    monkeypatch.setattr(http_server, "watchfn_spaces", utils.watchfn_spaces)  # an earlier test may have patched it
+    with pytest.raises(RuntimeError, match="`spaces` package"):
+        http_server.watchfn_spaces(None)
+    gradio_patches.reload_only_with_spaces_package()
+    assert http_server.watchfn_spaces(None) is None

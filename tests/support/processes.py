@@ -5,7 +5,9 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -36,12 +38,18 @@ class App:
         self._environment = os.environ | {name: str(value) for name, value in (defaults | variables).items()}
 
     def __enter__(self):
+        self.start()
+        with suppress(urllib.error.HTTPError):  # the board may be out of reach
+            self.get("/download/board.csv?search=~")  # it is answered once the rows have loaded
+        return self
+
+    def start(self):
+        """Return as soon as the page is served, when the rows may still be loading."""
         with self.log.open("a") as log:
             command = [sys.executable, "-u", "app.py"]
             self._process = subprocess.Popen(command, cwd=ROOT, env=self._environment, stdout=log, stderr=log)
         self.pid = self._process.pid
         eventually(self._answers, 900)
-        return self
 
     def __exit__(self, *_):
         self._process.kill()

@@ -137,7 +137,7 @@ class AmendForm:
     def _attempt(
         self, kind: Kind, key: str, write: Callable[[], list[Receipt]], request: gr.Request, account: str | None
     ) -> Iterator[Updates]:
-        visit, contents = self._context.visit(request), self._service.store.current()
+        visit, contents = self._context.visit(request), self._service.last_copy()
         head = contents.heads.get(contents.latest(key))
         attempt = Attempt(kind, str(head.model) if head else "this row", [key])
         yield self._asking(False) | {self._outcome: outcome_of(attempt)}
