@@ -20,7 +20,8 @@ SOURCES = {
     "all": "Submitted and all published",
 }
 SIZES = {
-    "0-1b": ("Under 1B", 0.0, 1e9),
+    "0-0.5b": ("Under 500M", 0.0, 5e8),
+    **{f"0-{limit}b": (f"Under {limit}B", 0.0, limit * 1e9) for limit in (1, 2, 3, 5, 10, 15, 35)},
     "1-4b": ("1B to 4B", 1e9, 4e9),
     "4-10b": ("4B to 10B", 4e9, 1e10),
     "10-35b": ("10B to 35B", 1e10, 3.5e10),
@@ -28,7 +29,8 @@ SIZES = {
 }
 SORTS = ("model", "parameters", "evidence", "created")
 PAGE_ROWS = 25
-MAX_SEARCH = 200
+# Longer than a name, a label and an account together, so that a longer search could match nothing.
+MAX_SEARCH = 1_000
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,20 @@ class View:
         page = given.pop("page_no", "1")
         if not (page.isascii() and page.isdigit() and len(page) < 9):
             raise InputError(f"`page_no` cannot be {excerpt(page)}. Give a number from 1 up.")
-        given["search"] = given.get("search", "")[:MAX_SEARCH]
+        if (length := len(given.get("search", ""))) > MAX_SEARCH:
+            raise InputError(f"`search` has {length:,} characters. Give at most {MAX_SEARCH:,}.")
         return cls(**given, page_no=max(int(page), 1))
+
+    @property
+    def size_in_words(self) -> str:
+        return SIZES[self.size][0].replace("Under", "under")
 
     @property
     def filters(self) -> dict[str, str]:
         """The choices that hide rows, in words, by field."""
         words = {
             "search": self.search.strip() and f"search “{self.search}”",
-            "size": self.size != ANY and f"size {SIZES[self.size][0].lower().replace('b', 'B')}",
+            "size": self.size != ANY and f"size {self.size_in_words}",
             "evidence": EVIDENCE.get(self.evidence),
             "protocol": PROTOCOLS.get(self.protocol),
             "source": self.source in ("submitted", "published") and SOURCES[self.source].lower(),

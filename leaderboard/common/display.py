@@ -29,6 +29,7 @@ FULL_SOURCES = {
     "published": "published under this name",
     "mixed": "from several sources",
 }
+ORIGINAL_SCORES = "Published for the original model. This run may be of other weights, so they are not its own."
 # Warnings that cast doubt on a row of the board, in a word or two.
 DOUBTS = {
     "order": "order in doubt",
@@ -119,11 +120,14 @@ def rests_on(score: Interval) -> str:
 
 
 def reach(interval: Interval) -> str:
-    """Write an interval's margin as ±, or each side alone where they differ."""
+    """Write an interval's margin as ±, or each side alone where they differ. A side of no length is left out."""
     if is_exact(interval):
         return "exact"
     below, above = percent(interval.value - interval.low), percent(interval.high - interval.value)
-    return f"±{above}" if below == above else f"−{below} +{above}"
+    if below == above:
+        return f"±{above}"
+    sides = (("−", below), ("+", above))
+    return " ".join(sign + side for sign, side in sides if float(side))
 
 
 def size(parameters: float) -> str:

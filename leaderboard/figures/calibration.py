@@ -21,7 +21,7 @@ def estimate_against_truth(benchmark: str | Benchmark) -> Figure:
         hovertemplate="%{text}<br>true %{x:.1f}, estimated %{y:.1f}<extra></extra>",
     )
     x, y = (score_axis(title) | {"range": ends} for title in ("True full score (%)", "Estimate (%)"))
-    return figure([models, style.diagonal(ends)], 440, x, y)
+    return figure([models, style.diagonal(ends)], 440, x, y, heading="Estimate against full score")
 
 
 def response_curve(benchmark: str | Benchmark, position: int, answers: Answers | None = None) -> Figure | None:
@@ -45,4 +45,5 @@ def response_curve(benchmark: str | Benchmark, position: int, answers: Answers |
         line = {"color": style.ORANGE, "dash": "dash"}
         traces.append(dots(name="This run’s ability", x=run_ability * 2, y=[0, 100], mode="lines", line=line))
     ability = style.titled("Ability (0 is the typical reference model)")
-    return figure(traces, 300, ability, score_axis("Chance of a right answer (%)"), showlegend=True)
+    chance = score_axis("Chance of a right answer (%)")
+    return figure(traces, 300, ability, chance, heading=f"Who answers item {position} correctly", showlegend=True)

@@ -1,6 +1,7 @@
 """Figures of a few runs, which are told apart by a letter as well as by colour."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from estimator import Scorecard
 from leaderboard.figures import style
@@ -41,7 +42,8 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
     keys = [key for key in titles if any(key in entry.scores for entry in entries.values())]
     rows = {"type": "category", "categoryarray": [titles[key] for key in keys], "autorange": "reversed"}
     height = 130 + len(keys) * (14 + 17 * len(entries))
-    return figure(bars, height, score_axis("Estimate (%), with 95% interval"), rows, barmode="group", showlegend=True)
+    scores = score_axis("Estimate (%), with 95% interval")
+    return figure(bars, height, scores, rows, heading="Scores side by side", barmode="group", showlegend=True)
 
 
 def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
@@ -71,4 +73,5 @@ def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
     }
     legend = {"orientation": "h", "x": 0, "y": -0.1, "yanchor": "top"}
     margin = {"l": 72, "r": 72, "t": 36, "b": 36}
-    return figure(outlines, 400 + 20 * len(entries), {}, {}, polar=polar, legend=legend, margin=margin, dragmode=False)
+    layout: dict[str, Any] = {"polar": polar, "legend": legend, "margin": margin, "dragmode": False}
+    return figure(outlines, 400 + 20 * len(entries), {}, {}, heading="Strengths by benchmark", **layout)

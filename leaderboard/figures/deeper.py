@@ -60,4 +60,5 @@ def closing_intervals(card: Scorecard) -> Figure | None:
         for trace in _traces(card.titles[key], _intervals_by_count(card, key), _COLOURS[number % len(_COLOURS)])
     ]
     items = titled("Items asked") | {"type": "log", "tickvals": _TICKS, "ticktext": [f"{tick:,}" for tick in _TICKS]}
-    return figure(traces, 360, items, titled("Score (%), with 95% interval"), showlegend=True)
+    scores = titled("Score (%), with 95% interval")
+    return figure(traces, 360, items, scores, heading="How more items narrow the interval", showlegend=True)

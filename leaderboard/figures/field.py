@@ -1,7 +1,6 @@
 """The whole board at a glance. A point's `customdata` is the link that it leads to."""
 
-import math
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -10,173 +9,190 @@ import numpy as np
 import pandas as pd
 
 from estimator import Suite
-from leaderboard.board.published import published, published_suite
-from leaderboard.board.scoring import margin_of, shift_of
-from leaderboard.board.snapshot import Snapshot
-from leaderboard.board.view import ANY, DEEP, View
+from estimator.parameters.curves import Array
+from leaderboard.board.by_size import BySize
+from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
+from leaderboard.board.published import published, published_size
+from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
+from leaderboard.board.view import ANY, DEEP, SIZES, View
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
+from leaderboard.figures.layers import Trace, under
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
-HEIGHT = 330
-_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
-# The published size of a quantised or merged model is often wrong by more than this factor.
-SIZE_TOLERANCE = 2.0
-# No published model under a billion parameters reaches this average.
-TINY, TINY_AT_MOST = 0.9e9, 0.42
-_SIZES = {"10M": 1e7, "100M": 1e8, "1B": 1e9, "10B": 1e10, "100B": 1e11, "1T": 1e12}
-_LAYOUT = {
-    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 12}},
-    "showlegend": True,
-}
+HEIGHT = 305
+# A size axis over more powers of ten than this has ticks at 1 and 3 alone, so that they can be read on a phone.
+MAX_FINELY_TICKED_POWERS = 2.2
+_HIGHLIGHTED, _BACKGROUND = {"color": style.BLUE, "size": 9}, {"color": style.FAINT, "size": 5}
+_LEGEND = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 12}, "traceorder": "normal"}
 
 
-def is_plausible(name: str, parameters: float, average: float = math.nan) -> bool:
-    """Return whether a size agrees with the one in the model's name or, without one, with its published average."""
-    named = [
-        float(size) * int(experts or 1) * (1e9 if unit in "bB" else 1e6)
-        for experts, size, unit in _SIZE_IN_NAME.findall(name)
-    ]
-    if not 1e6 <= parameters <= 1e13 or (parameters < TINY and average > TINY_AT_MOST):
-        return False
-    return not named or any(size / SIZE_TOLERANCE <= parameters <= size * SIZE_TOLERANCE for size in named)
-
-
-@lru_cache(64)
-def _plausible_published(suite: Suite) -> np.ndarray:
-    table = published(suite)
-    averages = published(published_suite())[AVERAGE].reindex(table.index)
-    return np.array(list(map(is_plausible, table.index, table.parameters, averages)), dtype=bool)
-
-
-def _names(rows: pd.DataFrame) -> list[str]:
-    labels = rows.label.fillna("").tolist()
-    return [
-        style.as_text(f"{model} ({label})" if label else model)
-        for model, label in zip(rows.model.tolist(), labels, strict=True)
-    ]
-
-
-def _bars(rows: pd.DataFrame, column: str) -> dict[str, Any]:
-    value, margin = rows[column].to_numpy(float), rows[margin_of(column)].to_numpy(float)
-    middle = value + np.nan_to_num(rows[shift_of(column)].to_numpy(float))
-    sides = {"array": np.minimum(middle + margin, 1) - value, "arrayminus": value - np.maximum(middle - margin, 0)}
-    look = {"symmetric": False, "color": "rgba(42,139,203,0.55)", "thickness": 1.2, "width": 0}
-    return {name: points(side) for name, side in sides.items()} | look
-
-
-def _frontier(sizes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return the models that beat every smaller one."""
-    order = np.lexsort((-scores, sizes))
-    return order[scores[order] > np.maximum.accumulate(np.append(-1.0, scores[order][:-1]))]
-
-
-def _some(positions: np.ndarray, most: int) -> np.ndarray:
+def _some(positions: Positions, most: int) -> Positions:
     return positions[style.thinned(len(positions), most)]
-
-
-def _published_behind(board: Snapshot, view: View) -> list[dict[str, Any]]:
-    table = published(board.suite)
-    kept = _plausible_published(board.suite) & table[view.plot].notna().to_numpy()
-    # They stay behind a search, since they are what its rows are measured against.
-    kept &= board.matching(View(source="published", size=view.size))[len(board.table(DEEP)) - len(table) :]
-    models, sizes, scores = (
-        table.index.to_numpy()[kept],
-        table.parameters.to_numpy()[kept],
-        table[view.plot].to_numpy()[kept],
-    )
-
-    def trace(name: str, at: np.ndarray) -> dict[str, Any]:
-        return dots(
-            name=name,
-            x=sizes[at].tolist(),
-            y=points(scores[at]),
-            text=[style.as_text(model) for model in models[at]],
-            customdata=[hub_page(model) or "" for model in models[at]],
-            hovertemplate="%{text}: %{y:.1f}<extra></extra>",
-        )
-
-    # Every size keeps some of its models, although most are of one size.
-    bands = np.digitize(np.log10(sizes), np.arange(7, 12, 0.15))
-    some = [_some(np.flatnonzero(bands == band), MAX_PUBLISHED // 20) for band in np.unique(bands)]
-    cloud = trace("Published", np.concatenate([np.empty(0, dtype=int), *some])) | {
-        "marker": {"color": style.FAINT, "size": 5}
-    }
-    line = {"color": style.ORANGE, "width": 1.5, "shape": "hv"}
-    look = {"mode": "lines+markers", "line": line, "marker": {"color": style.ORANGE, "size": 5}}
-    return [cloud, trace("Best for its size", _frontier(sizes, scores)) | look] if len(sizes) else []
-
-
-def _submitted(board: Snapshot, view: View, *needed: str) -> np.ndarray:
-    table, positions = board.table(view.estimator), board.positions(view)
-    known = np.logical_and.reduce([table[name].notna().to_numpy() for name in ("id", *needed)])
-    return positions[known[positions]]
 
 
 def _label(name: str, shown: int, every: int) -> str:
     return name if shown == every else f"{name} ({shown:,} of {every:,})"
 
 
-def score_against_size(board: Snapshot, view: View) -> Figure:
-    column, every = view.plot, _submitted(board, view, view.plot, "parameters")
-    wanted = ["id", "model", "label", "parameters", column, margin_of(column), shift_of(column)]
-    rows = board.table(view.estimator)[wanted].take(_some(every, MAX_SUBMITTED))
-    name = _label("Submitted", len(rows), len(every))
-    rows = rows[np.array(list(map(is_plausible, rows.model.tolist(), rows.parameters.tolist())), dtype=bool)]
-    submitted = dots(
-        name=name,
-        x=rows.parameters.tolist(),
-        y=points(rows[column]),
-        error_y=_bars(rows, column),
-        marker={"color": style.BLUE, "size": 9},
-        text=_names(rows),
-        customdata=[f"?model={key}" for key in rows.id.tolist()],
-        hovertemplate="%{text}: %{y:.1f}<extra></extra>",
+def _numbers(table: pd.DataFrame, column: str, positions: Positions) -> Array:
+    return table[column].to_numpy(float)[positions]
+
+
+@lru_cache(64)
+def _published_names(suite: Suite) -> list[tuple[str, str]]:
+    return [(style.as_text(model), hub_page(model) or "") for model in published(suite).index.tolist()]
+
+
+def _names(board: Snapshot, positions: Positions) -> Trace:
+    """Return the rows' names and links."""
+    table, of_published = board.table(DEEP), _published_names(board.suite)
+    first_published = len(table) - len(of_published)
+    submitted = positions[positions < first_published]
+    texts = (table[name].array.take(submitted).to_numpy(object, na_value="") for name in ("id", "model", "label"))
+    of_submitted = {
+        at: (style.as_text(f"{model} ({label})" if label else model), f"?model={key}")
+        for at, key, model, label in zip(submitted.tolist(), *texts, strict=True)
+    }
+    pairs = [of_submitted.get(at) or of_published[at - first_published] for at in positions.tolist()]
+    return {"text": [name for name, _ in pairs], "customdata": [link for _, link in pairs]}
+
+
+def _bars(table: pd.DataFrame, column: str, positions: Positions) -> dict[str, Any]:
+    value, (low, high) = _numbers(table, column, positions), bounds_of(table, column)
+    sides = {"array": np.minimum(high[positions], 1) - value, "arrayminus": value - np.maximum(low[positions], 0)}
+    look = {"symmetric": False, "color": "rgba(42,139,203,0.55)", "thickness": 1.2, "width": 0}
+    return {name: points(side) for name, side in sides.items()} | look
+
+
+def _board_figure(heading: str, traces: Sequence[Trace], x: dict[str, Any], y: dict[str, Any]) -> Figure:
+    in_the_middle = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5, "showarrow": False}
+    is_empty = not any(trace["mode"] == "markers" for trace in traces)
+    notes = [in_the_middle | {"text": "No model to draw in this view"}] * is_empty
+    return figure(traces, HEIGHT, x, y, heading=heading, legend=_LEGEND, showlegend=True, annotations=notes)
+
+
+def _of_size(view: View) -> str:
+    return "" if view.size == ANY else f", {view.size_in_words}"
+
+
+def _size_axis(sizes: Sequence[float], size: str) -> dict[str, Any]:
+    """Return an axis for these sizes or, if there are none, for the range of the size filter."""
+    low, high = np.log10([min(sizes), max(sizes)] if sizes else np.clip(SIZES.get(size, ("", 0, 1e11))[1:], 1e8, 1e11))
+    padding = max(0.04 * (high - low), 0.2 - (high - low) / 2)
+    factors = (
+        (1, 3) if high - low > MAX_FINELY_TICKED_POWERS else (1, 2, 3, 5) if high - low > 1 else (1, 1.5, 2, 3, 4, 5, 7)
     )
-    behind = _behind(board, view.plot, view.size)
-    x = titled("Parameters") | {"type": "log", "tickvals": list(_SIZES.values()), "ticktext": list(_SIZES)}
-    return figure(
-        [*behind, submitted], HEIGHT, x, titled(f"{style.as_text(columns(board.suite)[column])} (%)"), **_LAYOUT
+    units = {"M": 1e6, "B": 1e9, "T": 1e12}
+    ticks = {
+        f"{factor * power:g}{letter}": factor * power * unit
+        for letter, unit in units.items()
+        for power in (1, 10, 100)
+        for factor in factors
+    }
+    look = {"type": "log", "tickvals": list(ticks.values()), "ticktext": list(ticks), "tickfont": {"size": 11}}
+    return titled("Parameters") | look | {"range": [float(low - padding), float(high + padding)]}
+
+
+def _score_axis(title: str, highlighted: Trace, *others: Trace) -> dict[str, Any]:
+    """Return an axis that holds every dot, and the intervals of the highlighted ones."""
+    values, bars = np.array(highlighted["y"]), highlighted["error_y"]
+    scores = np.concatenate([values + bars["array"], values - bars["arrayminus"], *(trace["y"] for trace in others)])
+    return titled(title) | {"range": [float(scores.min()) - 3, float(scores.max()) + 3] if len(scores) else [0, 100]}
+
+
+def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
+    table, title = board.table(view.estimator), style.as_text(columns(board.suite)[view.plot], 24)
+
+    def trace(name: str, positions: Positions, **look: Any) -> Trace:
+        x, y = _numbers(table, PLAUSIBLE_SIZE, positions).tolist(), points(_numbers(table, view.plot, positions))
+        hover = "%{text}: %{y:.1f}<extra></extra>"
+        return dots(name=name, x=x, y=y, hovertemplate=hover, **_names(board, positions), **look)
+
+    drawn = np.union1d(_some(rows.submitted, MAX_SUBMITTED), np.intersect1d(rows.submitted, rows.frontier))
+    name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
+    symbols = np.where(table[IS_FLAGGED].to_numpy(bool)[drawn], "circle-open", "circle").tolist()
+    submitted = trace(name, drawn, marker=_HIGHLIGHTED | {"symbol": symbols}, error_y=bars)
+    frontier = trace("Best for its size", rows.frontier, marker={"color": style.ORANGE, "size": 6})
+    # Every size keeps some of its models, although most are of one size.
+    bands = np.digitize(np.log10(_numbers(table, PLAUSIBLE_SIZE, rows.published)), np.arange(7, 12, 0.15))
+    some = [_some(rows.published[bands == band], MAX_PUBLISHED // 20) for band in np.unique(bands)]
+    cloud = trace("Published", np.concatenate([np.empty(0, dtype=int), *some]), marker=_BACKGROUND)
+
+    x = _size_axis([*cloud["x"], *frontier["x"], *submitted["x"]], view.size)
+    y = _score_axis(f"{title} (%)", submitted, frontier, cloud)
+    line = {"color": style.ORANGE, "width": 1.5, "shape": "hv"}
+    steps = dots(name=frontier["name"], x=frontier["x"], y=frontier["y"], mode="lines", line=line, hoverinfo="skip")
+    traces = [
+        *under(cloud, [frontier, submitted], x, y),
+        *([steps | {"legendgroup": steps["name"]}] if steps["x"] else []),
+        *(part | {"legendgroup": steps["name"], "showlegend": False} for part in under(frontier, [submitted], x, y)),
+        *([submitted] if submitted["x"] else []),
+    ]
+    return _board_figure(f"{title} by size{_of_size(view)}", traces, x, y)
+
+
+def _submitted_with(board: Snapshot, view: View, *needed: str) -> Positions:
+    table, positions = board.table(view.estimator), board.positions(view)
+    has_all = np.logical_and.reduce(
+        [board.of_source("submitted"), *(table[name].notna().to_numpy() for name in needed)]
     )
+    return positions[has_all[positions]]
 
 
-_BEHIND: dict[tuple[Suite, str, str], list[dict[str, Any]]] = {}
+def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
+    """Draw a strip of scores for each benchmark. It needs no sizes, and no model has to have every benchmark."""
+    table, titles = board.table(view.estimator), columns(board.suite)
+    keys = [key for key in titles if key != AVERAGE or (len(board.suite) > 1 and table[key].count())]
+    is_published = board.matching(View(source="published", size=view.size))
 
+    def strips(name: str, every: list[Positions], most: int, offset: float) -> tuple[Trace, list[Positions]]:
+        drawn = [_some(positions, max(most // len(keys), 2)) for positions in every]
+        x = points(
+            np.concatenate([_numbers(table, key, positions) for key, positions in zip(keys, drawn, strict=True)])
+        )
+        y = [row + offset for row, positions in enumerate(drawn) for _ in positions]
+        name, hover = _label(name, len(x), sum(map(len, every))), "%{text}: %{x:.1f}<extra></extra>"
+        return dots(name=name, x=x, y=y, hovertemplate=hover, **_names(board, np.concatenate(drawn))), drawn
 
-def _behind(board: Snapshot, column: str, size: str = ANY) -> list[dict[str, Any]]:
-    """Return the published models' traces. Submissions do not change them, so they are drawn once."""
-    if (board.suite, column, size) not in _BEHIND:
-        _BEHIND[board.suite, column, size] = _published_behind(board, View(plot=column, size=size))
-    return _BEHIND[board.suite, column, size]
+    with_score = [np.flatnonzero(is_published & table[key].notna().to_numpy()) for key in keys]
+    cloud, _ = strips("Published", with_score, MAX_PUBLISHED, 0)
+    submitted, drawn = strips("Submitted", [_submitted_with(board, view, key) for key in keys], MAX_SUBMITTED, -0.3)
+    bars = [_bars(table, key, positions) for key, positions in zip(keys, drawn, strict=True)]
+    sides = {side: [length for bar in bars for length in bar[side]] for side in ("array", "arrayminus")}
+    submitted |= {"marker": _HIGHLIGHTED, "error_x": bars[0] | sides}
+    x, y = style.score_axis(), style.named_rows([titles[key] for key in keys])
+    traces = [*under(cloud | {"marker": _BACKGROUND}, [submitted], x, y), *([submitted] if submitted["x"] else [])]
+    return _board_figure(f"Scores by benchmark{_of_size(view)}", traces, x, y)
 
 
 @lru_cache(256)
-def _reference(suite: Suite, column: str) -> dict[str, Any]:
-    chosen = [benchmark for benchmark in suite if column in (AVERAGE, benchmark.key)]
-    runs = [
-        (
-            f"{style.as_text(reference['model'][at])}, {style.as_text(benchmark.title)}",
-            reference["full"][at],
-            reference["estimate"][at],
+def _reference(suite: Suite, column: str, estimator: str, size: str) -> Trace:
+    """Return the held-out estimates of the models that calibrated the suite."""
+    chosen = [benchmark for benchmark in suite if column in (AVERAGE, benchmark.key) and benchmark.reference]
+    is_measured = all(estimator in benchmark.reference for benchmark in chosen)
+    names, full, estimates = [], [], []
+    for benchmark in chosen:
+        reference = benchmark.reference
+        sizes = np.array(list(map(published_size, reference["model"])))
+        of_size = (
+            np.arange(len(sizes))
+            if size == ANY
+            else np.flatnonzero((SIZES[size][1] <= sizes) & (sizes < SIZES[size][2]))
         )
-        for benchmark in chosen
-        if (reference := benchmark.reference)
-        for at in style.thinned(len(reference["model"]), MAX_REFERENCE // len(chosen))
-    ]
-    return dots(
-        name="Models left out of the fit",
-        x=points([full for _, full, _ in runs]),
-        y=points([estimate for *_, estimate in runs]),
-        text=[name for name, *_ in runs],
-        marker={"color": style.FAINT, "size": 5},
-        hovertemplate="%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>",
-    )
+        for at in _some(of_size, max(MAX_REFERENCE // len(chosen), 2)).tolist():
+            names.append(f"{style.as_text(reference['model'][at])}, {style.as_text(benchmark.title)}")
+            full.append(reference["full"][at])
+            estimates.append(reference[estimator if is_measured else "estimate"][at])
+    name = "Left out of the fit" + ("" if is_measured or estimator == "value" else " (headline estimate)")
+    hover = "%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>"
+    return dots(name=name, x=points(full), y=points(estimates), text=names, marker=_BACKGROUND, hovertemplate=hover)
 
 
 def estimate_against_full(board: Snapshot, view: View) -> Figure:
-    """Draw estimates against full scores.
+    """Draw estimates against full scores. The full score of a checkpoint's or a quantisation's original is not its own.
 
     For the average, each benchmark of a row is a point, since few rows have every full score. A deeper score is no
     estimate to check against a full one, which it may be, so the headline estimate stands in for it.
@@ -184,24 +200,27 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
     view = replace(view, estimator="value") if view.estimator == DEEP else view
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
-    every = {key: _submitted(board, view, key, f"{key}_full") for key in keys}
-    shown = {key: _some(with_full, MAX_SUBMITTED // len(keys)) for key, with_full in every.items() if len(with_full)}
-    traces = [style.diagonal([0, 100]), *([_reference(board.suite, view.plot)] if view.estimator == "value" else [])]
-    for number, (key, positions) in enumerate(shown.items()):
-        rows = table[["id", "model", "label", key, f"{key}_full", margin_of(key), shift_of(key)]].take(positions)
-        traces.append(
+    with_full = {key: _submitted_with(board, view, key, f"{key}_full") for key in keys}
+    every = {key: rows[table[f"{key}_source"].array.take(rows) != ORIGINAL] for key, rows in with_full.items()}
+    drawn = {key: _some(rows, max(MAX_SUBMITTED // len(keys), 2)) for key, rows in every.items() if len(rows)}
+    reference, submitted = _reference(board.suite, view.plot, view.estimator, view.size), list[Trace]()
+    for key, positions in drawn.items():
+        names = _names(board, positions)
+        submitted.append(
             dots(
-                name=_label("Submitted", sum(map(len, shown.values())), sum(map(len, every.values()))),
+                name=_label("Submitted", sum(map(len, drawn.values())), sum(map(len, every.values()))),
                 legendgroup="submitted",
-                showlegend=number == 0,
-                x=points(rows[f"{key}_full"]),
-                y=points(rows[key]),
-                error_y=_bars(rows, key),
-                marker={"color": style.BLUE, "size": 8},
-                text=[f"{name}, {style.as_text(titles[key])}" for name in _names(rows)],
-                customdata=[f"?model={row_id}" for row_id in rows.id.tolist()],
-                hovertemplate="%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>",
+                showlegend=not submitted,
+                x=points(_numbers(table, f"{key}_full", positions)),
+                y=points(_numbers(table, key, positions)),
+                error_y=_bars(table, key, positions),
+                marker=_HIGHLIGHTED,
+                text=[f"{name}, {style.as_text(titles[key])}" for name in names["text"]],
+                customdata=names["customdata"],
+                hovertemplate=reference["hovertemplate"],
             )
         )
     of = "" if len(keys) > 1 else f" on {style.as_text(titles[keys[0]])}"
-    return figure(traces, HEIGHT, style.score_axis(f"Full score{of} (%)"), style.score_axis("Estimate (%)"), **_LAYOUT)
+    x, y = style.score_axis(f"Full score{of} (%)"), style.score_axis("Estimate (%)")
+    traces = [style.diagonal([0, 100]), *under(reference, submitted, x, y), *submitted]
+    return _board_figure(f"Estimate against full score{_of_size(view)}", traces, x, y)

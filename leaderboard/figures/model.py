@@ -11,6 +11,7 @@ from leaderboard.board.items import item_table
 from leaderboard.board.published import distribution, landmarks, published
 from leaderboard.common.display import FULL_SOURCES, interval_text, percent
 from leaderboard.figures import style
+from leaderboard.figures.layers import under
 from leaderboard.figures.style import Figure, dots, figure, named_rows, points, score_axis
 
 _BINS = np.linspace(0, 1, 51)
@@ -57,8 +58,18 @@ def against_full_scores(entry: Entry) -> Figure:
         text=[FULL_SOURCES[source] for _, source in full.values()],
         hovertemplate="%{x:.1f}, %{text}<extra></extra>",
     )
-    traces = [*([others] if known else []), _estimate_trace(entry, keys), *([true_scores] if full else [])]
-    return figure(traces, 130 + 44 * len(keys), score_axis(), named_rows([entry.titles[key] for key in keys]))
+    original = {key: entry.original[key] for key in keys if key in entry.original}
+    original_scores = dots(
+        name="The original model, full score",
+        x=points(original.values()),
+        y=[keys.index(key) + 0.27 for key in original],
+        marker={"symbol": "triangle-up-open", "size": 11, "color": style.ORANGE},
+        hovertemplate="%{x:.1f}, published for the original model<extra></extra>",
+    )
+    x, y = score_axis(), named_rows([entry.titles[key] for key in keys])
+    highlighted = [trace for trace in (_estimate_trace(entry, keys), true_scores, original_scores) if trace["x"]]
+    traces = [*under(others, highlighted[:1], x, y), *highlighted]
+    return figure(traces, 130 + 44 * len(keys), x, y, heading="Estimates beside full scores")
 
 
 def in_distributions(entry: Entry) -> Figure:
@@ -81,7 +92,8 @@ def in_distributions(entry: Entry) -> Figure:
             }
         )
     rows = named_rows([entry.titles[key] for key in keys], top=-0.9, bottom=-0.7)
-    return figure([*ridges, _estimate_trace(entry, keys)], 120 + 50 * len(keys), score_axis(), rows, barmode="overlay")
+    traces, heading = [*ridges, _estimate_trace(entry, keys)], "Where it falls among published scores"
+    return figure(traces, 120 + 50 * len(keys), score_axis(), rows, heading=heading, barmode="overlay")
 
 
 def answers_by_difficulty(entry: Entry) -> Figure:
@@ -113,4 +125,4 @@ def answers_by_difficulty(entry: Entry) -> Figure:
         )
     ends = {"tickvals": [0.06, 0.94], "ticktext": ["easiest", "hardest"], "showgrid": False, "ticks": ""}
     rows, margin = named_rows([entry.titles[key] for key in entry.estimates]), {"l": 10, "r": 16, "t": 6, "b": 10}
-    return figure(strips, 60 + 40 * len(strips), ends, rows, margin=margin)
+    return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard", margin=margin)

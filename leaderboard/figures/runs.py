@@ -80,13 +80,14 @@ def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict
     """Draw scores over training steps. Runs without a step, such as `final`, stand beside on an axis of their own."""
     stepped = sorted((run for run in runs if run.step is not None), key=lambda run: run.step or 0)
     traces = _traces([run.step for run in stepped], stepped, mark, joined=True)
+    steps, heading = titled("Training step"), "Score over training"
     if not (loose := [run for run in runs if run.step is None]):
-        return figure(traces, height, titled("Training step"), y_axis)
+        return figure(traces, height, steps, y_axis, heading=heading)
     dots_beside, marks_beside = (trace | {"xaxis": "x2"} for trace in _traces(range(len(loose)), loose, mark, False))
     traces += [dots_beside | {"showlegend": False}, marks_beside | {"showlegend": not traces[-1]["x"]}]
     beside = _named_ticks([run.name for run in loose], 6) | titled("No step")
     beside |= {"domain": [0.8, 1], "anchor": "y", "zeroline": False, "automargin": True, "fixedrange": True}
-    return figure(traces, height, titled("Training step") | {"domain": [0, 0.76]}, y_axis, xaxis2=beside)
+    return figure(traces, height, steps | {"domain": [0, 0.76]}, y_axis, heading=heading, xaxis2=beside)
 
 
 def over_steps(table: Table) -> Figure:
@@ -97,7 +98,7 @@ def over_steps(table: Table) -> Figure:
     if _has_curve([run.step for run in runs]):
         return _training_curve(runs, mark, 340, y_axis)
     traces = _traces(range(len(runs)), runs, mark, joined=False)
-    return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis)
+    return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis, heading="Score of each run")
 
 
 def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figure | None:
@@ -112,4 +113,5 @@ def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figur
     mark, y_axis = "This run", titled(f"{style.as_text(title)} (%)")
     if _has_curve([run.step for run in runs]):
         return _training_curve(runs, mark, 300, y_axis)
-    return figure(_traces([row["created"] for row, _ in scored], runs, mark, False), 300, titled("Submitted"), y_axis)
+    traces = _traces([row["created"] for row, _ in scored], runs, mark, joined=False)
+    return figure(traces, 300, titled("Submitted"), y_axis, heading="This model’s runs over time")

@@ -16,6 +16,7 @@ SERIES = ("#2A8BCB", "#E69F00", "#009E73", "#CC79A7", "#D55E00")
 BLUE, ORANGE = SERIES[:2]
 GREY, FAINT, GRID = "#8A8F98", "rgba(138,143,152,0.35)", "rgba(138,143,152,0.2)"
 CLEAR = "rgba(0,0,0,0)"
+HEADING_PIXELS = 26
 
 
 def as_text(name: str, length: int = 60) -> str:
@@ -52,12 +53,17 @@ def diagonal(ends: Sequence[float]) -> dict[str, Any]:
     return dots(name="No error", x=list(ends), y=list(ends), mode="lines", line=line, hoverinfo="skip")
 
 
-def figure(traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+def figure(
+    traces: Sequence[Any], height: int, x: dict[str, Any], y: dict[str, Any], *, heading: str = "", **layout: Any
+) -> Figure:
     """Return a figure whose background is clear. The page's style sheet colours its text, so it serves both themes."""
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    top_left = {"xref": "container", "x": 0, "yref": "container", "y": 1, "yanchor": "top", "automargin": True}
+    top_left |= {"pad": {"t": 6, "b": 6}}
     usual_layout = {
         "template": {},
-        "height": height,
+        "title": {"text": heading, "font": {"size": 14, "weight": 600}} | top_left,
+        "height": height + HEADING_PIXELS,
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},

@@ -8,6 +8,7 @@ import pytest
 
 import estimator
 from estimator.benchmarks import DEFAULT_SUITE
+from leaderboard.board.by_size import by_size
 from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.view import View
@@ -27,7 +28,8 @@ def test_every_figure_is_valid_plotly_and_plain_json(steps):
         calibration.estimate_against_truth("arc"),
         calibration.response_curve("arc", 0, made[0].benchmarks["arc"]),
         *(draw(entries) for draw in (comparison.grouped_bars, comparison.radar)),
-        *(draw(board, View()) for draw in (field.score_against_size, field.estimate_against_full)),
+        *(draw(board, View()) for draw in (field.scores_by_benchmark, field.estimate_against_full)),
+        field.score_against_size(board, View(), by_size(board, View())),
         *(
             draw(entries["A"])
             for draw in (model.against_full_scores, model.in_distributions, model.answers_by_difficulty)
@@ -37,6 +39,7 @@ def test_every_figure_is_valid_plotly_and_plain_json(steps):
     ]
     for figure in figures:
         assert len(go.Figure(orjson.loads(orjson.dumps(figure))).data) == len(figure["data"]) > 0
+        assert figure["layout"]["title"]["text"]
 
 
 def test_every_answer_is_drawn():
