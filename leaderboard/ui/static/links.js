@@ -4,9 +4,13 @@ const isGradios = (name) => name.startsWith("__");
 const queryOf = (search) => new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => !isGradios(name)));
 const here = () => queryOf(location.search);
 const tabOf = (query) => ["model", "compare"].find((name) => query.has(name)) ?? query.get("tab") ?? "board";
+const BY_SUITE = ["board", "score", "benchmarks", "method"];
 const lastOfTab = {};
+// The suite that was last in view. The address of a run's page names none.
+let suite = "";
 let typingIn = null;
 let lastTyped = null;
+let isTouch = false;
 
 // Gradio reloads the page after a broken connection. The tab's secret and its forms are handed to the next page, and
 // stored only in between, so that a duplicated tab gets neither.
@@ -34,6 +38,7 @@ const latest = { tab };
 const follow = (byControl = false) => {
   const query = here();
   lastOfTab[tabOf(query)] = query;
+  suite = query.get("suite") ?? (BY_SUITE.includes(tabOf(query)) ? "" : suite);
   // On the Hub the app is in a frame, and the address bar is the parent's.
   if (window.parent !== window) window.parent.postMessage({ queryString: query.toString() }, "*");
   trigger("click", Object.assign(latest, { query: query.toString(), byControl, kept }));
@@ -66,11 +71,25 @@ const set = (name, value, { usual, resets, typed }) => {
 
 const openTab = (name) => {
   if (name === tabOf(here())) return;
-  const query = new URLSearchParams(name === "board" ? {} : { tab: name });
-  const suite = here().get("suite");
-  if (suite) query.set("suite", suite);
   const last = lastOfTab[name];
-  go(last && (last.get("suite") === suite || !["board", "score", "benchmarks", "method"].includes(name)) ? last : query);
+  if (last && (!BY_SUITE.includes(name) || (last.get("suite") ?? "") === suite)) return go(last);
+  go(new URLSearchParams({ ...(name === "board" ? {} : { tab: name }), ...(suite ? { suite } : {}) }));
+};
+
+// Where the browser denies the clipboard, as it may to a frame or over plain HTTP, the link is shown to be copied by hand.
+const copy = async (link) => {
+  link.parentElement.querySelector(".copied")?.remove();
+  const sign = Object.assign(document.createElement("span"), { className: "copied", role: "status" });
+  link.after(sign);
+  try {
+    await navigator.clipboard.writeText(link.href);
+    sign.textContent = "✓ Link copied";
+    setTimeout(() => sign.remove(), 4000);
+  } catch {
+    const box = Object.assign(document.createElement("input"), { value: link.href, readOnly: true, ariaLabel: "Link" });
+    sign.append("Copy it from here: ", box);
+    box.select();
+  }
 };
 
 document.addEventListener("click", (event) => {
@@ -81,10 +100,7 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest(".tb a[href^='?']") ?? event.target.closest("tr[data-position]")?.querySelector("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  if (link.hasAttribute("data-permalink")) {
-    navigator.clipboard?.writeText(link.href).then(() => (link.textContent = "Link copied"), () => {});
-    return;
-  }
+  if (link.hasAttribute("data-permalink")) return copy(link);
   const query = queryOf(link.search);
   const isElsewhere = tabOf(query) !== tabOf(here()) || query.get("model") !== here().get("model");
   const target = link.closest("[data-scroll]")?.dataset.scroll;
@@ -95,11 +111,16 @@ document.addEventListener("click", (event) => {
 
 // Gradio draws each plot anew, so its points are given their links when the pointer first reaches it.
 document.addEventListener("pointerover", (event) => {
+  isTouch = event.pointerType === "touch";
   const figure = event.target.closest?.(".js-plotly-plot");
   if (!figure?.on || figure.leads) return;
   figure.leads = true;
-  figure.on("plotly_click", ({ points: [{ customdata: link }] }) => {
-    if (typeof link !== "string") return;
+  let lastTapped = null;
+  figure.on("plotly_click", ({ points: [{ customdata: link, curveNumber, pointNumber }] }) => {
+    // A finger cannot hover, so its first tap only shows the label.
+    const wasShown = !isTouch || lastTapped === `${curveNumber} ${pointNumber}`;
+    lastTapped = `${curveNumber} ${pointNumber}`;
+    if (typeof link !== "string" || !wasShown) return;
     if (link.startsWith("?")) {
       go(queryOf(link));
       window.scrollTo({ top: 0 });
@@ -108,6 +129,14 @@ document.addEventListener("pointerover", (event) => {
 });
 
 document.addEventListener("input", (event) => (lastTyped = event.target.value), true);
+
+// A tab that was drawn while the board's rows were loading is drawn again when they have come.
+setInterval(() => {
+  const mark = document.querySelector("#redraw-mark [data-drawn-without-rows]:not([data-asked])");
+  if (!mark || document.querySelector("#status [data-loading]")) return;
+  mark.dataset.asked = "";
+  follow(true);
+}, 250);
 
 window.addEventListener("popstate", () => {
   typingIn = lastTyped = null;
