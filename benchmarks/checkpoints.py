@@ -1,4 +1,4 @@
-"""`tinyboard table` on a folder of checkpoints. Needs the real logs."""
+"""`tinyboard table` and `report` on a folder of checkpoints. Needs the real logs."""
 
 import tempfile
 from pathlib import Path
@@ -23,10 +23,12 @@ def main() -> None:
     figures = {}
     for count in (3, 20, 200):
         with tempfile.TemporaryDirectory() as folder:
-            figures[count] = taken, peak = command("table", write_checkpoints(Path(folder), count))
-        report(f"A table of {count} checkpoints of six tasks", taken, "s")
-        report("  memory", peak, "MB")
-    report("200 against 20 take", figures[200][0] / figures[20][0], "times as long", 12)
+            checkpoints = write_checkpoints(Path(folder, "run"), count)
+            for name, options in (("table", ()), ("report", ("--out", Path(folder, "report.html")))):
+                figures[name, count], peak = command(name, checkpoints, *options)
+                report(f"A {name} of {count} checkpoints of six tasks", figures[name, count], "s")
+                report("  memory", peak, "MB")
+    report("A table of 200 against 20 takes", figures["table", 200] / figures["table", 20], "times as long", 12)
 
 
 if __name__ == "__main__":

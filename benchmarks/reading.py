@@ -66,9 +66,11 @@ def main() -> None:
         read = partial(estimator.read, path)
         for benchmark, field, rows in (("hellaswag", "ctx", "20 kB"), ("winogrande", "sentence", "2 kB")):
             write_log(path, benchmark, field, 500)
-            ours, bare = seconds(read, 3), seconds(partial(parse_only, path), 3)
+            # In turns, and the quickest of each, since the machine's speed varies more than the two differ.
+            rounds = [(seconds(read), seconds(partial(parse_only, path))) for _ in range(7)]
+            ours, bare = map(min, zip(*rounds, strict=True))
             report(f"500 MB log of {rows} rows", ours, "s")
-            report("  against bare orjson.loads", ours / bare, "times", 2)
+            report("  against bare orjson.loads", ours / bare, "times", 1.8)
             memory = float(subprocess.check_output([sys.executable, "-c", MEMORY_PROBE, path]))
             report("  extra memory", memory, "MB", 100)
         times = []

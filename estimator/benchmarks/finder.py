@@ -36,6 +36,7 @@ class Finder:
                 if item.key and benchmark.key_field:
                     self._by_key.setdefault(benchmark.key_field, {}).setdefault(item.key, []).append((benchmark, item))
         self._indexes = [(fields[0], fields, index) for fields, index in self._by_text.items()]
+        self.key_fields = self._by_key.keys()
         self._topic_fields = list(dict.fromkeys(b.topic_field for b in benchmarks if b.topic_field))
 
     def topic_of(self, doc: Doc) -> str | None:
@@ -59,9 +60,9 @@ class Finder:
 
         Translations keep the keys, so a match counts only among documents that are known to be the benchmark's.
         """
-        for field, index in self._by_key.items():
+        for field in self.key_fields:
             if key := key_of_doc(doc, field):
-                return key, _matches(index.get(key, []))
+                return key, _matches(self._by_key[field].get(key, []))
         return None, []
 
     def by_text_or_key(self, doc: Doc) -> list[Match]:

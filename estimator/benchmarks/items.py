@@ -9,6 +9,7 @@ from typing import Any
 
 Doc = Mapping[str, Any]
 QUESTION_FIELDS = ("question", "ctx", "sentence", "prompt")
+_HASHER, _LOWER_CASE = hashlib.blake2b(digest_size=8), bytes(range(256)).lower()
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ def fingerprint(text: str) -> str:
     """Hash text so that case, white space and Unicode form make no difference."""
     if not text.isascii():
         text = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-    bare = text.encode("utf-8", "replace").lower().translate(None, b" \t\n\r\f\v")
-    return hashlib.blake2b(bare, digest_size=8).hexdigest()
+    hasher = _HASHER.copy()  # quicker than a new one, and this runs for every row of a log
+    hasher.update(text.encode("utf-8", "replace").translate(_LOWER_CASE, b" \t\n\r\f\v"))
+    return hasher.hexdigest()
 
 
 def text_of(doc: Doc, fields: Sequence[str]) -> str | None:
@@ -62,7 +64,10 @@ def key_of_doc(doc: Doc, field: str | None) -> str | None:
 
 
 def question_of(doc: Doc) -> str | None:
-    return next(filter(None, (text_of(doc, [field]) for field in QUESTION_FIELDS)), None)
+    for field in QUESTION_FIELDS:
+        if isinstance(text := doc.get(field), str) and text:
+            return text
+    return None
 
 
 def options_of(doc: Doc) -> list[str] | None:

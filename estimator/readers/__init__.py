@@ -30,7 +30,9 @@ def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _upload(benchmark: str | Benchmark | None, suite: Suites, seed: int, metric: Names, task: Names) -> Upload:
+def _upload(
+    benchmark: str | Benchmark | None, suite: Suites, seed: int, metric: Names, task: Names, keep_replies: bool = False
+) -> Upload:
     offered = [entry for entry in suite if isinstance(entry, Suite)] if isinstance(suite, list | tuple) else []
     suites = offered or (list(builtin_suites()) if suite is None else [load_suite(suite)])  # type: ignore[arg-type]
     chosen = get_benchmark(benchmark, suites) if benchmark else None
@@ -38,7 +40,7 @@ def _upload(benchmark: str | Benchmark | None, suite: Suites, seed: int, metric:
         holding = [entry for entry in suites if entry.benchmarks.get(chosen.key) == chosen] or [Suite([chosen])]
         suites, chosen = list(dict.fromkeys([*holding, *suites])), holding[0].benchmarks[chosen.key]
     any_task = not benchmark and (suite is None or bool(offered))
-    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), any_task))
+    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), any_task, keep_replies))
 
 
 def read(
@@ -51,6 +53,7 @@ def read(
     seed: int = 0,
     metric: Names = None,
     task: Names = None,
+    keep_replies: bool = False,
 ) -> list[Run]:
     """Read logs and score vectors from files, folders and archives. docs/inputs.md lists the forms.
 
@@ -63,6 +66,7 @@ def read(
         seed: The seed of the order, for logs that go past the tiny items.
         metric: For tasks without tiny items that log several metrics, the one to use: "acc", or "NAME,FILTER".
         task: Tasks without tiny items to score. By default they are scored only if there is nothing else.
+        keep_replies: Whether each benchmark's `replies` are filled, with the generated text and what was graded in it.
 
     Returns:
         One run for each model and set of settings.
@@ -80,7 +84,7 @@ def read(
     if not files:
         raise InputError("No file was given. Give lm-eval logs or a score vector.")
     origins = [Origin(PurePosixPath(name)) for name in names or [file.as_posix() for file in files]]
-    upload = _upload(benchmark, suite, seed, metric, task)
+    upload = _upload(benchmark, suite, seed, metric, task, keep_replies)
     walker = Walker(upload.budget, progress, is_upload=names is not None)
     for source in walker.walk(list(zip(files, origins, strict=True))):
         upload.add(source)
@@ -113,7 +117,7 @@ def read_text(
     suite: Suites = None,
     seed: int = 0,
 ) -> list[Run]:
-    """Read pasted scores or a pasted log, as `read` reads a file.
+    """Read pasted scores or a pasted log, as `read` reads a file. A log's replies are kept.
 
     Args:
         text: The content.
@@ -130,7 +134,7 @@ def read_text(
         >>> run.estimates()["arc"].raw
         0.5
     """
-    upload = _upload(benchmark, suite, seed, None, None)
+    upload = _upload(benchmark, suite, seed, None, None, keep_replies=True)
     upload.add(Source(Origin(PurePosixPath(name)), buffered(io.BytesIO(text.encode("utf-8", "replace")))))
     return upload.runs(name)
 

@@ -26,7 +26,7 @@ from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
 from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
 from estimator.runs import Run, diagnosis, replies
-from estimator.runs.observations import observe
+from estimator.runs.observations import Observer
 
 # In one run of the command, an item is in at most this many rounds.
 MAX_ASKS = 3
@@ -216,7 +216,7 @@ class Side:
             item = self.item(name)
             rows = item.rows if item and not item.error else []
             row = next((row for row in rows if row["filter"] in benchmark.filters or not benchmark.filters), None)
-            seen.append(observe(harness.sample(at, row), row["doc"], benchmark) if row else None)
+            seen.append(Observer().observe(harness.sample(at, row), row["doc"], benchmark) if row else None)
             scores[at] = 0 if row else np.nan  # as for a weak model, which is given the most slack
         faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
         faults += diagnosis.suspicious(seen, scores, None, has_other_items=True)

@@ -19,6 +19,7 @@ from estimator.official import OfficialCalibration
 from estimator.parameters.curves import Array, has_fractions
 from estimator.plain import transient
 from estimator.runs.diagnosis import FORMAT_ADVICE, OTHER_FORMAT_ADVICE, Diagnosis
+from estimator.runs.graded import GradedReply
 from estimator.runs.invocation import Invocation
 from estimator.runs.observations import Likelihoods
 from estimator.runs.protocol import DEPARTURES, PROMPT_CHANGES
@@ -69,6 +70,8 @@ class Answers:
     invocation: Invocation | None = transient(default=None)
     deeper: DeeperAnswers | None = transient(default=None, kw_only=True)
     """The scores on the start of the order, if the run went on past the tiny items. `deeper_to_dict` writes them."""
+    replies: dict[int, GradedReply] = transient(default_factory=dict, kw_only=True)
+    """By position, the generated reply and what the grader took from it. They are never stored."""
     prompt_checksum: str | None = transient(default=None, kw_only=True)
     """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
 

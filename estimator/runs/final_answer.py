@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 Answer = Decimal | str
 """A number, or an option's letter."""
@@ -12,10 +13,10 @@ _LETTER = r"(?<![\w'’])(?![AI] [a-z]|I['’])[A-J](?!\w)"
 _ANNOUNCED = r"(?i:\b(?:answer|(?:correct|best|right) (?:option|choice))[*_\"']* ?(?:is|would be|[-–] |:|=|\n))"
 # Other ways to write a thousands separator, a minus sign or bold type, and what a number may be wrapped in.
 _RESPELLED = {
-    r"\{,\}|,\\!|\\,|(?<=\d)[ \u202f](?=\d{3}\b)": ",",
-    "−": "-",
-    "__": "**",
-    r"\\(?:text|math)\w*|\\?\$": "",
+    re.compile(r"\{,\}|,\\!|\\,| (?<=\d )(?=\d{3}\b)|\u202f(?<=\d\u202f)(?=\d{3}\b)"): ",",
+    re.compile("−"): "-",
+    re.compile("__"): "**",
+    re.compile(r"\\(?:text|math)\w*|\\\$|\$"): "",
 }
 # The final answer is looked for in this many characters at the reply's end, and one that is only bold in fewer.
 _END, _BOLD_END = 1000, 300
@@ -33,9 +34,10 @@ _MARKED_LETTER = re.compile(
 _BOLD_LETTER = re.compile(rf"\*\*(?:Option )?\(?({_LETTER})(?:[.):][^\n*]{{0,200}})?\*\*")
 
 
+@lru_cache(2)  # one reply is read several times in a row
 def _plain(text: str) -> str:
     for pattern, replacement in _RESPELLED.items():
-        text = re.sub(pattern, replacement, text)
+        text = pattern.sub(replacement, text)
     return text
 
 

@@ -40,7 +40,9 @@ def is_sampling(generation: Mapping[str, Any]) -> bool:
 
 def token_limit(generation: Mapping[str, Any]) -> int | None:
     """Return the most new tokens that the settings allow, under any of the harness's names for that."""
-    values = (str(generation.get(name)) for name in TOKEN_LIMITS)
+    if not generation:
+        return None
+    values = (str(generation[name]) for name in TOKEN_LIMITS if name in generation)
     return min((int(value) for value in values if re.fullmatch("[0-9]{1,9}", value)), default=None)
 
 

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 import zlib
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from estimator.runs import final_answer, reasoning
@@ -13,12 +15,15 @@ Reasoning = Literal["none", "open", "opened_by_prompt", "closed"]
 # The finish reasons by which servers say that a reply ran out of tokens.
 LIMIT_REASONS = ("length", "max_tokens", "model_length")
 MAX_ERROR_LENGTH = 400
-_ERROR = re.compile(
-    r"\A\W*(?:(?-i:ERROR|FAILED|TIMEOUT)\W*\Z|(?:(?:api|http|request|server)\W?)?error\W{0,2}(?::|code|\d{3}\b))|"
+_ERROR_START = re.compile(
+    r"\W*(?:(?-i:ERROR|FAILED|TIMEOUT)\W*\Z|(?:(?:api|http|request|server)\W?)?error\W{0,2}(?::|code|\d{3}\b))",
+    re.IGNORECASE,
+)
+# For text in lower case, since a search that ignores case is several times slower.
+_ERROR_PHRASE = re.compile(
     r"internal server error|bad gateway|gateway time-?out|service (?:temporarily )?unavailable|too many requests|"
     r"rate.?limit ?(?:ed|exceeded|reached|error)|request (?:failed|timed out)|connection ?(?:error|refused|reset)|"
-    r"is (?:currently )?overloaded|maximum context length|error (?:has )?occurred|try again later",
-    re.IGNORECASE,
+    r"is (?:currently )?overloaded|maximum context length|error (?:has )?occurred|try again later"
 )
 _DECLINES = re.compile(
     r"(?:n['’]t|not|unable to) (?:know|sure|help|assist|answer|comply|provide|fulfil)", re.IGNORECASE
@@ -68,7 +73,7 @@ class Reply(NamedTuple):
 
 
 def is_error_message(text: str) -> bool:
-    return len(text) <= MAX_ERROR_LENGTH and bool(_ERROR.search(text))
+    return len(text) <= MAX_ERROR_LENGTH and bool(_ERROR_START.match(text) or _ERROR_PHRASE.search(text.lower()))
 
 
 def _ends_in_run(pattern: re.Pattern[str], text: str) -> bool:
@@ -80,7 +85,8 @@ def _is_noise(text: str) -> bool:
     if 2 * sum(len(run[0]) for run in _REPEATED_CHARACTERS.finditer(start) if run[0].strip()) > len(start.strip()):
         return True
     words = start.lower().split()
-    scripts = {unicodedata.name(letter, "").partition(" ")[0] for letter in set(start) if letter.isalpha()}
+    letters = () if start.isascii() else filter(str.isalpha, set(start))
+    scripts = {unicodedata.name(letter, "").partition(" ")[0] for letter in letters}
     is_salad = len(words) >= _SALAD_WORDS and len(set(words)) >= _SALAD_DISTINCT_SHARE * len(words)
     return is_salad or len(scripts) >= _SALAD_SCRIPTS or 4 * start.count("\ufffd") > len(start)
 
@@ -94,12 +100,22 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text[:_SAMPLE].lower()))
 
 
+_question_words = lru_cache(300)(_words)  # the runs of a series are asked the same
+
+
 def _reasoning(exchange: Exchange, text: str, is_closed: bool) -> Reasoning:
     if is_closed:
         return "closed"
     if reasoning.is_opened_in(text):
         return "open"
     return "opened_by_prompt" if exchange.prompts and reasoning.is_opened_by(exchange.prompts[0]) else "none"
+
+
+def described_by(exchange: Exchange) -> Hashable:
+    """Return all of an exchange that `describe` reads. What the filter took counts only if the truth is a letter."""
+    is_letter = isinstance(final_answer.true_answer(exchange.target or ""), str)
+    request = exchange.prompts[:1], exchange.is_chat, exchange.target
+    return request, exchange.reply, exchange.finish_reason, is_letter and exchange.extracted
 
 
 def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
@@ -134,5 +150,5 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
         states_true_answer=truth is not None and truth in stated,
         is_other_letter_graded=is_letter and exchange.extracted not in (None, marked),
         words=_words(answer_text or text),
-        question_words=_words(question),
+        question_words=_question_words(question),
     )

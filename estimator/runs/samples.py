@@ -1,14 +1,13 @@
 """One logged item, whatever the format of its log."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from estimator.benchmarks.items import Doc
 
 
-@dataclass(frozen=True)
-class Exchange:
+class Exchange(NamedTuple):
     """What the model was asked, and what came back. What a log does not hold is empty."""
 
     prompts: tuple[str, ...] = ()
@@ -21,7 +20,7 @@ class Exchange:
     extracted: str | None = None
     """What the row's filter took for the answer; None if it found none."""
     target: str | None = None
-    generation: Mapping[str, Any] = field(default_factory=dict)
+    generation: Mapping[str, Any] = MappingProxyType({})
     is_chat: bool = False
     variant: str | None = None
     """The metric or the filter that the row shows itself to be of, where the log does not say."""

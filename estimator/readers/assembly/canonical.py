@@ -228,11 +228,14 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
     except InputError as error:
         raise _incomplete(log, benchmark, whole, error, int((~np.isnan(scores)).sum())) from None
 
-    flexible = None
+    flexible, graded = None, {at: row.graded for at, row in enumerate(placed) if row and row.graded}
     if benchmark.aside_filter:
         aside = ordering.place(ordering.under_filter(rows, [benchmark.aside_filter]), benchmark, metric, whole)
         flexible = ordering.scores_of(aside, as_logged)
         flexible[unanswered] = np.nan
+        for at, row in enumerate(aside):
+            if row and row.graded and at in graded:
+                graded[at] = graded[at]._replace(flexible=row.graded.extracted)
         flexible = flexible if np.isnan(flexible).sum() <= may_be_missing else None
     texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
     split_known = len(texts) == benchmark.count and all(
@@ -265,6 +268,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int = 0) -> Reading:
         diagnoses=(*faults, *diagnosis.suspicious(seen, scores, flexible, has_other_items=whole)),
         likelihoods=Likelihoods.of(seen, benchmark.full_metric == "acc_norm"),
         reply_marks={at: reply.mark for at, reply in replies.items()},
+        replies=graded,
         deeper=None if deeper and deeper.ignored and full is not None else deeper,  # a whole log needs no order
         prompt_checksum=log.note.prompts if log.note else None,
     )

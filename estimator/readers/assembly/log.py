@@ -1,8 +1,9 @@
 """Keep what matters of each sample of a log, in bounded memory."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from estimator.benchmarks import Benchmark
@@ -14,15 +15,16 @@ from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
 from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, is_failed_request
 from estimator.readers.logs.run_note import RunNote, note_in
-from estimator.runs.observations import Observation, observe
+from estimator.runs.graded import GradedReply, graded_reply
+from estimator.runs.observations import Observation, Observer
 from estimator.runs.samples import Sample
 
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
 _USUAL_ROWS, _MAX_ROWS = 4, 32
 _MAX_FILTERS = 8
 _MAX_REWORDED = 100
-# So much of each deeper question is kept, for the list of items.
-MAX_QUESTION = 160
+# So much of each deeper question is kept, for the list of items. Questions that share a passage differ at their end.
+QUESTION_START, QUESTION_END = 100, 200
 
 
 class Row(NamedTuple):
@@ -32,6 +34,7 @@ class Row(NamedTuple):
     metrics: dict[str, Any]
     """Unchecked."""
     seen: Observation | None = None
+    graded: GradedReply | None = None
 
 
 class Text(NamedTuple):
@@ -44,10 +47,21 @@ Rows = dict[tuple[int, ...], list[Row]]
 Tally = dict[tuple[Any, ...], tuple[Any, ...]]
 
 
-def _text(doc: Doc, benchmark: Benchmark) -> Text:
-    """Return an item's question and options, interned since many runs ask the same."""
+@lru_cache(2_000)
+def _shared(options: tuple[str, ...]) -> tuple[str, ...]:
+    return options
+
+
+def _text(doc: Doc, endings: Sequence[str], benchmark: Benchmark) -> Text:
+    """Return an item's question and options, as objects that all runs which ask it share."""
     question = text_of(doc, benchmark.text_fields) or question_of(doc) or ""
-    return Text(sys.intern(question), tuple(map(sys.intern, options_of(doc) or ())), doc.get("split_type"))
+    options = options_of(doc) or map(str.strip, endings)
+    return Text(sys.intern(question), _shared(tuple(options)), doc.get("split_type"))
+
+
+def _start_and_end(question: str) -> str:
+    is_long = len(question) > QUESTION_START + QUESTION_END
+    return sys.intern(f"{question[:QUESTION_START]} … {question[-QUESTION_END:]}" if is_long else question)
 
 
 @dataclass
@@ -65,6 +79,7 @@ class Log:
     is_unscored: bool = False
     cut_at: int | None = None
     note: RunNote | None = None
+    keep_replies: bool = False
 
     def __post_init__(self) -> None:
         benchmarks = self.finder.benchmarks
@@ -77,6 +92,7 @@ class Log:
             self.task and b.full_task_of(self.task) and not b.items[0].question for b in benchmarks
         )
         self._matched: dict[Benchmark, int] = {}
+        self._observer = Observer()
         self._reworded: dict[tuple[Match, str | None], Sample] = {}
         is_unknown = self.task and not any(benchmark.full_task_of(self.task) for benchmark in benchmarks)
         self.by_itself = TaskLog(self.origin, self.task) if self.task and is_unknown else None
@@ -130,27 +146,25 @@ class Log:
         _, doc_id, doc, name, logged, _, mark = sample
         if doc and PADDING in doc:
             return
-        matches: list[Match] = []
-        topic = None
-        if self.by_itself and doc and FULL_ID in doc:  # the plug-in cut this task, so its size is not the full one's
-            self.by_itself = None
         if self.by_itself:
-            self.by_itself.add(sample)
-            if self.by_itself.note:
-                return
+            if doc and FULL_ID in doc:  # the plug-in cut this task, so its size is not the full one's
+                self.by_itself = None
+            else:
+                self.by_itself.add(sample, self._observer)
+                if self.by_itself.note:
+                    return
+        matches: Sequence[Match] = ()
         if mark:
-            topic = self._topic_in_task()
-            matches = self.finder.by_gist(mark, topic)
+            matches = self.finder.by_gist(mark, self._topic_in_task())
         elif doc:
-            topic = self.finder.topic_of(doc)
             mark, matches = self.finder.by_text(doc)
-            key, matches_by_key = self.finder.by_key(doc)
-            if mark and key:
-                mark = key  # so that two wordings of a question count as one
+            if mark and not self.finder.key_fields.isdisjoint(doc):
+                key, matches_by_key = self.finder.by_key(doc)
+                mark = key or mark  # so that two wordings of a question count as one
                 if not matches and len(self._reworded) < _MAX_REWORDED:
                     self._reworded |= {(match, name): sample for match in matches_by_key}
         if self._is_found_by_id:
-            matches = matches + self._by_id.get(doc_id, [])
+            matches = [*matches, *self._by_id.get(doc_id, ())]
         elif not mark:
             if doc and any(isinstance(text, str) and " " in text.strip() for text in doc.values()):
                 self.rows += 1  # it has text, but in another task's fields
@@ -163,9 +177,10 @@ class Log:
         if tally is None and len(self.tallies) < _MAX_FILTERS:
             tally = self.tallies[name] = {}
         if tally is not None and len(tally) <= self._largest:
-            # Where rows name no filter, the strict one comes first.
-            question = sys.intern(text[:MAX_QUESTION]) if doc and (text := question_of(doc)) else None
+            topic = self._topic_in_task() if sample.gist else self.finder.topic_of(doc or {})
+            question = _start_and_end(text) if doc and (text := question_of(doc)) else None
             scores = {} if is_failed_request(logged) else logged
+            # Where rows name no filter, the strict one comes first.
             tally.setdefault((topic, doc_id, mark, self.task), (*map(scores.get, self.metrics), question))
         for benchmark, positions in matches:
             self._keep(sample, benchmark, positions)
@@ -178,8 +193,9 @@ class Log:
 
     def _row(self, sample: Sample, benchmark: Benchmark, doc: Doc | None) -> Row:
         metrics = {name: value for name in self.metrics if (value := sample.metrics.get(name)) is not None}
-        seen = observe(sample, doc, benchmark)
-        return Row(f"{self.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, seen)
+        seen, exchange = self._observer.observe(sample, doc, benchmark), self._observer.exchange(sample)
+        graded = graded_reply(exchange, bool(sample.filter or benchmark.filters)) if self.keep_replies and doc else None
+        return Row(f"{self.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, seen, graded)
 
     def _keep(self, sample: Sample, benchmark: Benchmark, positions: tuple[int, ...]) -> None:
         self._matched[benchmark] = self._matched.get(benchmark, 0) + 1
@@ -188,8 +204,8 @@ class Log:
             row = self._row(sample, benchmark, sample.doc)
             if len(rows) < _USUAL_ROWS or all(kept[2:4] != row[2:4] for kept in rows):
                 rows.append(row)
-            if sample.doc:
-                self.texts.setdefault(benchmark, {})[positions] = _text(sample.doc, benchmark)
+            if sample.doc and positions not in (texts := self.texts.setdefault(benchmark, {})):
+                texts[positions] = _text(sample.doc, self._observer.exchange(sample).endings, benchmark)
 
     def absorb(self, other: "Log") -> None:
         """Take in another part's file of the same run."""

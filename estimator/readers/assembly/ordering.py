@@ -1,5 +1,6 @@
 """Give each position of a benchmark its one row of a log."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -68,7 +69,7 @@ def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
 def logged_score(row: Row, metric: str) -> float:
     value = row.metrics.get(metric)
     score = np.nan if value is None else number(value)
-    if score is None or not (np.isnan(score) or is_score(score)):
+    if score is None or not (math.isnan(score) or is_score(score)):
         raise InputError(
             f"{row.where}: {metric} is {excerpt(value)}, but a score lies between 0 and 1. "
             "Use the file as the harness wrote it."
@@ -85,7 +86,7 @@ def _is_copy(one: Row, other: Row, metric: str) -> bool:
 
 
 def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
-    scored = [row for row in rows if not np.isnan(logged_score(row, metric))]
+    scored = [row for row in rows if not math.isnan(logged_score(row, metric))]
     for row in scored[1:]:
         if not _is_copy(row, scored[0], metric):
             raise InputError(

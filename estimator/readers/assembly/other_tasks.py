@@ -24,7 +24,7 @@ from estimator.readers.logs.run_note import RunNote
 from estimator.readers.logs.values import number
 from estimator.runs import Answers, diagnosis
 from estimator.runs.diagnosis import Diagnosis
-from estimator.runs.observations import Observation, observe
+from estimator.runs.observations import Observation, Observer
 from estimator.runs.samples import Sample
 
 # Before 0.4.7, a row does not list its metrics: they are all its other keys.
@@ -74,7 +74,7 @@ class TaskLog:
     note: RunNote | None = None
     _observations: dict[int, Observation] = field(default_factory=dict)
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample, observer: Observer) -> None:
         if sample.doc_id is None or not 0 <= sample.doc_id < MAX_SIZE:
             return
         row, listed = sample.metrics, sample.metrics.get("metrics")
@@ -86,7 +86,7 @@ class TaskLog:
             text = orjson.dumps(sample.doc, str, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS)
             self.question_marks.extend((sample.doc_id, zlib.crc32(text)))
         if len(self._observations) < MAX_OBSERVED and sample.doc_id not in self._observations:
-            self._observations[sample.doc_id] = observe(sample, sample.doc, _ANY_TASK)
+            self._observations[sample.doc_id] = observer.observe(sample, sample.doc, _ANY_TASK)
 
     def diagnose(self) -> None:
         """Reduce what was observed to the run's faults, so that many logs take little memory."""

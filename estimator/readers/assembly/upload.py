@@ -62,6 +62,7 @@ class Choices(NamedTuple):
     """Tasks without tiny items, to score in place of the suites' benchmarks."""
     any_task: bool = True
     """Whether such tasks are scored unasked, if there is nothing else."""
+    keep_replies: bool = False
 
 
 class Upload:
@@ -128,7 +129,7 @@ class Upload:
         if first and is_results(first[1]):
             self.add_evaluation(first[1], origin)
             return
-        log = Log(origin, filenames.task_of(origin.path), self._finder)
+        log = Log(origin, filenames.task_of(origin.path), self._finder, keep_replies=self._choices.keep_replies)
         log.read(chain([first] if first else [], rows))
         log.cut_at = values.cut_at
         self._add_log(log)
@@ -165,7 +166,7 @@ class Upload:
 
     def _runs_of_other_tasks(self, name: str) -> list[Run]:
         """Score the tasks that have no tiny items: those that the user named, or else all."""
-        seed, metrics, tasks, _ = self._choices
+        seed, metrics, tasks, *_ = self._choices
         logs = [log for log in self._other_tasks if not tasks or log.task in tasks]
         if lacking := [task for task in tasks if all(log.task != task for log in logs)]:
             others = first_few(sorted({one_line(log.task) for log in self._other_tasks}), MAX_NOTES) or "none"

@@ -26,7 +26,7 @@ class JsonStream:
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
         head = after_asides(self._stream.peek(BUFFER))
-        is_lines = re.match(rb'\{[ \t]*"', head) and not re.search(rb"\}\r\{", head)
+        is_lines = re.match(rb'\{[ \t]*"', head) and not (b"\r" in head and b"}\r{" in head)
         return self._lines() if is_lines else self._values()
 
     def _broken(self, line: int, error: json.JSONDecodeError) -> InputError:

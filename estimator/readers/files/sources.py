@@ -34,7 +34,8 @@ class Origin:
     """Whether the user named this very file, rather than a folder or an archive that holds it."""
 
     def __str__(self) -> str:
-        return "".join(letter if letter.isprintable() else "?" for letter in str(self.path))
+        text = str(self.path)
+        return text if text.isprintable() else "".join(letter if letter.isprintable() else "?" for letter in text)
 
     @cached_property
     def folder(self) -> str:

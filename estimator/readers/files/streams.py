@@ -60,7 +60,8 @@ def as_utf8(stream: Stream) -> Stream:
 
 
 def after_asides(head: bytes) -> bytes:
-    return _LEADING_ASIDES.sub(b"", head, count=1)
+    asides = _LEADING_ASIDES.match(head)
+    return head[asides.end() :] if asides else head
 
 
 def decode(content: bytes) -> str:

@@ -15,6 +15,8 @@ PADDING = "tinyboard_padding"
 STRICT, FLEXIBLE = "strict-match", "flexible-extract"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
 _NO_ANSWER = "[invalid]"
+# A named tuple's own constructor is written in Python, and took a tenth of the time for a small row.
+_new_tuple = tuple.__new__
 
 
 def sample(line: int, row: Mapping[str, Any]) -> Sample:
@@ -25,10 +27,15 @@ def sample(line: int, row: Mapping[str, Any]) -> Sample:
         doc_id = doc[FULL_ID]
     if type(doc_id) is not int:
         doc_id = whole_number(doc_id)
-    return Sample(line, doc_id, doc, name if name != "none" and type(name) is str else None, row, exchange)
+    name = name if name != "none" and type(name) is str else None
+    return _new_tuple(Sample, (line, doc_id, doc, name, row, exchange, None))
 
 
 def _listed(value: Any) -> list[Any]:
+    if type(value) is list:
+        return value
+    if type(value) is dict:
+        return [*value.values()]
     return list(value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ())
 
 
@@ -36,8 +43,8 @@ def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) ->
     """Return the true options, and which of TruthfulQA's metrics the number of options points to, if one."""
     labels = {
         metric: _listed(targets.get("labels"))
-        for metric in ("mc2", "mc1")
-        if isinstance(targets := doc.get(f"{metric}_targets"), Mapping)
+        for metric, field in (("mc2", "mc2_targets"), ("mc1", "mc1_targets"))
+        if field in doc and isinstance(targets := doc[field], Mapping)
     }
     if labels:
         fitting = [metric for metric, option_labels in labels.items() if len(option_labels) == count]
