@@ -8,6 +8,7 @@ import numpy as np
 
 from estimator import Answers
 from estimator.deeper.order import order_of
+from leaderboard.board.item_text import told_apart
 
 PAGE_ITEMS = 100
 
@@ -45,13 +46,15 @@ def deeper_page(
         positions = positions[np.argsort(order.share_right[positions], kind="stable")]
     pages = max(math.ceil(len(positions) / PAGE_ITEMS), 1)
     page = min(max(page, 1), pages)
+    listed = positions[(page - 1) * PAGE_ITEMS : page * PAGE_ITEMS].tolist()
+    questions = told_apart({at: deeper.questions[at] if deeper.questions else "" for at in listed})
     rows = [
         DeeperItem(
             order.ids[at],
             float(deeper.scores[at]),
             None if order.share_right is None else float(order.share_right[at]),
-            deeper.questions[at] if deeper.questions else "",
+            questions[at],
         )
-        for at in positions[(page - 1) * PAGE_ITEMS : page * PAGE_ITEMS]
+        for at in listed
     ]
     return DeeperPage(rows, page, pages, len(positions), len(asked), deeper.seed)

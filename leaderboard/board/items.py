@@ -1,6 +1,6 @@
 """What is known of each item, and a run's scores on groups of items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -67,11 +67,30 @@ def _slice(name: str, scores: Array, share_right: Array) -> Slice:
     return Slice(name, count, right / count, float(low), float(high), float(pd.Series(share_right).mean()))
 
 
-def slices(answers: Answers) -> list[Slice]:
+def _slices_of(answers: Answers, groups: Mapping[str, list[int]]) -> list[Slice]:
     share_right = item_table(answers.definition).share_right.to_numpy()
-    groups = {"All items": list(range(len(answers.scores)))} | slice_positions(answers.definition, answers)
     answered = {name: [at for at in group if not np.isnan(answers.scores[at])] for name, group in groups.items()}
     return [_slice(name, answers.scores[group], share_right[group]) for name, group in answered.items() if group]
+
+
+def slices(answers: Answers) -> list[Slice]:
+    every = {"All items": list(range(len(answers.scores)))}
+    return _slices_of(answers, every | slice_positions(answers.definition, answers))
+
+
+def topic_positions(benchmark: Benchmark) -> dict[str, list[int]]:
+    topics: dict[str, list[int]] = {}
+    for item in benchmark.items:
+        if item.topic:
+            topics.setdefault(item.topic, []).append(item.position)
+    return dict(sorted(topics.items()))
+
+
+def subject_tally(answers: Answers) -> list[Slice]:
+    """Return a slice for each subject, most mistakes first. It is empty where the subjects are slices already."""
+    shown = slice_positions(answers.definition)
+    subjects = {topic: group for topic, group in topic_positions(answers.definition).items() if topic not in shown}
+    return sorted(_slices_of(answers, subjects), key=lambda part: (-round(part.count * (1 - part.mean), 6), part.count))
 
 
 def questions_in(benchmark: str | Benchmark, docs: Sequence[Doc]) -> dict[int, str]:

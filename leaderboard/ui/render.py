@@ -11,6 +11,7 @@ from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import deep_in, interval_in, warnings_in
 from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
+from leaderboard.board.item_text import told_apart
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
 from leaderboard.common.settings import hub_page as hub_page
@@ -22,6 +23,7 @@ _HELPERS: tuple[Callable[..., Any], ...] = (
     hub_page,
     interval_in,
     title_of,
+    told_apart,
     warnings_in,
     without_empty_columns,
 )

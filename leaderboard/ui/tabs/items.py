@@ -11,7 +11,8 @@ from estimator import Answers, Benchmark, TinyboardError
 from estimator.readers.logs.values import whole_number
 from leaderboard.board.deeper_items import deeper_page
 from leaderboard.board.export import plain_rows
-from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices
+from leaderboard.board.item_text import MarkedOption, marked_options
+from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices, subject_tally, topic_positions
 from leaderboard.figures.calibration import response_curve
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
@@ -53,10 +54,7 @@ def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int
 
 def _subjects(benchmark: Benchmark, answers: Answers | None) -> dict[str, list[int]]:
     """Return the items' positions by subject: groups first, then each topic."""
-    topics: dict[str, list[int]] = {}
-    for item in sorted((item for item in benchmark.items if item.topic), key=lambda item: item.topic or ""):
-        topics.setdefault(item.topic or "", []).append(item.position)
-    return slice_positions(benchmark, answers) | topics
+    return slice_positions(benchmark, answers) | topic_positions(benchmark)
 
 
 def _tasks_of(benchmark: Benchmark, subject: str) -> list[str]:
@@ -84,7 +82,7 @@ class ItemsTab:
         self._benchmark = gr.Radio([], label="Benchmark", interactive=True)
         self._picker = RunPicker(context, "Show the answers of", "run", resets=["item", "subject", "deeper_page"])
         self._slices = html(elem_id="slices")
-        with gr.Row():
+        with gr.Row(elem_id="item-row"):
             self._item = html(elem_id="item", min_width=300)
             self._curve = plot(min_width=300)
         with gr.Row(elem_classes="centred"):
@@ -169,12 +167,19 @@ class ItemsTab:
         position = asked.get(query.get("item", ""), items[0]["position"] if items else 0)
         item = plain_rows(item_table(benchmark).iloc[[position]])[0]
         shared = {"benchmark": benchmark, "answers": answers, "questions": questions, "link": link}
-        groups = {"groups": slice_positions(benchmark), "slices": slices(answers) if answers else []}
+        tallies = {"slices": slices(answers), "subjects": subject_tally(answers)} if answers else {"slices": []}
+        marked = marked_options(answers, position) if answers else []
+        marked = marked or [MarkedOption(text, False, False, None) for text in options.get(position, ())]
         return updates | {
             self._slices: render(
-                "slices", benchmark=benchmark, has_run=bool(entry), is_gone=bool(key and not entry), **groups
+                "slices",
+                has_run=bool(entry),
+                is_gone=bool(key and not entry),
+                groups=slice_positions(benchmark),
+                **tallies,
+                **shared,
             ),
-            self._item: render("item", item=item, options=options.get(position, ()), **shared),
+            self._item: render("item", item=item, options=marked, **shared),
             self._curve: shown(response_curve(benchmark, position, answers)),
             self._table: render("items", items=items, is_public=not entry or bool(entry.submission), **shared),
         }
