@@ -72,6 +72,6 @@ def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
         "angularaxis": lines | {"rotation": 90, "direction": "clockwise"},
     }
     legend = {"orientation": "h", "x": 0, "y": -0.1, "yanchor": "top"}
-    margin = {"l": 72, "r": 72, "t": 36, "b": 36}
+    margin = {"l": 72, "r": 72, "t": 36 + style.HEADING_PIXELS, "b": 36}
     layout: dict[str, Any] = {"polar": polar, "legend": legend, "margin": margin, "dragmode": False}
     return figure(outlines, 400 + 20 * len(entries), {}, {}, heading="Strengths by benchmark", **layout)

@@ -124,5 +124,8 @@ def answers_by_difficulty(entry: Entry) -> Figure:
             }
         )
     ends = {"tickvals": [0.06, 0.94], "ticktext": ["easiest", "hardest"], "showgrid": False, "ticks": ""}
-    rows, margin = named_rows([entry.titles[key] for key in entry.estimates]), {"l": 10, "r": 16, "t": 6, "b": 10}
+    rows, margin = (
+        named_rows([entry.titles[key] for key in entry.estimates]),
+        {"l": 10, "r": 16, "t": 6 + style.HEADING_PIXELS, "b": 10},
+    )
     return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard", margin=margin)

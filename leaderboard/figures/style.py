@@ -59,15 +59,14 @@ def figure(
     """Return a figure whose background is clear. The page's style sheet colours its text, so it serves both themes."""
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
     top_left = {"xref": "container", "x": 0, "yref": "container", "y": 1, "yanchor": "top", "automargin": True}
-    top_left |= {"pad": {"t": 6, "b": 6}}
     usual_layout = {
         "template": {},
-        "title": {"text": heading, "font": {"size": 14, "weight": 600}} | top_left,
+        "title": {"text": heading, "font": {"size": 14, "weight": 600}, "pad": {"t": 6}} | top_left,
         "height": height + HEADING_PIXELS,
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
-        "margin": {"l": 10, "r": 16, "t": 36, "b": 10},
+        "margin": {"l": 10, "r": 16, "t": 28 + HEADING_PIXELS, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "hovermode": "closest",
         "hoverlabel": {"namelength": -1},

@@ -87,7 +87,7 @@ def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
 def _run(entry: Entry) -> Iterator[Block]:
     run, details = entry.run, entry.run.details
     heading = ["Benchmark", "Estimate", "95% interval", "From the tiny items", "Joint", "Plain mean", "Full score"]
-    rows = [[*heading, "Items", "Shots", "Evidence"]]
+    rows = [[*heading, "Original’s full score", "Items", "Shots", "Evidence"]]
     for key, interval in entry.scores.items():
         tiny = entry.estimates[key] if key in entry.deep and entry.suite.benchmarks[key].items else None
         answers, joint, full = run.benchmarks.get(key), entry.joint.get(key), entry.full.get(key)
@@ -99,6 +99,7 @@ def _run(entry: Entry) -> Iterator[Block]:
             f"{percent(joint.value)} ({bounds(joint)})" if joint else "",
         ]
         row += [percent(entry.estimates[key].raw) if answers else "", percent(full[0]) if full else ""]
+        row.append(percent(entry.original[key]) if key in entry.original else "")
         shots = "" if not answers or answers.shots is None else str(answers.shots)
         evidence = f"{EVIDENCE[answers.evidence]}, {PROTOCOLS[answers.protocol]}" if answers else ""
         rows.append([*row, rests_on(interval), shots, evidence])

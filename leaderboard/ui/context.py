@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode
@@ -123,7 +124,7 @@ class Context:
         }
         for board in boards if search.strip() else ():
             offered |= _newest(board, search)
-        offered |= {key: label(key, Entry(visit.drafted(key))) for key in reversed(list(visit.runs))}
+        offered |= dict(reversed(upload_labels(visit).items()))
         for board in boards:
             offered |= board.remembered("newest", lambda: _newest(board, ""))  # noqa: B023
         return [(text, key) for key, text in offered.items()][: OFFERED_ROWS * len(boards) + len(visit.runs)]
@@ -144,3 +145,13 @@ def label(key: str, entry: Entry) -> str:
     if entry.submission:
         return f"{entry.name} · {entry.submission.created:%Y-%m-%d} · {key[:6]}"
     return f"{entry.name} · your upload {key.removeprefix(UPLOAD)}"
+
+
+def upload_labels(visit: Visit) -> dict[str, str]:
+    """Name the visitor's uploads, oldest first. Only those that their name does not tell apart are numbered."""
+    entries = {key: Entry(visit.drafted(key)) for key in list(visit.runs)}
+    namesakes = Counter(entry.name for entry in entries.values())
+    return {
+        key: label(key, entry) if namesakes[entry.name] > 1 else f"{entry.name} · yours"
+        for key, entry in entries.items()
+    }

@@ -29,6 +29,9 @@ class Typed:
         billions = "" if size is None else f"{size / 1e9:.15g}"
         return cls(run.model or "", run.label or "", run.note or "", author or "", billions, full)
 
+    def without_blanks(self) -> "Typed":
+        return replace(self, full={key: text for key, text in self.full.items() if text})
+
     def applied_to(self, run: Run, suite: Suite | None = None) -> Run:
         """Return the run with these facts. A number whose text was not touched keeps its exact value."""
         shown = Typed.of(run)

@@ -54,6 +54,8 @@ class Visit:
     """The last that was shown, with its runs."""
     shown_run: str = ""
     """The key of the upload in the submit form."""
+    drawn_form: tuple[str, Typed] | None = None
+    """The upload and the form that the result's figures were last drawn from."""
     shown_row: str = ""
     """The id of the version of a row that the amend form was filled from."""
     opened: str = ""

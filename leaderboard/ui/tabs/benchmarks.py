@@ -16,7 +16,7 @@ from leaderboard.ui.widgets import Arrival, Updates, html
 @lru_cache(16)
 def _cards(suite: Suite) -> str:
     scores = {key: distribution(key, suite) for key in suite.benchmarks}
-    medians = {key: np.median(published) for key, published in scores.items() if len(published)}
+    medians = {key: (np.median(published), len(published)) for key, published in scores.items() if len(published)}
     return render("benchmarks", suite=suite, main_rows=main_rows, medians=medians)
 
 

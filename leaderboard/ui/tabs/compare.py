@@ -31,13 +31,13 @@ class CompareTab:
         self._picker = RunPicker(context, "Two to five runs; the first is the baseline", "compare", several=True)
         with gr.Row():
             self._tolerance = gr.Textbox(
-                label="Tolerance (points)", placeholder="The drop that you accept", max_lines=1, min_width=200
+                label="Tolerance (points)", placeholder="Drop you accept", max_lines=1, min_width=200
             )
             self._on = menu("Judge", {"each": "Each benchmark", "average": "Their average"}, min_width=170)
             self._only = gr.CheckboxGroup(
                 [], label="Benchmarks to judge (none ticked is all)", scale=4, min_width=300, interactive=True
             )
-            self._flexible = gr.Checkbox(label="Flexible score", info="For GSM8K", min_width=140)
+            self._flexible = gr.Checkbox(label="Flexible score", info="For GSM8K", min_width=180)
         self._note = html(elem_id="compare-note")
         self._differences = html(elem_id="differences")
         with gr.Row():

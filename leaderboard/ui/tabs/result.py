@@ -11,7 +11,7 @@ from leaderboard.board.entry import Entry
 from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
-from leaderboard.ui.context import Context
+from leaderboard.ui.context import Context, upload_labels
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.model import board_of, rank_of
 from leaderboard.ui.tabs.submit import SubmitForm
@@ -64,7 +64,7 @@ class Result:
             self._submitting,
         ]
         self.outputs: list[Any] = [*frame, *figures, *fields.components, self._form.outcome]
-        on([box.change for box in self.inputs], self._retyped, self.inputs, figures)
+        on([box.change for box in self.inputs], self._retyped, self.inputs, [*figures, self.chosen])
 
     def remember(self, visit: Visit, form: Sequence[str]) -> str:
         return self._form.remember(visit, form)
@@ -91,7 +91,7 @@ class Result:
         return figures | {self._body: gr.update(visible=False), self.chosen: None}
 
     def _figures(self, visit: Visit, key: str, account: str | None) -> Updates:
-        entry = Entry(visit.drafted(key))
+        entry, visit.drawn_form = Entry(visit.drafted(key)), (key, visit.typed[key].without_blanks())
         rank, report = rank_of(board_of(self._context, entry), entry), urlencode({"runs": key, "visit": visit.token})
         return {
             self._table: render("result", entry=entry, key=key, rank=rank, report=report, mistakes=visit.mistakes(key)),
@@ -102,9 +102,13 @@ class Result:
     def _retyped(self, request: gr.Request, profile: gr.OAuthProfile | None, *form: str) -> Any:
         visit = self._context.visit(request)
         key = self.remember(visit, form)
-        return self._figures(visit, key, account_of(profile)) if key in visit.runs else gr.skip()
+        # The boxes also report a change when the server has filled them, with what is drawn already.
+        if key not in visit.runs or visit.drawn_form == (key, visit.typed[key].without_blanks()):
+            return gr.skip()
+        names = [(text, upload) for upload, text in upload_labels(visit).items()]
+        return self._figures(visit, key, account_of(profile)) | {self.chosen: gr.update(choices=names)}
 
-    def showing(self, visit: Visit, key: str, choices: dict[str, str], account: str | None) -> Updates:
+    def showing(self, visit: Visit, key: str, account: str | None) -> Updates:
         run, (table, refusal) = visit.runs[key], _table(visit, key)
         visit.shown_run = key
         entry = Entry(run)
@@ -119,7 +123,7 @@ class Result:
             self._closing: shown(closing_intervals(entry)),
             self._submitting: gr.update(visible=entry.is_calibrated),
             self._choosing: gr.update(visible=True),
-            self.chosen: offering(choices, key),
+            self.chosen: offering(upload_labels(visit), key),
             self._body: gr.update(visible=True),
             self.reorder: gr.update(visible=bool(processes), value=f"Undo the {processes}-process interleave"),
         }

@@ -12,7 +12,7 @@ from estimator import Run, TinyboardError
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import combined, seed_in
-from leaderboard.ui.context import Context, label
+from leaderboard.ui.context import Context
 from leaderboard.ui.render import message
 from leaderboard.ui.tabs.result import Result, interleaves
 from leaderboard.ui.tabs.score_intro import score_intro
@@ -125,6 +125,7 @@ class ScoreTab:
                     seed=seed_in(seed),
                     task=(task or "").split(),
                     metric=(metric or "").split(),
+                    keep_replies=True,
                 )
 
         updates = self._score(read, visit, profile, form, adding, chosen)
@@ -216,5 +217,4 @@ class ScoreTab:
             return self._result.hidden() | {
                 self._note: message("error", "This page no longer holds that result. Score your input again.")
             }
-        choices = {upload: label(upload, Entry(visit.drafted(upload))) for upload in visit.runs}
-        return self._result.showing(visit, key, choices, account) | {self._note: ""}
+        return self._result.showing(visit, key, account) | {self._note: ""}
