@@ -1,10 +1,12 @@
-"""A board of 100,000 submissions: a restart, its views, downloads and one more row. And 50 visitors at once."""
+"""A board of 100,000 submissions: a start, its views, downloads and one more row. And 50 visitors at once."""
 
 import json
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,8 @@ from tests.support.processes import App
 from tests.support.runs import as_lists, make_run
 
 VISITORS, PACK = 50, 2_000
+# The cache is written after the rows are shown.
+SETTLING_SECONDS = 5
 VIEWS = [
     View(page_no=2),
     View(sort="arc"),
@@ -80,9 +84,26 @@ def crowd(app: App, rows: str) -> None:
     report(f"{VISITORS} visitors at once, {rows} rows: median wait", float(np.median(waits)), "s", 1.5)
 
 
-def until_served(app: App, start: float) -> float:
-    assert "lab/model-" in Visitor(app.url, 0).call("follow", event={"query": ""})
-    return time.perf_counter() - start
+@contextmanager
+def started(app: App, what: str, target: float | None = None) -> Iterator[None]:
+    """Start the app, and report when it first answers and when it first shows rows."""
+    with ExitStack() as running:
+        running.push(app)
+        start = time.perf_counter()
+        app.start()
+        listening, visitor = time.perf_counter(), Visitor(app.url, 0)
+        page = visitor.call("follow", event={"query": ""})
+        answered = time.perf_counter()
+        while "lab/model-" not in page:
+            assert "rows are loading" in page
+            app.wait_for_rows()
+            page = visitor.call("follow", event={"query": ""})
+        report(f"{what}: until the rows are shown", time.perf_counter() - start, "s", target)
+        report("  until it listens, which is mostly imports", listening - start, "s")
+        report("  until the page answers", answered - start, "s", 10)
+        time.sleep(SETTLING_SECONDS)
+        report("  memory", memory(app.pid), "MB")
+        yield
 
 
 def download(app: App, name: str) -> None:
@@ -98,19 +119,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         app = App(Path(folder))
         fill(app, 0, 10_000)
-        with app:
-            until_served(app, 0)
+        with started(app, "10,000 rows, no cache"):
             crowd(app, "10,000")
         fill(app, 10_000, 100_000)
         shutil.rmtree(app.home / "cache")
-        start = time.perf_counter()
-        with app:
-            report("100,000 rows, first start with no cache", until_served(app, start), "s")
-            report("  memory", memory(app.pid), "MB")
-        start = time.perf_counter()
-        with app:
-            report("Restart, until the board is served", until_served(app, start), "s", 15)
-            report("  memory", memory(app.pid), "MB", 700)
+        with started(app, "100,000 rows, no cache"):
+            pass
+        with started(app, "100,000 rows, a restart", 15):
             visitor = Visitor(app.url, 0)
             waits = [seconds(partial(visitor.call, "follow", event={"query": view.query()})) for view in VIEWS]
             report("A new filter, sort or page, with its plots: median", 1000 * float(np.median(waits)), "ms", 200)

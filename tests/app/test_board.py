@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import binomtest
 
 import estimator
-from estimator import BENCHMARKS, InputError
+from estimator import InputError
 from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board import items, live
@@ -25,6 +25,7 @@ from leaderboard.records import Submission, Withdrawal
 from leaderboard.records.drafts import combined, with_typed_facts
 from leaderboard.stores import Contents
 from leaderboard.ui.tabs.board import board_table
+from tests.support.datasets import put_gsm8k
 from tests.support.logs import log_path, rows_of
 from tests.support.runs import codes, make_run, make_submission
 
@@ -196,10 +197,5 @@ def test_questions_come_through_datasets_and_are_matched_by_text(shared, hub, mo
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)  # that service is another host
     with pytest.raises(StoreError, match="could not be loaded"):
         items.fetch_questions("gsm8k")
-    docs = [item["doc"] for item in rows_of(shared / "data" / "items" / "gsm8k.jsonl")]
-    card = b"---\nconfigs:\n- config_name: main\n  data_files:\n  - split: test\n    path: test.jsonl\n---\n"
-    hub.put(
-        BENCHMARKS["gsm8k"].dataset[0],
-        {"README.md": card, "test.jsonl": "\n".join(map(json.dumps, docs[::-1])).encode()},
-    )
+    docs = put_gsm8k(hub, shared)
     assert items.fetch_questions("gsm8k") == {position: doc["question"] for position, doc in enumerate(docs)}

@@ -1,8 +1,11 @@
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from estimator import Answers, Run, load_suite
+from leaderboard.records import Submission
 from leaderboard.stores import LocalStore
 from tests.browser.visitor import PATIENCE_MS, Visitor
 from tests.support.processes import App
@@ -14,10 +17,15 @@ TRICKY_NAMES = ["<img src=x onerror=alert(1)>", "[a](javascript:alert(1))", "=1+
 ROWS = {
     "strong": make_submission(1, "lab/strong", ability=2, parameters=7 * 10**10, evidence="logs"),
     "weak": make_submission(2, "lab/weak", ability=-2, parameters=10**9, chat_template=True),
-    "gpt2": make_submission(3, "openai-community/gpt2", ability=-9),
+    "gpt2": make_submission(3, "openai-community/gpt2", ability=-9, parameters=124 * 10**6),
     "partial": make_submission(4, "lab/partial", benchmarks=["arc"]),
     "long": make_submission(5, "lab/" + "long" * 28),
 } | {name: make_submission(10 + number, name) for number, name in enumerate(TRICKY_NAMES)}
+
+
+def chat_row():
+    answers = {entry.key: Answers.of(entry, np.arange(entry.count) % 2.0) for entry in load_suite("chat")}
+    return Submission.of(Run("chat/model", answers), "chat/model")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +40,7 @@ def browser():
 def app(tmp_path_factory):
     """A board with ROWS on it."""
     prepared = App(tmp_path_factory.mktemp("app"))
-    LocalStore(prepared.home / "board").add(list(ROWS.values()))
+    LocalStore(prepared.home / "board").add([*ROWS.values(), chat_row()])
     with prepared:
         yield prepared
     assert "Traceback" not in prepared.log.read_text()

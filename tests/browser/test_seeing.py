@@ -49,19 +49,48 @@ def test_on_a_phone_the_name_stays_in_view(visit, app):
     expect(user["#board tbody a.name"]).to_be_in_viewport(ratio=0.9)
 
 
-def test_a_point_leads_to_its_model(visit, app):
+def test_on_a_phone_a_plot_and_the_first_row_share_the_first_screen(visit, app):
+    user = visit(app, width=390)
+    user.sees_plots(2)
+    for selector in ("#by-size .js-plotly-plot", "#board tbody tr >> nth=0"):
+        expect(user[selector]).to_be_in_viewport(ratio=0.2)
+
+
+@pytest.mark.parametrize("plot", ["#by-size", "#by-full"])
+def test_a_submitted_dot_wins_the_pointer_and_leads_to_its_model(visit, app, plot):
     user = visit(app, "source=submitted&search=gpt2")
     user.sees_plots(2)
-    # Gradio resizes a plot just after drawing it, and Plotly drops a click made during a resize.
-    # Resizing now replaces Gradio's pending resize, and lets us wait until it is done.
-    user["#by-full .js-plotly-plot"].evaluate("async (plot) => { await Plotly.Plots.resize(plot); }")
-    box = user["#by-full .scatterlayer .point"].last.bounding_box()
-    user.page.mouse.move(box["x"], box["y"])
-    user.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=5)
-    expect(user["#by-full .hovertext"]).to_be_visible()
+    x, y = user.middle_of(plot, -1)
+    for right, down in ((-3, 0), (3, 0), (0, -3), (0, 3)):
+        user.page.mouse.move(x + 60, y - 60)
+        user.page.mouse.move(x + right, y + down, steps=5)
+        user.sees(f"{plot} .hovertext", "openai-community/gpt2")
     user.page.mouse.down()
     user.page.mouse.up()
     expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
+
+
+def test_a_first_tap_shows_the_label_and_a_second_opens_the_model(visit, app):
+    user = visit(app, "search=lab/strong", width=390, touch=True)
+    user.sees_plots(2)
+    point = user.middle_of("#by-size", -1)
+    user.page.touchscreen.tap(*point)
+    user.page.wait_for_timeout(600)  # a quicker second tap is a double click
+    user.sees("#by-size .hovertext", "lab/strong")
+    assert "model=" not in user.page.url
+    user.page.touchscreen.tap(*point)
+    expect(user.page).to_have_url(re.compile(f"model={ROWS['strong'].id}"))
+
+
+def test_the_best_model_under_a_size_is_named(visit, app):
+    user = visit(app)
+    user.sees("[data-best=submitted]", "lab/strong")
+    user.choose("Size", "Under 3B")
+    user.sees("#by-size .gtitle", "under 3B")
+    user.sees("[data-best=published]", "(2.8B)")
+    expect(user["[data-best=submitted]"]).to_have_count(0)  # both rows of this size are flagged
+    user.sees("[data-not-drawn]", "5 without a size")
+    expect(user["#board tr.submitted"]).to_have_count(2)
 
 
 def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):

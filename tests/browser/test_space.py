@@ -1,9 +1,16 @@
 """The app as a Space runs it, on the stand-in Hub. The sign-in itself is the Hub's, so its cookie is made here."""
 
+import threading
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect
 
+from leaderboard.records import encode
+from leaderboard.stores import layout
+from tests.support.datasets import put_gsm8k
 from tests.support.processes import App, space_variables
+from tests.support.runs import make_submission
 from tests.support.standin_hub import OWNER_TOKEN, error
 
 pytestmark = pytest.mark.slow
@@ -61,4 +68,64 @@ def test_a_space_without_a_dataset_says_that_nothing_persists(visit, tmp_path):
     with App(tmp_path, **space_variables(repo="")) as space:
         user = visit(space, on_space=True)
         user.sees("#status .loud", "Nothing will persist")
+        user.leave()
+    assert "Traceback" not in space.log.read_text()
+
+
+def test_the_page_is_served_while_the_rows_load_and_then_shows_them(visit, hub, tmp_path):
+    row, released = make_submission(1, "lab/late"), threading.Event()
+    hub.put("owner/board", {layout.record_path(row, ()): encode(row)})
+    hub.fault = lambda route: None if route != "blob" or released.wait(120) else error(503)
+    app = App(tmp_path, TINYBOARD_REPO="owner/board", HF_TOKEN=OWNER_TOKEN)
+    with ExitStack() as running:
+        running.push(app)
+        running.callback(released.set)
+        app.start()
+        users = [visit(app), visit(app, f"model={row.id}")]
+        users[0].sees("#status", "rows are loading")
+        users[0].sees("#board", "openai-community/gpt2")
+        users[1].sees("#model-summary", "once the rows have loaded")
+        assert "No submissions yet" not in users[0]["#board"].inner_text()
+        released.set()
+        for user, selector in zip(users, ("#board", "#model-summary"), strict=True):
+            user.sees(selector, "lab/late")
+            expect(user["#status [data-loading]"]).to_have_count(0)
+            user.leave()
+
+
+# What the Hub does: it hands its query to the frame, and takes a new one from the frame's messages.
+HUB_PAGE = """<iframe style="width: 1300px; height: 850px"></iframe><script>
+  document.querySelector("iframe").src = "%s/" + location.search + (location.search ? "&" : "?") + "__theme=light";
+  onmessage = ({ data }) => "queryString" in data && history.replaceState(null, "", "?" + data.queryString);
+</script>"""
+
+
+def test_links_work_inside_a_spaces_frame(visit, hub, tmp_path):
+    row = make_submission(1, "lab/framed")
+    hub.put("owner/board", {layout.record_path(row, ()): encode(row)})
+    with App(tmp_path, **space_variables(HF_TOKEN=OWNER_TOKEN)) as space:
+        user, outer = visit(space, on_space=True), f"http://localhost:{space.port}/spaces/owner/tinyboard"
+        user.page.route(f"{outer}*", lambda route: route.fulfill(body=HUB_PAGE % space.url, content_type="text/html"))
+        user.page.goto(f"{outer}?search=framed")
+        frame = user.page.frame_locator("iframe")
+        frame.locator("#board a.name").click()
+        expect(frame.locator("#model-summary")).to_contain_text("lab/framed")
+        expect(user.page).to_have_url(f"{outer}?model={row.id}")
+        user.page.reload()
+        expect(frame.locator("#model-summary")).to_contain_text("lab/framed")
+        frame.get_by_text("Copy a link to this page").click()  # this frame may not write to the clipboard
+        expect(frame.locator(".copied input")).to_have_value(f"{space.url}/?model={row.id}")
+        user.problems.clear()  # going to another page aborts Gradio's streams
+        user.leave()
+
+
+def test_question_text_is_loaded_from_the_hub(visit, hub, shared, tmp_path):
+    docs = put_gsm8k(hub, shared)
+    # The service that `datasets` would also ask is on another host.
+    (tmp_path / "sitecustomize.py").write_text("import datasets\ndatasets.config.USE_PARQUET_EXPORT = False\n")
+    with App(tmp_path, PYTHONPATH=tmp_path, HF_HOME=tmp_path) as app:
+        user = visit(app, "tab=items&benchmark=gsm8k&item=3")
+        user.press("Load question text from the Hub")
+        user.sees("#item .question", docs[3]["question"][:60])
+        user.sees("#items [data-position='99']", docs[99]["question"][:40])
         user.leave()

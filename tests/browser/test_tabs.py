@@ -5,9 +5,12 @@ import pytest
 from playwright.sync_api import expect
 
 from estimator import BENCHMARKS
+from estimator.benchmarks import DEFAULT_SUITE
+from leaderboard.board.published import published
 from leaderboard.common.display import percent
 from tests.browser.conftest import ROWS, TRICKY_NAMES
 from tests.support.logs import log_path, rows_of
+from tests.support.runs import as_lists, make_run
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +54,44 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     user.sees("#board", "Rows 1–25")
     user.field("Search").fill("no such model anywhere")
     user.sees("#board-note", "No row matches")
-    visit(app, "sort=nothing").sees("#board-note", "This link is faulty")
+
+
+def test_a_faulty_part_of_a_link_is_ignored_and_the_controls_go_on_working(visit, app):
+    user = visit(app, "sort=bogus&estimator=raw")
+    user.sees("#board-note", "`sort` cannot be")
+    expect(user.field("Estimator")).to_have_value("Plain mean")
+    user.field("Search").fill("lab/strong")
+    expect(user["#board tbody tr"]).to_have_count(1)
+    user.follow("Size")
+    expect(user["#board-note .error"]).to_have_count(0)
+
+
+def test_a_long_search_is_kept_whole_and_a_copied_link_says_so(visit, app):
+    search = f"{ROWS['long'].model} " * 2 + "lab"
+    user = visit(app, f"search={search}")
+    expect(user.field("Search")).to_have_value(search)
+    user.sees("#board-note", search)
+    user.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    for _ in range(2):
+        user.follow("Copy a link to this view")
+        expect(user[".copied"]).to_have_text(["✓ Link copied"])
+    assert user.page.evaluate("navigator.clipboard.readText()").endswith("+lab")
+
+
+def test_published_only_counts_the_published_rows(visit, app):
+    visit(app, "source=published").sees("#board-note", f"Showing {len(published(DEFAULT_SUITE)):,} rows.")
+
+
+def test_the_way_back_from_a_row_keeps_the_suite_and_the_estimator(visit, app):
+    user = visit(app, "suite=chat&estimator=gpirt")
+    user.sees("#by-size .gtitle", "Scores by benchmark")
+    user["#board tr.submitted a.name"].click()
+    user.sees("#model-summary", "none to rank it against")
+    user.open_tab("Leaderboard")
+    expect(user.page).to_have_url(re.compile(r"\?suite=chat&estimator=gpirt$"))
+    user.follow("The six")
+    user.open_tab("Benchmarks")
+    expect(user["#cards .card"]).to_have_count(6)
 
 
 def test_a_models_page_has_its_own_link(visit, app):
@@ -117,6 +157,37 @@ def test_items_are_complete_without_text_and_show_an_uploads_own(visit, app, smo
     user.choose("Subject", "Humanities")
     expect(user.page).to_have_url(re.compile("tab=items.*subject=Humanities"))
     expect(user["#items tbody tr"]).not_to_have_count(len(wrong))
+
+
+def test_on_a_phone_items_show_the_choice_and_the_reply_at_full_width(visit, app, smollm):
+    user, mmlu = visit(app, "tab=score", width=390), rows_of(log_path(smollm, "mmlu"))
+    user.drop(log_path(smollm, "mmlu"), log_path(smollm, "gsm8k"))
+    user.follow("See its answers")
+    user.sees("#item [data-reply]", rows_of(log_path(smollm, "gsm8k"))[0]["resps"][0][0][:30])
+    user.sees("#item [data-extracted]", "found no answer")
+    assert user["#item .question"].bounding_box()["width"] > 300
+    user.field("MMLU").check()
+    user["[data-subjects] summary"].click()
+    user.follow("moral scenarios")
+    first = next(row["doc"] for row in mmlu if row["doc"]["subject"] == "moral_scenarios")
+    user.sees("#item .question", first["question"][-50:])
+    user.sees("#item li:has([data-right])", first["choices"][first["answer"]])
+    expect(user["#item [data-chosen]"]).to_have_count(1)
+
+
+def test_a_new_result_is_drawn_once_and_menus_follow_its_name(visit, app):
+    user = visit(app, "tab=score")
+    user.page.evaluate("""() => {
+      window.plots = new Set();
+      const note = () => document.querySelectorAll("#score-tab .js-plotly-plot").forEach((plot) => plots.add(plot));
+      new MutationObserver(note).observe(document.body, { subtree: true, childList: true });
+    }""")
+    user.paste(as_lists(make_run()))
+    user.sees_plots(1)
+    user.page.wait_for_timeout(2000)
+    assert user.page.evaluate("plots.size") == 1
+    user.fill({"Model name": "lab/typed", "Label": "Q4"})
+    expect(user.field("Run")).to_have_value("lab/typed (Q4) · yours")
 
 
 def test_the_cards_and_the_method(visit, app):

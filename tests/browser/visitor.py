@@ -24,9 +24,9 @@ def session_cookie(account):
 
 
 class Visitor:
-    def __init__(self, browser, app, query, width=1440, theme="light", account=None, on_space=False):
+    def __init__(self, browser, app, query, width=1440, theme="light", account=None, on_space=False, touch=False):
         self.problems = []
-        context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=theme)
+        context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=theme, has_touch=touch)
         context.set_default_timeout(PATIENCE_MS)
         if account:
             context.add_cookies([{"name": "session", "value": session_cookie(account), "url": app.url}])
@@ -93,6 +93,14 @@ class Visitor:
     def withdraw(self):
         self.button("Withdraw").click()
         self.button("Yes, withdraw it").click()
+
+    def middle_of(self, plot, point):
+        """Return where a point of a plot is, once that has settled."""
+        # Gradio resizes a plot just after drawing it, and Plotly drops a click made during a resize.
+        # Resizing now replaces Gradio's pending resize, and lets us wait until it is done.
+        self[f"{plot} .js-plotly-plot"].evaluate("async (plot) => { await Plotly.Plots.resize(plot); }")
+        box = self[f"{plot} .scatterlayer .point"].nth(point).bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
     def sees(self, selector, text):
         expect(self[selector]).to_contain_text(text)

@@ -5,6 +5,9 @@ import json
 
 import yaml
 
+from estimator import BENCHMARKS
+from tests.support.logs import rows_of
+
 
 def read_rows(path):
     with gzip.open(path, "rt", encoding="utf-8") as lines:
@@ -76,3 +79,12 @@ def write_task(folder, name, docs, examples=(), **settings):
     shots = {"fewshot_split": "train", "num_fewshot": 2} if examples else {}
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(config | shots | settings))
     return folder
+
+
+def put_gsm8k(hub, shared):
+    """Put the tiny GSM8K on the stand-in Hub, in reverse order, and return its documents in the right one."""
+    docs = [item["doc"] for item in rows_of(shared / "data" / "items" / "gsm8k.jsonl")]
+    card = b"---\nconfigs:\n- config_name: main\n  data_files:\n  - split: test\n    path: test.jsonl\n---\n"
+    rows = "\n".join(map(json.dumps, docs[::-1])).encode()
+    hub.put(BENCHMARKS["gsm8k"].dataset[0], {"README.md": card, "test.jsonl": rows})
+    return docs

@@ -39,9 +39,12 @@ class App:
 
     def __enter__(self):
         self.start()
+        self.wait_for_rows()
+        return self
+
+    def wait_for_rows(self):
         with suppress(urllib.error.HTTPError):  # the board may be out of reach
             self.get("/download/board.csv?search=~")  # it is answered once the rows have loaded
-        return self
 
     def start(self):
         """Return as soon as the page is served, when the rows may still be loading."""
