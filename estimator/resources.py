@@ -28,7 +28,7 @@ def home() -> Path:
 
 
 def sweep_draft(path: Path) -> None:
-    """Delete the file if `write_atomically` left it behind."""
+    """Delete the file if it is the draft of a write that never ended."""
     with suppress(OSError):
         if path.match(".*.tmp") and path.stat().st_mtime < time.time() - DRAFT_SECONDS:
             path.unlink()

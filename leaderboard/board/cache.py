@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,27 +13,39 @@ import pyarrow.parquet as pq
 
 from estimator import Suite, __version__
 from estimator.benchmarks.benchmark import version_of
-from estimator.resources import DATA, sweep_draft, write_atomically
+from estimator.resources import DATA, sweep_draft
 from leaderboard.board.facts import fact_types
 from leaderboard.board.scoring import Measure, Part
 
 logger = logging.getLogger(__name__)
 # Fewer new rows than this are scored again in no time.
 WORTH_KEEPING = 200
+ROWS_PER_GROUP = 10_000
 
 
 def _digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def _part_in(content: bytes) -> Part:
-    with pq.ParquetFile(pa.BufferReader(content)) as file:
+def _part_in(path: Path) -> Part:
+    with pq.ParquetFile(path) as file:
         columns: dict[str, list[str]] = {}
         for column in file.schema_arrow.names:
             columns.setdefault(column.partition("|")[0], []).append(column)
         part = {name: file.read(names, use_threads=False).to_pandas() for name, names in columns.items()}
     pa.default_memory_pool().release_unused()
     return {name: frame.rename(columns=lambda column: column.partition("|")[2]) for name, frame in part.items()}
+
+
+def _write(parts: Sequence[Part], path: Path) -> None:
+    """Write the parts as one Parquet file. Arrow reads their columns where they are, so little is copied."""
+    tables = (
+        pa.table({f"{name}|{column}": values for name, frame in part.items() for column, values in frame.items()})
+        for part in parts
+    )
+    joined = pa.concat_tables(tables, promote_options="default")
+    pq.write_table(joined, path, use_dictionary=False, row_group_size=ROWS_PER_GROUP)
+    pa.default_memory_pool().release_unused()
 
 
 class RowCache:
@@ -48,26 +61,27 @@ class RowCache:
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
         self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published, columns)}"
 
-    def _path_for(self, content: bytes) -> Path:
-        return self._folder / f"{self._prefix}-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
+    def _right_name_of(self, path: Path) -> Path:
+        with path.open("rb") as file:
+            return self._folder / f"{self._prefix}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.parquet"
 
     def load(self) -> list[Part]:
         for path in self._folder.glob(f"{self._prefix}-*.parquet"):
             with suppress(OSError, pa.ArrowException):
-                content = path.read_bytes()
-                if path == self._path_for(content):
-                    return [_part_in(content)]
+                if path == self._right_name_of(path):
+                    return [_part_in(path)]
         return []
 
     def keep(self, parts: Sequence[Part]) -> None:
-        frames = (
-            pd.concat([part[name] for part in parts], ignore_index=True).add_prefix(f"{name}|") for name in parts[0]
-        )
-        content = pd.concat(frames, axis=1).to_parquet(index=False, use_dictionary=False)
-        path = self._path_for(content)
+        """Write the file in place of the last one. It goes straight to disk, since it can be large."""
+        draft = self._folder / f".{uuid.uuid4().hex}.tmp"
         try:
-            write_atomically(path, content)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            _write(parts, draft)
+            path = draft.replace(self._right_name_of(draft))
         except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
             logger.warning("The board's cache cannot be written to %s (%s).", self._folder, error.strerror)
             return
         for other in self._folder.glob(".*.tmp"):

@@ -150,6 +150,8 @@ def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], 
             figures[JOINT].put(rows, keys.index(benchmark.key), scored, JOINT)
 
     frames = {name: figures[name].frame(suite, measure.estimator) for name, measure in measures.items()}
+    if DEEP in frames and not any(findings.deep):
+        frames[DEEP] = frames.get("value", frames[DEEP])  # the same figures, so they are held once
     frames = {FACTS: fact_table(submissions, findings, headlines.mean(axis=1), suite), **frames}
     return only_rows(frames, findings.benchmark_counts > 0)
 

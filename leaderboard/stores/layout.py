@@ -6,6 +6,7 @@ withdrawals/…                  likewise
 """
 
 import hashlib
+import io
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import count
@@ -47,7 +48,9 @@ def pack_path(folder: str, content: bytes, taken: Container[str]) -> str:
 
 
 def lines_of(path: str, content: bytes) -> list[bytes]:
-    return content.removesuffix(b"\n").split(b"\n") if is_pack(path) else [content]
+    if not is_pack(path) or not content:
+        return [content]
+    return [line.removesuffix(b"\n") for line in io.BytesIO(content)]  # several times quicker than `split`
 
 
 class RecordFile(NamedTuple):
