@@ -45,7 +45,9 @@ def _cells(board: Snapshot, view: View, positions: Positions) -> dict[str, Any]:
     cells |= {name: pa.array([text] * len(rows), pa.string(), mask=~is_submitted) for name, text in labels.items()}
     cells |= {name: pa.array(rows[name], from_pandas=True).cast(pa.int64(), safe=False) for name in WHOLE_NUMBERS}
     for name in ("model", "label", "note", "account", "author"):
-        cells[name] = pa.array(list(map(as_cell, rows[name].tolist())), pa.string(), from_pandas=True)
+        texts = pa.array(rows[name], from_pandas=True)
+        if texts.null_count < len(texts):
+            cells[name] = pa.array(list(map(as_cell, texts.to_pylist())), pa.string())
     return cells
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -44,9 +45,9 @@ def _table() -> pd.DataFrame:
     return table.assign(parameters=sizes.where(np.fromiter(map(is_plausible, table.index, sizes, averages), bool)))
 
 
-def published_size(model: str) -> float:
-    """Return a published model's number of parameters, or NaN."""
-    return float(_table().parameters.get(model, math.nan))
+def published_sizes(models: Sequence[str]) -> Array:
+    """Return the models' published numbers of parameters; NaN where there is none."""
+    return _table().parameters.reindex(models).to_numpy(float)
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -126,23 +126,24 @@ class Snapshot:
 
         return self.remembered(("field", estimator, source), gather)
 
-    def _order(self, view: View) -> Positions:
-        def sort() -> Positions:
-            rows = self.table(view.estimator)
-            averages = rows[AVERAGE].to_numpy(float)
-            ties = np.lexsort((-rows.time.to_numpy(float), -averages, ~rows.ranked.to_numpy(bool) | np.isnan(averages)))
-            if (view.sort, view.order) == (AVERAGE, "desc"):
-                return ties
-            # The words start with the model's name, in lower case.
-            column = rows[{"model": "words", "created": "time"}.get(view.sort, view.sort)].iloc[ties]
-            return column.sort_values(ascending=view.order == "asc", kind="stable").index.to_numpy()
+    def _sorted(self, view: View, positions: Positions) -> Positions:
+        rows = self.table(view.estimator)
+        averages, times, ranked = (rows[name].to_numpy()[positions] for name in (AVERAGE, "time", "ranked"))
+        ties = positions[np.lexsort((-times, -averages, ~ranked | np.isnan(averages)))]
+        if (view.sort, view.order) == (AVERAGE, "desc"):
+            return ties
+        # The words start with the model's name, in lower case.
+        column = rows[{"model": "words", "created": "time"}.get(view.sort, view.sort)].iloc[ties]
+        return column.sort_values(ascending=view.order == "asc", kind="stable").index.to_numpy()
 
-        return self.remembered(("order", view.estimator, view.sort, view.order), sort)
+    def _with_word(self, word: str) -> NDArray[np.bool_]:
+        words = self.table(DEEP).words
+        return self.remembered(("word", word), lambda: words.str.contains(word, regex=False).to_numpy(bool))
 
     def matching(self, view: View) -> NDArray[np.bool_]:
         rows, keep = self.table(view.estimator), self.of_source(view.source).copy()
         for word in set(view.search.lower().split()):
-            keep &= rows.words.str.contains(word, regex=False).to_numpy(bool)
+            keep &= self._with_word(word)
         if view.size != ANY:
             keep &= rows[PLAUSIBLE_SIZE].between(*SIZES[view.size][1:], inclusive="left").to_numpy()
         for name, wanted in (("evidence", view.evidence), ("protocol", view.protocol)):
@@ -152,8 +153,8 @@ class Snapshot:
 
     def positions(self, view: View) -> Positions:
         """Return where in `table` the view's rows are, on all its pages."""
-        order = self._order(view)
-        return order[self.matching(view)[order]]
+        unpaged = replace(view, page_no=1, plot=AVERAGE)
+        return self.remembered(("positions", unpaged), lambda: self._sorted(view, np.flatnonzero(self.matching(view))))
 
     def rows_at(self, view: View, positions: Positions) -> pd.DataFrame:
         rows = self.table(view.estimator).take(positions)

@@ -12,7 +12,7 @@ from estimator import Suite
 from estimator.parameters.curves import Array
 from leaderboard.board.by_size import BySize
 from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
-from leaderboard.board.published import published, published_size
+from leaderboard.board.published import published, published_sizes
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import ANY, DEEP, SIZES, View
 from leaderboard.common.display import AVERAGE, columns
@@ -111,7 +111,9 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
         hover = "%{text}: %{y:.1f}<extra></extra>"
         return dots(name=name, x=x, y=y, hovertemplate=hover, **_names(board, positions), **look)
 
-    drawn = np.union1d(_some(rows.submitted, MAX_SUBMITTED), np.intersect1d(rows.submitted, rows.frontier))
+    drawn = np.union1d(
+        _some(rows.submitted, MAX_SUBMITTED), rows.frontier[np.isin(rows.frontier, rows.submitted, kind="table")]
+    )
     name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
     symbols = np.where(table[IS_FLAGGED].to_numpy(bool)[drawn], "circle-open", "circle").tolist()
     submitted = trace(name, drawn, marker=_HIGHLIGHTED | {"symbol": symbols}, error_y=bars)
@@ -136,10 +138,10 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
 
 def _submitted_with(board: Snapshot, view: View, *needed: str) -> Positions:
     table, positions = board.table(view.estimator), board.positions(view)
-    has_all = np.logical_and.reduce(
-        [board.of_source("submitted"), *(table[name].notna().to_numpy() for name in needed)]
-    )
-    return positions[has_all[positions]]
+    is_kept = board.of_source("submitted")[positions]
+    for column in needed:
+        is_kept &= ~np.isnan(_numbers(table, column, positions))
+    return positions[is_kept]
 
 
 def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
@@ -176,7 +178,7 @@ def _reference(suite: Suite, column: str, estimator: str, size: str) -> Trace:
     names, full, estimates = [], [], []
     for benchmark in chosen:
         reference = benchmark.reference
-        sizes = np.array(list(map(published_size, reference["model"])))
+        sizes = published_sizes(reference["model"])
         of_size = (
             np.arange(len(sizes))
             if size == ANY
@@ -201,7 +203,9 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     with_full = {key: _submitted_with(board, view, key, f"{key}_full") for key in keys}
-    every = {key: rows[table[f"{key}_source"].array.take(rows) != ORIGINAL] for key, rows in with_full.items()}
+    every = {
+        key: rows[table[f"{key}_source"].array.take(rows) != ORIGINAL] for key, rows in with_full.items() if len(rows)
+    }
     drawn = {key: _some(rows, max(MAX_SUBMITTED // len(keys), 2)) for key, rows in every.items() if len(rows)}
     reference, submitted = _reference(board.suite, view.plot, view.estimator, view.size), list[Trace]()
     for key, positions in drawn.items():

@@ -1,5 +1,6 @@
 """What all visitors share, and how a visitor's own uploads are named beside the board's rows."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -21,6 +22,7 @@ from leaderboard.board.view import DEEP, View
 from leaderboard.common.errors import StoreError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting.service import Service
+from leaderboard.ui.arrivals import oldest_reading
 from leaderboard.ui.uploads import UploadedFiles
 from leaderboard.ui.visits import UPLOAD, Visit, Visits
 
@@ -37,6 +39,8 @@ class Context:
     loader: Loader
     files: UploadedFiles = field(default_factory=UploadedFiles)
     visits: Visits = field(default_factory=Visits)
+    _latest: dict[str, tuple[float, Snapshot]] = field(default_factory=dict)
+    """By suite, the last board and when the store was read for it."""
 
     @classmethod
     def open(cls, settings: Settings, uploads: Path | None = None) -> "Context":
@@ -95,7 +99,13 @@ class Context:
 
     def board(self, suite: str | None = None) -> Snapshot:
         """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty."""
-        return self.live(suite).of(self.service.contents())
+        live = self.live(suite)
+        # In a crowd, requests wait while rows are added. One new board then serves all that were waiting.
+        read_at, board = self._latest.get(live.suite.key, (-math.inf, live.without_submissions))
+        if read_at <= oldest_reading.get():
+            read_at, board = time.monotonic(), live.of(self.service.contents())
+            self._latest[live.suite.key] = read_at, board
+        return board
 
     def visit(self, request: gr.Request) -> Visit:
         return self.visits.of(request.session_hash)

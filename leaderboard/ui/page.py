@@ -7,9 +7,11 @@ from urllib.parse import parse_qsl
 import gradio as gr
 
 from estimator import TinyboardError
+from leaderboard.common.deadline import end_within, seconds_until
 from leaderboard.common.errors import LoadingError
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.api import ROUTES, add_api
+from leaderboard.ui.arrivals import only_reading
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
 from leaderboard.ui.static import read_static
@@ -47,8 +49,10 @@ _BY_SUITE = ("board", "items", "benchmarks", "method")
 STATUS_SECONDS = 20
 # While the rows are loading, or one of the visitor's writes is under way or in doubt.
 PENDING_SECONDS = 2
-# A small board loads within this time, and is then drawn once and whole.
-LOADING_PATIENCE_SECONDS = 1
+# Until the page is this old, a visitor waits for the rows. So a small board is drawn once, and whole.
+LOADING_PATIENCE_SECONDS = 2
+# Drawing waits for nothing but the processor, so more at once would only take turns, and all finish later.
+DRAWINGS_AT_ONCE = 2
 # links.js draws the tab again once the banner no longer says that rows are loading.
 _DRAWN_WITHOUT_ROWS = "<span data-drawn-without-rows></span>"
 # Gradio's own sweep of its files: how often to look, and the age at which they go.
@@ -117,7 +121,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
                     linked[name] = _TABS[name](context)
 
         forms: list[Any] = [linked[name] for name in _WITH_FORMS]
-        pending = gr.Timer(PENDING_SECONDS, active=False)
+        pending, patience_ends = gr.Timer(PENDING_SECONDS, active=False), end_within(LOADING_PATIENCE_SECONDS)
 
         def status_updates(visit: Visit) -> Updates:
             is_loading, text = context.service.is_loading, status(context, visit)
@@ -128,11 +132,12 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             query = dict(parse_qsl(str(event.query), keep_blank_values=True))
             name, is_typing = _tab_of(query), bool(getattr(event, "byControl", False))
             visit = _visit_of(context, request, event)
-            has_rows = context.service.wait_for_loading(LOADING_PATIENCE_SECONDS)
+            has_rows = context.service.wait_for_loading(seconds_until(patience_ends))
             updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
             updates[redraw_mark] = "" if has_rows else _DRAWN_WITHOUT_ROWS
             try:
-                return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
+                with only_reading(request):
+                    return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
             except LoadingError:
                 return updates | linked[name].refused(message("hint", "This will show once the rows have loaded."))
             except TinyboardError as error:
@@ -152,7 +157,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         outputs += [output for tab in linked.values() for output in tab.outputs]
         page.load(None, js=_ARRIVE)
         page.unload(leave)
-        on([links.click], follow, [], outputs)
+        on([links.click], follow, [], outputs, concurrency_limit=DRAWINGS_AT_ONCE)
         told = [banner, pending, *(output for form in forms for output in form.outputs)]
         on([gr.Timer(STATUS_SECONDS).tick, pending.tick], stay, [], told)
         for write in (write for form in forms for write in form.writes):

@@ -66,6 +66,8 @@ def _serve(context: Context) -> gr.Blocks:
     settings = context.service.settings
     # Off a Space, Gradio's sign-in is a mock.
     with_login = settings.on_space and os.environ.get("SYSTEM") == "spaces" and "OAUTH_CLIENT_ID" in os.environ
+    # Gradio would otherwise sum up all past events after each one, for a dashboard that is switched off.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
     page = build_page(context, with_login).queue(default_concurrency_limit=CALLBACKS_AT_ONCE)
     launched[:] = [page]
     newer: dict[str, Any] = {"run_history": False} if "run_history" in inspect.signature(page.launch).parameters else {}

@@ -1,7 +1,9 @@
 """A start without a cache."""
 
 import threading
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,7 @@ from leaderboard.common.errors import LoadingError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting import service as hosting
 from leaderboard.stores import layout
+from leaderboard.ui.arrivals import only_reading
 from leaderboard.ui.context import Context
 from leaderboard.ui.page import status
 from tests.app.test_board import objects
@@ -52,3 +55,14 @@ def test_until_the_rows_have_loaded_the_board_is_never_taken_for_empty(service, 
     loading.join()
     assert {row["model"] for row in objects(context.board())} == {"lab/first", "lab/patient"}
     assert "loading" not in status(context)
+
+
+def test_a_waiting_request_shares_a_board_that_was_read_after_it_arrived_and_no_other(service):
+    def rows_for(arrived):
+        with only_reading(SimpleNamespace(state=SimpleNamespace(arrived=arrived))):
+            return len(context.board().submissions)
+
+    context, early = Context.open(service.settings), time.monotonic()
+    assert len(context.board().submissions) == 0
+    context.service.submit(make_run(), "lab/new")
+    assert [rows_for(early), rows_for(time.monotonic()), rows_for(early)] == [0, 1, 1]

@@ -39,7 +39,7 @@ def is_label(text: str) -> bool:
 def _decimals(values: Array) -> int:
     """Return how many decimals the values were rounded to, up to 6."""
     values = values[np.isfinite(values) & (np.abs(values) < 1e9)]
-    return next((places for places in range(6) if np.allclose(values, values.round(places), 0, 1e-9)), 6)
+    return next((places for places in range(6) if (np.abs(values - values.round(places)) <= 1e-9).all()), 6)
 
 
 def _rounding(summary: Array, items: Array) -> float:
@@ -62,9 +62,10 @@ def _sums_up(value: float, items: Array, is_surplus: bool) -> bool:
     summary = np.array([value])
     decimals = _decimals(items)
     is_odd = not is_score(value) or decimals == 0 or max(decimals, _decimals(summary)) >= _CONVINCING_DECIMALS
-    return (is_surplus or (is_odd and value not in items)) and any(
-        abs(statistic - value) <= _rounding(summary, items) for statistic in _statistics(items)
-    )
+    if not (is_surplus or (is_odd and value not in items)):
+        return False
+    rounding = _rounding(summary, items)
+    return any(abs(statistic - value) <= rounding for statistic in _statistics(items))
 
 
 def _count_at_end(values: Array, counts: Collection[int]) -> int:

@@ -124,5 +124,5 @@ class BoardTab:
             self._sizes: shown(sizes),
             self._truths: shown(truths),
             self._caption: caption,
-            self._table: board_table(board, view, is_loading),
+            self._table: board.remembered(("rows", view, is_loading), lambda: board_table(board, view, is_loading)),
         }
