@@ -29,7 +29,7 @@ from estimator.scoring.estimates import DeepEstimate, Estimate, Interval, averag
 from estimator.scoring.joint import joint
 from estimator.scoring.personfit import undo_interleave
 
-__version__ = "2.0.0"
+__version__ = "2.1.0"
 __all__ = [
     "BENCHMARKS",
     "Answers",

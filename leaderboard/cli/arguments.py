@@ -308,6 +308,7 @@ def _add_board(commands: Any) -> None:
         "tinyboard export --format csv > board.csv",
     )  # fmt: skip
     export.add_argument("--format", choices=("json", "csv"), default="json", help="by default JSON")
+    export.add_argument("--size", metavar="BAND", help="only models of this size, such as 0-3b for under 3 billion")
     export.add_argument(
         "--estimator", choices=(*ESTIMATORS, "joint"), default="value", help="by default the headline estimate"
     )

@@ -122,7 +122,8 @@ def export(arguments: Namespace) -> None:
         raise InputError(
             f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}."
         )
-    board, view = live.of(contents), View(source="submitted", estimator=arguments.estimator)
+    asked = {"source": "submitted", "estimator": arguments.estimator, "size": arguments.size}
+    board, view = live.of(contents), View.parse(asked, live.measures, suite)
     if others := len(contents.rows) - len(board.submissions):
         complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")
     for part in file_parts(objects_of(board, view, board.positions(view), True), arguments.format, suite):

@@ -114,8 +114,10 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
     drawn = np.union1d(
         _some(rows.submitted, MAX_SUBMITTED), rows.frontier[np.isin(rows.frontier, rows.submitted, kind="table")]
     )
+    is_flagged = table[IS_FLAGGED].to_numpy(bool)
+    drawn = drawn[np.argsort(is_flagged[drawn], kind="stable")]  # the legend takes its look from the first
     name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
-    symbols = np.where(table[IS_FLAGGED].to_numpy(bool)[drawn], "circle-open", "circle").tolist()
+    symbols = np.where(is_flagged[drawn], "circle-open", "circle").tolist()
     submitted = trace(name, drawn, marker=_HIGHLIGHTED | {"symbol": symbols}, error_y=bars)
     frontier = trace("Best for its size", rows.frontier, marker={"color": style.ORANGE, "size": 6})
     # Every size keeps some of its models, although most are of one size.

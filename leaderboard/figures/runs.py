@@ -90,6 +90,11 @@ def _training_curve(runs: Sequence[_Point], mark: str, height: int, y_axis: dict
     return figure(traces, height, steps | {"domain": [0, 0.76]}, y_axis, heading=heading, xaxis2=beside)
 
 
+def _side_by_side(runs: Sequence[_Point], mark: str, height: int, y_axis: dict[str, Any]) -> Figure:
+    traces = _traces(range(len(runs)), runs, mark, joined=False)
+    return figure(traces, height, _named_ticks([run.name for run in runs], 20), y_axis, heading="Score of each run")
+
+
 def over_steps(table: Table) -> Figure:
     """Draw the runs over their training steps, or side by side if they have no distinct steps."""
     runs = [_Point(row.card.run.name, row.card.run.step, row.mean, row.best) for row in table.rows if row.mean]
@@ -97,8 +102,7 @@ def over_steps(table: Table) -> Figure:
     mark, y_axis = "Best, or as good", titled(f"{style.as_text(title)} (%)")
     if _has_curve([run.step for run in runs]):
         return _training_curve(runs, mark, 340, y_axis)
-    traces = _traces(range(len(runs)), runs, mark, joined=False)
-    return figure(traces, 340, _named_ticks([run.name for run in runs], 20), y_axis, heading="Score of each run")
+    return _side_by_side(runs, mark, 340, y_axis)
 
 
 def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figure | None:
@@ -113,5 +117,8 @@ def history(rows: pd.DataFrame, column: str, title: str, shown_id: str) -> Figur
     mark, y_axis = "This run", titled(f"{style.as_text(title)} (%)")
     if _has_curve([run.step for run in runs]):
         return _training_curve(runs, mark, 300, y_axis)
-    traces = _traces([row["created"] for row, _ in scored], runs, mark, joined=False)
+    times = [row["created"] for row, _ in scored]
+    if len(set(times)) < len(times):  # runs that were submitted together would hide each other
+        return _side_by_side(runs, mark, 300, y_axis)
+    traces = _traces(times, runs, mark, joined=False)
     return figure(traces, 300, titled("Submitted"), y_axis, heading="This model’s runs over time")

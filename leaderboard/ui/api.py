@@ -100,12 +100,14 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         limit: int | None = None,
         offset: int = 0,
         suite: str | None = None,
+        size: str | None = None,
     ) -> list:  # type: ignore[type-arg]
         """Return the board's rows, best first."""
         with _refusing():
             context.service.wait_for_loading()
             board = context.board(suite)
-            view = View.parse({"search": search, "estimator": estimator, "source": source}, board.measures, board.suite)
+            asked = {"search": search, "estimator": estimator, "source": source, "size": size}
+            view = View.parse(asked, board.measures, board.suite)
             positions = board.positions(view)[_count(offset, "offset") :]
             return list(objects_of(board, view, positions if limit is None else positions[: _count(limit, "limit")]))
 

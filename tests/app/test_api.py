@@ -82,6 +82,8 @@ def test_a_plain_http_call_may_leave_out_the_last_arguments(app, client):
     (row,) = call("leaderboard", "plain/", "value", "submitted", None, 0)
     assert row["id"] == receipt["id"]
     assert call("leaderboard", "plain/") == [row]
+    (best_small,) = call("leaderboard", "", "value", "featured", 1, 0, None, "0-3b")
+    assert best_small["model"] == "microsoft/phi-2"
 
 
 def test_the_examples_in_the_docs_run(app, tmp_path, monkeypatch, smollm):

@@ -88,6 +88,8 @@ def test_submit_export_and_withdraw(run, smollm):
     assert row["benchmarks"]["truthfulqa"]["scores"] == scored["benchmarks"]["truthfulqa"]["scores"]
     (line,) = csv.DictReader(io.StringIO(run("export", "--format", "csv", "--estimator", "raw").out))
     assert (line["model"], line["arc"], line["estimator"]) == ("'=1+1", "0.41", "raw")
+    assert [len(json.loads(run("export", "--size", size).out)) for size in ("0-0.5b", "1-4b")] == [1, 0]
+    assert "Choose one of: any, 0-0.5b" in run("export", "--size", "3B", status=2).err
     run("withdraw", row["id"])
     assert json.loads(run("export").out) == []
 

@@ -1,7 +1,8 @@
 """The app as a Space runs it, on the stand-in Hub. The sign-in itself is the Hub's, so its cookie is made here."""
 
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -100,12 +101,26 @@ HUB_PAGE = """<iframe style="width: 1300px; height: 850px"></iframe><script>
 </script>"""
 
 
+@contextmanager
+def serving(page):
+    """Serve one page from another origin than the app's."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{page}".encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/space"
+        server.shutdown()
+
+
 def test_links_work_inside_a_spaces_frame(visit, hub, tmp_path):
     row = make_submission(1, "lab/framed")
     hub.put("owner/board", {layout.record_path(row, ()): encode(row)})
-    with App(tmp_path, **space_variables(HF_TOKEN=OWNER_TOKEN)) as space:
-        user, outer = visit(space, on_space=True), f"http://localhost:{space.port}/spaces/owner/tinyboard"
-        user.page.route(f"{outer}*", lambda route: route.fulfill(body=HUB_PAGE % space.url, content_type="text/html"))
+    with App(tmp_path, **space_variables(HF_TOKEN=OWNER_TOKEN)) as space, serving(HUB_PAGE % space.url) as outer:
+        user = visit(space, on_space=True)
+        user.page.route(f"{outer}*", lambda route: route.continue_())
         user.page.goto(f"{outer}?search=framed")
         frame = user.page.frame_locator("iframe")
         frame.locator("#board a.name").click()

@@ -67,8 +67,8 @@ def deeper_answers(log: Log, benchmark: Benchmark, metric: str, placed: Placed, 
     if not has_order(benchmark) or len(tally) <= len({id(row) for row in placed if row}):
         return None
     order, true_ids = order_of(benchmark, seed), _misplaced(placed, benchmark)
-    # In a whole log, wrong ids change no score.
-    answers = _renumbered(_by_id(tally, log, benchmark, metric), true_ids)
+    # In a whole log, wrong ids change no score. One with more rows than the task has is of no use.
+    answers = _renumbered(_by_id(tally, log, benchmark, metric), true_ids) if len(tally) <= len(order) else {}
     is_whole = len(answers) == len(order)
     if len(answers) < len(tally) or not answers.keys() <= order.positions.keys() or (true_ids and not is_whole):
         return DeeperAnswers(np.empty(0), seed, ignored=max(len(tally) - order.tiny_count, 1))

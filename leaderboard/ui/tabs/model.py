@@ -61,7 +61,6 @@ class ModelTab:
         self._summary = html(elem_id="model-summary")
         with gr.Column(visible=False) as self._body:
             self._form = AmendForm(context, self._after)
-            html("<h2>Against full scores</h2>")
             self._against_full, self._closing = plot(), plot(visible=False, elem_id="model-closing")
             self._others, self._history = html(elem_id="other-runs"), plot(visible=False)
             html("<h2>Among published models</h2>")
