@@ -150,5 +150,5 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
         states_true_answer=truth is not None and truth in stated,
         is_other_letter_graded=is_letter and exchange.extracted not in (None, marked),
         words=_words(answer_text or text),
-        question_words=_question_words(question),
+        question_words=_question_words(question[:_SAMPLE]),
     )

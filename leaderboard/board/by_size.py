@@ -7,7 +7,7 @@ import numpy as np
 from estimator.parameters.curves import Array
 from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE
 from leaderboard.board.snapshot import Positions, Snapshot
-from leaderboard.board.view import View
+from leaderboard.board.view import View, is_of_size
 
 # With fewer models of known size than this, a board is drawn by benchmark instead.
 MIN_SIZED_MODELS = 5
@@ -42,7 +42,7 @@ def by_size(board: Snapshot, view: View) -> BySize:
     scores, sizes, stated = (table[name].to_numpy(float) for name in (view.plot, PLAUSIBLE_SIZE, "parameters"))
     has_score, has_size, states_size = ~np.isnan(scores), ~np.isnan(sizes), ~np.isnan(stated)
     is_sized = has_score & has_size & board.of_source("all")
-    is_drawable = is_sized & board.matching(View(source="all", size=view.size))
+    is_drawable = is_sized & is_of_size(sizes, view.size)
     counts = is_drawable & ~table[IS_FLAGGED].to_numpy(bool) & ~(is_submitted & (view.source == "published"))
     contenders = {
         "submitted": np.flatnonzero(counts & is_submitted),
@@ -51,7 +51,7 @@ def by_size(board: Snapshot, view: View) -> BySize:
 
     # A size filter hides the rows without a size, and they are still counted, since any of them might be of that size.
     is_listed = board.matching(view.without("size")) & is_submitted
-    is_listed &= ~has_size | board.matching(View(source="submitted", size=view.size))
+    is_listed &= ~has_size | is_of_size(sizes, view.size)
     submitted = np.flatnonzero(is_listed & is_drawable)
     return BySize(
         submitted=submitted[np.argsort(-scores[submitted], kind="stable")],

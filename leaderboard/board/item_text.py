@@ -46,7 +46,7 @@ class MarkedOption(NamedTuple):
 
 def _by_likelihood(answers: Answers, position: int, options: Sequence[str]) -> list[MarkedOption] | None:
     likelihoods, score = answers.likelihoods, answers.scores[position]
-    if likelihoods is None or len(options) > likelihoods.options.shape[1]:
+    if likelihoods is None or not 0 < len(options) <= likelihoods.options.shape[1]:
         return None
     values, is_true = likelihoods.options[position], likelihoods.is_true[position]
     if np.isnan(score):  # a choice among NaN or tied log-likelihoods is an accident
@@ -57,7 +57,7 @@ def _by_likelihood(answers: Answers, position: int, options: Sequence[str]) -> l
     if answers.definition.fractional:
         weights = np.exp(values[: len(options)] - np.nanmax(values))
         shares = (weights / weights.sum()).tolist()
-    elif is_true.any() and is_true[chosen] != (score == 1):  # the harness chose by another rule than we know of
+    elif is_true.any() and is_true[chosen] != (score == 1):  # the harness chose by some other rule
         chosen = -1
     return [MarkedOption(text, bool(is_true[at]), at == chosen, shares[at]) for at, text in enumerate(options)]
 

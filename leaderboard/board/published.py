@@ -47,7 +47,7 @@ def _table() -> pd.DataFrame:
 
 def published_sizes(models: Sequence[str]) -> Array:
     """Return the models' published numbers of parameters; NaN where there is none."""
-    return _table().parameters.reindex(models).to_numpy(float)
+    return _table().parameters.reindex(list(models)).to_numpy(float)
 
 
 @cache

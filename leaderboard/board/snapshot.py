@@ -16,7 +16,7 @@ from estimator.parameters.curves import Array
 from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE, fact_types
 from leaderboard.board.published import landmarks, outliers, published
 from leaderboard.board.scoring import FACTS, Measure, Part, margin_of, shift_of
-from leaderboard.board.view import ANY, DEEP, SIZES, View
+from leaderboard.board.view import ANY, DEEP, View, is_of_size
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.records import Submission
 
@@ -106,6 +106,8 @@ class Snapshot:
         return self.remembered(("table", estimator), join)
 
     def of_source(self, source: str) -> NDArray[np.bool_]:
+        """Return which rows of `table` are on the board under this choice of SOURCES."""
+
         def choose() -> NDArray[np.bool_]:
             rows = self.table(DEEP)
             submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
@@ -144,8 +146,7 @@ class Snapshot:
         rows, keep = self.table(view.estimator), self.of_source(view.source).copy()
         for word in set(view.search.lower().split()):
             keep &= self._with_word(word)
-        if view.size != ANY:
-            keep &= rows[PLAUSIBLE_SIZE].between(*SIZES[view.size][1:], inclusive="left").to_numpy()
+        keep &= is_of_size(rows[PLAUSIBLE_SIZE].to_numpy(float), view.size)
         for name, wanted in (("evidence", view.evidence), ("protocol", view.protocol)):
             if wanted != ANY:
                 keep &= (rows[name] == wanted).to_numpy(bool)

@@ -6,8 +6,12 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 from urllib.parse import urlencode
 
+import numpy as np
+from numpy.typing import NDArray
+
 from estimator import InputError, Suite
 from estimator.notices import excerpt
+from estimator.parameters.curves import Array
 from leaderboard.common.display import AVERAGE, EVIDENCE, PROTOCOLS, columns
 
 ANY = "any"
@@ -31,6 +35,14 @@ SORTS = ("model", "parameters", "evidence", "created")
 PAGE_ROWS = 25
 # Longer than a name, a label and an account together, so that a longer search could match nothing.
 MAX_SEARCH = 1_000
+
+
+def is_of_size(parameters: Array, size: str) -> NDArray[np.bool_]:
+    """Return which numbers of parameters pass a size filter. An unknown one passes only ANY."""
+    if size == ANY:
+        return np.ones(len(parameters), dtype=bool)
+    _, low, high = SIZES[size]
+    return (low <= parameters) & (parameters < high)
 
 
 @dataclass(frozen=True)

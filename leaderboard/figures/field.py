@@ -1,5 +1,6 @@
 """The whole board at a glance. A point's `customdata` is the link that it leads to."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -14,7 +15,7 @@ from leaderboard.board.by_size import BySize
 from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
 from leaderboard.board.published import published, published_sizes
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
-from leaderboard.board.view import ANY, DEEP, SIZES, View
+from leaderboard.board.view import ANY, DEEP, SIZES, View, is_of_size
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
@@ -23,8 +24,10 @@ from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
 HEIGHT = 305
-# A size axis over more powers of ten than this has ticks at 1 and 3 alone, so that they can be read on a phone.
-MAX_FINELY_TICKED_POWERS = 2.2
+# By the most powers of ten that a size axis spans, its ticks within each power. More could not be read on a phone.
+_TICKS = {1.0: (1, 1.5, 2, 3, 4, 5, 7), 2.2: (1, 2, 3, 5), math.inf: (1, 3)}
+_MIN_POWERS_SPANNED = 0.4
+_USUAL_SIZES = 1e8, 1e11
 _HIGHLIGHTED, _BACKGROUND = {"color": style.BLUE, "size": 9}, {"color": style.FAINT, "size": 5}
 _LEGEND = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 12}, "traceorder": "normal"}
 
@@ -80,11 +83,10 @@ def _of_size(view: View) -> str:
 
 def _size_axis(sizes: Sequence[float], size: str) -> dict[str, Any]:
     """Return an axis for these sizes or, if there are none, for the range of the size filter."""
-    low, high = np.log10([min(sizes), max(sizes)] if sizes else np.clip(SIZES.get(size, ("", 0, 1e11))[1:], 1e8, 1e11))
-    padding = max(0.04 * (high - low), 0.2 - (high - low) / 2)
-    factors = (
-        (1, 3) if high - low > MAX_FINELY_TICKED_POWERS else (1, 2, 3, 5) if high - low > 1 else (1, 1.5, 2, 3, 4, 5, 7)
-    )
+    band = np.clip(_USUAL_SIZES if size == ANY else SIZES[size][1:], *_USUAL_SIZES)
+    low, high = np.log10([min(sizes), max(sizes)] if sizes else band)
+    padding = max(0.04 * (high - low), (_MIN_POWERS_SPANNED - (high - low)) / 2)
+    factors = next(factors for powers, factors in _TICKS.items() if high - low <= powers)
     units = {"M": 1e6, "B": 1e9, "T": 1e12}
     ticks = {
         f"{factor * power:g}{letter}": factor * power * unit
@@ -111,14 +113,16 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
         hover = "%{text}: %{y:.1f}<extra></extra>"
         return dots(name=name, x=x, y=y, hovertemplate=hover, **_names(board, positions), **look)
 
-    drawn = np.union1d(
-        _some(rows.submitted, MAX_SUBMITTED), rows.frontier[np.isin(rows.frontier, rows.submitted, kind="table")]
-    )
+    on_frontier = rows.frontier[np.isin(rows.frontier, rows.submitted, kind="table")]
+    drawn = np.union1d(_some(rows.submitted, MAX_SUBMITTED), on_frontier)
     is_flagged = table[IS_FLAGGED].to_numpy(bool)
     drawn = drawn[np.argsort(is_flagged[drawn], kind="stable")]  # the legend takes its look from the first
     name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
     symbols = np.where(is_flagged[drawn], "circle-open", "circle").tolist()
     submitted = trace(name, drawn, marker=_HIGHLIGHTED | {"symbol": symbols}, error_y=bars)
+    submitted["text"] = [
+        text + ", flagged" * flag for text, flag in zip(submitted["text"], is_flagged[drawn].tolist(), strict=True)
+    ]
     frontier = trace("Best for its size", rows.frontier, marker={"color": style.ORANGE, "size": 6})
     # Every size keeps some of its models, although most are of one size.
     bands = np.digitize(np.log10(_numbers(table, PLAUSIBLE_SIZE, rows.published)), np.arange(7, 12, 0.15))
@@ -180,12 +184,7 @@ def _reference(suite: Suite, column: str, estimator: str, size: str) -> Trace:
     names, full, estimates = [], [], []
     for benchmark in chosen:
         reference = benchmark.reference
-        sizes = published_sizes(reference["model"])
-        of_size = (
-            np.arange(len(sizes))
-            if size == ANY
-            else np.flatnonzero((SIZES[size][1] <= sizes) & (sizes < SIZES[size][2]))
-        )
+        of_size = np.flatnonzero(is_of_size(published_sizes(reference["model"]), size))
         for at in _some(of_size, max(MAX_REFERENCE // len(chosen), 2)).tolist():
             names.append(f"{style.as_text(reference['model'][at])}, {style.as_text(benchmark.title)}")
             full.append(reference["full"][at])

@@ -106,6 +106,7 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
         page = _serve(context)
         context.load()
     finally:
+        gc.collect()  # or what visitors left behind meanwhile would be frozen too
         gc.freeze()
         gc.enable()
     for reason in context.service.last_copy().skipped:

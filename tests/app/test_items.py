@@ -57,6 +57,12 @@ def test_a_choice_that_contradicts_the_score_is_not_shown(smollm):
     assert [sum(option.is_right for option in options), sum(option.is_chosen for option in options)] == [1, 0]
 
 
+def test_a_row_without_log_likelihoods_marks_nothing(smollm):
+    rows = rows_of(log_path(smollm, "truthfulqa"))
+    rows[0] = {name: value for name, value in rows[0].items() if "resps" not in name}
+    assert marked_options(pasted(rows).benchmarks["truthfulqa"], rows[0]["doc_id"]) == []
+
+
 def test_a_reply_comes_with_what_each_filter_took_and_is_never_stored(upload, smollm):
     replies = upload.benchmarks["gsm8k"].replies
     for row in rows_of(log_path(smollm, "gsm8k")):

@@ -23,6 +23,8 @@ from estimator.runs.samples import Sample
 _USUAL_ROWS, _MAX_ROWS = 4, 32
 _MAX_FILTERS = 8
 _MAX_REWORDED = 100
+# Interned options outlast their upload, so they must be small.
+_MAX_INTERNED_CHARACTERS = 2_000
 # So much of each deeper question is kept, for the list of items. Questions that share a passage differ at their end.
 QUESTION_START, QUESTION_END = 100, 200
 
@@ -48,15 +50,17 @@ Tally = dict[tuple[Any, ...], tuple[Any, ...]]
 
 
 @lru_cache(2_000)
-def _shared(options: tuple[str, ...]) -> tuple[str, ...]:
+def _interned(options: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the equal options of an earlier run, if there was one."""
     return options
 
 
 def _text(doc: Doc, endings: Sequence[str], benchmark: Benchmark) -> Text:
     """Return an item's question and options, as objects that all runs which ask it share."""
     question = text_of(doc, benchmark.text_fields) or question_of(doc) or ""
-    options = options_of(doc) or map(str.strip, endings)
-    return Text(sys.intern(question), _shared(tuple(options)), doc.get("split_type"))
+    options = tuple(options_of(doc) or map(str.strip, endings))
+    is_short = sum(map(len, options)) + len(options) <= _MAX_INTERNED_CHARACTERS
+    return Text(sys.intern(question), _interned(options) if is_short else options, doc.get("split_type"))
 
 
 def _start_and_end(question: str) -> str:
@@ -141,6 +145,7 @@ class Log:
             ((benchmark, positions), _), sample = self._reworded.popitem()
             if benchmark in known:
                 self._keep(sample, benchmark, positions)
+        self._observer = Observer()  # so that what it remembers is freed
 
     def add(self, sample: Sample) -> None:
         _, doc_id, doc, name, logged, _, mark = sample

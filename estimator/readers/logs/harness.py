@@ -15,7 +15,7 @@ PADDING = "tinyboard_padding"
 STRICT, FLEXIBLE = "strict-match", "flexible-extract"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
 _NO_ANSWER = "[invalid]"
-# A named tuple's own constructor is written in Python, and took a tenth of the time for a small row.
+# A named tuple's own constructor is written in Python, which is slow beside parsing a small row.
 _new_tuple = tuple.__new__
 
 
