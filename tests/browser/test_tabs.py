@@ -177,15 +177,19 @@ def test_on_a_phone_items_show_the_choice_and_the_reply_at_full_width(visit, app
 
 def test_a_new_result_is_drawn_once_and_menus_follow_its_name(visit, app):
     user = visit(app, "tab=score")
+    # Gradio parses each message from the server.
     user.page.evaluate("""() => {
-      window.plots = new Set();
-      const note = () => document.querySelectorAll("#score-tab .js-plotly-plot").forEach((plot) => plots.add(plot));
-      new MutationObserver(note).observe(document.body, { subtree: true, childList: true });
+      const parse = JSON.parse;
+      window.results = 0;
+      JSON.parse = (text, ...more) => {
+        window.results += /"process_completed".*data-run=/s.test(text);
+        return parse(text, ...more);
+      };
     }""")
     user.paste(as_lists(make_run()))
     user.sees_plots(1)
     user.page.wait_for_timeout(2000)
-    assert user.page.evaluate("plots.size") == 1
+    assert user.page.evaluate("results") == 1
     user.fill({"Model name": "lab/typed", "Label": "Q4"})
     expect(user.field("Run")).to_have_value("lab/typed (Q4) · yours")
 
