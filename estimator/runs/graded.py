@@ -19,6 +19,11 @@ class GradedReply(NamedTuple):
     """What the filter that is not ranked took from it."""
 
 
+def _encodable(text: str) -> str:
+    """Replace half characters, which a broken model can write and no page can hold."""
+    return text.encode("utf-8", "replace").decode()
+
+
 def graded_reply(exchange: Exchange, is_filtered: bool) -> GradedReply | None:
     """Return the exchange's reply, if it has one. `is_filtered` says that the task picks an answer out of it."""
     if (text := exchange.reply) is None:
@@ -26,8 +31,7 @@ def graded_reply(exchange: Exchange, is_filtered: bool) -> GradedReply | None:
     if (left_out := len(text) - START_CHARACTERS - END_CHARACTERS) > 0:
         text = f"{text[:START_CHARACTERS]}\n[… {left_out:,} characters left out …]\n{text[-END_CHARACTERS:]}"
     if not is_filtered:
-        return GradedReply(text, None, None)
+        return GradedReply(_encodable(text), None, None)
     target = (exchange.target or "").rpartition("#### ")[2]  # GSM8K's target is a whole solution
-    return GradedReply(
-        text, exchange.extracted and exchange.extracted[:MAX_ANSWER_CHARACTERS], target[:MAX_ANSWER_CHARACTERS]
-    )
+    extracted = exchange.extracted and _encodable(exchange.extracted[:MAX_ANSWER_CHARACTERS])
+    return GradedReply(_encodable(text), extracted, _encodable(target[:MAX_ANSWER_CHARACTERS]))

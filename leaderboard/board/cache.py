@@ -14,7 +14,7 @@ from estimator import Suite, __version__
 from estimator.benchmarks.benchmark import version_of
 from estimator.resources import DATA, sweep_draft
 from leaderboard.board.facts import fact_types
-from leaderboard.board.scoring import Measure, Part
+from leaderboard.board.scoring import FACTS, Measure, Part
 
 logger = logging.getLogger(__name__)
 # Fewer new rows than this are scored again in no time.
@@ -56,7 +56,8 @@ class RowCache:
     def __init__(self, folder: Path, suite: Suite, measures: Mapping[str, Measure]) -> None:
         calibrations = {name: measure.calibration and measure.calibration.name for name, measure in measures.items()}
         published = sorted((path.name, path.stat().st_size) for path in DATA.glob("*.csv"))
-        sources, columns = [version_of(benchmark) for benchmark in suite], list(fact_types(suite))
+        self._fact_types = fact_types(suite)
+        sources, columns = [version_of(benchmark) for benchmark in suite], list(self._fact_types)
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
         self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published, columns)}"
 
@@ -68,7 +69,8 @@ class RowCache:
         for path in self._folder.glob(f"{self._prefix}-*.parquet"):
             with suppress(OSError, pa.ArrowException):
                 if path == self._right_name_of(path):
-                    return [_part_in(path)]
+                    part = _part_in(path)
+                    return [{**part, FACTS: part[FACTS].astype(self._fact_types)}]
         return []
 
     def keep(self, parts: Sequence[Part]) -> None:

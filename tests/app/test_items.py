@@ -7,9 +7,11 @@ from scipy.stats import binomtest
 
 import estimator
 from estimator.runs import graded
+from leaderboard.board.export import plain_rows
 from leaderboard.board.item_text import SHORT_QUESTION, marked_options, told_apart
-from leaderboard.board.items import subject_tally
+from leaderboard.board.items import item_table, subject_tally
 from leaderboard.records import Submission, encode
+from leaderboard.ui.render import render
 from tests.support.chat import unpack_healthy
 from tests.support.logs import log_path, rows_of
 
@@ -82,6 +84,16 @@ def test_a_long_reply_keeps_its_start_and_its_end(smollm):
     text = pasted(rows).benchmarks["gsm8k"].replies[0].text
     assert text.startswith("Start") and text.endswith("end.") and "6,010 characters left out" in text
     assert len(text) < graded.START_CHARACTERS + graded.END_CHARACTERS + 50
+
+
+def test_a_reply_stays_text_on_the_page_whatever_it_holds(smollm):
+    rows = rows_of(log_path(smollm, "gsm8k"))
+    for row in rows:
+        row["resps"], row["filtered_resps"] = [["<b>half \ud83d"]], ["<i>\ud83d"]
+    answers = pasted(rows).benchmarks["gsm8k"]
+    item = plain_rows(item_table(answers.definition))[0]
+    page = render("item", item=item, answers=answers, questions={}, options=[]).encode()
+    assert b"&lt;b&gt;half ?" in page and b"&lt;i&gt;?" in page
 
 
 def test_a_generated_letter_marks_its_option_and_a_reply_graded_whole_has_no_answer(shared, tmp_path):
