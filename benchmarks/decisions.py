@@ -8,7 +8,7 @@ from scipy.special import logit
 
 import estimator
 from benchmarks.measuring import LOGS
-from estimator.fitting.accuracy import JUST_PAST
+from estimator.fitting.bands import JUST_PAST
 from estimator.fitting.responses import read_counts, read_responses
 from estimator.parameters.curves import sigmoid
 from leaderboard.reports import markdown

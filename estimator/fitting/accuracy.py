@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from estimator.benchmarks import Suite
 from estimator.decisions.gate import outcomes
 from estimator.fitting import intervals, pairs
+from estimator.fitting.bands import CHANGES, FALSE_PASS_TOLERANCES, FLIP_BANDS, JUST_PAST, NEAR_COPIES
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import fit_predictor, hold_out
 from estimator.fitting.validation import Validation
@@ -21,12 +22,6 @@ from estimator.scoring import personfit
 BANDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 1.0)
 MISSING_SHARE = 0.08
 TOLERANCES = (0.02, 0.05)
-# True changes are grouped by these edges, in units of the tolerance.
-CHANGES = (-np.inf, -2, -1.5, -1, -0.5, 0, 0.5, np.inf)
-NEAR_COPIES = 0.05
-# False passes are counted at these tolerances, among drops that exceed the tolerance by at most JUST_PAST.
-FALSE_PASS_TOLERANCES, JUST_PAST = (0.02, 0.03, 0.05, 0.1), 0.01
-FLIP_BANDS = (0.0, NEAR_COPIES, 0.1, 0.2, 1.0)
 Figures = dict[str, Any]
 
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +15,7 @@ from estimator import Suite, __version__
 from estimator.benchmarks.benchmark import version_of
 from estimator.resources import DATA, sweep_draft
 from leaderboard.board.facts import fact_types
-from leaderboard.board.scoring import FACTS, Measure, Part
+from leaderboard.board.scoring import FACTS, Measure, Part, without_repeats
 
 logger = logging.getLogger(__name__)
 # Fewer new rows than this are scored again in no time.
@@ -26,14 +27,13 @@ def _digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def _part_in(path: Path) -> Part:
-    with pq.ParquetFile(path) as file:
-        columns: dict[str, list[str]] = {}
-        for column in file.schema_arrow.names:
-            columns.setdefault(column.partition("|")[0], []).append(column)
-        part = {name: file.read(names, use_threads=False).to_pandas() for name, names in columns.items()}
-    pa.default_memory_pool().release_unused()
-    return {name: frame.rename(columns=lambda column: column.partition("|")[2]) for name, frame in part.items()}
+def _part_in(file: pq.ParquetFile, group: int, types: Mapping[str, Any]) -> Part:
+    columns: dict[str, list[str]] = {}
+    for column in file.schema_arrow.names:
+        columns.setdefault(column.partition("|")[0], []).append(column)
+    part = {name: file.read_row_group(group, names, use_threads=False).to_pandas() for name, names in columns.items()}
+    part = {name: frame.rename(columns=lambda column: column.partition("|")[2]) for name, frame in part.items()}
+    return without_repeats(part | {FACTS: part[FACTS].astype(types)})
 
 
 def _write(parts: Sequence[Part], path: Path) -> None:
@@ -69,8 +69,10 @@ class RowCache:
         for path in self._folder.glob(f"{self._prefix}-*.parquet"):
             with suppress(OSError, pa.ArrowException):
                 if path == self._right_name_of(path):
-                    part = _part_in(path)
-                    return [{**part, FACTS: part[FACTS].astype(self._fact_types)}]
+                    with pq.ParquetFile(path) as file:
+                        parts = [_part_in(file, group, self._fact_types) for group in range(file.num_row_groups)]
+                    pa.default_memory_pool().release_unused()
+                    return parts
         return []
 
     def keep(self, parts: Sequence[Part]) -> None:

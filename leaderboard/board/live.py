@@ -10,7 +10,7 @@ import pandas as pd
 from estimator import AnyCalibration, Suite
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board.cache import WORTH_KEEPING, RowCache
-from leaderboard.board.scoring import FACTS, JOINT, Measure, Part, only_rows, score_rows
+from leaderboard.board.scoring import FACTS, JOINT, Measure, Part, only_rows, score_rows, without_repeats
 from leaderboard.board.snapshot import Snapshot
 from leaderboard.board.view import DEEP
 from leaderboard.records import Submission
@@ -103,4 +103,4 @@ class LiveBoard:
         if self._parts and len(self._parts[-1][FACTS]) < SCORED_AT_ONCE:
             last = self._parts.pop()
             part = {name: pd.concat([last[name], frame], ignore_index=True) for name, frame in part.items()}
-        self._parts.append(part)
+        self._parts.append(without_repeats(part))

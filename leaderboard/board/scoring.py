@@ -150,10 +150,14 @@ def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], 
             figures[JOINT].put(rows, keys.index(benchmark.key), scored, JOINT)
 
     frames = {name: figures[name].frame(suite, measure.estimator) for name, measure in measures.items()}
-    if DEEP in frames and not any(findings.deep):
-        frames[DEEP] = frames.get("value", frames[DEEP])  # the same figures, so they are held once
     frames = {FACTS: fact_table(submissions, findings, headlines.mean(axis=1), suite), **frames}
-    return only_rows(frames, findings.benchmark_counts > 0)
+    return without_repeats(only_rows(frames, findings.benchmark_counts > 0))
+
+
+def without_repeats(part: Part) -> Part:
+    """Hold the headline figures once where they are the best available ones too, as without deeper runs."""
+    is_repeated = DEEP in part and "value" in part and part[DEEP].equals(part["value"])
+    return {**part, DEEP: part["value"]} if is_repeated else part
 
 
 def only_rows(part: Part, is_kept: NDArray[np.bool_]) -> Part:

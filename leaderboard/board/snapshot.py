@@ -103,6 +103,8 @@ class Snapshot:
             facts = self.remembered(FACTS, lambda: self._joined(FACTS))
             return pd.concat([facts, self._joined(estimator)], axis=1)
 
+        if estimator == "value" and all(part[DEEP] is part["value"] for part in self.parts):
+            estimator = DEEP
         return self.remembered(("table", estimator), join)
 
     def of_source(self, source: str) -> NDArray[np.bool_]:

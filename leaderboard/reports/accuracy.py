@@ -7,7 +7,7 @@ from typing import Any
 
 from estimator import Benchmark, InputError, Suite
 from estimator.benchmarks import get_benchmark
-from estimator.fitting.accuracy import CHANGES, FALSE_PASS_TOLERANCES, NEAR_COPIES
+from estimator.fitting.bands import CHANGES, FALSE_PASS_TOLERANCES, NEAR_COPIES
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.common.display import percent, signed
