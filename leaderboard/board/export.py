@@ -102,7 +102,9 @@ def exported_rows(board: Snapshot, view: View, positions: Positions) -> tuple[pd
     rows = board.rows_at(view, positions)
     if view.estimator != DEEP:
         return rows, view.estimator
-    return board.table("value").take(positions).assign(rank_best=rows.rank_best, rank_worst=rows.rank_worst), "value"
+    if (headlines := board.table("value")) is not board.table(DEEP):
+        rows = headlines.take(positions).assign(rank_best=rows.rank_best, rank_worst=rows.rank_worst)
+    return rows, "value"
 
 
 def objects_of(

@@ -8,6 +8,7 @@ import orjson
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from estimator.readers.vectors.exports import deep_cells
 from leaderboard.board.export import WHOLE_NUMBERS, csv_columns, exported_rows
@@ -16,17 +17,17 @@ from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import View
 from leaderboard.common.display import AVERAGE, as_cell, columns
 
-ROWS_AT_ONCE = 5_000
+ROWS_AT_ONCE = 2_500
 
 
-def _figure_cells(board: Snapshot, rows: pd.DataFrame) -> dict[str, Any]:
+def _figure_cells(board: Snapshot, rows: pd.DataFrame, is_submitted: NDArray[np.bool_]) -> dict[str, Any]:
     cells: dict[str, Any] = {}
     for column in columns(board.suite):
         low, high = bounds_of(rows, column)
         cells |= {column: rows[column], f"{column}_low": np.maximum(low, 0), f"{column}_high": np.minimum(high, 1)}
         if column != AVERAGE:
-            full = rows[f"{column}_full"].where(rows[f"{column}_source"] != ORIGINAL)
-            cells[f"{column}_full"] = full.where(rows.id.notna(), rows[column])
+            full = np.where(rows[f"{column}_source"].array == ORIGINAL, np.nan, rows[f"{column}_full"])
+            cells[f"{column}_full"] = np.where(is_submitted, full, rows[column])
     return cells
 
 
@@ -41,8 +42,11 @@ def _cells(board: Snapshot, view: View, positions: Positions) -> dict[str, Any]:
     rows, estimator = exported_rows(board, view, positions)
     is_submitted = rows.id.notna().to_numpy()
     labels = {"estimator": estimator, "calibration": board.calibration_name(estimator)}
-    cells: dict[Any, Any] = dict(rows.items()) | _figure_cells(board, rows) | _deep_cells(rows)
-    cells |= {name: pa.array([text] * len(rows), pa.string(), mask=~is_submitted) for name, text in labels.items()}
+    cells: dict[Any, Any] = dict(rows.items()) | _figure_cells(board, rows, is_submitted) | _deep_cells(rows)
+    cells |= {
+        name: pa.array([text]).take(pa.array(np.zeros(len(rows), int), mask=~is_submitted))
+        for name, text in labels.items()
+    }
     cells |= {name: pa.array(rows[name], from_pandas=True).cast(pa.int64(), safe=False) for name in WHOLE_NUMBERS}
     for name in ("model", "label", "note", "account", "author"):
         texts = pa.array(rows[name], from_pandas=True)
