@@ -54,9 +54,9 @@ class LiveBoard:
             return self._snapshot
 
     def keep_cache(self) -> None:
-        if not self._cache or self._unkept < WORTH_KEEPING:
-            return
         with self._lock:
+            if not self._cache or self._unkept < WORTH_KEEPING:
+                return
             parts, self._unkept = list(self._parts), 0
         self._cache.keep(parts)
 
