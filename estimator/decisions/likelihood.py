@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from estimator.parameters.curves import Array
 from estimator.parameters.model import Z_95
 from estimator.runs import Answers
+from estimator.runs.observations import option_probabilities
 
 MIN_ITEMS = 10
 # The yardstick: a change as a share of the baseline's loss. docs/decisions.md shows what quantising does to it.
@@ -41,11 +41,6 @@ class LikelihoodChange:
         return asdict(self) | {"verdict": self.verdict, "size": self.size}
 
 
-def _probabilities(options: Array) -> Array:
-    shares = np.nan_to_num(np.exp(options - np.nanmax(options, axis=1, keepdims=True)))
-    return shares / shares.sum(axis=1, keepdims=True)
-
-
 def _paired(first: Answers, second: Answers) -> Any:
     assert first.likelihoods and second.likelihoods
     return np.isfinite(first.likelihoods.right + second.likelihoods.right + first.scores + second.scores)
@@ -72,7 +67,7 @@ def likelihood_change(first: Answers, second: Answers) -> LikelihoodChange | Non
     changes = other.right[both] - one.right[both]
     students_t = Z_95 + (Z_95**3 + Z_95) / (4 * (count - 1))
     value, margin = float(changes.mean()), float(students_t * changes.std(ddof=1) / count**0.5)
-    moved = np.abs(_probabilities(one.options[both]) - _probabilities(other.options[both])).sum(axis=1) / 2
+    moved = np.abs(option_probabilities(one.options[both]) - option_probabilities(other.options[both])).sum(axis=1) / 2
     changed = int((one.chosen != other.chosen)[both].sum())
     loss = max(-float(one.right[both].mean()), 1e-9)
     return LikelihoodChange(value, value - margin, value + margin, value / loss, float(moved.mean()), changed, count)

@@ -87,6 +87,12 @@ class Observer:
         )
 
 
+def option_probabilities(options: Array) -> Array:
+    """Turn log-likelihoods, a row for each item, into probabilities that sum to 1. NaN becomes 0."""
+    shares = np.nan_to_num(np.exp(options - np.nanmax(options, axis=1, keepdims=True)))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihoods:
     """A benchmark's log-likelihoods by position; NaN where there is none. They are never stored."""

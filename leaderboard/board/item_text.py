@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from estimator import Answers
+from estimator.runs.observations import option_probabilities
 
 Key = TypeVar("Key")
 SHORT_QUESTION = 160
@@ -55,8 +56,7 @@ def _by_likelihood(answers: Answers, position: int, options: Sequence[str]) -> l
         return None
     chosen, shares = int(likelihoods.chosen[position]), [None] * len(options)
     if answers.definition.fractional:
-        weights = np.exp(values[: len(options)] - np.nanmax(values))
-        shares = (weights / weights.sum()).tolist()
+        shares = option_probabilities(values[None])[0].tolist()
     elif is_true.any() and is_true[chosen] != (score == 1):  # the harness chose by some other rule
         chosen = -1
     return [MarkedOption(text, bool(is_true[at]), at == chosen, shares[at]) for at, text in enumerate(options)]

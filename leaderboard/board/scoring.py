@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from estimator import Answers, AnyCalibration, Benchmark, DeepEstimate, Interval, Suite
 from estimator.benchmarks.calibration import calibrated
+from estimator.deeper.score import Positions
 from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Scored
 from estimator.runs.answers import conditions_of, deep_beside, is_explained, is_on
@@ -20,7 +21,6 @@ from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
 
 FACTS, JOINT = "facts", "joint"
-Rows = NDArray[np.intp]
 Part = Mapping[str, pd.DataFrame]
 """Some rows of the board: a table of their facts under FACTS, and one of figures under each measure's name."""
 
@@ -49,7 +49,7 @@ class _Figures:
         self.values, self.margins = np.full((2, runs, len(suite)), np.nan)
         self.shifts, self.beyond = np.zeros((runs, len(suite))), np.zeros((runs, len(suite)), dtype=bool)
 
-    def put(self, rows: Rows, column: int, scored: Scored, estimator: str) -> None:
+    def put(self, rows: Positions, column: int, scored: Scored, estimator: str) -> None:
         self.values[rows, column], self.margins[rows, column] = scored.values[estimator], scored.margins[estimator]
         self.shifts[rows, column], self.beyond[rows, column] = scored.shift(estimator), scored.extrapolated
 
@@ -75,7 +75,7 @@ def _headline(scored: Scored, run: int) -> Interval:
 
 
 def _note_conditions(
-    findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers], scores: Array
+    findings: Findings, benchmark: Benchmark, rows: Positions, answers: Sequence[Answers], scores: Array
 ) -> None:
     """Note how the answers were made. Most runs are made alike, so the first of each kind stands for the rest."""
     alike: dict[Hashable, list[int]] = {}
@@ -91,7 +91,7 @@ def _note_conditions(
 
 
 def _score_deeper(
-    findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers], tiny: Scored
+    findings: Findings, benchmark: Benchmark, rows: Positions, answers: Sequence[Answers], tiny: Scored
 ) -> None:
     for at, entry in enumerate(answers):
         if entry.deeper or entry.full is not None:
@@ -102,7 +102,7 @@ def _score_deeper(
                 findings.deep[row][benchmark.key] = estimate
 
 
-def _score_benchmark(findings: Findings, benchmark: Benchmark, rows: Rows, answers: Sequence[Answers]) -> Measured:
+def _score_benchmark(findings: Findings, benchmark: Benchmark, rows: Positions, answers: Sequence[Answers]) -> Measured:
     """Estimate one benchmark for the runs in `rows`, and note their warnings."""
     scores = np.array([entry.scores for entry in answers])
     assessed = assess(scores, benchmark, np.array([entry.evidence == "logs" for entry in answers]))
