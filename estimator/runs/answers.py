@@ -211,7 +211,7 @@ def copy_with(answers: Answers, changes: Mapping[str, Any]) -> Answers:
     return changed
 
 
-def is_on(answers: Answers, benchmark: Benchmark) -> bool:
+def is_on_benchmark(answers: Answers, benchmark: Benchmark) -> bool:
     """Return whether the answers are to this benchmark's items, under its metric."""
     return answers.benchmark_digest == benchmark.digest and len(answers.scores) == benchmark.count
 

@@ -12,6 +12,7 @@ _NUMBER = r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})(?:\.\d{1,30})?
 _LETTER = r"(?<![\w'’])(?![AI] [a-z]|I['’])[A-J](?!\w)"
 _ANNOUNCED = r"(?i:\b(?:answer|(?:correct|best|right) (?:option|choice))[*_\"']* ?(?:is|would be|[-–] |:|=|\n))"
 # Other ways to write a thousands separator, a minus sign or bold type, and what a number may be wrapped in.
+# Each alternative starts with a fixed character, for which `re` searches much faster.
 _RESPELLED = {
     re.compile(r"\{,\}|,\\!|\\,| (?<=\d )(?=\d{3}\b)|\u202f(?<=\d\u202f)(?=\d{3}\b)"): ",",
     re.compile("−"): "-",

@@ -20,7 +20,7 @@ class GradedReply(NamedTuple):
 
 
 def _encodable(text: str) -> str:
-    """Replace half characters, which a broken model can write and no page can hold."""
+    """Replace lone surrogates, which a broken model can write and no page can hold."""
     return text.encode("utf-8", "replace").decode()
 
 

@@ -33,8 +33,8 @@ class Observation(NamedTuple):
     token_limit: int | None
 
 
-def _least_tokens(prompt: bytes, checksum: int) -> int:
-    """Count a prompt's words and stops. The runs of a series share their prompts, so each is counted once."""
+def _min_prompt_tokens(prompt: bytes, checksum: int) -> int:
+    """Count a prompt's words and punctuation. Checkpoints share their prompts, so each is counted once."""
     if (tokens := _tokens_by_prompt.get((checksum, len(prompt)))) is None:
         if len(_tokens_by_prompt) >= MAX_COUNTED_PROMPTS:
             _tokens_by_prompt.clear()
@@ -55,7 +55,7 @@ class Observer:
         return self._last[1]
 
     def _reply(self, exchange: Exchange, question: str, is_filtered: bool) -> replies.Reply:
-        key = hash((replies.described_by(exchange), question, is_filtered))
+        key = hash((replies.inputs_of_describe(exchange), question, is_filtered))
         if key not in self._replies:
             self._replies[key] = replies.describe(exchange, question, is_filtered)
         return self._replies[key]
@@ -80,7 +80,7 @@ class Observer:
             lengths=tuple(map(len, endings)),
             reply=reply,
             prompt_mark=zlib.crc32(b"".join(endings), prompt_checksum),
-            tokens=_least_tokens(prompt, prompt_checksum),
+            tokens=_min_prompt_tokens(prompt, prompt_checksum),
             departures=protocol.of_sample(exchange, doc, benchmark),
             variant=exchange.variant,
             token_limit=limit,

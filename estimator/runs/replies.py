@@ -111,7 +111,7 @@ def _reasoning(exchange: Exchange, text: str, is_closed: bool) -> Reasoning:
     return "opened_by_prompt" if exchange.prompts and reasoning.is_opened_by(exchange.prompts[0]) else "none"
 
 
-def described_by(exchange: Exchange) -> Hashable:
+def inputs_of_describe(exchange: Exchange) -> Hashable:
     """Return all of an exchange that `describe` reads. What the filter took counts only if the truth is a letter."""
     is_letter = isinstance(final_answer.true_answer(exchange.target or ""), str)
     request = exchange.prompts[:1], exchange.is_chat, exchange.target

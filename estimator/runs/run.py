@@ -6,7 +6,7 @@ from typing import Any
 
 from estimator.benchmarks import DEFAULT_SUITE, AnyCalibration, Suite, home_suite
 from estimator.notices import Notice
-from estimator.runs.answers import Answers, deeper_to_dict, is_on
+from estimator.runs.answers import Answers, deeper_to_dict, is_on_benchmark
 from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.identity import Details, Identity
 from estimator.scoring import personfit
@@ -81,7 +81,7 @@ class Run:
         kept = {
             benchmark.key: answers.bound_to(benchmark)
             for benchmark, answers in answered
-            if answers and is_on(answers, benchmark)
+            if answers and is_on_benchmark(answers, benchmark)
         }
         return replace(self, benchmarks=kept, read_as=suite)
 

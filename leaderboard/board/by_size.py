@@ -43,10 +43,10 @@ def by_size(board: Snapshot, view: View) -> BySize:
     has_score, has_size, states_size = ~np.isnan(scores), ~np.isnan(sizes), ~np.isnan(stated)
     is_sized = has_score & has_size & board.of_source("all")
     is_drawable = is_sized & is_of_size(sizes, view.size)
-    counts = is_drawable & ~table[IS_FLAGGED].to_numpy(bool) & ~(is_submitted & (view.source == "published"))
+    is_contender = is_drawable & ~table[IS_FLAGGED].to_numpy(bool) & ~(is_submitted & (view.source == "published"))
     contenders = {
-        "submitted": np.flatnonzero(counts & is_submitted),
-        "published": np.flatnonzero(counts & ~is_submitted),
+        "submitted": np.flatnonzero(is_contender & is_submitted),
+        "published": np.flatnonzero(is_contender & ~is_submitted),
     }
 
     # A size filter hides the rows without a size, and they are still counted, since any of them might be of that size.
@@ -56,7 +56,7 @@ def by_size(board: Snapshot, view: View) -> BySize:
     return BySize(
         submitted=submitted[np.argsort(-scores[submitted], kind="stable")],
         published=np.flatnonzero(is_drawable & ~is_submitted),
-        frontier=_frontier(np.flatnonzero(counts), sizes, scores),
+        frontier=_frontier(np.flatnonzero(is_contender), sizes, scores),
         best={source: int(rows[scores[rows].argmax()]) for source, rows in contenders.items() if len(rows)},
         without_score=int((is_listed & ~has_score).sum()),
         without_size=int((is_listed & has_score & ~states_size).sum()),

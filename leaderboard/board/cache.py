@@ -61,14 +61,14 @@ class RowCache:
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
         self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published, columns)}"
 
-    def _right_name_of(self, path: Path) -> Path:
+    def _path_by_checksum(self, path: Path) -> Path:
         with path.open("rb") as file:
             return self._folder / f"{self._prefix}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.parquet"
 
     def load(self) -> list[Part]:
         for path in self._folder.glob(f"{self._prefix}-*.parquet"):
             with suppress(OSError, pa.ArrowException):
-                if path == self._right_name_of(path):
+                if path == self._path_by_checksum(path):
                     with pq.ParquetFile(path) as file:
                         parts = [_part_in(file, group, self._fact_types) for group in range(file.num_row_groups)]
                     pa.default_memory_pool().release_unused()
@@ -81,7 +81,7 @@ class RowCache:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             _write(parts, draft)
-            path = draft.replace(self._right_name_of(draft))
+            path = draft.replace(self._path_by_checksum(draft))
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()

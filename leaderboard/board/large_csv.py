@@ -43,10 +43,7 @@ def _cells(board: Snapshot, view: View, positions: Positions) -> dict[str, Any]:
     is_submitted = rows.id.notna().to_numpy()
     labels = {"estimator": estimator, "calibration": board.calibration_name(estimator)}
     cells: dict[Any, Any] = dict(rows.items()) | _figure_cells(board, rows, is_submitted) | _deep_cells(rows)
-    cells |= {
-        name: pa.array([text]).take(pa.array(np.zeros(len(rows), int), mask=~is_submitted))
-        for name, text in labels.items()
-    }
+    cells |= {name: pd.Series(text, rows.index).where(is_submitted) for name, text in labels.items()}
     cells |= {name: pa.array(rows[name], from_pandas=True).cast(pa.int64(), safe=False) for name in WHOLE_NUMBERS}
     for name in ("model", "label", "note", "account", "author"):
         texts = pa.array(rows[name], from_pandas=True)

@@ -65,18 +65,18 @@ class LiveBoard:
 
         An amendment has to wait for that, since it belongs to whoever submitted the first version.
         """
-        ours = self._on_this_board(head for head, _ in read)
+        ours = self._digest_lists_here(head for head, _ in read)
         new = [row for head, row in read if head.digests in ours and not head.target and head.id not in self._scored]
         if new:
             self._ahead.append(score_rows(new, self.measures, self.suite))
 
-    def _on_this_board(self, heads: Iterable[Head]) -> set[str]:
+    def _digest_lists_here(self, heads: Iterable[Head]) -> set[str]:
         """Return the values of `Head.digests` that name any of the suite's benchmarks."""
         return {listed for listed in {head.digests for head in heads} if not self._digests.isdisjoint(listed.split())}
 
     def _updated(self, contents: Contents) -> Snapshot:
         heads, scored_before = contents.heads, len(self._scored)
-        ours = self._on_this_board(heads.values())
+        ours = self._digest_lists_here(heads.values())
         ids = {key: None for key in contents.rows if heads[key].digests in ours}
         while self._ahead:
             self._add_rows_among(self._ahead.pop(0), ids, heads)

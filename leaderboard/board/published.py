@@ -73,10 +73,10 @@ def published(suite: Suite) -> pd.DataFrame:
         {benchmark.key: _reference(benchmark) for benchmark in suite if benchmark.key not in borrowed}
     )
     keys = list(suite.benchmarks)
-    # Rows without an average keep their order on the board, so it is that of their scores.
-    table = (
-        known[keys] if borrowed == keys else reference.join(known[borrowed])[keys].sort_values(keys, ascending=False)
-    )
+    if borrowed == keys:
+        table = known[keys]
+    else:  # the board lists models without an average in this order, so the best come first
+        table = reference.join(known[borrowed])[keys].sort_values(keys, ascending=False)
     sizes = known.parameters.reindex(table.index)
     return table.assign(**{AVERAGE: table.mean(axis=1, skipna=False)}, parameters=sizes).rename_axis("model")
 
@@ -114,7 +114,8 @@ def published_under(name: str, suite: Suite) -> dict[str, float]:
 def may_be_variant(run: Run) -> bool:
     """Return whether the run may be of other weights than its name stands for, such as a checkpoint or a quantisation.
 
-    A label can say so in any words. So every label counts, unless it names a full precision.
+    This is wider than `Identity.is_variant`: adapters, branches and precisions count too. So does every label that
+    does not name a full precision, since a label can say "quantised" in any words.
     """
     descriptions = filter(None, (label_without_name(run), run.details.precision))
     return (

@@ -12,7 +12,7 @@ from estimator.benchmarks.calibration import calibrated
 from estimator.deeper.score import Positions
 from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Scored
-from estimator.runs.answers import conditions_of, deep_beside, is_explained, is_on
+from estimator.runs.answers import conditions_of, deep_beside, is_explained, is_on_benchmark
 from estimator.scoring.estimates import assess
 from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.facts import EVIDENCE_LEVELS, PROTOCOL_LEVELS, Findings, fact_table
@@ -93,6 +93,7 @@ def _note_conditions(
 def _score_deeper(
     findings: Findings, benchmark: Benchmark, rows: Positions, answers: Sequence[Answers], tiny: Scored
 ) -> None:
+    """Note the deeper estimates and their warnings, and which runs have a full score of their own."""
     for at, entry in enumerate(answers):
         if entry.deeper or entry.full is not None:
             row, (estimate, warnings) = rows[at], deep_beside(_headline(tiny, at), entry.bound_to(benchmark))
@@ -125,7 +126,7 @@ def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], 
     findings, measured, headlines = Findings(count), list[Measured](), np.full((count, len(suite)), np.nan)
     for column, benchmark in enumerate(suite):
         given = [submission.run.benchmarks.get(benchmark.key) for submission in submissions]
-        by_row = {row: answers for row, answers in enumerate(given) if answers and is_on(answers, benchmark)}
+        by_row = {row: answers for row, answers in enumerate(given) if answers and is_on_benchmark(answers, benchmark)}
         if not by_row:
             continue
         rows, answers = np.fromiter(by_row, np.intp), list(by_row.values())
@@ -134,10 +135,9 @@ def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], 
         headlines[rows, column] = scored.values["value"]
         for name, measure in measures.items():
             if measure.calibration:
-                rescored = np.array([entry.scores_under(measure.calibration) for entry in answers])
-                figures[name].put(
-                    rows, column, calibrated(benchmark, measure.calibration).score(rescored), measure.estimator
-                )
+                scores = np.array([entry.scores_under(measure.calibration) for entry in answers])
+                rescored = calibrated(benchmark, measure.calibration).score(scores)
+                figures[name].put(rows, column, rescored, measure.estimator)
             elif measure.estimator != JOINT:
                 figures[name].put(rows, column, scored, measure.estimator)
 

@@ -19,7 +19,7 @@ from leaderboard.board.view import ANY, DEEP, SIZES, View, is_of_size
 from leaderboard.common.display import AVERAGE, columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
-from leaderboard.figures.layers import Trace, under
+from leaderboard.figures.layers import Trace, split_background
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
@@ -134,9 +134,12 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
     line = {"color": style.ORANGE, "width": 1.5, "shape": "hv"}
     steps = dots(name=frontier["name"], x=frontier["x"], y=frontier["y"], mode="lines", line=line, hoverinfo="skip")
     traces = [
-        *under(cloud, [frontier, submitted], x, y),
+        *split_background(cloud, [frontier, submitted], x, y),
         *([steps | {"legendgroup": steps["name"]}] if steps["x"] else []),
-        *(part | {"legendgroup": steps["name"], "showlegend": False} for part in under(frontier, [submitted], x, y)),
+        *(
+            part | {"legendgroup": steps["name"], "showlegend": False}
+            for part in split_background(frontier, [submitted], x, y)
+        ),
         *([submitted] if submitted["x"] else []),
     ]
     return _board_figure(f"{title} by size{_of_size(view)}", traces, x, y)
@@ -172,7 +175,10 @@ def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
     sides = {side: [length for bar in bars for length in bar[side]] for side in ("array", "arrayminus")}
     submitted |= {"marker": _HIGHLIGHTED, "error_x": bars[0] | sides}
     x, y = style.score_axis(), style.named_rows([titles[key] for key in keys])
-    traces = [*under(cloud | {"marker": _BACKGROUND}, [submitted], x, y), *([submitted] if submitted["x"] else [])]
+    traces = [
+        *split_background(cloud | {"marker": _BACKGROUND}, [submitted], x, y),
+        *([submitted] if submitted["x"] else []),
+    ]
     return _board_figure(f"Scores by benchmark{_of_size(view)}", traces, x, y)
 
 
@@ -227,5 +233,5 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
         )
     of = "" if len(keys) > 1 else f" on {style.as_text(titles[keys[0]])}"
     x, y = style.score_axis(f"Full score{of} (%)"), style.score_axis("Estimate (%)")
-    traces = [style.diagonal([0, 100]), *under(reference, submitted, x, y), *submitted]
+    traces = [style.diagonal([0, 100]), *split_background(reference, submitted, x, y), *submitted]
     return _board_figure(f"Estimate against full score{_of_size(view)}", traces, x, y)

@@ -14,6 +14,7 @@ _PER_DOT = ("x", "y", "text", "customdata")
 
 
 def _pixels(trace: Trace, x_axis: dict[str, Any], y_axis: dict[str, Any]) -> np.ndarray:
+    """Return the dots' places in pixels as complex numbers, so that `abs` of a difference is a distance."""
     x, y = np.array(trace["x"], dtype=float), np.array(trace["y"], dtype=float)
     x = np.log10(x) if x_axis.get("type") == "log" else x
     return x * _WIDTH_PIXELS / np.ptp(x_axis["range"]) + 1j * y * _HEIGHT_PIXELS / np.ptp(y_axis["range"])
@@ -24,7 +25,7 @@ def _part(trace: Trace, is_kept: np.ndarray) -> Trace:
     return trace | {name: [trace[name][at] for at in kept] for name in _PER_DOT if name in trace}
 
 
-def under(
+def split_background(
     background: Trace, highlighted: Sequence[Trace], x_axis: dict[str, Any], y_axis: dict[str, Any]
 ) -> list[Trace]:
     """Split the background into the dots that answer the pointer, and those that are too near a highlighted one.

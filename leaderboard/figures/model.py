@@ -11,7 +11,7 @@ from leaderboard.board.items import item_table
 from leaderboard.board.published import distribution, landmarks, published
 from leaderboard.common.display import FULL_SOURCES, interval_text, percent
 from leaderboard.figures import style
-from leaderboard.figures.layers import under
+from leaderboard.figures.layers import split_background
 from leaderboard.figures.style import Figure, dots, figure, named_rows, points, score_axis
 
 _BINS = np.linspace(0, 1, 51)
@@ -67,8 +67,9 @@ def against_full_scores(entry: Entry) -> Figure:
         hovertemplate="%{x:.1f}, published for the original model<extra></extra>",
     )
     x, y = score_axis(), named_rows([entry.titles[key] for key in keys])
-    highlighted = [trace for trace in (_estimate_trace(entry, keys), true_scores, original_scores) if trace["x"]]
-    traces = [*under(others, highlighted[:1], x, y), *highlighted]
+    estimates = _estimate_trace(entry, keys)
+    traces = [*split_background(others, [estimates], x, y), estimates]
+    traces += [trace for trace in (true_scores, original_scores) if trace["x"]]
     return figure(traces, 130 + 44 * len(keys), x, y, heading="Estimates beside full scores")
 
 
@@ -124,8 +125,6 @@ def answers_by_difficulty(entry: Entry) -> Figure:
             }
         )
     ends = {"tickvals": [0.06, 0.94], "ticktext": ["easiest", "hardest"], "showgrid": False, "ticks": ""}
-    rows, margin = (
-        named_rows([entry.titles[key] for key in entry.estimates]),
-        {"l": 10, "r": 16, "t": 6 + style.HEADING_PIXELS, "b": 10},
-    )
+    rows = named_rows([entry.titles[key] for key in entry.estimates])
+    margin = {"l": 10, "r": 16, "t": 6 + style.HEADING_PIXELS, "b": 10}
     return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard", margin=margin)

@@ -1,4 +1,4 @@
-"""When a request reached the server, so that its time in Gradio's queue counts towards its deadline."""
+"""When a request reached the server, which starts its deadline and tells how old a board it may be shown."""
 
 import math
 import time
@@ -9,8 +9,8 @@ from contextvars import ContextVar
 import gradio as gr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-oldest_reading: ContextVar[float] = ContextVar("oldest_reading", default=math.inf)
-"""The earliest time of a reading of the board that will do for the current request. By default none but a new one."""
+reuse_board_after: ContextVar[float] = ContextVar("reuse_board_after", default=math.inf)
+"""The current request may reuse a board that was read after this time. By default it reads the store anew."""
 
 
 class ArrivalClock:
@@ -29,10 +29,10 @@ def arrival_of(request: gr.Request | None) -> float | None:
 
 
 @contextmanager
-def only_reading(request: gr.Request) -> Iterator[None]:
-    """Let a request that writes nothing be answered from any reading of the board since it arrived."""
-    reset = oldest_reading.set(arrival_of(request) or math.inf)
+def reusing_board(request: gr.Request) -> Iterator[None]:
+    """Let a request that writes nothing reuse any board that was read after it arrived."""
+    reset = reuse_board_after.set(arrival_of(request) or math.inf)
     try:
         yield
     finally:
-        oldest_reading.reset(reset)
+        reuse_board_after.reset(reset)

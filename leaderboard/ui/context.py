@@ -1,6 +1,5 @@
 """What all visitors share, and how a visitor's own uploads are named beside the board's rows."""
 
-import math
 import threading
 import time
 from collections import Counter
@@ -22,7 +21,7 @@ from leaderboard.board.view import DEEP, View
 from leaderboard.common.errors import StoreError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting.service import Service
-from leaderboard.ui.arrivals import oldest_reading
+from leaderboard.ui.arrivals import reuse_board_after
 from leaderboard.ui.uploads import UploadedFiles
 from leaderboard.ui.visits import UPLOAD, Visit, Visits
 
@@ -101,10 +100,13 @@ class Context:
         """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty."""
         live = self.live(suite)
         # In a crowd, requests wait while rows are added. One new board then serves all that were waiting.
-        read_at, board = self._latest.get(live.suite.key, (-math.inf, live.without_submissions))
-        if read_at <= oldest_reading.get():
-            read_at, board = time.monotonic(), live.of(self.service.contents())
-            self._latest[live.suite.key] = read_at, board
+        if latest := self._latest.get(live.suite.key):
+            read_at, board = latest
+            if read_at > reuse_board_after.get():
+                return board
+        read_at = time.monotonic()
+        board = live.of(self.service.contents())
+        self._latest[live.suite.key] = read_at, board
         return board
 
     def visit(self, request: gr.Request) -> Visit:

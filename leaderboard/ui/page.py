@@ -11,7 +11,7 @@ from leaderboard.common.deadline import end_within, seconds_until
 from leaderboard.common.errors import LoadingError
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.api import ROUTES, add_api
-from leaderboard.ui.arrivals import only_reading
+from leaderboard.ui.arrivals import reusing_board
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
 from leaderboard.ui.static import read_static
@@ -136,7 +136,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
             updates[redraw_mark] = "" if has_rows else _DRAWN_WITHOUT_ROWS
             try:
-                with only_reading(request):
+                with reusing_board(request):
                     return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
             except LoadingError:
                 return updates | linked[name].refused(message("hint", "This will show once the rows have loaded."))

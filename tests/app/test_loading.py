@@ -12,7 +12,7 @@ from leaderboard.common.errors import LoadingError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting import service as hosting
 from leaderboard.stores import layout
-from leaderboard.ui.arrivals import only_reading
+from leaderboard.ui.arrivals import reusing_board
 from leaderboard.ui.context import Context
 from leaderboard.ui.page import status
 from tests.app.test_board import objects
@@ -59,7 +59,7 @@ def test_until_the_rows_have_loaded_the_board_is_never_taken_for_empty(service, 
 
 def test_a_waiting_request_shares_a_board_that_was_read_after_it_arrived_and_no_other(service):
     def rows_for(arrived):
-        with only_reading(SimpleNamespace(state=SimpleNamespace(arrived=arrived))):
+        with reusing_board(SimpleNamespace(state=SimpleNamespace(arrived=arrived))):
             return len(context.board().submissions)
 
     context, early = Context.open(service.settings), time.monotonic()

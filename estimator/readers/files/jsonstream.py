@@ -26,7 +26,8 @@ class JsonStream:
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
         head = after_asides(self._stream.peek(BUFFER))
-        is_lines = re.match(rb'\{[ \t]*"', head) and not (b"\r" in head and b"}\r{" in head)
+        has_bare_returns = b"\r" in head and b"}\r{" in head  # the first test is much quicker, and mostly enough
+        is_lines = re.match(rb'\{[ \t]*"', head) and not has_bare_returns
         return self._lines() if is_lines else self._values()
 
     def _broken(self, line: int, error: json.JSONDecodeError) -> InputError:

@@ -167,7 +167,6 @@ class ItemsTab:
         position = asked.get(query.get("item", ""), items[0]["position"] if items else 0)
         item = plain_rows(item_table(benchmark).iloc[[position]])[0]
         shared = {"benchmark": benchmark, "answers": answers, "questions": questions, "link": link}
-        tallies = {"slices": slices(answers), "subjects": subject_tally(answers)} if answers else {"slices": []}
         marked = marked_options(answers, position) if answers else []
         marked = marked or [MarkedOption(text, False, False, None) for text in options.get(position, ())]
         return updates | {
@@ -176,7 +175,8 @@ class ItemsTab:
                 has_run=bool(entry),
                 is_gone=bool(key and not entry),
                 groups=slice_positions(benchmark),
-                **tallies,
+                slices=slices(answers) if answers else [],
+                subjects=subject_tally(answers) if answers else [],
                 **shared,
             ),
             self._item: render("item", item=item, options=marked, **shared),
