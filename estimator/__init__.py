@@ -1,8 +1,5 @@
 """Estimate full benchmark scores from a few items of each, with 95% intervals. docs/library.md lists every name."""
 
-from types import ModuleType
-
-from estimator import moved
 from estimator.benchmarks import BENCHMARKS, AnyCalibration, Benchmark, Suite, load_benchmark, load_suite
 from estimator.benchmarks.calibration import Calibration, load_calibration
 from estimator.benchmarks.files import save_benchmark
@@ -84,35 +81,3 @@ __all__ = [
     "tabulate",
     "undo_interleave",
 ]
-
-_MOVED = {
-    "calibration": "benchmarks.calibration",
-    "compat": "scoring.calibrations",
-    "curves": "parameters.curves",
-    "differences": "scoring.differences",
-    "estimates": "released scoring.estimates",
-    "fitting.chat": "fitting.build",
-    "fitting.shrinking.matrix": "fitting.responses",
-    "fitting.shrinking.shrink": "fitting.pipeline",
-    "identity": "released benchmarks.items",
-    "mmlu": "released",
-    "model": "parameters.model",
-    "personfit": "scoring.personfit",
-    "scores": "released parameters.curves benchmarks.scores",
-    "readers.canonical": "readers.assembly.canonical",
-    "readers.grouping": "readers.assembly.parts readers.assembly.grouping",
-    "readers.results": "readers.logs.results",
-    "readers.tables": "readers.vectors.tables",
-    "readers.vectors.own": "readers.vectors.exports",
-    "readers.upload": "readers.assembly.upload",
-    **{
-        f"readers.{name}": f"readers.files.{name}"
-        for name in ("filenames", "jsonstream", "limits", "sources", "streams")
-    },
-    **{f"readers.{name}": f"readers.vectors.{name}" for name in ("cells", "grids", "literals", "structures")},
-}
-moved.keep_paths(__name__, _MOVED)
-
-
-def __getattr__(name: str) -> ModuleType:
-    return moved.moved_module(__name__, name, _MOVED)

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
-from estimator.decisions.gate import Gate, Outcome, count_tests, gate, overall
+from estimator.decisions.gate import Gate, count_tests, gate, overall
+from estimator.deeper.verdict import Outcome
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run

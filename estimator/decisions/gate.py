@@ -9,8 +9,7 @@ import numpy as np
 
 from estimator.decisions.advice import evidence_sentence, next_round
 from estimator.decisions.comparison import Comparison, not_compared
-from estimator.deeper.verdict import Outcome as Outcome
-from estimator.deeper.verdict import check_tolerance, outcome_of
+from estimator.deeper.verdict import Outcome, check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.parameters.curves import Array

@@ -13,8 +13,7 @@ from tqdm import tqdm
 from estimator.benchmarks import Benchmark, Suite, builtin_suites
 from estimator.benchmarks.builtin import suite_file
 from estimator.benchmarks.calibration import dump_calibration
-from estimator.benchmarks.files import save_benchmark
-from estimator.benchmarks.files import write_json as write_json
+from estimator.benchmarks.files import save_benchmark, write_json
 from estimator.fitting import accuracy, catalogue, intervals, pooling
 from estimator.fitting.difficulty import places_in, read_shares, with_difficulty
 from estimator.fitting.pipeline import Recipe, count_steps, make_benchmark

@@ -122,10 +122,6 @@ def scored_by_fold(held: HeldOut, uncertainties: Mapping[int, Uncertainty], scor
     return gathered(parts, np.concatenate([np.flatnonzero(folds == fold) for fold in uncertainties]))
 
 
-def held_out_intervals(held: HeldOut, fractional_margin: float) -> Scored:
-    return scored_by_fold(held, by_fold(held, fractional_margin))
-
-
 def mc2_margin(published: pd.DataFrame) -> float:
     """Return how far full mc2 scores deviate from what full mc1 predicts: a cautious stand-in for the error on mc2."""
     both = published[published.truthfulqa > 0].dropna(subset="truthfulqa_mc1")

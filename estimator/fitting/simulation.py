@@ -28,9 +28,6 @@ class TrainingRuns:
     weights: Array
 
 
-Sample = TrainingRuns  # its released name
-
-
 @dataclass(frozen=True)
 class Counts:
     """The share of some models that got each item right, and those models' full scores."""

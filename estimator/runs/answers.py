@@ -99,8 +99,6 @@ class Answers:
         """The digest of the benchmark that the scores are on, also where `digest` is None."""
         return self.digest or self.definition.digest
 
-    edition = benchmark_digest  # its released name
-
     @property
     def deviations(self) -> list[str]:
         """The ways in which the run differs from the standard protocol, in words."""

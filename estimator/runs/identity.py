@@ -55,11 +55,6 @@ class Identity:
     settings: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def is_variant(self) -> bool:
-        """Whether these are other weights than the name alone stands for."""
-        return self.step is not None or any(re.search("gguf|quant|load_in|gptq|awq", name) for name in self.settings)
-
-    @property
     def weights(self) -> tuple[Any, ...]:
         settings = sorted(pair for pair in self.settings.items() if WEIGHT_SETTINGS.search(pair[0]))
         return self.model, self.revision, self.precision, self.step, *settings

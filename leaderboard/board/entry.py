@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from estimator import AnyCalibration, Run, Scorecard
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import UNRANKED
 from leaderboard.board.published import full_scores, original_scores
-from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
 
 

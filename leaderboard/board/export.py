@@ -13,16 +13,16 @@ from estimator.benchmarks.scores import plain_scores
 from estimator.readers.files.limits import MAX_RUNS
 from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
 from estimator.runs.run import deeper_entries
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
 from leaderboard.board.view import DEEP, View
-from leaderboard.common.display import AVERAGE, as_cell, columns
+from leaderboard.common.display import as_cell, columns
 
 Row = Mapping[Hashable, Any]
 _FACTS = ("model", "source", "id", "account", "created", "parameters", "evidence", "protocol")
 _LABELS = ("estimator", "calibration", "rank_best", "rank_worst")
-# These came later, so they follow the columns that programs already count on.
 _MORE_FACTS = ("label", "step", "note", "author")
 _DETAILS = ("revision", "precision", "harness_version")
 WHOLE_NUMBERS = ("parameters", "step", "rank_best", "rank_worst")
@@ -154,7 +154,3 @@ def file_parts(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite
             text.seek(0)
             text.truncate()
     yield (text.getvalue() + "]\n" * (file_format == "json")).encode()
-
-
-def as_file(objects: Iterable[dict[str, Any]], file_format: str, suite: Suite) -> bytes:
-    return b"".join(file_parts(objects, file_format, suite))

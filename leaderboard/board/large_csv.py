@@ -11,11 +11,12 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from estimator.readers.vectors.exports import deep_cells
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.export import WHOLE_NUMBERS, csv_columns, exported_rows
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import View
-from leaderboard.common.display import AVERAGE, as_cell, columns
+from leaderboard.common.display import as_cell, columns
 
 ROWS_AT_ONCE = 2_500
 

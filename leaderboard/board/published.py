@@ -13,8 +13,8 @@ from estimator.benchmarks import builtin_suites
 from estimator.parameters.curves import Array
 from estimator.resources import DATA
 from estimator.runs.identity import WEIGHT_SETTINGS
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board import plausibility
-from leaderboard.common.display import AVERAGE
 from leaderboard.records.drafts import label_without_name
 
 # Landmarks across the range of sizes and scores, shown beside submissions by default.
@@ -114,8 +114,7 @@ def published_under(name: str, suite: Suite) -> dict[str, float]:
 def may_be_variant(run: Run) -> bool:
     """Return whether the run may be of other weights than its name stands for, such as a checkpoint or a quantisation.
 
-    This is wider than `Identity.is_variant`: adapters, branches and precisions count too. So does every label that
-    does not name a full precision, since a label can say "quantised" in any words.
+    Every label counts that does not name a full precision, since a label can say "quantised" in any words.
     """
     descriptions = filter(None, (label_without_name(run), run.details.precision))
     return (

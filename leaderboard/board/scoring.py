@@ -13,11 +13,10 @@ from estimator.deeper.score import Positions
 from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Scored
 from estimator.runs.answers import conditions_of, deep_beside, is_explained, is_on_benchmark
-from estimator.scoring.estimates import assess
+from estimator.scoring.estimates import AVERAGE, assess
 from estimator.scoring.joint import Measured, joint_many
 from leaderboard.board.facts import EVIDENCE_LEVELS, PROTOCOL_LEVELS, Findings, fact_table
 from leaderboard.board.view import DEEP
-from leaderboard.common.display import AVERAGE
 from leaderboard.records import Submission
 
 FACTS, JOINT = "facts", "joint"

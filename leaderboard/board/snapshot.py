@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from estimator import Interval, Suite
 from estimator.parameters.curves import Array
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE, fact_types
 from leaderboard.board.published import landmarks, outliers, published
 from leaderboard.board.scoring import FACTS, Measure, Part, margin_of, shift_of
 from leaderboard.board.view import ANY, DEEP, View, is_of_size
-from leaderboard.common.display import AVERAGE, columns
+from leaderboard.common.display import columns
 from leaderboard.records import Submission
 
 T = TypeVar("T")
@@ -55,12 +56,6 @@ def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tupl
     best = 1 + len(all_lows) - np.searchsorted(all_lows, highs + ROUNDING, side="right")
     worst = len(all_highs) - np.searchsorted(all_highs, lows - ROUNDING, side="left")
     return best + 0 * lows, worst + 0 * lows
-
-
-def with_ranks(rows: pd.DataFrame) -> pd.DataFrame:
-    lows, highs = _bounds(rows)
-    best, worst = _ranks(lows, highs, np.sort(lows[lows == lows]), np.sort(highs[highs == highs]))
-    return rows.assign(rank_best=best, rank_worst=worst)
 
 
 @dataclass(frozen=True, eq=False)

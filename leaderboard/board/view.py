@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from estimator import InputError, Suite
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
-from leaderboard.common.display import AVERAGE, EVIDENCE, PROTOCOLS, columns
+from estimator.scoring.estimates import AVERAGE
+from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
 
 ANY = "any"
 # The default way to score a row: by its deeper items where it has any, and otherwise by the headline estimate.

@@ -4,13 +4,11 @@ from argparse import Namespace
 
 from estimator import AnyCalibration, Estimate, Notice, Run, Scorecard
 from estimator.messages import worded
+from estimator.scoring.estimates import AVERAGE
 from estimator.scoring.joint import ASSUMPTION
-from leaderboard.cli.harness import tasks as tasks
 from leaderboard.cli.inputs import calibration_in, runs_in, with_labels
-from leaderboard.cli.inputs import only_run as only_run
-from leaderboard.cli.inputs import read_runs as read_runs
 from leaderboard.cli.terminal import say, table, write_json
-from leaderboard.common.display import AVERAGE, IN_TERMINAL, bounds, interval_text, percent, rests_on, titles_by_warning
+from leaderboard.common.display import IN_TERMINAL, bounds, interval_text, percent, rests_on, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report
 
 

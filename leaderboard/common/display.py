@@ -5,8 +5,7 @@ from typing import Protocol
 
 from estimator import DeepEstimate, Difference, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
-from estimator.runs.run import UNNAMED as UNNAMED
-from estimator.scoring.estimates import AVERAGE as AVERAGE
+from estimator.scoring.estimates import AVERAGE
 
 
 class Bounded(Protocol):

@@ -11,12 +11,13 @@ import pandas as pd
 
 from estimator import Suite
 from estimator.parameters.curves import Array
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.by_size import BySize
 from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
 from leaderboard.board.published import published, published_sizes
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import ANY, DEEP, SIZES, View, is_of_size
-from leaderboard.common.display import AVERAGE, columns
+from leaderboard.common.display import columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
 from leaderboard.figures.layers import Trace, split_background

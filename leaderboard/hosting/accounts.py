@@ -7,17 +7,17 @@ import time
 from huggingface_hub import HfApi
 
 from leaderboard.common.errors import RefusedError, StoreError
-from leaderboard.stores.hub_calls import HubError, Patience
+from leaderboard.stores.hub_calls import HubError, RetryPolicy
 
 # The Hub limits `whoami` strictly. A revoked token goes on working for at most this long.
 REMEMBER_SECONDS = 600
 REMEMBER_TOKENS = 10_000
-_PATIENCE = Patience(attempts=6, deadline=15.0)
+_PATIENCE = RetryPolicy(attempts=6, deadline=15.0)
 
 
 class Accounts:
-    def __init__(self, patience: Patience = _PATIENCE) -> None:
-        self._patience, self._lock = patience, threading.Lock()
+    def __init__(self, retry_policy: RetryPolicy = _PATIENCE) -> None:
+        self._retry_policy, self._lock = retry_policy, threading.Lock()
         self._known: dict[bytes, tuple[float, str | None]] = {}
 
     def name_of(self, token: str) -> str:
@@ -37,7 +37,7 @@ class Accounts:
         if not (token.isascii() and token.isprintable() and token.strip()):
             return None
         try:
-            answer = self._patience.call(lambda: HfApi().whoami(token.strip()))
+            answer = self._retry_policy.call(lambda: HfApi().whoami(token.strip()))
         except HubError as error:
             if error.status in (401, 403):
                 return None

@@ -11,7 +11,7 @@ from estimator.resources import DATA
 from leaderboard.common.errors import StoreError
 from leaderboard.common.files import PACKAGE, TOP, TOP_FILES
 from leaderboard.stores.hub import HubStore
-from leaderboard.stores.hub_calls import HubError, Patience
+from leaderboard.stores.hub_calls import HubError, RetryPolicy
 
 PAID_PLAN = (
     "A Gradio Space needs a paid Hub plan. Without one, host the app on your own server, as docs/hosting.md shows."
@@ -38,7 +38,7 @@ class Step:
 
     def run(self) -> None:
         try:
-            Patience(timeout=60, deadline=180).call(self.action)
+            RetryPolicy(timeout=60, deadline=180).call(self.action)
         except StoreError as error:
             if isinstance(error, HubError) and error.status == 402:
                 raise StoreError(f"Could not {self.description}: error 402. Nothing was created. {PAID_PLAN}") from None

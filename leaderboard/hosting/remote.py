@@ -13,8 +13,6 @@ from leaderboard.common.errors import STORE_ERROR_TITLE, RefusedError, StoreErro
 from leaderboard.records.public import encode_run
 
 WAIT_SECONDS = 300
-# Boards on an earlier release do not send STORE_ERROR_TITLE, so their store errors are known by how they start.
-_UNTITLED_STORE_ERRORS = ("Not saved: the", "It is not known", "The board could not")
 
 
 def _address(url: str) -> str:
@@ -60,8 +58,7 @@ def submit_to(
     except AppError as error:
         withheld = " Your token was not sent, since this is no Space's address; --send-token sends it."
         hint = withheld if token and not trusted and "oauth_token" in str(error) else ""
-        is_store = error.title == STORE_ERROR_TITLE or str(error).startswith(_UNTITLED_STORE_ERRORS)
-        raise (StoreError if is_store else RefusedError)(f"{url}: {error}{hint}") from None
+        raise (StoreError if error.title == STORE_ERROR_TITLE else RefusedError)(f"{url}: {error}{hint}") from None
     except Exception as error:  # the client passes on whatever its transport raises
         if sent:
             raise StoreError(

@@ -11,8 +11,7 @@ from leaderboard.common.deadline import end_within, seconds_until
 from leaderboard.common.errors import LoadingError, RefusedError, SignInError, StoreError, UnloadedError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting import planning
-from leaderboard.hosting.planning import Receipt as Receipt
-from leaderboard.hosting.planning import Seen
+from leaderboard.hosting.planning import Receipt, Seen
 from leaderboard.records import Submission, Withdrawal
 from leaderboard.records.facts import facts_of
 from leaderboard.records.kinds import same_account

@@ -57,16 +57,6 @@ def with_full_score(run: Run, key: str, percent: str) -> Run:
     return run.with_answers(replace(answers, full=score / 100, full_source="typed"))
 
 
-def with_typed_facts(run: Run, billions: str, full_percents: Mapping[str, str]) -> Run:
-    """Add a size and true full scores as the user typed them. Empty text adds nothing."""
-    if billions.strip():
-        run = with_size(run, billions)
-    for key, text in full_percents.items():
-        if text.strip():
-            run = with_full_score(run, key, text)
-    return run
-
-
 def label_without_name(run: Run) -> str | None:
     """Return the label less the model's name, with which it starts when an upload holds several models."""
     name = (run.model or "")[:MAX_LABEL]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Scorecard, Table, TableRow
 from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
-from leaderboard.common.display import AVERAGE, DOUBTS, as_cell, counted, interval_text, percent, signed, verdict
+from estimator.scoring.estimates import AVERAGE
+from leaderboard.common.display import DOUBTS, as_cell, counted, interval_text, percent, signed, verdict
 
 Rows = list[list[str]]
 LIKELIHOOD_NOTE = (

@@ -1,20 +1,10 @@
 """Scored runs as plain JSON: what `score --json` prints and `/score` returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from estimator import AnyCalibration, Estimate, Interval, Run, Scorecard, average
+from estimator import AnyCalibration, Run, Scorecard
 from estimator.messages import IN_LIBRARY, OptionNames
-from estimator.runs.scorecard import flexible_estimate
-from estimator.scoring.estimates import AVERAGE, suite_of
-
-__all__ = ["calibration_of", "flexible_estimate", "score_report", "with_average"]
-
-
-def with_average(estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None) -> dict[str, Interval]:
-    """Return the estimates, and after them the average if they are a whole suite."""
-    is_whole = len(estimates) == len(suite_of(estimates))
-    return {**estimates, **({AVERAGE: average(estimates, calibration)} if is_whole else {})}
 
 
 def calibration_of(cards: Sequence[Scorecard]) -> str:

@@ -155,11 +155,6 @@ class Contents:
         ids = {key: None for key, head in self.heads.items() if head.model is not None and key not in gone}
         return Selection(lambda key: cast(Submission, self.version(key)), ids)
 
-    @property
-    def standing(self) -> Mapping[str, Submission]:
-        """The released name of `rows`."""
-        return self.rows
-
     def holds(self, records: Iterable[Record]) -> bool:
         return all(record.id in self.heads for record in records)
 

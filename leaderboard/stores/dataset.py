@@ -8,7 +8,8 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from leaderboard.stores.hub_calls import PassingError, Patience
+from leaderboard.stores.hub_calls import RetryPolicy
+from leaderboard.stores.transport import TransientError
 
 
 def blob_id(content: bytes) -> str:
@@ -22,8 +23,8 @@ def is_content_of(blob: str, content: bytes) -> bool:
 
 
 class Dataset:
-    def __init__(self, repo: str, token: str | None, patience: Patience) -> None:
-        self.repo, self._patience = repo, patience
+    def __init__(self, repo: str, token: str | None, retry_policy: RetryPolicy) -> None:
+        self.repo, self._retry_policy = repo, retry_policy
         self._api = HfApi(token=token, library_name="tinyboard")
 
     def head(self) -> str | None:
@@ -35,14 +36,16 @@ class Dataset:
             except RepositoryNotFoundError:
                 return None
 
-        return self._patience.call(ask)
+        return self._retry_policy.call(ask)
 
     def create(self) -> None:
-        self._patience.call(lambda: self._api.create_repo(self.repo, repo_type="dataset", private=False, exist_ok=True))
+        self._retry_policy.call(
+            lambda: self._api.create_repo(self.repo, repo_type="dataset", private=False, exist_ok=True)
+        )
 
     def listing(self, commit: str) -> dict[str, str]:
         """Return the blob of each path."""
-        entries = self._patience.call(
+        entries = self._retry_policy.call(
             lambda: list(self._api.list_repo_tree(self.repo, repo_type="dataset", revision=commit, recursive=True))
         )
         files = (entry for entry in entries if isinstance(entry, RepoFile))
@@ -56,15 +59,15 @@ class Dataset:
             response = get_session().get(url, headers=build_hf_headers(token=self._api.token))
             hf_raise_for_status(response)
             if not is_content_of(blob, response.content):
-                raise PassingError("a download arrived damaged")
+                raise TransientError("a download arrived damaged")
             return response.content
 
-        return self._patience.call(get)
+        return self._retry_policy.call(get)
 
     def commit_once(
         self, message: str, files: Mapping[str, bytes], deleted: Iterable[str] = (), parent: str | None = None
     ) -> None:
-        """Try a commit once, within `Patience.call`. A failed commit may have happened, so look before trying again."""
+        """Try a commit once, within `RetryPolicy.call`. A failed one may have happened, so look before trying again."""
         additions = [CommitOperationAdd(path, content) for path, content in files.items()]
         operations = [*additions, *map(CommitOperationDelete, deleted)]
         self._api.create_commit(

@@ -21,9 +21,10 @@ from leaderboard.stores import layout
 from leaderboard.stores.base import Answer, Contents, OnRead, Outage, Plan, Planner
 from leaderboard.stores.commits import CommitBudget
 from leaderboard.stores.dataset import Dataset
-from leaderboard.stores.doubts import Doubt, Doubts
-from leaderboard.stores.hub_calls import HubError, PassingError, Patience
+from leaderboard.stores.hub_calls import HubError, RetryPolicy
 from leaderboard.stores.replica import Replica
+from leaderboard.stores.transport import TransientError
+from leaderboard.stores.unconfirmed import UnconfirmedCommit, UnconfirmedCommits
 from leaderboard.stores.writes import Write, plan_together
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def _unanswered(writes: Iterable[Write]) -> list[Write]:
 
 def _was_turned_down(error: Exception) -> bool:
     """Return whether a commit that failed with `error` certainly did not happen."""
-    if isinstance(error, PassingError):
+    if isinstance(error, TransientError):
         return not error.may_have_committed
     return isinstance(error, HfHubHTTPError | OfflineModeIsEnabled)
 
@@ -58,17 +59,19 @@ class HubStore:
         repo: str,
         token: str | None,
         mirrors: Path,
-        patience: Patience | None = None,
+        retry_policy: RetryPolicy | None = None,
         budget: CommitBudget | None = None,
     ) -> None:
         self._read_failure: str | None = None
         self._write_failure: tuple[str, float] | None = None
         self._last_sync_worked = False
-        self._patience, self._budget = patience or Patience(), budget or CommitBudget()
+        self._retry_policy, self._budget = retry_policy or RetryPolicy(), budget or CommitBudget()
         self._repo = repo
         folder = mirrors / repo.replace("/", "--")
-        self._replica = Replica(Dataset(repo, token, self._patience), folder, self._budget)
-        self._doubts = Doubts(folder / "unconfirmed", self._patience.deadline + self._patience.settling)
+        self._replica = Replica(Dataset(repo, token, self._retry_policy), folder, self._budget)
+        self._unconfirmed = UnconfirmedCommits(
+            folder / "unconfirmed", self._retry_policy.deadline + self._retry_policy.settling
+        )
         self._lock = threading.Lock()  # held for all traffic with the Hub; readers never wait for it
         self._answering = threading.Lock()  # a write is planned, answered or given up by one thread at a time
         self._waiting: deque[Write] = deque()
@@ -99,7 +102,7 @@ class HubStore:
             return
         with self._lock:
             try:
-                self._patience.call(self._replica.set_up)
+                self._retry_policy.call(self._replica.set_up)
             except HubError as error:
                 raise StoreError(f"{self._repo} could not be set up: {error}. Try again later.") from None
 
@@ -131,7 +134,7 @@ class HubStore:
     def _poll_once(self) -> None:
         try:
             if self._replica.commit is None:
-                self._patience.call(self._replica.set_up)
+                self._retry_policy.call(self._replica.set_up)
             self._sync()
         except HubError as error:
             self._read_failure = str(error)
@@ -145,13 +148,13 @@ class HubStore:
         self._last_sync_worked = False  # stays so if the sync raises
         self._replica.sync(create)
         self._last_sync_worked = True
-        self._doubts.settle_by(self._replica.contents, self._replica.commit, asked_at)
+        self._unconfirmed.settle_by(self._replica.contents, self._replica.commit, asked_at)
         if was_down:
             self._read_failure = self._write_failure = None
 
     def _carry_out(self, planner: Planner[Answer], needs_latest: bool) -> Answer:
         """Queue a write and wait for its answer. Writes that arrive while a commit is under way share the next one."""
-        write = Write(planner, end_within(self._patience.deadline), needs_latest)
+        write = Write(planner, end_within(self._retry_policy.deadline), needs_latest)
         self._waiting.append(write)
         # In a thread, so that the caller has its answer by the deadline, and before the files are merged.
         threading.Thread(target=self._write_waiting, name="tinyboard-writer", daemon=False).start()
@@ -164,7 +167,7 @@ class HubStore:
         elif not isinstance(write.answer.exception(), HubError):
             return cast(Answer, write.answer.result())
         cause = _TOO_SLOW if is_late else str(write.answer.exception())
-        return cast(Answer, write.answer_despite(cause, self._doubts, self.current))
+        return cast(Answer, write.answer_despite(cause, self._unconfirmed, self.current))
 
     def _note_failed_write(self, cause: str) -> None:
         self._write_failure = cause, time.monotonic() + FAILED_WRITE_SECONDS
@@ -172,7 +175,7 @@ class HubStore:
     def _next_batch(self) -> list[Write]:
         """Return the waiting writes. When commits are scarce, first wait for the next turn, so that more can join."""
         wait = self._budget.wait()
-        if self._waiting and time.monotonic() + wait < self._waiting[0].end - self._patience.deadline / 4:
+        if self._waiting and time.monotonic() + wait < self._waiting[0].end - self._retry_policy.deadline / 4:
             time.sleep(wait)
         return _unanswered(self._waiting.popleft() for _ in range(len(self._waiting)))
 
@@ -182,9 +185,11 @@ class HubStore:
             if not batch:
                 return
             end = max(write.end for write in batch)
-            last_try = end - CHECKING * min(self._patience.deadline, seconds_until(end))
+            last_try = end - CHECKING * min(self._retry_policy.deadline, seconds_until(end))
             try:
-                replace(self._patience, counts_conflicts=False).call(partial(self._try_to_save, batch), end=last_try)
+                replace(self._retry_policy, counts_conflicts=False).call(
+                    partial(self._try_to_save, batch), end=last_try
+                )
             except Exception as error:  # every caller must get an answer
                 self._answer_failed(batch, error, end)
                 return
@@ -197,14 +202,14 @@ class HubStore:
             self._sync(create=not all(write.needs_latest for write in batch))
             rewrites_card = self._replica.rewrites_card()
             with self._answering:
-                plans = plan_together(_unanswered(batch), self._replica.contents, self._doubts)
+                plans = plan_together(_unanswered(batch), self._replica.contents, self._unconfirmed)
                 doubt = self._about_to_send(plans, rewrites_card) if plans and self._replica.commit else None
             if doubt:
                 self._send(doubt, plans)
             elif plans:  # a write that is refused must not create the dataset
                 self._sync(create=True)
 
-    def _about_to_send(self, plans: Mapping[Write, Plan[Any]], rewrites_card: bool) -> Doubt:
+    def _about_to_send(self, plans: Mapping[Write, Plan[Any]], rewrites_card: bool) -> UnconfirmedCommit:
         """Note the commit as in doubt before it is sent, since the process may not live to see the answer."""
         if self._budget.is_spent:
             minutes = math.ceil(self._budget.wait() / 60)
@@ -212,27 +217,27 @@ class HubStore:
         # New paths cannot undo another replica's commit. A plan that is out of date can, and so can a rewritten card.
         needs_parent = rewrites_card or any(write.needs_latest for write in plans)
         records = [record for plan in plans.values() for record in plan.records]
-        may_land_until = time.time() + self._patience.deadline + self._patience.settling
-        doubt = Doubt(records, self._replica.commit if needs_parent else None, may_land_until)
-        self._doubts.add(doubt)
+        may_land_until = time.time() + self._retry_policy.deadline + self._retry_policy.settling
+        doubt = UnconfirmedCommit(records, self._replica.commit if needs_parent else None, may_land_until)
+        self._unconfirmed.add(doubt)
         for write, plan in plans.items():
             write.sent.append((doubt, plan))
         return doubt
 
-    def _send(self, doubt: Doubt, plans: Mapping[Write, Plan[Any]]) -> None:
+    def _send(self, doubt: UnconfirmedCommit, plans: Mapping[Write, Plan[Any]]) -> None:
         try:
             self._replica.add_once(doubt.records, doubt.parent)
         except Exception as error:
             if _was_turned_down(error):
                 for write in plans:
                     write.sent.pop()
-                self._doubts.settle(doubt)
+                self._unconfirmed.settle(doubt)
             else:
                 # After an error the Hub is done with a commit. After silence or nonsense it may still be working.
-                is_done = isinstance(error, PassingError) and not error.is_silence
-                doubt.may_land_until = 0.0 if is_done else time.time() + self._patience.settling
+                is_done = isinstance(error, TransientError) and not error.is_silence
+                doubt.may_land_until = 0.0 if is_done else time.time() + self._retry_policy.settling
             raise
-        self._doubts.settle(doubt)
+        self._unconfirmed.settle(doubt)
         self._write_failure = None
         with self._answering:
             for write in _unanswered(plans):
@@ -243,7 +248,7 @@ class HubStore:
         cause = error if isinstance(error, HubError) else HubError(f"writing failed with {type(error).__name__}")
         if any(not doubt.is_settled for write in batch for doubt, _ in write.sent):
             with suppress(Exception):  # then it stays in doubt
-                replace(self._patience, attempts=2).call(self._sync, end=end - 0.01 * self._patience.deadline)
+                replace(self._retry_policy, attempts=2).call(self._sync, end=end - 0.01 * self._retry_policy.deadline)
         with self._answering:
             for write in _unanswered(batch):
                 if not (isinstance(error, _NoCommitsLeftError) or write.stored_plan(self._replica.contents)):
@@ -252,7 +257,7 @@ class HubStore:
 
     def _merge(self) -> None:
         """Merge small files. If that fails, it is tried after the next write."""
-        single_try = replace(self._patience, attempts=2)
+        single_try = replace(self._retry_policy, attempts=2)
         try:
             for _ in range(MERGES_AT_ONCE):
                 if self._budget.is_spent or not self._replica.is_due_for_merging:

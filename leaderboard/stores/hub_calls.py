@@ -13,8 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from leaderboard.common.deadline import REQUEST_SECONDS, end_within
 from leaderboard.common.errors import StoreError
 from leaderboard.stores import transport
-from leaderboard.stores.transport import ConflictError
-from leaderboard.stores.transport import PassingError as PassingError
+from leaderboard.stores.transport import ConflictError, TransientError
 
 T = TypeVar("T")
 _CONFLICTS = (409, 412)
@@ -30,7 +29,7 @@ class HubError(StoreError):
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     """How long to keep trying; times are in seconds."""
 
     attempts: int = 12
@@ -55,7 +54,7 @@ class Patience:
         while True:
             try:
                 return self._once(action, retry_conflicts, end)
-            except PassingError as error:
+            except TransientError as error:
                 backoff = min(self.first_wait * 2**tries, self.longest_wait) * random.uniform(0.5, 1)
                 wait, tries = error.wait + backoff, tries + 1
                 failures += self.counts_conflicts or not isinstance(error, ConflictError)
@@ -70,7 +69,7 @@ class Patience:
         except OfflineModeIsEnabled:
             raise HubError("HF_HUB_OFFLINE is set") from None
         except json.JSONDecodeError:
-            raise PassingError("the Hub's answer made no sense") from None
+            raise TransientError("the Hub's answer made no sense") from None
         except (HfHubHTTPError, OSError) as error:  # before 1.0, the client also raises those of `requests`
             status = getattr(getattr(error, "response", None), "status_code", None)
             if status is None:

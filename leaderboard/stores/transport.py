@@ -28,7 +28,7 @@ class Limits(NamedTuple):
 limits: ContextVar[Limits | None] = ContextVar("limits", default=None)
 
 
-class PassingError(Exception):
+class TransientError(Exception):
     """A failure that is worth another try, after at least `wait` seconds."""
 
     def __init__(self, cause: str, wait: float = 0.0, *, after: str = "", silence: bool = False) -> None:
@@ -37,7 +37,7 @@ class PassingError(Exception):
         self.wait, self.is_silence, self.may_have_committed = wait, silence, "/commit/" in after
 
 
-class ConflictError(PassingError):
+class ConflictError(TransientError):
     """Another commit came first."""
 
 
@@ -46,24 +46,24 @@ def _asked_wait(headers: Any) -> int:
     return int(limit[1]) if limit else int(after) if after.isdecimal() else 0
 
 
-def _failure(response: Any, address: str) -> PassingError | None:
+def _failure(response: Any, address: str) -> TransientError | None:
     status = response.status_code
     if status == 429:
         wait = _asked_wait(response.headers)
-        return PassingError("the Hub's rate limit is reached" + (f" for the next {wait} s" if wait else ""), wait)
+        return TransientError("the Hub's rate limit is reached" + (f" for the next {wait} s" if wait else ""), wait)
     if status == 408 or status >= 500:
-        return PassingError(f"the Hub answered with error {status}", after=address, silence=status == 504)
+        return TransientError(f"the Hub answered with error {status}", after=address, silence=status == 504)
     if status == 200 and "/api/" in address and "html" in response.headers.get("Content-Type", ""):
-        return PassingError("the Hub's answer made no sense", after=address)  # a proxy's page
+        return TransientError("the Hub's answer made no sense", after=address)  # a proxy's page
     return None
 
 
-def _broken(error: Exception, address: str) -> PassingError:
+def _broken(error: Exception, address: str) -> TransientError:
     kind = type(error).__name__
     if kind in ("ConnectError", "ConnectTimeout") or "NewConnectionError" in repr(error):
-        return PassingError("the Hub cannot be reached")
+        return TransientError("the Hub cannot be reached")
     cause = "the Hub did not answer in time" if "Timeout" in kind else "the connection to the Hub broke"
-    return PassingError(cause, after=address, silence=True)
+    return TransientError(cause, after=address, silence=True)
 
 
 def _by_deadline(send: Callable[[], Any], end: float) -> Any:
@@ -94,7 +94,7 @@ def install() -> None:
                 return super().send(request, **options)
             timeout, address = min(time_limits.timeout, time_limits.end - time.monotonic()), str(request.url)
             if timeout <= 0:
-                raise PassingError("the Hub did not answer in time")
+                raise TransientError("the Hub did not answer in time")
             if is_requests:
                 options["timeout"] = timeout
             else:

@@ -7,8 +7,8 @@ from typing import Any
 
 from leaderboard.common.errors import StoreError
 from leaderboard.stores.base import Contents, Plan, Planner
-from leaderboard.stores.doubts import Doubt, InDoubtError
 from leaderboard.stores.hub_calls import HubError
+from leaderboard.stores.unconfirmed import InDoubtError, UnconfirmedCommit
 
 _UNKNOWN = "It is not known whether this was saved: {}. Trying again is safe; it never adds a row twice."
 _EARLIER_UNKNOWN = (
@@ -25,7 +25,7 @@ class Write:
     """Whether the plan holds only for the contents that it was made from."""
     answer: "Future[Any]" = field(default_factory=Future)
     """Cancelled when the caller stops waiting. From then on nothing more is sent."""
-    sent: list[tuple[Doubt, Plan[Any]]] = field(default_factory=list)
+    sent: list[tuple[UnconfirmedCommit, Plan[Any]]] = field(default_factory=list)
 
     def outcome(self, contents: Contents) -> Plan[Any] | Exception:
         try:
@@ -33,8 +33,8 @@ class Write:
         except Exception as error:  # it is the caller's, and must not fail those who share its commit
             return error
 
-    def depends_on(self, doubts: Iterable[Doubt], contents: Contents) -> list[Doubt]:
-        """Return the doubts whose ending would change what this write does or says."""
+    def depends_on(self, unconfirmed: Iterable[UnconfirmedCommit], contents: Contents) -> list[UnconfirmedCommit]:
+        """Return the unconfirmed commits whose ending would change what this write does or says."""
 
         def effect(supposed: Contents) -> object:
             outcome = self.outcome(supposed)
@@ -42,16 +42,18 @@ class Write:
                 return str(outcome)
             return [record.id for record in outcome.records], outcome.rows
 
-        return [doubt for doubt in doubts if effect(contents.including(doubt.records)) != effect(contents)]
+        return [doubt for doubt in unconfirmed if effect(contents.including(doubt.records)) != effect(contents)]
 
     def stored_plan(self, contents: Contents) -> Plan[Any] | None:
         """Return the plan that an earlier try has carried out, if any."""
         return next((plan for _, plan in self.sent if contents.holds(plan.records)), None)
 
-    def answer_despite(self, cause: str, doubts: Iterable[Doubt], current: Callable[[], Contents]) -> Any:
+    def answer_despite(
+        self, cause: str, unconfirmed: Iterable[UnconfirmedCommit], current: Callable[[], Contents]
+    ) -> Any:
         """Return the answer if the write is known to be stored. Otherwise raise an error that says what is known."""
         # A sync updates the contents and then settles, so they are read in the other order.
-        unsettled = [doubt for doubt in doubts if not doubt.is_settled]
+        unsettled = [doubt for doubt in unconfirmed if not doubt.is_settled]
         contents = current()
         if plan := self.stored_plan(contents):
             return plan.answer
@@ -67,7 +69,9 @@ class Write:
         raise StoreError(f"Not saved: {cause}. Try again later; that never adds a row twice.")
 
 
-def plan_together(writes: Iterable[Write], contents: Contents, doubts: Iterable[Doubt]) -> dict[Write, Plan[Any]]:
+def plan_together(
+    writes: Iterable[Write], contents: Contents, unconfirmed: Iterable[UnconfirmedCommit]
+) -> dict[Write, Plan[Any]]:
     """Return the plans that can share a commit, each made as if those before it were stored.
 
     A write with nothing to store is answered here, unless its answer could rest on one of those plans.
@@ -83,7 +87,7 @@ def plan_together(writes: Iterable[Write], contents: Contents, doubts: Iterable[
             plans[write], supposed = outcome, supposed.including(outcome.records)
         elif plans:
             continue
-        elif write.depends_on(doubts, contents):
+        elif write.depends_on(unconfirmed, contents):
             write.answer.set_exception(HubError("the Hub may still be working on it"))
         elif isinstance(outcome, Plan):
             write.answer.set_result(outcome.answer)

@@ -19,7 +19,7 @@ from leaderboard.common.errors import STORE_ERROR_TITLE, StoreError
 from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
 from leaderboard.records.public import decode_run, is_encoded_run
-from leaderboard.reports import score_report
+from leaderboard.reports.scores import score_report
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.context import Context
@@ -89,7 +89,6 @@ def add_api(page: gr.Blocks, context: Context) -> None:
             # A label that only picks a run by its name is not one to store.
             named = renamed(run, model)
             run = replace(named, label=label if label and label != run.label else named.label, note=note or run.note)
-            # The author travels inside `data`, because boards on an earlier release have no such parameter.
             author = data.get("author") if isinstance(data, dict) and is_encoded_run(data) else None
             return context.service.submit(run, run.model, account, author).to_dict()
 

@@ -13,7 +13,7 @@ from leaderboard.hosting.planning import EditConflictError, Receipt, Seen
 from leaderboard.hosting.service import Draft
 from leaderboard.records.facts import facts_of
 from leaderboard.stores import Contents
-from leaderboard.stores.doubts import InDoubtError
+from leaderboard.stores.unconfirmed import InDoubtError
 from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.render import message, refusal
 

@@ -14,7 +14,7 @@ from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
 from leaderboard.board.item_text import told_apart
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
-from leaderboard.common.settings import hub_page as hub_page
+from leaderboard.common.settings import hub_page
 from leaderboard.reports import decisions
 from leaderboard.reports.markdown import without_empty_columns
 

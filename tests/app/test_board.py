@@ -5,7 +5,6 @@ from dataclasses import replace
 from urllib.parse import parse_qsl
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
@@ -15,19 +14,18 @@ from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board import items, live
 from leaderboard.board.entry import Entry
-from leaderboard.board.export import as_file, as_objects
+from leaderboard.board.export import as_objects
 from leaderboard.board.published import WELL_KNOWN, full_scores, published
-from leaderboard.board.snapshot import with_ranks
 from leaderboard.board.view import PAGE_ROWS, View
 from leaderboard.common.errors import StoreError
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.records import Submission, Withdrawal
-from leaderboard.records.drafts import combined, with_typed_facts
+from leaderboard.records.drafts import combined
 from leaderboard.stores import Contents
 from leaderboard.ui.tabs.board import board_table
 from tests.support.datasets import put_gsm8k
 from tests.support.logs import log_path, rows_of
-from tests.support.runs import codes, make_run, make_submission
+from tests.support.runs import as_file, codes, make_run, make_submission, with_typed_facts
 
 
 def contents(*records):
@@ -80,11 +78,11 @@ def test_the_authors_calibration_is_one_more_view(shared):
 
 
 def test_a_rank_is_a_range_where_intervals_overlap():
-    rows = with_ranks(
-        pd.DataFrame({"average": [0.9, 0.62, 0.6, 0.59, np.nan, 0.2], "average_margin": [0, 0.015, 0.02, 0, 0, 0.1]})
-    )
-    ranks = rows[["rank_best", "rank_worst"]].fillna(0).to_numpy().tolist()
-    assert ranks == [[1, 1], [2, 3], [2, 4], [3, 4], [0, 0], [5, 5]]
+    rows = [make_submission(seed, ability=ability) for seed, ability in enumerate([3, 0, 0, -3])]
+    rows.append(make_submission(4, benchmarks=["arc"]))
+    board = board_of(*rows)
+    ranks = board.select(View(source="submitted"))[["rank_best", "rank_worst"]].fillna(0).to_numpy().tolist()
+    assert ranks == [[1, 1], [2, 3], [2, 3], [4, 4], [0, 0]]
 
 
 def test_only_complete_runs_get_a_rank_and_every_surface_agrees_on_the_average():

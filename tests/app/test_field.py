@@ -13,7 +13,7 @@ from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from leaderboard.board import large_csv
 from leaderboard.board.by_size import by_size
 from leaderboard.board.entry import Entry
-from leaderboard.board.export import as_file, objects_of
+from leaderboard.board.export import objects_of
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.plausibility import is_plausible
 from leaderboard.board.published import published
@@ -26,7 +26,7 @@ from leaderboard.ui.render import render
 from leaderboard.ui.tabs.board import board_table
 from tests.app.test_board import board_of, contents, models, objects
 from tests.support.deeper import deeper_run, drawn_scores
-from tests.support.runs import make_run, make_submission
+from tests.support.runs import as_file, make_run, make_submission
 
 GPT2 = "openai-community/gpt2"
 

@@ -9,7 +9,7 @@ import pytest
 from estimator import BENCHMARKS, InputError, Scorecard, item_order
 from estimator.benchmarks import DEFAULT_SUITE
 from leaderboard.board.deeper_items import deeper_page
-from leaderboard.board.export import as_file, objects_of
+from leaderboard.board.export import objects_of
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.view import View
 from leaderboard.common.settings import Settings
@@ -21,7 +21,7 @@ from leaderboard.stores.card import dataset_card, updated_card
 from leaderboard.ui.tabs.board import board_table
 from tests.support.deeper import deeper_run, drawn_scores, flipped
 from tests.support.processes import ROOT
-from tests.support.runs import make_run
+from tests.support.runs import as_file, make_run
 
 SIX = {key: drawn_scores(key) for key in BENCHMARKS}
 

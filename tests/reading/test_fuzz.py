@@ -15,7 +15,7 @@ import estimator
 from estimator import InputError
 from leaderboard.records import Submission
 from leaderboard.records.public import decode_run, encode_run
-from leaderboard.reports import score_report
+from leaderboard.reports.scores import score_report
 from tests.reading.test_vectors import BINARY, TABLE, TEXT_FORMS
 from tests.support.logs import log_path, rows_of
 from tests.support.runs import make_run

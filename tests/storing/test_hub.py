@@ -46,7 +46,7 @@ def test_a_conflict_is_retried(hub, replica):
 
 def test_a_commit_that_succeeds_but_times_out_is_not_repeated(hub, replica):
     hub.fail_next("commit", faults.APPLY_THEN_STALL)
-    store = replica(patience=replace(QUICK, timeout=1))
+    store = replica(retry_policy=replace(QUICK, timeout=1))
     store.add([make_submission()])
     assert (len(ids_on(hub)), hub.requests.count("commit"), len(store.current().rows)) == (1, 1, 1)
 

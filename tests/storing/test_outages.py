@@ -7,7 +7,7 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from leaderboard.common.errors import StoreError
-from leaderboard.stores.hub_calls import Patience
+from leaderboard.stores.hub_calls import RetryPolicy
 from tests.storing.conftest import QUICK, REPO
 from tests.support.processes import App
 from tests.support.runs import make_submission
@@ -16,7 +16,7 @@ from tests.support.standin_hub import APPLY_THEN_DROP, APPLY_THEN_STALL, DROP, O
 
 @pytest.mark.parametrize("fault", [APPLY_THEN_DROP, APPLY_THEN_STALL])
 def test_a_commit_that_happened_without_an_answer_is_reported_as_saved(hub, replica, fault):
-    store = replica(patience=Patience(attempts=1, first_wait=0.001, timeout=2, deadline=30))
+    store = replica(retry_policy=RetryPolicy(attempts=1, first_wait=0.001, timeout=2, deadline=30))
     store.add([])
     hub.fail_next("commit", fault)
     store.add([make_submission()])

@@ -13,16 +13,16 @@ from leaderboard.hosting.service import Service
 from leaderboard.records import Submission, decode
 from leaderboard.stores import Contents
 from leaderboard.stores.commits import CommitBudget
-from leaderboard.stores.doubts import InDoubtError
 from leaderboard.stores.hub import HubStore
-from leaderboard.stores.hub_calls import Patience
+from leaderboard.stores.hub_calls import RetryPolicy
+from leaderboard.stores.unconfirmed import InDoubtError
 from tests.storing.conftest import REPO
 from tests.support import standin_hub as faults
 from tests.support.runs import make_run
 from tests.support.standin_hub import OWNER_TOKEN, error
 
 # No doubt is settled by time here: only by what the dataset shows.
-HASTY = Patience(attempts=2, first_wait=0.0001, timeout=10, deadline=30, settling=3600)
+HASTY = RetryPolicy(attempts=2, first_wait=0.0001, timeout=10, deadline=30, settling=3600)
 RUNS = [make_run(seed, benchmarks=["arc"]) for seed in range(3)]
 AT_COMMIT = [faults.APPLY_THEN_DROP, faults.APPLY_THEN_NONSENSE, faults.APPLY_LATER, faults.DROP, error(500)]
 STEPS = 80
@@ -68,7 +68,7 @@ class Simulation:
         self.hub, self.rng, self.said = hub, random.Random(seed), Counter()
         self.stores = [HubStore(REPO, OWNER_TOKEN, folder / name, HASTY, CommitBudget(10**6)) for name in "ab"]
         self.services = [Service(Settings(folder), store) for store in self.stores]
-        self.last, self.doubts, self.unknown, self.confirmed = [None, None], [], {}, set()
+        self.last, self.unconfirmed, self.unknown, self.confirmed = [None, None], [], {}, set()
         self.stores[0].add([])
 
     def next_request(self, replica, step):
@@ -111,7 +111,7 @@ class Simulation:
         is_unchanged = set(after.records) == set(before.records)
         if isinstance(answer, InDoubtError):
             self.said["not known"] += 1
-            self.doubts.append((answer, replica))
+            self.unconfirmed.append((answer, replica))
             self.unknown[replica, request] = {record.id for record in sent_by(answer)}
         elif isinstance(answer, EditConflictError):
             self.said["conflict"] += 1
@@ -138,7 +138,7 @@ class Simulation:
 
     def catch_up(self):
         """Let late commits arrive. None may be one of which a replica has said that it was not saved."""
-        endings = [(doubt, *doubt.ending(self.stores[replica].current)) for doubt, replica in self.doubts]
+        endings = [(doubt, *doubt.ending(self.stores[replica].current)) for doubt, replica in self.unconfirmed]
         denied = {r.id for doubt, is_settled, plan in endings if is_settled and not plan for r in sent_by(doubt)}
         retried = {r.id for doubt, is_settled, _ in endings if not is_settled for r in sent_by(doubt)}
         before = set(board_on(self.hub).records)
@@ -160,7 +160,7 @@ def test_each_message_agrees_with_the_dataset(hub, tmp_path, seed):
     assert max(Counter(row.model for row in board.rows.values()).values(), default=1) == 1
     replaced = Counter(record.replaces for record in board.records.values() if getattr(record, "replaces", None))
     assert set(replaced.values()) == {1}
-    for doubt, replica in simulation.doubts:
+    for doubt, replica in simulation.unconfirmed:
         is_settled, plan = doubt.ending(simulation.stores[replica].current)
         assert is_settled and bool(plan) == any(board.holds(plan.records) for plan in doubt.plans)
     assert {"saved", "unchanged", "not saved", "not known"} <= set(simulation.said)

@@ -13,13 +13,12 @@ from leaderboard.common.settings import Settings
 from leaderboard.hosting.planning import EditConflictError
 from leaderboard.hosting.service import Service
 from leaderboard.records import Submission, decode, encode
-from leaderboard.records.drafts import with_typed_facts
 from leaderboard.stores import LocalStore, local
-from leaderboard.stores.doubts import InDoubtError
+from leaderboard.stores.unconfirmed import InDoubtError
 from tests.storing.conftest import QUICK, REPO
 from tests.support import standin_hub as faults
 from tests.support.processes import tinyboard
-from tests.support.runs import as_lists, make_run, make_submission
+from tests.support.runs import as_lists, make_run, make_submission, with_typed_facts
 from tests.support.standin_hub import OWNER_TOKEN, error, rate_limited
 
 RUN = make_run(parameters=10**9)
@@ -30,8 +29,8 @@ ON_HUB = {"TINYBOARD_REPO": REPO, "HF_TOKEN": OWNER_TOKEN}
 def service(replica, home):
     """Opens a service on a replica of its own."""
 
-    def open_service(patience=QUICK, mirror=None, **settings):
-        return Service(Settings(home, **settings), replica(mirror, patience=patience))
+    def open_service(retry_policy=QUICK, mirror=None, **settings):
+        return Service(Settings(home, **settings), replica(mirror, retry_policy=retry_policy))
 
     return open_service
 

@@ -7,7 +7,6 @@ from collections import defaultdict
 import numpy as np
 
 from estimator import BENCHMARKS
-from estimator.released import SUBJECT_SIZES
 
 STAMP, LATER = "2026-01-01T10-00-00.000001", "2026-02-02T10-00-00.000001"
 
@@ -75,7 +74,9 @@ def write_full_log(shared, folder, benchmark, seed=0):
         key = json.dumps(item["doc"])
         row_of_doc.setdefault(key, next(free) if item["parent_row"] is None else item["parent_row"])
     docs = {row: json.loads(key) for key, row in row_of_doc.items()}
-    subjects = [subject for subject, size in SUBJECT_SIZES.items() for _ in range(size)]
+    subjects = [
+        task.removeprefix("mmlu_") for task, size in sorted(BENCHMARKS["mmlu"].parts.items()) for _ in range(size)
+    ]
 
     files = defaultdict(list)
     for number, score in enumerate(scores):

@@ -4,7 +4,9 @@ import numpy as np
 
 from estimator import BENCHMARKS, Answers, Details, Run
 from estimator.benchmarks.calibration import embedded
+from leaderboard.board.export import file_parts
 from leaderboard.records import Submission
+from leaderboard.records.drafts import with_full_score, with_size
 
 
 def plausible_scores(benchmark, seed=0, ability=0.0):
@@ -22,6 +24,17 @@ def make_run(seed=0, ability=0.0, benchmarks=BENCHMARKS, parameters=None, **fact
 def make_submission(seed=0, model=None, account=None, **options):
     run = make_run(seed, **options)
     return Submission.of(run, model or run.model, account)
+
+
+def with_typed_facts(run, billions, full_percents):
+    run = with_size(run, billions) if billions else run
+    for key, text in full_percents.items():
+        run = with_full_score(run, key, text)
+    return run
+
+
+def as_file(objects, file_format, suite):
+    return b"".join(file_parts(objects, file_format, suite))
 
 
 def as_lists(run):

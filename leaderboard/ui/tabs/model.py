@@ -5,18 +5,17 @@ from urllib.parse import urlencode
 
 import gradio as gr
 
+from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.entry import Entry
 from leaderboard.board.export import plain_rows
 from leaderboard.board.published import distribution, share_below
 from leaderboard.board.snapshot import Snapshot
-from leaderboard.common.display import AVERAGE
 from leaderboard.common.errors import StoreError
 from leaderboard.figures import model as figures
 from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.runs import history
 from leaderboard.records.facts import amendments_of, other_amenders
-from leaderboard.reports.model_card import model_card_snippet as model_card_snippet
-from leaderboard.reports.model_card import model_index
+from leaderboard.reports.model_card import model_card_snippet, model_index
 from leaderboard.ui.attempts import Attempt
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render

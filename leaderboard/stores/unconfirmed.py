@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Doubt:
+class UnconfirmedCommit:
     """A commit that may or may not have happened."""
 
     records: Sequence[Record]
@@ -33,43 +33,45 @@ class Doubt:
 class InDoubtError(StoreError):
     """It is not known yet how a write ended, or one that it depends on."""
 
-    def __init__(self, message: str, doubts: Sequence[Doubt], plans: Sequence[Plan[Any]]) -> None:
+    def __init__(self, message: str, unconfirmed: Sequence[UnconfirmedCommit], plans: Sequence[Plan[Any]]) -> None:
         super().__init__(message)
-        self._doubts = doubts
+        self._unconfirmed = unconfirmed
         self.plans = plans
         """Those that may have been carried out."""
 
     def ending(self, current: Callable[[], Contents]) -> tuple[bool, Plan[Any] | None]:
         """Return whether the doubt is settled, and the plan that was carried out, if one was."""
-        is_settled = all(doubt.is_settled for doubt in self._doubts)  # first, as a sync settles last
+        is_settled = all(doubt.is_settled for doubt in self._unconfirmed)  # first, as a sync settles last
         contents = current()
         return is_settled, next((plan for plan in self.plans if contents.holds(plan.records)), None)
 
 
-class Doubts:
+class UnconfirmedCommits:
     def __init__(self, folder: Path, longest_wait: float) -> None:
         """Take over what other processes left in `folder`. A commit lands within `longest_wait` seconds, or never."""
         self._folder = folder
-        self._files: dict[Doubt, Path] = {}
+        self._files: dict[UnconfirmedCommit, Path] = {}
         for path in folder.glob("*.jsonl"):
             with suppress(OSError, ValueError, InputError):
                 parent, *lines = path.read_bytes().splitlines()
                 records = [decode(line, path.name) for line in lines]
-                self._files[Doubt(records, parent.decode() or None, path.stat().st_mtime + longest_wait)] = path
+                self._files[
+                    UnconfirmedCommit(records, parent.decode() or None, path.stat().st_mtime + longest_wait)
+                ] = path
         for path in folder.glob(".*.tmp"):
             sweep_draft(path)
 
-    def __iter__(self) -> Iterator[Doubt]:
+    def __iter__(self) -> Iterator[UnconfirmedCommit]:
         return iter(list(self._files))
 
-    def add(self, doubt: Doubt) -> None:
+    def add(self, doubt: UnconfirmedCommit) -> None:
         path = self._files[doubt] = self._folder / f"{secrets.token_hex(8)}.jsonl"
         try:
             write_atomically(path, b"".join([f"{doubt.parent or ''}\n".encode(), *map(encode, doubt.records)]))
         except OSError as error:
             logger.warning("Unconfirmed writes cannot be noted in %s (%s).", self._folder, error.strerror)
 
-    def settle(self, doubt: Doubt) -> None:
+    def settle(self, doubt: UnconfirmedCommit) -> None:
         doubt.is_settled = True
         with suppress(OSError):
             self._files.pop(doubt).unlink()
