@@ -2,10 +2,11 @@
 
 import re
 import threading
+import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import lru_cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,10 @@ from leaderboard.board.view import ANY, DEEP, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.records import Submission
 
-T = TypeVar("T")
+P, T = ParamSpec("P"), TypeVar("T")
 Positions = NDArray[np.intp]
-# Visitors choose estimators and orders freely, so only so many results are remembered.
-REMEMBERED = 48
+# Visitors choose estimators and orders freely, so only so many results are kept.
+CACHED_RESULTS = 48
 # An exact score has no margin, and must not rank below itself where it was summed in another order.
 ROUNDING = 1e-12
 
@@ -58,7 +59,18 @@ def _ranks(lows: Array, highs: Array, all_lows: Array, all_highs: Array) -> tupl
     return best + 0 * lows, worst + 0 * lows
 
 
-@dataclass(frozen=True, eq=False)
+def cached(function: Callable[Concatenate["Snapshot", P], T]) -> Callable[Concatenate["Snapshot", P], T]:
+    """Keep a function's results with the board that it is given. A crowd waits for the first to work one out."""
+
+    @wraps(function)
+    def look_up(board: "Snapshot", /, *arguments: P.args, **options: P.kwargs) -> T:
+        with board.lock:
+            return board.cache(function, *arguments, **options)
+
+    return look_up
+
+
+@dataclass(eq=False)
 class Snapshot:
     submissions: Mapping[str, Submission]
     measures: Mapping[str, Measure]
@@ -66,16 +78,11 @@ class Snapshot:
     suite: Suite
     gone: Collection[str] = ()
     """Ids that were scored, and have been withdrawn or replaced since."""
-    _results: dict[Any, Any] = field(default_factory=dict)
-    _lock: threading.RLock = field(default_factory=threading.RLock)
 
-    def remembered(self, key: Any, make: Callable[[], T]) -> T:
-        with self._lock:
-            result: T = self._results.pop(key) if key in self._results else make()
-            self._results[key] = result
-            if len(self._results) > REMEMBERED:
-                del self._results[next(iter(self._results))]
-            return result
+    def __post_init__(self) -> None:
+        board = weakref.ref(self)  # so that a large board is freed as soon as it is replaced
+        self.cache = lru_cache(CACHED_RESULTS)(lambda function, *given, **named: function(board(), *given, **named))
+        self.lock = threading.RLock()
 
     @property
     def has_published_average(self) -> bool:
@@ -91,42 +98,37 @@ class Snapshot:
         published_part = reference.loc[:, is_fact if name == FACTS else ~is_fact]
         return pd.concat([*(part[name] for part in self.parts), published_part], ignore_index=True)
 
+    @cached
+    def _facts(self) -> pd.DataFrame:
+        return self._joined(FACTS)
+
+    @cached
     def table(self, estimator: str) -> pd.DataFrame:
         """Return every row, published and withdrawn ones too. The positions of a view select from it."""
-
-        def join() -> pd.DataFrame:
-            facts = self.remembered(FACTS, lambda: self._joined(FACTS))
-            return pd.concat([facts, self._joined(estimator)], axis=1)
-
         if estimator == "value" and all(part[DEEP] is part["value"] for part in self.parts):
-            estimator = DEEP
-        return self.remembered(("table", estimator), join)
+            return self.table(DEEP)
+        return pd.concat([self._facts(), self._joined(estimator)], axis=1)
 
+    @cached
     def of_source(self, source: str) -> NDArray[np.bool_]:
         """Return which rows of `table` are on the board under this choice of SOURCES."""
+        rows = self.table(DEEP)
+        submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
+        chosen = np.where(submitted, source != "published", source in ("published", "all"))
+        if source == "featured":
+            chosen[~submitted] = published(self.suite).index.isin(landmarks(self.suite))
+        return chosen & ~rows.id.isin(self.gone).to_numpy() if self.gone else chosen
 
-        def choose() -> NDArray[np.bool_]:
-            rows = self.table(DEEP)
-            submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
-            chosen = np.where(submitted, source != "published", source in ("published", "all"))
-            if source == "featured":
-                chosen[~submitted] = published(self.suite).index.isin(landmarks(self.suite))
-            return chosen & ~rows.id.isin(self.gone).to_numpy() if self.gone else chosen
-
-        return self.remembered(("source", source), choose)
-
+    @cached
     def _field(self, estimator: str, source: str) -> tuple[Array, Array]:
         """Return the sorted bounds that ranks are counted among: all of the source's rows, whatever a filter hides."""
+        lows, highs = _bounds(self.table(estimator))
+        counted = self.of_source(source) & (lows == lows)
+        return np.sort(lows[counted]), np.sort(highs[counted])
 
-        def gather() -> tuple[Array, Array]:
-            lows, highs = _bounds(self.table(estimator))
-            counted = self.of_source(source) & (lows == lows)
-            return np.sort(lows[counted]), np.sort(highs[counted])
-
-        return self.remembered(("field", estimator, source), gather)
-
-    def _sorted(self, view: View, positions: Positions) -> Positions:
-        rows = self.table(view.estimator)
+    @cached
+    def _sorted(self, view: View) -> Positions:
+        rows, positions = self.table(view.estimator), np.flatnonzero(self.matching(view))
         averages, times, ranked = (rows[name].to_numpy()[positions] for name in (AVERAGE, "time", "ranked"))
         ties = positions[np.lexsort((-times, -averages, ~ranked | np.isnan(averages)))]
         if (view.sort, view.order) == (AVERAGE, "desc"):
@@ -135,9 +137,9 @@ class Snapshot:
         column = rows[{"model": "words", "created": "time"}.get(view.sort, view.sort)].iloc[ties]
         return column.sort_values(ascending=view.order == "asc", kind="stable").index.to_numpy()
 
+    @cached
     def _with_word(self, word: str) -> NDArray[np.bool_]:
-        words = self.table(DEEP).words
-        return self.remembered(("word", word), lambda: words.str.contains(word, regex=False).to_numpy(bool))
+        return self.table(DEEP).words.str.contains(word, regex=False).to_numpy(bool)
 
     def matching(self, view: View) -> NDArray[np.bool_]:
         rows, keep = self.table(view.estimator), self.of_source(view.source).copy()
@@ -151,8 +153,7 @@ class Snapshot:
 
     def positions(self, view: View) -> Positions:
         """Return where in `table` the view's rows are, on all its pages."""
-        unpaged = replace(view, page_no=1, plot=AVERAGE)
-        return self.remembered(("positions", unpaged), lambda: self._sorted(view, np.flatnonzero(self.matching(view))))
+        return self._sorted(replace(view, page_no=1, plot=AVERAGE))
 
     def rows_at(self, view: View, positions: Positions) -> pd.DataFrame:
         rows = self.table(view.estimator).take(positions)
@@ -172,9 +173,11 @@ class Snapshot:
         best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
         return int(best[0]), int(worst[0]) + (not is_on_board), len(lows) + (not is_on_board)
 
-    def _columns(self) -> dict[str, Any]:
+    @cached
+    def _scores_of_others(self, column: str, model: str) -> Array:
+        """Return the scores of the submitted and well-known rows of other models, and NaN for any other row."""
         rows = self.table(DEEP)
-        return {column: rows[column].to_numpy(float) for column in columns(self.suite)}
+        return np.where(self.of_source("featured") & (rows.model != model).to_numpy(bool), rows[column], np.nan)
 
     def runs_of(self, submission: Submission) -> pd.DataFrame:
         """Return the same account's rows of the same model, by step or else by time.
@@ -195,12 +198,8 @@ class Snapshot:
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
         """Return the other submitted and well-known models nearest above and below a score, best first."""
-        rows = self.table(DEEP)
-        names = self.remembered("names", lambda: {name: rows[name].array for name in ("id", "model", "label")})
-        others = self.remembered(
-            ("others", model), lambda: self.of_source("featured") & (rows.model != model).to_numpy(bool)
-        )
-        gaps = np.where(others, self.remembered("columns", self._columns)[column] - score, np.nan)
+        names = {name: self.table(DEEP)[name].array for name in ("id", "model", "label")}
+        gaps = self._scores_of_others(column, model) - score
         nearest: list[Any] = []
         for side in (np.flatnonzero(gaps > 0), np.flatnonzero(gaps <= 0)):
             kept = min(each_side, len(side))

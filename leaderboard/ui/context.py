@@ -16,7 +16,7 @@ from estimator.runs.run import in_best_suite
 from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.loading import Loader
-from leaderboard.board.snapshot import Snapshot
+from leaderboard.board.snapshot import Snapshot, cached
 from leaderboard.board.view import DEEP, View
 from leaderboard.common.errors import StoreError
 from leaderboard.common.settings import Settings
@@ -138,10 +138,11 @@ class Context:
             offered |= _newest(board, search)
         offered |= dict(reversed(upload_labels(visit).items()))
         for board in boards:
-            offered |= board.remembered("newest", lambda: _newest(board, ""))  # noqa: B023
+            offered |= _newest(board, "")
         return [(text, key) for key, text in offered.items()][: OFFERED_ROWS * len(boards) + len(visit.runs)]
 
 
+@cached
 def _newest(board: Snapshot, words: str) -> dict[str, str]:
     if not board.submissions:
         return {}

@@ -10,7 +10,7 @@ from gradio.components.plot import PlotData
 from estimator import InputError
 from leaderboard.board.by_size import by_size
 from leaderboard.board.export import plain_rows
-from leaderboard.board.snapshot import Snapshot
+from leaderboard.board.snapshot import Snapshot, cached
 from leaderboard.board.view import ANY, PAGE_ROWS, SIZES, SOURCES, View
 from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
 from leaderboard.figures.field import estimate_against_full, score_against_size, scores_by_benchmark
@@ -19,6 +19,7 @@ from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, Query, Updates, as_data, html, in_address, menu, offering, plot, shown
 
 
+@cached
 def board_table(board: Snapshot, view: View, is_loading: bool = False) -> str:
     """Render a page of the view. While submissions are loading, ranks would be wrong, and are left out."""
     positions = board.positions(view)
@@ -34,6 +35,7 @@ def board_table(board: Snapshot, view: View, is_loading: bool = False) -> str:
     return render("board", board=board, rows=rows, view=view, link=link, is_loading=is_loading, **paging)
 
 
+@cached
 def _plots(board: Snapshot, view: View) -> tuple[PlotData, PlotData, str]:
     """Return the board's two figures, and the caption of the first."""
     rows = by_size(board, view)
@@ -114,7 +116,7 @@ class BoardTab:
             note += _filter_note(board, view)
         # Neither the order nor the page changes the figures.
         drawn = view.without("sort", "order")
-        sizes, truths, caption = board.remembered(drawn, lambda: _plots(board, drawn))
+        sizes, truths, caption = _plots(board, drawn)
         return {
             **{control: getattr(view, name) for name, control in self._filters.items()},
             **arrival.texts({self._search: view.search}),
@@ -124,5 +126,5 @@ class BoardTab:
             self._sizes: shown(sizes),
             self._truths: shown(truths),
             self._caption: caption,
-            self._table: board.remembered(("rows", view, is_loading), lambda: board_table(board, view, is_loading)),
+            self._table: board_table(board, view, is_loading),
         }
