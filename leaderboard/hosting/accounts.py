@@ -12,11 +12,11 @@ from leaderboard.stores.hub_calls import HubError, RetryPolicy
 # The Hub limits `whoami` strictly. A revoked token goes on working for at most this long.
 REMEMBER_SECONDS = 600
 REMEMBER_TOKENS = 10_000
-_PATIENCE = RetryPolicy(attempts=6, deadline=15.0)
+_RETRY_POLICY = RetryPolicy(attempts=6, deadline=15.0)
 
 
 class Accounts:
-    def __init__(self, retry_policy: RetryPolicy = _PATIENCE) -> None:
+    def __init__(self, retry_policy: RetryPolicy = _RETRY_POLICY) -> None:
         self._retry_policy, self._lock = retry_policy, threading.Lock()
         self._known: dict[bytes, tuple[float, str | None]] = {}
 

@@ -2,13 +2,14 @@
 
 import json
 import math
-import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import count
+from typing import Any, TypeVar
 
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from leaderboard.common.deadline import REQUEST_SECONDS, end_within
 from leaderboard.common.errors import StoreError
@@ -26,6 +27,10 @@ class HubError(StoreError):
     def __init__(self, cause: str, status: int | None = None) -> None:
         super().__init__(cause)
         self.status = status
+
+
+def _error(state: RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,22 @@ class RetryPolicy:
         transport.install()
         outer = transport.limits.get()
         end = min(end_within(self.deadline), end or math.inf, outer.end if outer else math.inf)
-        tries = failures = 0
-        while True:
-            try:
-                return self._once(action, retry_conflicts, end)
-            except TransientError as error:
-                backoff = min(self.first_wait * 2**tries, self.longest_wait) * random.uniform(0.5, 1)
-                wait, tries = error.wait + backoff, tries + 1
-                failures += self.counts_conflicts or not isinstance(error, ConflictError)
-                if failures >= self.attempts or time.monotonic() + wait > end:
-                    raise HubError(str(error)) from None
-                time.sleep(wait)
+        backoff, counted = wait_random_exponential(self.first_wait, self.longest_wait), count(1)
+
+        def is_spent(state: RetryCallState) -> bool:
+            is_counted = self.counts_conflicts or not isinstance(_error(state), ConflictError)
+            return time.monotonic() + state.upcoming_sleep > end or (is_counted and next(counted) >= self.attempts)
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
+            wait=lambda state: _error(state).wait + backoff(state),
+            stop=is_spent,
+            reraise=True,
+        )
+        try:
+            return retrying(self._once, action, retry_conflicts, end)
+        except TransientError as error:
+            raise HubError(str(error)) from None
 
     def _once(self, action: Callable[[], T], retry_conflicts: bool, end: float) -> T:
         reset = transport.limits.set(transport.Limits(self.timeout, end))
