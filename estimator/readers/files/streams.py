@@ -1,10 +1,10 @@
 """Byte streams: metered, and in UTF-8 whatever they were saved in."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 BUFFER = 1024**2
@@ -41,22 +41,12 @@ def buffered(source: Readable, on_read: Callable[[int], None] = lambda count: No
     return io.BufferedReader(_Metered(source, on_read), BUFFER)
 
 
-class _Recoded:
-    def __init__(self, source: Stream, encoding: str) -> None:
-        self._source, self._decoder = source, codecs.getincrementaldecoder(encoding)("replace")
-
-    def read(self, size: int, /) -> bytes:
-        # A byte becomes at most three of UTF-8, and a split letter may carry over.
-        while chunk := self._source.read(max(size // 3 - 4, 1)):
-            if text := self._decoder.decode(chunk):
-                return text.encode()
-        return b""
-
-
 def as_utf8(stream: Stream) -> Stream:
     """Recode UTF-16 and UTF-32, and drop a byte-order mark."""
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    return stream if encoding == "utf-8" else buffered(_Recoded(stream, encoding))
+    if (encoding := json.detect_encoding(stream.peek(4)[:4])) == "utf-8":
+        return stream
+    text = io.TextIOWrapper(stream, encoding, "replace", newline="")
+    return buffered(SimpleNamespace(read=lambda size: text.read(size // 4).encode()))  # a letter takes up to 4 bytes
 
 
 def after_asides(head: bytes) -> bytes:
