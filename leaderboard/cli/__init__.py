@@ -9,10 +9,9 @@ from estimator import TinyboardError
 from estimator.errors import ModelError
 from estimator.messages import Message
 from leaderboard.cli.arguments import parser
-from leaderboard.cli.terminal import complain
+from leaderboard.cli.terminal import INTERRUPTED, REFUSED, UNAVAILABLE, complain
 from leaderboard.common.errors import StoreError
 
-REFUSED, UNAVAILABLE, INTERRUPTED = 2, 3, 130
 _OWN_PACKAGES = ("estimator", "leaderboard")
 
 

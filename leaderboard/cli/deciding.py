@@ -8,13 +8,12 @@ from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
 from estimator.resources import write_atomically
 from leaderboard.cli.inputs import calibration_in, only_run, runs_as_given, runs_at, runs_in, with_labels
 from leaderboard.cli.scoring import warning_line, warning_lines
-from leaderboard.cli.terminal import complain, say, write_bytes, write_json
+from leaderboard.cli.terminal import REGRESSION, UNDECIDED, complain, say, write_bytes, write_json
 from leaderboard.cli.terminal import table as as_text
 from leaderboard.common.display import IN_TERMINAL
 from leaderboard.reports import decisions, markdown
 
-REGRESSION = 1
-STATUSES = {"within": 0, "worse": REGRESSION, "undecided": 4}
+STATUSES = {"within": 0, "worse": REGRESSION, "undecided": UNDECIDED}
 
 
 def _decision(runs: list[Run], arguments: Namespace) -> Decision:

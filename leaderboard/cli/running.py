@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from estimator import InputError
 from estimator.errors import ModelError
 from estimator.rounds.goals import Goal, Items, Precision, Tolerance
-from leaderboard.cli.progress import ProgressLines
 from leaderboard.cli.terminal import complain
 
 if TYPE_CHECKING:
@@ -91,11 +90,12 @@ def run(arguments: Namespace) -> int:
     # These need the extra.
     from estimator.rounds.loop import Rounds
     from estimator.rounds.start import prepared
+    from leaderboard.cli.progress import ProgressLines
     from leaderboard.cli.run_summary import conclude
 
-    request = _request(arguments, goal)
+    request, lines = _request(arguments, goal), ProgressLines()
     try:
-        with ProgressLines(sys.stderr) as lines, _output_kept_clean(), prepared(request, lines.note) as ready:
+        with lines.bar, _output_kept_clean(), prepared(request, lines.note) as ready:
             for side in ready.sides:
                 lines.note(side.introduction)
             asking = time.monotonic()

@@ -1,9 +1,9 @@
-"""Writing to a terminal."""
+"""Writing to a terminal, and the exit statuses."""
 
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import zip_longest
 from typing import Any, TextIO
 
@@ -13,8 +13,9 @@ from estimator.messages import worded
 from estimator.readers.files.sources import Progress
 from leaderboard.common.display import IN_TERMINAL
 
+REGRESSION, REFUSED, UNAVAILABLE, UNDECIDED, INTERRUPTED = 1, 2, 3, 4, 130
 QUIET_SECONDS = 1.0
-# A log file gets a line now and then; a terminal's line is redrawn.
+# A log file gets the progress now and then; a terminal's line is redrawn.
 LOGGED_EVERY, DRAWN_EVERY = 5.0, 0.1
 
 
@@ -55,17 +56,11 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 @contextmanager
 def reading_progress(doing: str = "Reading") -> Iterator[Progress]:
     """Show progress on standard error, once the work has taken a moment."""
-    is_terminal = sys.stderr.isatty()
-    due, shown = time.monotonic() + QUIET_SECONDS, False
+    if not find_spec("tqdm"):  # the light install
+        yield lambda share, name: None
+        return
+    from tqdm import tqdm
 
-    def report(share: float, name: str) -> None:
-        nonlocal due, shown
-        if time.monotonic() >= due:
-            due, shown = time.monotonic() + (DRAWN_EVERY if is_terminal else LOGGED_EVERY), True
-            print(f"{doing} {share:4.0%}", end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
-
-    try:
-        yield report
-    finally:
-        if shown and is_terminal:
-            print(" " * len(f"{doing} 100%"), end="\r", file=sys.stderr)
+    every, layout = DRAWN_EVERY if sys.stderr.isatty() else LOGGED_EVERY, doing + " {percentage:3.0f}%"
+    with tqdm(total=1.0, bar_format=layout, delay=QUIET_SECONDS, mininterval=every, miniters=0, leave=False) as bar:
+        yield lambda share, name: bar.update(share - bar.n)
