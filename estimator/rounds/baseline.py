@@ -16,8 +16,8 @@ from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
 from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
+from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
-from estimator.rounds.side import Side
 from estimator.runs import Answers, Run, identity, protocol
 from estimator.runs.scorecard import Scorecard
 
@@ -117,10 +117,10 @@ def check_logged_prompts(baseline: Run, path: Path, questions: Questions, model:
             say(f"{where} has the same number of examples and the same settings, but its prompts cannot be checked.")
 
 
-class Extension(Side):
+class Extension(ModelRun):
     """Goes on from a baseline that cannot be written to. Its own folder holds only the later items."""
 
-    def __init__(self, side: Side, stored: Run) -> None:
+    def __init__(self, side: ModelRun, stored: Run) -> None:
         super().__init__(side.model, side.questions, side.folder, side.seed, side.flags)
         self._stored = stored
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}

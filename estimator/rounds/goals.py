@@ -32,7 +32,7 @@ def first_count(benchmark: Benchmark) -> int:
 
 
 @dataclass(frozen=True)
-class Look:
+class RoundStatus:
     """Where a run stands. Each mapping is by benchmark."""
 
     figures: dict[str, Interval | Difference] = field(default_factory=dict)
@@ -43,10 +43,10 @@ class Look:
     decision: Decision | None = None
 
 
-def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> Look:
+def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> RoundStatus:
     """Return these benchmarks' scores and faults, with none of them open."""
     broken = {key: codes for key, codes in card.broken.items() if key in keys}
-    return Look({key: card.scores[key] for key in keys if key in card.scores}, broken=broken)
+    return RoundStatus({key: card.scores[key] for key in keys if key in card.scores}, broken=broken)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Items:
     def next_count(self, count: int) -> int:
         return self.count or count
 
-    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
         look = _look_at_scores(card, keys)
         counts = {key: min(self.count or 0, card.suite.benchmarks[key].size) for key in look.figures}
@@ -86,7 +86,7 @@ class Precision(_Sequential):
 
     width: float
 
-    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card, counts = Scorecard(candidate), {}
         look = _look_at_scores(card, keys)
         for key, score in look.figures.items():
@@ -107,13 +107,13 @@ class Tolerance(_Sequential):
     on: Literal["each", "average"] = "each"
     flexible: bool = False
 
-    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> Look:
+    def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         assert baseline
         left_out = {
             key: (run.left_out[key].code,) for run in (baseline, candidate) for key in keys if key in run.left_out
         }
         if not (keys := [key for key in keys if key not in left_out]):
-            return Look(broken=dict(left_out))
+            return RoundStatus(broken=dict(left_out))
         decision = judge(baseline, candidate, self.tolerance, only=keys, flexible=self.flexible, on=self.on)
         comparison, gate = decision.candidates[0]
         assert gate
@@ -126,7 +126,7 @@ class Tolerance(_Sequential):
             if comparison.differences[key].evidence == "tiny":
                 counts.setdefault(key, first_count(comparison.sides[0][key].definition) + MIN_RANDOM_ITEMS)
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
-        return Look(figures, counts, gate.broken | left_out, None if left_out else decision)
+        return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision)
 
 
 Goal = Items | Precision | Tolerance

@@ -8,8 +8,8 @@ from typing import Literal
 from estimator.benchmarks import Benchmark
 from estimator.errors import InputError
 from estimator.notices import Notice
-from estimator.rounds.goals import Goal, Look, Tolerance
-from estimator.rounds.side import Side
+from estimator.rounds.goals import Goal, RoundStatus, Tolerance
+from estimator.rounds.model_run import ModelRun
 from estimator.runs import Run
 from estimator.scoring.differences import Difference
 from estimator.scoring.estimates import AVERAGE, Interval
@@ -36,7 +36,7 @@ class Ending:
     """Why the rounds stopped, and where the run then stood."""
 
     reason: Literal["done", "limit", "broken"]
-    look: Look
+    look: RoundStatus
     counts: dict[str, int]
     """By benchmark, how far along the order all models went."""
     faults: list[tuple[str, Notice]] = field(default_factory=list)
@@ -59,7 +59,7 @@ class _Pace:
 class Rounds:
     def __init__(
         self,
-        sides: Sequence[Side],
+        sides: Sequence[ModelRun],
         baseline: Callable[[], Run] | None,
         goal: Goal,
         limits: Mapping[str, int],
@@ -82,7 +82,7 @@ class Rounds:
         self._paces = {benchmark.key: _Pace() for benchmark in self._benchmarks}
         self._first = {b.key: min(goal.first_count(b), limits[b.key]) for b in self._benchmarks}
         self._counts = {benchmark.key: self._reach(benchmark) for benchmark in self._benchmarks}
-        self._look = Look()
+        self._look = RoundStatus()
         self._scored: list[str] = []
         """The benchmarks that have had their first items."""
 

@@ -19,10 +19,10 @@ from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Goal, Items, Tolerance, first_count, ids_to_ask
 from estimator.rounds.model import BackendModel, Model, Say, without_secrets
+from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Prompting, Questions
 from estimator.rounds.served import BACKENDS, ServedModel
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
-from estimator.rounds.side import Side
 from estimator.runs import Run, identity, protocol
 
 
@@ -77,10 +77,10 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Ready:
+class PreparedRun:
     """The models to ask, with the candidate last, and how far each benchmark may go."""
 
-    sides: list[Side]
+    sides: list[ModelRun]
     limits: dict[str, int]
     stored_baseline: Run | None
     """A baseline whose model is not at hand."""
@@ -234,7 +234,7 @@ def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run
     return stored
 
 
-def _check_models(sides: list[Side], stored: Run | None, baseline: Path | None) -> None:
+def _check_models(sides: list[ModelRun], stored: Run | None, baseline: Path | None) -> None:
     """Refuse a model that is not the one whose answers it would add to."""
     for side in sides:
         check_same_model(side.folder, side.model)
@@ -254,7 +254,7 @@ def _check_models(sides: list[Side], stored: Run | None, baseline: Path | None) 
 
 
 @contextmanager
-def prepared(request: Request, say: Say) -> Iterator[Ready]:
+def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
     """Lock the folders, load the tasks and models, and check that all fit together."""
     seed, (flags_by_folder, stored_path) = check_seed(request.seed), _models_by_folder(request)
     with ExitStack() as stack:
@@ -267,7 +267,7 @@ def prepared(request: Request, say: Say) -> Iterator[Ready]:
             check_same_prompts(folder, questions, seed)
 
         sides = [
-            Side(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
+            ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
             for path, flags in flags_by_folder.items()
         ]
         if not request.is_same_model:
@@ -279,4 +279,4 @@ def prepared(request: Request, say: Say) -> Iterator[Ready]:
         settle_token_limit(questions, [side.model for side in sides], earlier, say)
         if stored and request.baseline_model:
             sides[0], stored = Extension(sides[0], stored), None
-        yield Ready(sides, limits, stored)
+        yield PreparedRun(sides, limits, stored)

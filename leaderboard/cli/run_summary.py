@@ -12,12 +12,11 @@ from estimator.resources import write_atomically
 from estimator.rounds.baseline import Extension
 from estimator.rounds.folder import record_in
 from estimator.rounds.loop import Ending
-from estimator.rounds.side import Side
-from estimator.rounds.start import Ready, Request
-from leaderboard.cli import UNAVAILABLE
+from estimator.rounds.model_run import ModelRun
+from estimator.rounds.start import PreparedRun, Request
 from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
 from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
-from leaderboard.cli.terminal import complain, say, write_json
+from leaderboard.cli.terminal import UNAVAILABLE, complain, say, write_json
 from leaderboard.common.display import IN_TERMINAL, counted, duration
 from leaderboard.reports.scores import score_report
 
@@ -35,7 +34,7 @@ def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
     return words
 
 
-def _extending_commands(request: Request, arguments: Namespace, ready: Ready, count: int) -> list[str]:
+def _extending_commands(request: Request, arguments: Namespace, ready: PreparedRun, count: int) -> list[str]:
     """Return the command that extends the baseline in step and, where it can be, one that extends it alone."""
     assert request.baseline
     record, questions = record_in(request.baseline), ready.sides[-1].questions
@@ -52,7 +51,7 @@ def _extending_commands(request: Request, arguments: Namespace, ready: Ready, co
     return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]
 
 
-def _stop(request: Request, ready: Ready, ending: Ending) -> Stop:
+def _stop(request: Request, ready: PreparedRun, ending: Ending) -> Stop:
     if ending.reason != "limit":
         return ending.reason
     if ready.stored_baseline and any(ending.counts[key] != request.max_items for key in ending.short):
@@ -60,7 +59,7 @@ def _stop(request: Request, ready: Ready, ending: Ending) -> Stop:
     return "max_items" if request.max_items else "no_more_items"
 
 
-def _stop_lines(stop: Stop, ready: Ready, ending: Ending, commands: list[str]) -> list[str]:
+def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[str]) -> list[str]:
     """Say why the run stopped short of its target, and what to do next."""
     titles = {benchmark.key: benchmark.title for benchmark in ready.sides[-1].questions.benchmarks}
     short = ", ".join(titles[key] for key in ending.short)
@@ -80,7 +79,7 @@ def _stop_lines(stop: Stop, ready: Ready, ending: Ending, commands: list[str]) -
     return []
 
 
-def _save_extended(request: Request, side: Side) -> list[str]:
+def _save_extended(request: Request, side: ModelRun) -> list[str]:
     """Write a stored baseline together with its later items, so that other commands can read it. Say where."""
     if not isinstance(side, Extension) or not side.folder.items:
         return []
@@ -90,7 +89,7 @@ def _save_extended(request: Request, side: Side) -> list[str]:
     return [f"{file} holds the baseline with its new items. Use it in place of {request.baseline}."]
 
 
-def _cost_line(side: Side) -> str:
+def _cost_line(side: ModelRun) -> str:
     cost, size = side.folder.cost, sum(benchmark.size for benchmark in side.questions.benchmarks)
     parts = [f"{cost.items:,} of {size:,} items, {side.items_asked:,} of them asked now"]
     if cost.prompt_tokens is not None and cost.completion_tokens is not None:
@@ -100,16 +99,16 @@ def _cost_line(side: Side) -> str:
     return f"{side.folder.path}: {'; '.join(parts)}."
 
 
-def _unanswered(side: Side) -> dict[str, str]:
+def _unanswered(side: ModelRun) -> dict[str, str]:
     return {name: error for benchmark in side.questions.benchmarks for name, error in side.failed(benchmark).items()}
 
 
-def _folder_facts(side: Side) -> dict[str, Any]:
+def _folder_facts(side: ModelRun) -> dict[str, Any]:
     now = {"items_asked": side.items_asked, "unanswered": list(_unanswered(side))}
     return {"folder": str(side.folder.path), **asdict(side.folder.cost), **now}
 
 
-def _warn(ready: Ready, ending: Ending) -> None:
+def _warn(ready: PreparedRun, ending: Ending) -> None:
     for place, notice in ending.faults:
         complain(warning_line(notice, place))
     for side in ready.sides:
@@ -123,7 +122,9 @@ def _warn(ready: Ready, ending: Ending) -> None:
         warn_of(ending.look.decision)
 
 
-def conclude(request: Request, arguments: Namespace, ready: Ready, ending: Ending, seconds: dict[str, float]) -> int:
+def conclude(
+    request: Request, arguments: Namespace, ready: PreparedRun, ending: Ending, seconds: dict[str, float]
+) -> int:
     """Print the result, and return the exit status."""
     look, stop, commands = ending.look, _stop(request, ready, ending), []
     if stop == "short_baseline":

@@ -66,7 +66,7 @@ def _with_receipt(row: Row, receipt: Receipt) -> Row:
     return row | {name: value for name, value in told.items() if value}
 
 
-class Side:
+class ModelRun:
     def __init__(self, model: Model, questions: Questions, folder: Folder, seed: int, flags: dict[str, str]) -> None:
         """Join a model to its folder. `flags` are those that would ask this model again, and are recorded."""
         self.model, self.questions, self.folder, self.seed, self.flags = model, questions, folder, seed, flags
