@@ -22,7 +22,8 @@ from leaderboard.board.view import ANY, DEEP, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.records import Submission
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 Positions = NDArray[np.intp]
 # Visitors choose estimators and orders freely, so only so many results are kept.
 CACHED_RESULTS = 48
