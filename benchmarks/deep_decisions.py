@@ -27,7 +27,7 @@ def looks(order):
 def shuffled(order, *runs):
     """The same runs under another seed. A permutation stands in for it, since hashing every id takes far longer."""
     positions = np.append(np.arange(order.tiny_count), rng.permutation(np.arange(order.tiny_count, len(order))))
-    return Order(order.ids, order.tiny_count, order.weights[positions], None, 0), *(run[positions] for run in runs)
+    return Order(order.ids, order.tiny_ids, order.weights[positions], None, 0), *(run[positions] for run in runs)
 
 
 def plain_order(size):

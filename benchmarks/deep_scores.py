@@ -8,14 +8,14 @@ import pandas as pd
 import estimator
 from benchmarks.measuring import LOGS
 from estimator.benchmarks.items import item_id
-from estimator.deeper.answers import DeeperAnswers
 from estimator.deeper.order import order_of
-from estimator.deeper.score import deep_estimate, tiny_scores
+from estimator.deeper.score import deep_estimate
 from estimator.fitting.build import read_matrices, recipe_of
 from estimator.fitting.difficulty import places_in, read_shares, with_difficulty
 from estimator.fitting.organisations import maker_of, organisations_of
 from estimator.fitting.shrinking.choosing import Training
 from leaderboard.reports import markdown
+from tests.support.deeper import on_start
 
 DATA = LOGS.parents[1] / "data"
 CHAT = estimator.load_suite("chat").benchmarks
@@ -80,14 +80,13 @@ def trials(groups, counts):
 
 
 def _deep(benchmark, order, scores):
-    answers = DeeperAnswers(scores, order.seed)
-    tiny = estimator.estimate(tiny_scores(answers, order, benchmark), benchmark, order_known=True)
-    return deep_estimate(answers, order, tiny)
+    tiny = estimator.estimate(on_start(benchmark, scores, order.seed).scores, benchmark, order_known=True)
+    return deep_estimate(scores, order, tiny)
 
 
 def trial(benchmark, order, scores, count, plain_order, to_plain):
     truth, deep = scores.mean(), _deep(benchmark, order, scores[:count])
-    plain = deep_estimate(DeeperAnswers(scores[to_plain][:count]), plain_order, None)
+    plain = deep_estimate(scores[to_plain][:count], plain_order, None)
     learned = _deep(benchmark, order, np.where(np.arange(count) < order.tiny_count, 1.0, scores[:count]))
     return {
         "items": count,

@@ -12,15 +12,14 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
 from benchmarks.deep_scores import gsm8k, matrix, mmlu_pro, with_difficulty_left_out
-from estimator import BENCHMARKS, Answers, Run, judge
-from estimator.deeper.answers import DeeperAnswers
+from estimator import BENCHMARKS, Run, judge
 from estimator.deeper.order import order_of
-from estimator.deeper.score import tiny_scores
 from estimator.deeper.sequence import lower_bound
 from estimator.deeper.verdict import HIGH_RISK, LOW_RISK
 from estimator.rounds.goals import Items, Precision, Tolerance
 from estimator.rounds.loop import Rounds
 from leaderboard.reports import markdown
+from tests.support.deeper import on_start
 
 TOLERANCE = 0.02
 TRIALS = 1000
@@ -74,10 +73,7 @@ class Replay:
         self.count += len(ids)
 
     def run(self):
-        deeper = DeeperAnswers(self.in_order[: self.count], self.seed)
-        tiny = tiny_scores(deeper, self.order, self.benchmark)
-        is_deeper = self.count > self.order.tiny_count
-        answers = Answers.of(self.benchmark, tiny, evidence="logs", deeper=deeper if is_deeper else None)
+        answers = on_start(self.benchmark, self.in_order[: self.count], self.seed)
         return Run("replay", {self.benchmark.key: answers})
 
 

@@ -10,8 +10,8 @@ import yaml
 from packaging.requirements import Requirement
 
 import estimator
+from estimator.answers.diagnosis import BROKEN
 from estimator.benchmarks.items import question_of
-from estimator.runs.diagnosis import BROKEN
 from estimator.scoring import estimates
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT

@@ -1,9 +1,10 @@
-"""Benchmarks and suites, and loading their files."""
+"""Tasks, the benchmarks among them, suites, and loading their files."""
 
 from estimator.benchmarks.benchmark import AnyCalibration, Benchmark
 from estimator.benchmarks.builtin import (
     BENCHMARKS,
     DEFAULT_SUITE,
+    builtin_benchmark,
     builtin_suites,
     find_benchmark,
     get_benchmark,
@@ -12,6 +13,7 @@ from estimator.benchmarks.builtin import (
     load_suite,
 )
 from estimator.benchmarks.suite import Suite
+from estimator.benchmarks.task import Task
 
 __all__ = [
     "BENCHMARKS",
@@ -19,6 +21,8 @@ __all__ = [
     "AnyCalibration",
     "Benchmark",
     "Suite",
+    "Task",
+    "builtin_benchmark",
     "builtin_suites",
     "find_benchmark",
     "get_benchmark",

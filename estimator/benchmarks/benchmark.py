@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from estimator.benchmarks.items import Item
 from estimator.benchmarks.scores import checked_scores
+from estimator.benchmarks.task import Task
 from estimator.errors import CalibrationError
-from estimator.notices import one_line
 from estimator.parameters.curves import Array
 from estimator.parameters.model import BenchmarkModel, Scored
 from estimator.plain import checksum_of, to_plain, transient
@@ -36,26 +36,18 @@ def bare_name(name: str) -> str:
     return letters_and_digits(name).removeprefix("tiny")
 
 
-@dataclass(frozen=True, eq=False)
-class Benchmark:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Benchmark(Task):
     """A few items that stand for a whole benchmark, and the parameters that turn their scores into its full score.
 
     `load_benchmark` reads one, and `shrink` makes one. It can be passed wherever a benchmark's name can. Two are equal
     if their facts, items and parameters are.
     """
 
-    key: str
-    title: str
     task: str
     """The harness task that asks just these items."""
     metric: str
     """What that task logs."""
-    shots: int | None
-    full_task: str
-    full_metric: str
-    """What is estimated."""
-    size: int
-    chance: float
     paper_error: float | None = None
     """Mean absolute error of gp-IRT that the paper reports on its own test models."""
     dataset: tuple[str, str | None, str] | None = None
@@ -63,34 +55,21 @@ class Benchmark:
     spellings: tuple[str, ...] = ()
     shots_in_prompt: int = 0
     """Examples that the tiny dataset has written into each prompt, which the harness does not count."""
-    fractional: bool = False
-    """Whether an item's score is a probability instead of right or wrong."""
     rescored: bool = False
     """Whether `metric` measures something else, so that `full_metric` must be derived from the log-likelihoods."""
     other_metrics: tuple[str, ...] = ()
     """Where `metric` is only a guess: of these, the first that a log has is taken in its place."""
-    filters: tuple[str, ...] = ()
-    """Names of the harness filter whose rows count."""
-    aside_filter: str | None = None
-    """A filter that is shown, but not ranked."""
-    chat: bool | None = False
-    """Whether the standard protocol has a chat template; None where nothing is known."""
     other_tasks: tuple[str, ...] = ()
     """Further tasks that ask the items in the standard way."""
-    prompts: tuple[str, ...] = ()
-    """Fingerprints of the standard tasks' prompt settings."""
     prompt_ends: tuple[str, ...] = ()
     """How a standard prompt can end, with a document's fields in braces."""
     text_fields: tuple[str, ...] = ("question",)
     topic_field: str | None = None
     """The field of a document that tells which of `parts` it is in."""
-    key_field: str | None = field(default=None, kw_only=True)
+    key_field: str | None = None
     """The field that names a document. It finds an item that copies of the dataset word differently."""
-    optional_positions: tuple[int, ...] = field(default=(), kw_only=True)
+    optional_positions: tuple[int, ...] = ()
     """Items that a run may lack and still count as complete."""
-    parts: dict[str, int] = field(default_factory=dict, repr=False)
-    """The harness tasks that make up the full benchmark, with their sizes, where those are several."""
-    mean_of_parts: bool = False
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     """Topics that are shown together."""
     card: dict[str, str] = field(default_factory=dict, repr=False)
@@ -101,7 +80,7 @@ class Benchmark:
     """Accuracy on models that the fit had not seen."""
     reference: dict[str, Any] = field(default_factory=dict, repr=False)
     """Columns `model`, `full` and `estimate` of such models. Newer files also have one for each other estimator."""
-    percent_right: dict[str, str] = field(default_factory=dict, repr=False, kw_only=True)
+    percent_right: dict[str, str] = field(default_factory=dict, repr=False)
     """By full task, two digits for each `doc_id`: the percentage of reference models that answered it correctly."""
     checksum: str = transient(default="")
     """The checksum of the file that it was read from. It is empty for a benchmark made or changed in memory."""
@@ -131,7 +110,6 @@ class Benchmark:
 
     @property
     def count(self) -> int:
-        """The number of items. `size` is that of the full benchmark."""
         return len(self.items)
 
     @property
@@ -149,11 +127,6 @@ class Benchmark:
     @property
     def calibration_name(self) -> str:
         return self.calibration.name if self.calibration else self.fit_name
-
-    @cached_property
-    def full_tasks(self) -> dict[str, int]:
-        """The harness tasks that make up the full benchmark, with their sizes."""
-        return self.parts or {self.full_task: self.size}
 
     def tiny_task(self, full_task: str) -> str:
         """Return the task that asks just this benchmark's items of one of `full_tasks`."""
@@ -187,25 +160,6 @@ class Benchmark:
         if self.calibration:
             return self.calibration.score(self.key, scores)
         return self.model.score(scores, self)
-
-
-def uncalibrated(task: str, size: int, metric: str, filter_name: str | None) -> Benchmark:
-    """Return a harness task as a benchmark without tiny items. Only a random sample of its items can score it."""
-    key = re.sub(r"^\W|[^\w.-]", "_", task)[:80]  # it heads columns in CSV files
-    return Benchmark(
-        key=f"{key}_task" if key == "average" else key,
-        title=one_line(task),
-        task=task,
-        metric=metric,
-        shots=None,
-        full_task=task,
-        full_metric=metric,
-        size=size,
-        chance=0.0,
-        filters=(filter_name,) if filter_name else (),
-        chat=None,
-        fit_name="none",
-    )
 
 
 def version_of(benchmark: Benchmark) -> tuple[str, str]:

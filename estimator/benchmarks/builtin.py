@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import orjson
 from estimator.benchmarks.benchmark import Benchmark, bare_name
 from estimator.benchmarks.files import read_benchmark
 from estimator.benchmarks.suite import Suite
+from estimator.benchmarks.task import Task
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
@@ -65,16 +66,24 @@ def find_benchmark(name: str, suites: Iterable[Suite] | None = None) -> Benchmar
     return None
 
 
+@lru_cache(256)
+def builtin_benchmark(key: str, digest: str) -> Benchmark | None:
+    return next((suite.benchmarks[key] for suite in builtin_suites() if suite.holds(key, digest)), None)
+
+
 def title_of(key: str) -> str:
     """Return a built-in benchmark's title, or the key of any other."""
     return next((suite.benchmarks[key].title for suite in builtin_suites() if key in suite.benchmarks), key)
 
 
-def get_benchmark(name: str | Benchmark, suites: Iterable[Suite] | None = None) -> Benchmark:
+def get_benchmark(
+    name: str | Benchmark, suites: Iterable[Suite] | None = None, others: Iterable[str] = ()
+) -> Benchmark:
+    """Return the benchmark of this name, or refuse it. `others` are further choices for the refusal to list."""
     suites = list(suites) if suites else None
     benchmark = find_benchmark(name, suites) if isinstance(name, str) else name
     if not isinstance(benchmark, Benchmark):
-        known = dict.fromkeys(key for suite in suites or builtin_suites() for key in suite.benchmarks)
+        known = dict.fromkeys([*(key for suite in suites or builtin_suites() for key in suite.benchmarks), *others])
         raise InputError(f"Unknown benchmark {excerpt(name)}. Choose one of: {', '.join(known)}.")
     return benchmark
 
@@ -127,8 +136,12 @@ def load_suite(choice: SuiteChoice) -> Suite:
     return Suite([benchmark for group in groups for benchmark in group])
 
 
-def home_suite(benchmarks: Iterable[Benchmark]) -> Suite:
-    """Return the built-in suite that holds them all, or else a suite of just these."""
-    members = list(benchmarks)
-    holding = (suite for suite in builtin_suites() if all(suite.holds(b.key, b.digest) for b in members))
+def home_suite(tasks: Iterable[Task]) -> Suite:
+    """Return the built-in suite that holds all the benchmarks among these tasks, or else a suite of just those.
+
+    Where none is a benchmark, the tasks themselves are the suite.
+    """
+    members = list(tasks)
+    members = [task for task in members if task.count] or members
+    holding = (suite for suite in builtin_suites() if all(suite.holds(task.key, task.digest) for task in members))
     return next(holding, None) or Suite(members)

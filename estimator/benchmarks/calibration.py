@@ -120,7 +120,7 @@ def calibrated(benchmark: Benchmark, calibration: AnyCalibration | None) -> Benc
 
 def calibrated_suite(suite: Suite, calibration: AnyCalibration | None) -> Suite:
     """Return the suite with the calibration's parameters."""
-    if calibration is None or calibration is embedded():
+    if calibration is None or calibration is embedded() or not suite.benchmarks:
         return suite
     members = [calibrated(benchmark, calibration) for benchmark in suite]
     if not isinstance(calibration, Calibration):

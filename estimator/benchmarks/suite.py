@@ -1,4 +1,4 @@
-"""A suite: ordered benchmarks, and how their errors go together."""
+"""A suite: ordered tasks, and how their errors go together."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.benchmarks.benchmark import Benchmark
+from estimator.benchmarks.task import Task
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.parameters.population import Population
@@ -20,9 +21,9 @@ EXTRAPOLATED_CORRELATION = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    """Benchmarks that are averaged and ranked together: `Suite([one, other])`, or `load_suite("chat")`."""
+    """Tasks that are averaged and ranked together: `Suite([one, other])`, or `load_suite("chat")`."""
 
-    members: Sequence[Benchmark] = field(repr=False)
+    members: Sequence[Task] = field(repr=False)
     key: str = ""
     title: str = ""
     correlations: dict[str, Array] = field(default_factory=dict, repr=False)
@@ -32,37 +33,47 @@ class Suite:
     measured: dict[str, Any] = field(default_factory=dict, repr=False)
     published: str | None = None
     """The table of published scores in the data folder. Without one, the members' reference models stand in."""
+    tasks: dict[str, Task] = field(init=False, repr=False)
     benchmarks: dict[str, Benchmark] = field(init=False, repr=False)
+    """The tasks that have tiny items. Iterating over a suite gives these."""
 
     def __post_init__(self) -> None:
-        benchmarks = {benchmark.key: benchmark for benchmark in self.members}
-        if not benchmarks or len(benchmarks) < len(self.members):
+        tasks = {task.key: task for task in self.members}
+        if not tasks or len(tasks) < len(self.members):
             keys = ", ".join(benchmark.key for benchmark in self.members) or "none"
             raise InputError(f"A suite needs benchmarks with different names; found {keys}. Give each once.")
-        object.__setattr__(self, "benchmarks", benchmarks)
-        object.__setattr__(self, "key", self.key or "+".join(benchmarks))
+        object.__setattr__(self, "tasks", tasks)
+        object.__setattr__(
+            self, "benchmarks", {key: task for key, task in tasks.items() if isinstance(task, Benchmark)}
+        )
+        object.__setattr__(self, "key", self.key or "+".join(tasks))
         object.__setattr__(self, "title", self.title or ", ".join(benchmark.title for benchmark in self.members))
 
     def __iter__(self) -> Iterator[Benchmark]:
-        return iter(self.members)
+        return iter(self.benchmarks.values())
 
     def __len__(self) -> int:
         return len(self.members)
 
     @property
     def calibration_name(self) -> str:
-        return "+".join(dict.fromkeys(benchmark.calibration_name for benchmark in self))
+        return "+".join(dict.fromkeys(task.calibration_name for task in self.members))
 
     def holds(self, key: str, digest: str) -> bool:
         """Return whether the suite has the benchmark of this key, with the items and metric of this digest."""
         return key in self.benchmarks and self.benchmarks[key].digest == digest
 
     def correlation(self, keys: Iterable[str], estimator: str = "value") -> Array:
-        """Return the correlation matrix of an estimator's errors on these benchmarks."""
-        chosen = [list(self.benchmarks).index(key) for key in keys]
-        if estimator not in self.correlations:
-            return np.maximum(np.eye(len(chosen)), ASSUMED_CORRELATION)
-        return self.correlations[estimator][np.ix_(chosen, chosen)]
+        """Return the correlation matrix of an estimator's errors on these tasks, which need not all be members."""
+        keys, members = list(keys), list(self.tasks)
+        matrix = np.maximum(np.eye(len(keys)), ASSUMED_CORRELATION)
+        if estimator in self.correlations:
+            known, chosen = (
+                np.flatnonzero([key in members for key in keys]),
+                [members.index(key) for key in keys if key in members],
+            )
+            matrix[np.ix_(known, known)] = self.correlations[estimator][np.ix_(chosen, chosen)]
+        return matrix
 
     def mean_interval(
         self, keys: Sequence[str], margins: Array, shifts: Array, beyond: NDArray[np.bool_], estimator: str = "value"

@@ -3,14 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from estimator.benchmarks import Benchmark, builtin_suites
+from estimator.benchmarks import Task, builtin_suites
 from estimator.benchmarks.builtin import DEFAULT
 from estimator.decisions.comparison import Comparison
-from estimator.decisions.pairing import tiny_pair
-from estimator.deeper.order import has_order
 from estimator.deeper.verdict import Paired, counts_to_settle
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE
 
 
 def evidence_sentence(differences: Sequence[Difference]) -> str:
@@ -24,10 +21,10 @@ def evidence_sentence(differences: Sequence[Difference]) -> str:
     return f"This rests on the deeper items{partly}: {items:,} paired items in all."
 
 
-def _items_command(benchmark: Benchmark, count: int, seed: int) -> str:
+def _items_command(benchmark: Task, count: int, seed: int) -> str:
     suite = next((suite.key for suite in builtin_suites() if suite.holds(benchmark.key, benchmark.digest)), None)
-    if not benchmark.items:
-        what = f"--task {shlex.quote(benchmark.full_task)} --size {benchmark.size}"
+    if not benchmark.count:
+        what = " ".join(f"--task {shlex.quote(name)} --size {size}" for name, size in benchmark.full_tasks.items())
     elif suite:
         what = benchmark.key + f" --suite {suite}" * (suite != DEFAULT)
     else:
@@ -38,14 +35,9 @@ def _items_command(benchmark: Benchmark, count: int, seed: int) -> str:
 def advised_counts(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> dict[str, tuple[Paired, int]]:
     """Return by benchmark the items paired so far, and about how far along its order would settle these differences."""
     advised: dict[str, tuple[Paired, int]] = {}
-    first, second = comparison.sides
     for judged in undecided:
-        keys = comparison.shared if judged == AVERAGE else [judged]
-        keys = [key for key in keys if has_order(first[key].definition)]
-        pairs = []
-        for key in keys:
-            deep = first[key].deep or second[key].deep
-            pairs.append(comparison._pairs.get(key) or tiny_pair(first[key], second[key], deep.seed if deep else 0))
+        keys = [key for key in comparison.tasks_of(judged) if key in comparison.pairing.pairs]
+        pairs = [comparison.pairing.pairs[key] for key in keys]
         counts = counts_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
         advised |= dict(zip(keys, zip(pairs, counts, strict=True), strict=True))
     return advised
@@ -57,5 +49,5 @@ def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: floa
     for key, (pair, count) in advised_counts(comparison, undecided, tolerance).items():
         if count > len(pair.changes):
             more_items += count - len(pair.changes)
-            commands.append(_items_command(comparison.sides[0][key].definition, count, pair.order.seed))
+            commands.append(_items_command(comparison.pairing.baseline[key].definition, count, pair.order.seed))
     return more_items, tuple(commands)

@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from estimator.benchmarks import get_benchmark
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
-from estimator.decisions.pairing import deeper_pair, exact_pair, is_overfit, paired_difference, takes_over, with_flips
-from estimator.deeper.verdict import Paired
+from estimator.decisions.pairing import Pairing
 from estimator.errors import InputError
+from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.notices import Notice, excerpt
+from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE, Estimate, Interval, mean_of
+from estimator.scoring.estimates import AVERAGE, Estimate, mean_of
 
 # A baseline below this is shown as 0.0.
 MIN_SCORE_FOR_RECOVERY = 0.0005
@@ -28,9 +29,9 @@ class Comparison:
 
     Attributes:
         baseline, candidate: The two runs' scorecards.
-        only: The benchmarks to compare; by default all of the baseline's.
+        only: The tasks to compare; by default all of the baseline's.
         flexible: Whether GSM8K is compared by its flexible score.
-        on: What a gate judges: "each" benchmark, or their "average".
+        on: What a gate judges: "each" task, or their "average".
     """
 
     baseline: Scorecard
@@ -45,10 +46,12 @@ class Comparison:
 
     @cached_property
     def wanted(self) -> list[str]:
-        """The benchmarks to judge: those of `only`, or all that the baseline has."""
-        suite = self.baseline.suite
-        chosen = {get_benchmark(name, [suite]).key for name in self.only} if self.only else self.baseline.estimates
-        return [key for key in suite.benchmarks if key in chosen]
+        """The tasks to judge: those of `only`, or all that the baseline has."""
+        card = self.baseline
+        known = [key for key in card.titles if key != AVERAGE]
+        named = {task.full_task: key for key, task in card.run.tasks.items()} | dict(zip(known, known, strict=True))
+        chosen = {named.get(name) or get_benchmark(name, [card.suite], known).key for name in self.only or ()}
+        return [key for key in known if key in (chosen or card.estimates)]
 
     @cached_property
     def titles(self) -> dict[str, str]:
@@ -72,54 +75,44 @@ class Comparison:
         ]
 
     @cached_property
-    def sides(self) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-        """The baseline's and the candidate's estimates on the shared benchmarks."""
-        return self._estimates(self.baseline), self._estimates(self.candidate)
+    def pairing(self) -> Pairing:
+        """Both runs' estimates on the shared tasks."""
+        one, other = self.baseline, self.candidate
+        return Pairing(self._estimates(one), self._estimates(other), one.suite, f"{one.run.name} and {other.run.name}")
 
     @cached_property
-    def _pairs(self) -> dict[str, Paired]:
-        """Both runs' deeper answers, on the benchmarks where they share random items."""
-        one, other, pairs = self.baseline.run, self.candidate.run, {}
-        for key in self.shared:
-            where = f"{self.baseline.titles[key]}: {one.name} and {other.name}"
-            if pair := deeper_pair(one.benchmarks[key], other.benchmarks[key], self.flexible, where):
-                pairs[key] = pair
-            elif not self.baseline.suite.benchmarks[key].items:
-                raise InputError(f"{where} follow the orders of different seeds. Run both with the same seed.")
-        return pairs
+    def averaged(self) -> list[str]:
+        """The tasks that "average" is the mean of: all if that is judged, and otherwise a whole suite or none."""
+        keys = (
+            self.shared if self.on == AVERAGE else list(self.baseline.suite.tasks) * self.baseline.run.has_whole_suite
+        )
+        return keys if len(keys) > 1 and set(keys) <= set(self.shared) else []
 
-    @cached_property
-    def _deciding_pairs(self) -> dict[str, Paired]:
-        """The pairs that a difference rests on, in place of the tiny items."""
-        first, second = self.sides
-        pairs = {key: self._pairs.get(key) or exact_pair(first[key], second[key]) for key in self.shared}
-        return {key: pair for key, pair in pairs.items() if pair and takes_over(pair, first[key], second[key])}
-
-    def _difference(self, key: str, tests: int = 1) -> Difference:
-        """Return the difference on a benchmark or in the mean of the shared ones, widened for the number of tests."""
-        first, second = (side if key == AVERAGE else {key: side[key]} for side in self.sides)
-        change = paired_difference(first, second, self._deciding_pairs, self.baseline.suite, tests)
-        if key == AVERAGE:
-            return change
-        return with_flips(change, first[key], second[key], None if change.evidence == "tiny" else self._pairs.get(key))
+    def tasks_of(self, key: str) -> list[str]:
+        """Return the tasks that one of `differences` is about."""
+        return self.averaged if key == AVERAGE else [key]
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        """The paired difference on each shared benchmark, from its deeper items if both runs have any.
+        """The paired difference on each shared task, and last that of "average" if there is one."""
+        differences = {key: self.pairing.difference(key) for key in self.shared}
+        return differences | ({AVERAGE: self.pairing.mean_difference(self.averaged)} if self.averaged else {})
 
-        "average" comes last, if the benchmarks are a whole suite or their average is judged.
-        """
-        has_average = len(self.shared) > 1 and (self.on == AVERAGE or len(self.shared) == len(self.baseline.suite))
-        return {key: self._difference(key) for key in [*self.shared, *[AVERAGE] * has_average]}
+    @cached_property
+    def subtasks(self) -> dict[str, "Comparison"]:
+        """For each shared group, the comparison of its subtasks. They are shown, and not judged."""
+        cards, comparisons = (self.baseline, self.candidate), {}
+        for key in (key for key in self.shared if key in self.baseline.subtasks):
+            runs = (Run(card.run.model, card.run.benchmarks[key].subtasks, label=card.run.label) for card in cards)
+            comparisons[key] = Comparison(*map(Scorecard, runs))  # type: ignore[arg-type]
+        return comparisons
 
     def intervals(self, key: str) -> tuple[Interval, Interval]:
-        """Return the baseline's and the candidate's estimate on a benchmark, or their "average".
-
-        They rest on the same kind of evidence as their difference.
-        """
-        keys = self.shared if key == AVERAGE else [key]
-        deeper_keys = {*self._deciding_pairs, *(name for name in keys if is_overfit(self.sides[1][name]))}
-        sides = ({k: (k in deeper_keys and side[k].deep) or side[k] for k in keys} for side in self.sides)
+        """Return the baseline's and the candidate's score on a task, or their "average"."""
+        sides = (
+            {task: side[task] for task in self.tasks_of(key)}
+            for side in (self.pairing.baseline, self.pairing.candidate)
+        )
         first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in sides)
         return first, second
 
@@ -168,8 +161,11 @@ class Comparison:
                 "difference is not the models' alone."
             )
             notes.append(Notice("prompts", message))
-        with_deeper = [key for key in self.shared if any(side[key].deep for side in self.sides)]
-        if unpaired := [titles[key] for key in with_deeper if key not in self._pairs | self._deciding_pairs]:
+        paired = [key for key, pair in self.pairing.pairs.items() if pair.random_count]
+        with_deeper = [
+            key for key in self.shared if key in one.deep | other.deep and self.differences[key].evidence == "tiny"
+        ]
+        if unpaired := [titles[key] for key in with_deeper if key not in paired]:
             message = (
                 f"On {', '.join(unpaired)}, the runs share no deeper items, so those of one cannot be paired. Run both "
                 "on the same list from `tinyboard items`."
@@ -193,12 +189,16 @@ class Comparison:
             key: {"identical": identical, "items": items, "share": identical / items}
             for key, (identical, items) in self.identical_replies.items()
         }
+        subtasks = {
+            key: {name: each.differences[name].to_dict() for name in each.shared} for key, each in self.subtasks.items()
+        }
         return {
             "b": self.candidate.run.model,
             "label": self.candidate.run.name,
             "differences": {
                 key: entry.to_dict()
                 | {"recovery": self.recovery(key), "likelihood": changes.get(key), "replies": replies.get(key)}
+                | {"subtasks": subtasks.get(key, {})}
                 for key, entry in self.differences.items()
             },
             "warnings": [note.to_dict(option_names) for note in self.notes],
@@ -209,7 +209,7 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
     """Return sentences that say why these benchmarks cannot be compared."""
     cards = baseline, candidate = comparison.baseline, comparison.candidate
     titles, sentences = candidate.titles | baseline.titles, []
-    if baseline.suite.key != candidate.suite.key:
+    if baseline.suite.key != candidate.suite.key and baseline.suite.benchmarks and candidate.suite.benchmarks:
         sentences.append(
             f"{baseline.run.name} is a run of the {baseline.suite.key} suite, and {candidate.run.name} of the "
             f"{candidate.suite.key} suite."
@@ -218,7 +218,11 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
         sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric, size and calibration.")
     for card in cards:
         causes = {key: f" (left out: {cause.code})" for key, cause in card.run.left_out.items()}
-        lacking = [key for key in keys if key in card.suite.benchmarks and key not in card.estimates]
+        lacking = [
+            key
+            for key in keys
+            if key not in card.estimates and (key in card.titles or key not in baseline.suite.benchmarks)
+        ]
         if lacking:
             sentences.append(
                 f"{card.run.name} lacks {', '.join(titles[key] + causes.get(key, '') for key in lacking)}."

@@ -12,8 +12,9 @@ from estimator.deeper.verdict import Outcome
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
-from estimator.runs.scorecard import Scorecard
+from estimator.runs.scorecard import Scorecard, scored_metric
 from estimator.runs.together import seen_together
+from estimator.scoring.estimates import Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +58,27 @@ class Decision:
         }
 
 
-def _metric(card: Scorecard, key: str, flexible: bool) -> str:
-    answers, benchmark = card.run.benchmarks[key], card.suite.benchmarks[key]
-    is_as_logged = answers.scores_under(card.calibration) is not answers.scores
-    metric = benchmark.metric if is_as_logged else answers.metric or benchmark.full_metric
-    filters = (benchmark.aside_filter,) if flexible and benchmark.aside_filter else benchmark.filters[:1]
-    return ",".join([metric, *filters])
+def _metric(estimate: Estimate, flexible: bool) -> str:
+    task = estimate.definition
+    filters = (task.aside_filter,) if flexible and task.aside_filter else task.filters[:1]
+    return ",".join([scored_metric(estimate) or task.full_metric, *filters])
+
+
+def _with_subtasks(run: Run, names: Sequence[str]) -> Run:
+    """Return the run with those of its groups' subtasks that are named, as tasks of their own."""
+    subtasks = (part for answers in run.benchmarks.values() if names for part in answers.subtasks.values())
+    named = [part for part in subtasks if part.benchmark in names]
+    return run.with_answers(*named) if named else run
 
 
 def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:
     comparison = Comparison(baseline, candidate)
-    if baseline.suite.key != candidate.suite.key and not comparison.shared:
+    if (
+        baseline.suite.key != candidate.suite.key
+        and baseline.suite.benchmarks
+        and candidate.suite.benchmarks
+        and not comparison.shared
+    ):
         in_both = [key for key in baseline.estimates if key in candidate.estimates]
         cause = not_compared(comparison, in_both)
         raise InputError(Message(cause, " Run the tasks of one suite for both models", Option("same_suite"), "."))
@@ -91,7 +102,7 @@ def judge(
         baseline: The run to measure against.
         candidates: One run, or several.
         tolerance: The drop that is accepted, as a fraction. Without it, there are differences but no outcome.
-        only: The benchmarks to judge; by default all of the baseline's.
+        only: The tasks or subtasks to judge; by default all of the baseline's.
         flexible: Whether to judge GSM8K by its flexible score.
         calibration: Parameters to use in place of the embedded ones.
         on: Whether "each" benchmark must be within the tolerance, or only their "average".
@@ -108,17 +119,17 @@ def judge(
         'undecided'
     """
     runs = seen_together([baseline, *([candidates] if isinstance(candidates, Run) else candidates)])
-    first, *others = (Scorecard(run, calibration) for run in runs)
+    chosen = (only,) if isinstance(only, str) else tuple(only or ())
+    first, *others = (Scorecard(_with_subtasks(run, chosen), calibration) for run in runs)
     for other in others:
         _check_suites(first, other)
-    chosen = (only,) if isinstance(only, str) else tuple(only or ())
     comparisons = [Comparison(first, other, chosen, flexible, on) for other in others]
     gates = [] if tolerance is None else gate(comparisons, tolerance)
     judged = [key for key in first.estimates if any(key in comparison.shared for comparison in comparisons)]
     return Decision(
         baseline=first,
         candidates=tuple(zip_longest(comparisons, gates)),
-        metrics={key: _metric(first, key, flexible) for key in judged},
+        metrics={key: _metric(first.estimates[key], flexible) for key in judged},
         tolerance=tolerance,
         tests=count_tests(comparisons),
         outcome=overall(entry.outcome for entry in gates) if gates else None,

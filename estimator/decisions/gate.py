@@ -5,15 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from estimator.decisions.advice import evidence_sentence, next_round
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.deeper.verdict import Outcome, check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
-from estimator.parameters.curves import Array
-from estimator.scoring.differences import widening
 from estimator.scoring.estimates import AVERAGE
 
 
@@ -40,16 +36,6 @@ class Gate:
         return vars(self) | {"broken": broken, "commands": list(self.commands)}
 
 
-def outcomes(middles: Array, margins: Array, tolerance: float, tests: int = 1) -> Any:
-    """Return the outcome of each interval, given by its middle and half-width.
-
-    Passing needs every benchmark within, so many tests make it no easier. Failing needs just one: there, the interval
-    is widened for their number.
-    """
-    is_worse = middles + widening(tests) * margins < -tolerance
-    return np.where(is_worse, "worse", np.where(np.maximum(middles - margins, -1) >= -tolerance, "within", "undecided"))
-
-
 def overall(each_outcome: Iterable[Outcome]) -> Outcome:
     """Return the worst of the outcomes."""
     return min(each_outcome, key=("worse", "undecided", "within").index)
@@ -68,20 +54,20 @@ def count_tests(comparisons: Sequence[Comparison]) -> int:
 
 def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
     """Return the warning codes that keep each benchmark from passing. Only `only` can set a broken benchmark aside."""
-    cards = comparison.baseline, comparison.candidate
-    obstacles = {}
-    for key in comparison.wanted if comparison.only else comparison.baseline.suite.benchmarks:
-        codes = dict.fromkeys(code for card in cards for code in card.broken.get(key, ()))
+    cards, pairing, obstacles = (comparison.baseline, comparison.candidate), comparison.pairing, {}
+    for key in comparison.wanted if comparison.only else comparison.baseline.titles:
         if key in comparison.shared:
-            if comparison.flexible and key in comparison.baseline.flexible:
-                codes.pop("format", None)
+            one, other = pairing.baseline[key], pairing.candidate[key]
+            codes = [*one.broken, *other.broken]
             # Under different metrics, the difference is not the models'.
-            one, other = ({warning.code for warning in card.estimates[key].warnings} for card in cards)
-            codes |= dict.fromkeys(code for code in ("mc1", "metric") if code in one ^ other)
-            if "overfit" in one | other and comparison.differences[key].evidence == "tiny":
-                codes["overfit"] = None
+            codes += [code for code in ("mc1", "metric") if (code in one.codes) != (code in other.codes)]
+            codes += ["overfit"] * (
+                "overfit" in one.codes + other.codes and comparison.differences[key].evidence == "tiny"
+            )
+        else:
+            codes = [code for card in cards for code in card.broken.get(key, ())]
         if codes:
-            obstacles[key] = tuple(codes)
+            obstacles[key] = tuple(dict.fromkeys(codes))
     return obstacles
 
 
@@ -105,7 +91,7 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     benchmarks = [key for key in keys if key != AVERAGE]
     concerned = f"on: {listed(benchmarks if gate.outcome == 'within' else keys)}"
     if keys == [AVERAGE] and comparison.on == AVERAGE:
-        concerned = f"on the average of: {listed(comparison.shared)}"
+        concerned = f"on the average of: {listed(comparison.averaged)}"
     evidence = evidence_sentence([comparison.differences[key] for key in benchmarks or keys])
     if gate.outcome != "undecided":
         return f"{'Within' if gate.outcome == 'within' else 'Worse than'} {tolerance} {concerned}. {evidence}"
@@ -124,7 +110,9 @@ def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> 
     change = comparison.differences[key]
     outcome = outcome_of(change.low, change.high, tolerance)
     if outcome == "worse" and tests > 1:
-        return outcome_of(change.low, comparison._difference(key, tests).high, tolerance)
+        return outcome_of(
+            change.low, comparison.pairing.mean_difference(comparison.tasks_of(key), tests).high, tolerance
+        )
     return outcome
 
 

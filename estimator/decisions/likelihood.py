@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from estimator.answers.answers import Answers
+from estimator.answers.observations import option_probabilities
 from estimator.parameters.model import Z_95
-from estimator.runs import Answers
-from estimator.runs.observations import option_probabilities
 
 MIN_ITEMS = 10
 # The yardstick: a change as a share of the baseline's loss. docs/decisions.md shows what quantising does to it.

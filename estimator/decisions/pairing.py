@@ -1,164 +1,220 @@
-"""Pair two runs' items, and take their difference from the deepest evidence that both have."""
+"""The one comparison: pair two runs' items, and take their difference from the deepest evidence that both have."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from estimator.answers.answers import Answers
 from estimator.benchmarks import Suite
-from estimator.deeper.answers import DeeperAnswers, is_sample
-from estimator.deeper.order import Order, order_of, tiny_positions
+from estimator.deeper.order import Order, Positions, has_order
 from estimator.deeper.verdict import Paired, paired_interval
 from estimator.errors import InputError
-from estimator.runs import Answers
-from estimator.scoring.differences import FLIP, Difference, difference, mean_difference, widening
-from estimator.scoring.estimates import Estimate, mean_of
+from estimator.scoring.differences import FLIP, Difference, tiny_difference, widening
+from estimator.scoring.estimates import AVERAGE, Estimate, mean_of, suite_of
 
 # From this many random items on, they alone give a difference.
 MIN_RANDOM_ITEMS = 50
 
 
-def _under_seed(answers: DeeperAnswers, order: Order, wanted: Order) -> DeeperAnswers | None:
-    """Return the answers in another seed's order. Only a whole run has the start of every order."""
+def _rows_in(answers: Answers, wanted: Order) -> Positions:
+    """Return the rows that start an order. Of another seed's, only a whole run has more than the tiny items."""
+    order = answers.order
+    count = order.tiny_count + answers.random_count
     if order.seed == wanted.seed:
-        return answers
-    if len(answers.scores) < len(order):
-        return None
-    return replace(answers.at(np.array([order.positions[name] for name in wanted.ids])), seed=wanted.seed)
+        return order.rows[:count]
+    return order.rows[
+        [order.positions[name] for name in wanted.ids[: count if count == len(order) else order.tiny_count]]
+    ]
 
 
-def _by_content(shorter: DeeperAnswers, longer: DeeperAnswers, order: Order, where: str) -> DeeperAnswers:
-    """Return the longer run's answers, each at the place where the shorter run has the same question.
+def _by_content(shorter: Answers, longer: Answers, rows: Positions, other_rows: Positions, where: str) -> Positions:
+    """Return the longer run's rows that have the questions of the shorter run's.
 
     The harness can log a question under another's `doc_id`, so one that is not at its id is looked for among the rest.
     """
-    wanted, logged, shared = shorter.question_marks, longer.question_marks, len(shorter.scores)
-    if wanted is None or logged is None:
-        return longer
-    differing = np.flatnonzero((wanted != logged[:shared]) & ~np.isnan(shorter.scores + longer.scores[:shared]))
-    if not len(differing):
-        return longer
+    paired = other_rows[: len(rows)].copy()
+    if shorter.question_marks is None or longer.question_marks is None:
+        return paired
+    wanted, logged = shorter.question_marks[rows], longer.question_marks
+    is_answered = ~np.isnan(shorter.by_item()[rows] + longer.by_item()[paired])
+    differing = np.flatnonzero((wanted != logged[paired]) & is_answered).tolist()
     elsewhere: dict[int, list[int]] = {}
-    for position in (*differing.tolist(), *range(shared, len(logged))):
-        elsewhere.setdefault(int(logged[position]), []).append(position)
-    positions = np.arange(shared)
-    for position in differing.tolist():
-        if not (places := elsewhere.get(int(wanted[position]))):
+    for row in (*paired[differing], *other_rows[len(rows) :]) if differing else ():
+        elsewhere.setdefault(int(logged[row]), []).append(row)
+    for position in differing:
+        if not (found := elsewhere.get(int(wanted[position]))):
             raise InputError(
-                f"{where} were asked different questions: {order.ids[position]} is not the same in both. Run both on "
-                "the same version of the dataset, with the same sorted list for --samples."
+                f"{where} were asked different questions: {shorter.order.ids[position]} is not the same in both. Run "
+                "both on the same version of the dataset, with the same sorted list for --samples."
             )
-        positions[position] = places.pop(0)
-    return longer.at(positions)
+        paired[position] = found.pop(0)
+    return paired
 
 
-def deeper_pair(baseline: Answers, candidate: Answers, flexible: bool, where: str) -> Paired | None:
-    """Return both runs' scores on the start of one order, or None unless they share random items."""
-    benchmark, sides = baseline.definition, (baseline.deeper, candidate.deeper)
-    if sides[0] is None or sides[1] is None:
-        return None
-    orders = [order_of(benchmark, side.seed) for side in sides if side]
-    order = orders[len(sides[0].scores) > len(sides[1].scores)]
-    one, other = _under_seed(sides[0], orders[0], order), _under_seed(sides[1], orders[1], order)
-    if one is None or other is None or not (is_sample(one, order) and is_sample(other, order)):
-        return None
-    if len(one.scores) > len(other.scores):
-        one = _by_content(other, one, order, where)
-    else:
-        other = _by_content(one, other, order, where)
-    if not (flexible and benchmark.aside_filter):
-        return Paired.of(one.scores, other.scores, order)
-    return None if one.flexible is None or other.flexible is None else Paired.of(one.flexible, other.flexible, order)
+def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
+    """Return both runs' scores on the start of one order, as far as both go."""
+    is_swapped = baseline.random_count > candidate.random_count
+    shorter, longer = (candidate, baseline) if is_swapped else (baseline, candidate)
+    order = (shorter if shorter.random_count else longer).order
+    other_rows = _rows_in(longer, order)
+    rows = _rows_in(shorter, order)[: len(other_rows)]
+    scores = shorter.by_item()[rows], longer.by_item()[_by_content(shorter, longer, rows, other_rows, where)]
+    return Paired(scores[is_swapped], scores[not is_swapped], order)
 
 
-def exact_pair(baseline: Estimate, candidate: Estimate) -> Paired | None:
-    """Return a stand-in for two whole runs of which only the scores were kept: each item has its run's score."""
-    one, other = baseline.deep, candidate.deep
-    if not (one and other and one.exact and other.exact):
-        return None
-    order = order_of(baseline.definition.full_tasks, 0)
-    return Paired(np.full(len(order), one.value), np.full(len(order), other.value), order)
-
-
-def tiny_pair(baseline: Estimate, candidate: Estimate, seed: int) -> Paired:
-    """Return both runs' scores on the tiny items, as the start of the order."""
-    order, positions = order_of(baseline.definition, seed), tiny_positions(baseline.definition)
-    return Paired(baseline.scores[positions], candidate.scores[positions], order)
-
-
-def takes_over(pair: Paired, baseline: Estimate, candidate: Estimate) -> bool:
-    """Return whether the deeper items take over from the tiny ones.
-
-    A handful would leave a far wider interval than the tiny items do, so they take over only if they contradict those.
-    """
-    order, count = pair.order, len(pair.changes)
-    if not order.tiny_count or count >= min(order.tiny_count + MIN_RANDOM_ITEMS, len(order)):
-        return True
-    tiny = difference(baseline, candidate)
-    return is_overfit(baseline) or is_overfit(candidate) or not tiny.low <= pair.value <= tiny.high
-
-
-def is_overfit(estimate: Estimate) -> bool:
-    return any(warning.code == "overfit" for warning in estimate.warnings)
-
-
-def _of_deeper(pairs: list[Paired], tests: int) -> Difference:
-    value, low, high = paired_interval(pairs, tests)
-    is_exact = all(pair.items == len(pair.order) for pair in pairs)
-    return Difference(
-        value,
-        (high - low) / 2,
-        shift=(high + low) / 2 - value,
-        evidence="exact" if is_exact else "deeper",
-        items=sum(pair.items for pair in pairs),
-    )
-
-
-def _of_tiny(first: Mapping[str, Estimate], second: Mapping[str, Estimate], suite: Suite, tests: int) -> Difference:
-    if any(map(is_overfit, second.values())):  # its tiny items flatter it, so its deeper score stands in, unpaired
-        one, other = (mean_of({key: e.deep or e for key, e in side.items()}, suite) for side in (first, second))
-        change = Difference(other.value - one.value, math.hypot(one.margin, other.margin))
-        change = replace(change, shift=other.shift - one.shift)
-    elif len(first) == 1:
-        (key,) = first
-        change = difference(first[key], second[key])
-    else:
-        change = mean_difference(first, second, suite)
-    items = sum(int((~np.isnan(first[key].scores + second[key].scores)).sum()) for key in first)
-    return replace(change, margin=widening(tests) * change.margin, items=items)
-
-
-def _mixed(tiny: Difference, deeper: Difference, tiny_share: float) -> Difference:
-    """Return the weighted mean of two independent differences."""
-    parts = ((tiny_share, tiny), (1 - tiny_share, deeper))
+def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
+    """Return the mean of independent differences, each with its share."""
+    if len(parts) == 1:
+        return parts[0][1]
     below = math.hypot(*(share * (part.value - part.low) for share, part in parts))
     above = math.hypot(*(share * (part.high - part.value) for share, part in parts))
-    value, items = sum(share * part.value for share, part in parts), tiny.items + deeper.items
-    return Difference(value, (above + below) / 2, shift=(above - below) / 2, evidence="mixed", items=items)
+    value, items = sum(share * part.value for share, part in parts), sum(part.items for _, part in parts)
+    kinds = {part.evidence for _, part in parts}
+    evidence = kinds.pop() if len(kinds) == 1 else "mixed" if "tiny" in kinds else "deeper"
+    return Difference.between(value - below, value, value + above, evidence=evidence, items=items)
 
 
-def paired_difference(
-    first: Mapping[str, Estimate], second: Mapping[str, Estimate], pairs: Mapping[str, Paired], suite: Suite, tests: int
-) -> Difference:
-    """Return the difference in the mean over the benchmarks of `first`, with its interval widened for `tests`.
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Two runs' estimates on the same tasks, by key."""
 
-    A benchmark in `pairs` counts by those deeper items, and any other by its tiny ones.
+    baseline: Mapping[str, Estimate]
+    candidate: Mapping[str, Estimate]
+    suite: Suite
+    names: str = "the two runs"
+
+    @cached_property
+    def pairs(self) -> dict[str, Paired]:
+        """The paired scores on each task that has an order."""
+        pairs = {}
+        for key, estimate in self.baseline.items():
+            task, where = estimate.definition, f"{estimate.definition.title}: {self.names}"
+            if has_order(task):
+                pairs[key] = pair_of(estimate.answers, self.candidate[key].answers, where)
+                if not task.count and not pairs[key].random_count:
+                    raise InputError(f"{where} follow the orders of different seeds. Run both with the same seed.")
+        return pairs
+
+    def _is_overfit(self, key: str) -> bool:
+        return any("overfit" in side[key].codes for side in (self.baseline, self.candidate))
+
+    def _tiny(self, keys: Sequence[str]) -> Difference:
+        return tiny_difference({key: self.baseline[key] for key in keys}, self.candidate, self.suite)
+
+    def _takes_over(self, key: str, pair: Paired) -> bool:
+        """Return whether the random items take over from the tiny ones.
+
+        A handful would leave a far wider interval than the tiny items do, so they do only if they contradict those.
+        """
+        tiny_count = pair.order.tiny_count
+        if not tiny_count or pair.random_count >= min(MIN_RANDOM_ITEMS, len(pair.order) - tiny_count):
+            return True
+        tiny = self._tiny([key])
+        return self._is_overfit(key) or not tiny.low <= pair.value <= tiny.high
+
+    @cached_property
+    def deeper(self) -> list[str]:
+        """The tasks whose difference rests on paired random items."""
+        return [key for key, pair in self.pairs.items() if pair.random_count and self._takes_over(key, pair)]
+
+    @cached_property
+    def unpaired(self) -> list[str]:
+        """The tasks whose difference is that of the two scores: both are exact, or the tiny items flatter one."""
+        others = (key for key in self.baseline if key not in self.deeper)
+        return [key for key in others if self._are_exact([key]) or self._is_overfit(key)]
+
+    def _are_exact(self, keys: Sequence[str]) -> bool:
+        return all((deep := side[key].deep) and deep.exact for side in (self.baseline, self.candidate) for key in keys)
+
+    def _of_deeper(self, keys: Sequence[str], tests: int) -> Difference:
+        pairs = [self.pairs[key] for key in keys]
+        value, low, high = paired_interval(pairs, tests)
+        evidence = "exact" if all(pair.items == len(pair.order) for pair in pairs) else "deeper"
+        return Difference.between(low, value, high, evidence=evidence, items=sum(pair.items for pair in pairs))
+
+    def _of_scores(self, keys: Sequence[str], tests: int) -> Difference:
+        one, other = (mean_of({key: side[key] for key in keys}, self.suite) for side in (self.baseline, self.candidate))
+        bounds = (round(figure, 12) for figure in (other.low - one.high, other.value - one.value, other.high - one.low))
+        if self._are_exact(keys):
+            return Difference.between(
+                *bounds, evidence="exact", items=sum(self.baseline[key].definition.size for key in keys)
+            )
+        return Difference.between(*bounds, items=self._tiny(keys).items)
+
+    def _of_tiny(self, keys: Sequence[str], tests: int) -> Difference:
+        change = self._tiny(keys)
+        return replace(change, margin=widening(tests) * change.margin)
+
+    def mean_difference(self, keys: Sequence[str], tests: int = 1) -> Difference:
+        """Return the difference in the mean over these tasks, with its interval widened for the number of tests."""
+        deeper, unpaired = ([key for key in keys if key in kind] for kind in (self.deeper, self.unpaired))
+        tiny = [key for key in keys if key not in deeper + unpaired]
+        kinds = ((tiny, self._of_tiny), (unpaired, self._of_scores), (deeper, self._of_deeper))
+        return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
+
+    def difference(self, key: str) -> Difference:
+        """Return the difference on one task, with the items that only one run has right."""
+        changes = self.candidate[key].scores - self.baseline[key].scores
+        gained, lost = (tuple(np.flatnonzero(side > FLIP).tolist()) for side in (changes, -changes))
+        change = replace(self.mean_difference([key]), gained=gained, lost=lost)
+        if key not in self.deeper:
+            return change
+        ids, changes = self.pairs[key].order.ids, self.pairs[key].changes
+        gained_ids, lost_ids = (tuple(ids[at] for at in np.flatnonzero(side > FLIP)) for side in (changes, -changes))
+        return replace(change, gained_ids=gained_ids, lost_ids=lost_ids)
+
+
+def difference(first: Estimate, second: Estimate) -> Difference:
+    """Compare two estimates of one task item by item, on the deepest evidence that both have.
+
+    It is the difference that `judge` rests on. docs/method.md explains its intervals.
+
+    Args:
+        first: The baseline's estimate.
+        second: The candidate's.
+
+    Returns:
+        The second minus the first, with a 95% interval and the items that flipped.
+
+    Raises:
+        InputError: The estimates are of different tasks or calibrations.
+
+    Examples:
+        >>> change = difference(estimate([1] * 60 + [0] * 40, "gsm8k"), estimate([1] * 58 + [0] * 42, "gsm8k"))
+        >>> change.lost, change.verdict
+        ((58, 59), 'unclear')
     """
-    tiny_keys, deeper = [key for key in first if key not in pairs], [pairs[key] for key in first if key in pairs]
-    if not tiny_keys:
-        return _of_deeper(deeper, tests)
-    tiny = _of_tiny({key: first[key] for key in tiny_keys}, {key: second[key] for key in tiny_keys}, suite, tests)
-    return _mixed(tiny, _of_deeper(deeper, tests), len(tiny_keys) / len(first)) if deeper else tiny
+    return compare({first.benchmark: first}, {first.benchmark: second})[first.benchmark]
 
 
-def with_flips(change: Difference, first: Estimate, second: Estimate, pair: Paired | None) -> Difference:
-    """Return one benchmark's difference with the items that only one run has right."""
-    tiny_changes = second.scores - first.scores
-    gained, lost = (tuple(np.flatnonzero(side > FLIP).tolist()) for side in (tiny_changes, -tiny_changes))
-    if pair is None:
-        return replace(change, gained=gained, lost=lost)
-    gained_ids, lost_ids = (
-        tuple(pair.order.ids[at] for at in np.flatnonzero(side > FLIP)) for side in (pair.changes, -pair.changes)
-    )
-    return replace(change, gained=gained, lost=lost, gained_ids=gained_ids, lost_ids=lost_ids)
+def compare(
+    first: Mapping[str, Estimate], second: Mapping[str, Estimate], *, suite: Suite | None = None
+) -> dict[str, Difference]:
+    """Apply `difference` to each task that two runs share.
+
+    Args:
+        first: The baseline's estimates by key, as `Run.estimates` returns them.
+        second: The candidate's.
+        suite: As for `average`.
+
+    Returns:
+        The differences by key, and under "average" that of the mean if the runs share a whole suite.
+
+    Examples:
+        >>> before, after = ({"gsm8k": estimate(scores, "gsm8k")} for scores in ([1, 0] * 50, [1] * 100))
+        >>> compare(before, after)["gsm8k"].verdict
+        'better'
+    """
+    suite = suite_of(first, suite)
+    shared = {key: first[key] for key in (*suite.tasks, *first) if key in first and key in second}
+    if any(estimate.definition != second[key].definition for key, estimate in shared.items()):
+        raise InputError(
+            "Only estimates of the same benchmark under the same calibration, or of the same task, can be compared."
+        )
+    pairing = Pairing(shared, second, suite)
+    differences = {key: pairing.difference(key) for key in shared}
+    is_whole = len(suite) > 1 and suite.tasks.keys() <= shared.keys()
+    return differences | ({AVERAGE: pairing.mean_difference(list(suite.tasks))} if is_whole else {})

@@ -8,11 +8,12 @@ from typing import Any
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.errors import InputError
+from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE, Interval, mean_of
+from estimator.scoring.estimates import mean_of
 
 _BEHIND = ("value", "low", "high", "verdict", "evidence", "items")
 
@@ -62,10 +63,8 @@ class Table:
     @property
     def titles(self) -> dict[str, str]:
         """The titles of the benchmarks that any run has."""
-        first = self.rows[0].card
-        return {
-            key: first.titles[key] for key in first.suite.benchmarks if any(key in r.card.estimates for r in self.rows)
-        }
+        titles = {key: title for row in self.rows for key, title in row.card.titles.items()}
+        return {key: title for key, title in titles.items() if any(key in row.card.estimates for row in self.rows)}
 
     @property
     def has_steps(self) -> bool:
@@ -76,7 +75,7 @@ class Table:
 def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
     """Return the benchmarks that most runs have, so that one incomplete run takes none out of everyone's ranking."""
     counts = Counter(key for card in cards for key in card.estimates)
-    keys = [key for key in cards[0].suite.benchmarks if 2 * counts[key] > len(cards)]
+    keys = [key for key in dict.fromkeys([*cards[0].titles, *counts]) if 2 * counts[key] > len(cards)]
     is_usable = keys and any(set(keys) <= set(card.estimates) for card in cards)
     return keys if is_usable else [counts.most_common(1)[0][0]]
 
@@ -99,13 +98,13 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
         >>> [row.best for row in tabulate(runs).rows]
         [False, True, True]
     """
-    if len({run.suite.key for run in runs}) != 1:
+    if len({run.suite.key for run in runs if run.suite.benchmarks}) > 1 or not runs:
         cause = "A table shows runs of one suite, and these are of several."
         raise InputError(Message(cause, " Choose one with ", Option("suite"), "."))
     cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
     keys, suite = _ranked_by([card for card in cards if not card.broken] or cards), cards[0].suite
     ranked = [card for card in cards if set(keys) <= set(card.estimates)]
-    means = {card: mean_of({key: card.scores[key] for key in keys}, suite) for card in ranked}
+    means = {card: mean_of({key: card.estimates[key] for key in keys}, suite) for card in ranked}
     contenders = [card for card in ranked if not card.broken]
     top = max(contenders, key=lambda card: means[card].value, default=None)
     # Any rival of the truly best run may come out on top by luck, so each counts as a test.
@@ -117,7 +116,7 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
             comparison = Comparison(top, card, keys)
             if lacking := [key for key in keys if key not in comparison.shared]:
                 raise InputError(f"{not_compared(comparison, lacking)} Give runs of the same tasks.")
-            behind = comparison._difference(AVERAGE, tests)
+            behind = comparison.pairing.mean_difference(keys, tests)
         fatal_codes = dict.fromkeys(code for codes in card.broken.values() for code in codes)
         return TableRow(card, means.get(card), behind, card is top, tuple(fatal_codes))
 

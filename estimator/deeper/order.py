@@ -1,32 +1,37 @@
-"""The order in which a run asks a benchmark's items. Stored answers follow it, so it can never change."""
+"""The order in which a run asks a task's items. Stored answers follow it, so it can never change."""
 
 import hashlib
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Integral
 
 import numpy as np
+from numpy.typing import NDArray
 
-from estimator.benchmarks import Benchmark, load_benchmark
+from estimator.benchmarks import Benchmark, Task, load_benchmark
 from estimator.benchmarks.items import item_id
+from estimator.benchmarks.task import plain_task
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
 
-What = Benchmark | str | Mapping[str, int]
+What = Task | str | Mapping[str, int]
 """A benchmark, its name, or the sizes of some harness tasks."""
+Positions = NDArray[np.intp]
+
 MAX_SEED = 2**32 - 1
-MAX_SIZE = 500_000
+SMALL_SIZE, MAX_SIZE = 15_000, 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """Every item of a benchmark or of some tasks, in the order of one seed."""
+    """Every item of a task, in the order of one seed."""
 
     ids: tuple[str, ...]
-    tiny_count: int
-    """How many of the first ids are tiny items. The others are in random order."""
+    tiny_ids: tuple[str, ...]
+    """By canonical position. A question that the benchmark asks twice is there twice, but once in `ids`."""
     weights: Array
     """Each item's share of the full score."""
     share_right: Array | None
@@ -35,6 +40,22 @@ class Order:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def tiny_count(self) -> int:
+        """How many of the first ids are tiny items. The others are in random order."""
+        return len(set(self.tiny_ids))
+
+    @cached_property
+    def rows(self) -> Positions:
+        """Each item's row in a run's answers."""
+        tiny = [self.tiny_ids.index(name) for name in self.ids[: self.tiny_count]]
+        return np.append(np.array(tiny, np.intp), len(self.tiny_ids) + np.arange(len(self) - self.tiny_count))
+
+    @cached_property
+    def tasks(self) -> NDArray[np.object_]:
+        """Each item's harness task."""
+        return np.array([sys.intern(name.rpartition(":")[0]) for name in self.ids], dtype=object)
 
     @cached_property
     def easiness(self) -> Array:
@@ -64,53 +85,46 @@ def _shuffled(sizes: Mapping[str, int], seed: int) -> list[str]:
     return sorted(ids, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode("utf-8", "replace")).digest())
 
 
-def has_order(benchmark: Benchmark) -> bool:
-    """Return whether all of a benchmark's items are known by `doc_id`. They are not if it was shrunk from only some."""
-    sizes = benchmark.full_tasks
-    return all(item.full_id is not None and item.full_id < sizes.get(item.task, 0) for item in benchmark.items)
+@lru_cache(64)
+def has_order(task: Task) -> bool:
+    """Return whether all of a task's items are known by `doc_id`. They are not if it was shrunk from only some."""
+    sizes, items = task.full_tasks, task.items if isinstance(task, Benchmark) else ()
+    return all(item.full_id is not None and item.full_id < sizes.get(item.task, 0) for item in items)
 
 
-def tiny_ids(benchmark: Benchmark) -> list[str]:
-    """Return the tiny items' ids by position. A question that the benchmark asks twice is there twice."""
-    if any(item.full_id is None for item in benchmark.items):
-        raise InputError(f"It is not known where {benchmark.title}'s items lie in the full task. Run {benchmark.task}.")
-    return [item_id(item.task, item.full_id or 0) for item in benchmark.items]
+def tiny_ids(task: Task) -> tuple[str, ...]:
+    """Return the tiny items' ids by position. A question that a benchmark asks twice is there twice."""
+    if not isinstance(task, Benchmark):
+        return ()
+    if any(item.full_id is None for item in task.items):
+        raise InputError(f"It is not known where {task.title}'s items lie in the full task. Run {task.task}.")
+    return tuple(item_id(item.task, item.full_id or 0) for item in task.items)
 
 
-def tiny_positions(benchmark: Benchmark) -> list[int]:
-    """Return the canonical position of each tiny item at the start of the order, where a repeated one comes once."""
-    ids = tiny_ids(benchmark)
-    return [ids.index(name) for name in dict.fromkeys(ids)]
-
-
-@lru_cache(32)
-def _of_benchmark(benchmark: Benchmark, seed: int) -> Order:
-    sizes, tiny = benchmark.full_tasks, dict.fromkeys(tiny_ids(benchmark))
-    if not has_order(benchmark):
+def _order(task: Task, seed: int) -> Order:
+    sizes, tiny = task.full_tasks, dict.fromkeys(tiny_ids(task))
+    if not has_order(task):
         raise InputError(
-            f"{benchmark.title} was shrunk from only part of its task, so its other items are unknown. Shrink it from "
+            f"{task.title} was shrunk from only part of its task, so its other items are unknown. Shrink it from "
             "the whole task, or give the task's name and size in its place."
         )
     ids = (*tiny, *(name for name in _shuffled(sizes, seed) if name not in tiny))
-    places = [name.rpartition(":")[::2] for name in ids]
-    weights = np.array([1 / sizes[task] if benchmark.mean_of_parts else 1.0 for task, _ in places])
-    share_right = None
-    if benchmark.percent_right:
-        digits = (benchmark.percent_right[task][2 * int(doc_id) : 2 * int(doc_id) + 2] for task, doc_id in places)
+    weights, share_right = np.ones(len(ids)), None
+    if task.mean_of_parts:
+        weights = np.array([1 / sizes[name.rpartition(":")[0]] for name in ids])
+    if isinstance(task, Benchmark) and task.percent_right:
+        places = (name.rpartition(":") for name in ids)
+        digits = (task.percent_right[part][2 * int(doc_id) : 2 * int(doc_id) + 2] for part, _, doc_id in places)
         share_right = (np.array(list(map(int, digits))) + 0.5) / 100
-    return Order(ids, len(tiny), weights / weights.sum(), share_right, seed)
+    return Order(ids, tiny_ids(task), weights / weights.sum(), share_right, seed)
 
 
-@lru_cache(4)  # few, since one can take 100 MB
-def _of_sizes(sizes: tuple[tuple[str, int], ...], seed: int) -> Order:
-    ids = tuple(_shuffled(dict(sizes), seed))
-    return Order(ids, 0, np.full(len(ids), 1 / len(ids)), None, seed)
+_small_order, _large_order = lru_cache(64)(_order), lru_cache(4)(_order)  # a large one can take 100 MB
 
 
-def order_of(what: What, seed: int) -> Order:
+def task_of(what: What) -> Task:
     if not isinstance(what, Mapping):
-        benchmark = load_benchmark(what)
-        return _of_benchmark(benchmark, check_seed(seed)) if benchmark.items else order_of(benchmark.full_tasks, seed)
+        return what if isinstance(what, Task) else load_benchmark(what)
     if not what:
         raise InputError("No task was given. Give a benchmark, or each task's number of items, as in {'my_task': 500}.")
     for task, size in what.items():
@@ -119,7 +133,12 @@ def order_of(what: What, seed: int) -> Order:
                 f"The task {excerpt(task)} has the size {excerpt(size)}. Give its name and its number of items, from "
                 f"1 to {MAX_SIZE:,}."
             )
-    return _of_sizes(tuple(sorted(what.items())), check_seed(seed))
+    return plain_task("+".join(sorted(what)), {name: int(size) for name, size in what.items()}, "")
+
+
+def order_of(what: What, seed: int) -> Order:
+    task = task_of(what)
+    return (_small_order if task.size <= SMALL_SIZE else _large_order)(task, check_seed(seed))
 
 
 def item_order(what: What, seed: int = 0) -> list[str]:

@@ -7,20 +7,13 @@ then averaged, each weighted by its precision.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimator.benchmarks import Benchmark, load_benchmark
-from estimator.benchmarks.scores import max_missing
-from estimator.deeper.answers import DeeperAnswers, Scores, not_random, start_of_order
-from estimator.deeper.order import Order, What, order_of, tiny_ids
-from estimator.errors import InputError
+from estimator.deeper.order import Order, Positions
+from estimator.intervals import DeepEstimate, Interval, wilson
 from estimator.notices import Notice
 from estimator.parameters.curves import Array, sigmoid
 from estimator.parameters.model import Z_95
-from estimator.scoring.estimates import DeepEstimate, Interval, estimate
-from estimator.scoring.sampling import wilson
 
-Positions = NDArray[np.intp]
 # Normal priors on the intercept and the slope of the curve from an item's difficulty to this model's chance.
 PRIOR_MEANS, PRIOR_PRECISIONS = np.array([0.0, 0.8]), np.array([0.1, 4.0])
 NEWTON_STEPS = 8
@@ -123,10 +116,9 @@ def _overfit(order: Order, tiny_scores: Array, predicted: Array) -> Notice:
     return Notice("overfit", message)
 
 
-def deep_estimate(answers: DeeperAnswers, order: Order, tiny: Interval | None) -> DeepEstimate:
+def deep_estimate(scores: Array, order: Order, tiny: Interval | None) -> DeepEstimate:
     """Estimate the full score from the start of the order, and from the tiny items' estimate if there is one."""
-    asked, scores = len(answers.scores), answers.scores
-    is_answered, warnings = ~np.isnan(scores), not_random(answers)
+    asked, is_answered, warnings = len(scores), ~np.isnan(scores), []
     known = float(order.weights[:asked][is_answered] @ scores[is_answered])
     unanswered_weight = float(order.weights[:asked][~is_answered].sum())
     unasked_weight = float(order.weights[asked:].sum())
@@ -158,60 +150,5 @@ def deep_estimate(answers: DeeperAnswers, order: Order, tiny: Interval | None) -
 
     least, most = min(known, 1.0), min(known + unanswered_weight + unasked_weight, 1.0)
     low, value, high = (result.value + np.array([-result.below, 0, result.above])).clip(least, most).tolist()
-    return DeepEstimate(
-        value,
-        (high - low) / 2,
-        shift=(high + low) / 2 - value,
-        items=answers.answered,
-        size=len(order),
-        seed=answers.seed,
-        warnings=tuple(warnings),
-    )
-
-
-def tiny_scores(answers: DeeperAnswers, order: Order, benchmark: Benchmark) -> Array | None:
-    """Return the scores on the tiny items in canonical order, or None if too few are answered for an estimate."""
-    if len(answers.scores) < order.tiny_count:
-        return None
-    scores = answers.scores[[order.positions[name] for name in tiny_ids(benchmark)]]
-    return scores if np.isnan(scores).sum() <= max_missing(benchmark.count) else None
-
-
-def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
-    """Estimate a full score from the start of `item_order`, with a 95% interval that closes on the exact score.
-
-    The random items give a regression estimate, with item difficulty as a control variate where it is known (Särndal,
-    Swensson and Wretman, 1992). For a benchmark, that is averaged with the tiny items' estimate by their precision.
-    docs/method.md has the details.
-
-    Args:
-        scores: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
-        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
-        seed: The seed of the order that the run followed.
-
-    Returns:
-        The estimate, with its interval, the number of items that it rests on, and warnings. Its value is NaN if no
-        item counts, which the warning `not_random` then explains.
-
-    Raises:
-        InputError: An id is unknown, a score is not from 0 to 1, or there are too few items.
-
-    Examples:
-        >>> ids = item_order({"my_task": 1000})
-        >>> result = estimate_deep({name: at % 2 for at, name in enumerate(ids[:400])}, {"my_task": 1000})
-        >>> round(result.value, 2), round(result.low, 2), round(result.high, 2), result.items
-        (0.5, 0.46, 0.54, 400)
-    """
-    order, tiny = order_of(what, seed), None
-    answers = start_of_order(scores, order, "scores")
-    if order.tiny_count:
-        benchmark = load_benchmark(what)  # type: ignore[arg-type]
-        if (canonical := tiny_scores(answers, order, benchmark)) is not None:
-            tiny = estimate(canonical, benchmark, order_known=True)
-    result = deep_estimate(answers, order, tiny)
-    if np.isnan(result.value) and not answers.ignored:
-        raise InputError(
-            f"scores: {answers.answered} answered items are too few for an estimate. Give at least the first "
-            f"{max(order.tiny_count, 1)} of `item_order`."
-        )
-    return result
+    counts = {"items": int(is_answered.sum()), "size": len(order), "seed": order.seed}
+    return DeepEstimate.between(low, value, high, **counts, warnings=tuple(warnings))

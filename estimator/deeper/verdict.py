@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from estimator.deeper.answers import Scores, not_random, start_of_order
-from estimator.deeper.order import Order, What, order_of
+from estimator.deeper.order import Order
 from estimator.deeper.sequence import BET_SHARES, lower_bound
 from estimator.errors import InputError
-from estimator.notices import Notice
 from estimator.parameters.curves import Array
 
 Outcome = Literal["within", "worse", "undecided"]
@@ -35,15 +32,14 @@ class Paired(NamedTuple):
     candidate: Array
     order: Order
 
-    @classmethod
-    def of(cls, baseline: Array, candidate: Array, order: Order) -> "Paired":
-        shared = min(len(baseline), len(candidate))
-        return cls(baseline[:shared], candidate[:shared], order)
-
     @property
     def changes(self) -> Array:
         """The candidate's scores minus the baseline's; NaN where either is unanswered."""
         return self.candidate - self.baseline
+
+    @property
+    def random_count(self) -> int:
+        return len(self.baseline) - self.order.tiny_count
 
     @property
     def items(self) -> int:
@@ -80,6 +76,7 @@ def check_tolerance(tolerance: float) -> None:
 
 
 def outcome_of(low: float, high: float, tolerance: float) -> Outcome:
+    """Judge a difference by its bounds. Every verdict, and every measurement of the verdicts, comes from here."""
     limit = -tolerance - 10**-DIGITS
     return "worse" if high < limit else "within" if low >= limit else "undecided"
 
@@ -124,61 +121,3 @@ def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) ->
         min(_rounded_up(max(pair.order.tiny_count + rounds, MIN_GROWTH * len(pair.changes), 1)), len(pair.order))
         for pair in pairs
     ]
-
-
-@dataclass(frozen=True)
-class DeepDecision:
-    """Whether a candidate is within a tolerance of its baseline, as `decide` returns it.
-
-    Attributes:
-        outcome: "within", "worse" or "undecided".
-        value: The candidate's full score minus the baseline's, as estimated from the paired items.
-        low, high: Bounds on that difference, which hold at every look together 95% of the time.
-        items: The number of paired items.
-        more_items: If undecided, about how many more items of the order would settle it. Otherwise 0.
-        warnings: `not_random`, if either run has items that do not count.
-    """
-
-    outcome: Outcome
-    value: float
-    low: float
-    high: float
-    items: int
-    more_items: int
-    warnings: tuple[Notice, ...]
-
-
-def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0) -> DeepDecision:
-    """Decide from paired items whether a candidate's full score is within a tolerance of its baseline's.
-
-    The bounds are a confidence sequence by betting, for sampling without replacement (Waudby-Smith and Ramdas, JRSS B
-    2024). So a drop past the tolerance passes at most 5% of the time, however often one looks and whenever one stops.
-    It needs no calibration, and on whole logs it is exact.
-
-    Args:
-        baseline: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
-        candidate: The same for the run to judge. The two are paired as far as both go.
-        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
-        tolerance: The drop that is accepted, as a fraction.
-        seed: The seed of the order that both runs followed.
-
-    Returns:
-        The outcome, and the difference with its bounds.
-
-    Raises:
-        InputError: An id is unknown, a score is not from 0 to 1, or the tolerance is no fraction.
-
-    Examples:
-        >>> scores = dict.fromkeys(item_order({"my_task": 5000})[:300], 1)
-        >>> [decide(scores, scores, {"my_task": 5000}, tolerance).outcome for tolerance in (0.005, 0.02)]
-        ['undecided', 'within']
-    """
-    check_tolerance(tolerance)
-    order = order_of(what, seed)
-    sides = start_of_order(baseline, order, "baseline"), start_of_order(candidate, order, "candidate")
-    pair = Paired.of(sides[0].scores, sides[1].scores, order)
-    value, low, high = paired_interval([pair])
-    outcome = outcome_of(low, high, tolerance)
-    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
-    warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
-    return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from estimator.benchmarks import Suite
-from estimator.decisions.gate import outcomes
+from estimator.deeper.verdict import outcome_of
 from estimator.fitting import intervals, pairs
 from estimator.fitting.bands import CHANGES, FALSE_PASS_TOLERANCES, FLIP_BANDS, JUST_PAST, NEAR_COPIES
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
@@ -54,12 +54,20 @@ def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
     ]
 
 
+def _outcomes(middles: Array, margins: Array, tolerance: float) -> Any:
+    bounds = zip((middles - margins).tolist(), (middles + margins).tolist(), strict=True)
+    return np.array([outcome_of(low, high, tolerance) for low, high in bounds])
+
+
 def _gate(run_pairs: pairs.Pairs, middles: Array, margins: Array) -> list[Figures]:
     """Count the gate's outcomes at each true change. Each pair counts in both directions."""
     values, true = (np.concatenate([column, -column]) for column in (middles, run_pairs.true))
     is_near, rows = np.tile(run_pairs.disagreement <= NEAR_COPIES, 2), []
     for tolerance in TOLERANCES:
-        judged, changes = outcomes(values, np.tile(margins, 2), tolerance), np.digitize(true / tolerance, CHANGES[1:-1])
+        judged, changes = (
+            _outcomes(values, np.tile(margins, 2), tolerance),
+            np.digitize(true / tolerance, CHANGES[1:-1]),
+        )
         for change in np.unique(changes).tolist():
             for kind, in_cell in (("all", changes == change), ("near-copies", (changes == change) & is_near)):
                 counts = {name: int((judged[in_cell] == name).sum()) for name in ("within", "undecided", "worse")}
@@ -78,7 +86,7 @@ def _false_passes(run_pairs: pairs.Pairs, middles: Array, margins: Array, full: 
     rows = []
     for tolerance in FALSE_PASS_TOLERANCES:
         is_just_past = (drops > tolerance) & (drops <= tolerance + JUST_PAST)
-        passed = outcomes(middles, margins, tolerance) == "within"
+        passed = _outcomes(middles, margins, tolerance) == "within"
         for name, (edges, bands) in groupings.items():
             for band in np.unique(bands[is_just_past]).tolist():
                 cell = is_just_past & (bands == band)

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from estimator.answers.checks import Graded
+from estimator.answers.diagnosis import UNANSWERED, Diagnosis, diagnose
+from estimator.answers.observations import facts_of
 from estimator.benchmarks import DEFAULT_SUITE, Benchmark, get_benchmark
 from estimator.benchmarks.finder import finder_of
 from estimator.benchmarks.items import Doc
 from estimator.errors import InputError
 from estimator.readers.logs.harness import FULL_ID, right_options
-from estimator.runs.diagnosis import unanswered
 from estimator.scoring.estimates import estimate
 
 logger = logging.getLogger(__name__)
@@ -52,9 +54,11 @@ def aggregate(benchmark: str | Benchmark, item_scores: Iterable[ItemScore]) -> f
         if free := [position for position in score.positions if np.isnan(scores[position])]:
             scores[free[0]] = score if score.counted is None else score.counted
             likelihoods[free[0]] = score.likelihoods
-    for fault in unanswered(likelihoods):
-        logger.warning("tinyboard, %s: %s", definition.title, fault.notice.message)
-        scores[list(fault.positions)] = np.nan
+    for code, flags in diagnose(Graded(facts_of(likelihoods), scores)).items():
+        if code in UNANSWERED:
+            fault = Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
+            logger.warning("tinyboard, %s: %s", definition.title, fault.notice.message)
+            scores[flags] = np.nan
     try:
         return estimate(scores, definition, order_known=True).value
     except InputError as error:

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from estimator.benchmarks import DEFAULT_SUITE, Benchmark, Suite
+from estimator.answers.protocol import CHAT_GENERATION
+from estimator.benchmarks import DEFAULT_SUITE, Benchmark, Suite, Task
 from estimator.benchmarks.benchmark import version_of
 from estimator.benchmarks.files import save_benchmark
 from estimator.deeper.order import order_of, tiny_ids
@@ -11,7 +12,6 @@ from estimator.errors import InputError
 from estimator.harness import TASKS
 from estimator.plain import checksum_of
 from estimator.resources import home, write_atomically
-from estimator.runs.protocol import CHAT_GENERATION
 
 GROUP, CLASSES = "tinyboard", "tinyboard_tasks.py"
 
@@ -22,14 +22,14 @@ def samples_of(suite: Suite, count: int | None = None, seed: int = 0) -> dict[st
     They are sorted, since otherwise the harness logs wrong ones.
     """
     doc_ids: dict[str, set[int]] = {}
-    for benchmark in suite:
-        for name in tiny_ids(benchmark) if count is None else order_of(benchmark, seed).ids[:count]:
+    for member in suite.members:
+        for name in tiny_ids(member) if count is None else order_of(member, seed).ids[:count]:
             task, _, doc_id = name.rpartition(":")
             doc_ids.setdefault(task, set()).add(int(doc_id))
     return {task: sorted(ids) for task, ids in sorted(doc_ids.items())}
 
 
-def arguments_for(benchmark: Benchmark) -> tuple[str, ...]:
+def arguments_for(benchmark: Task) -> tuple[str, ...]:
     """Return the arguments of `lm_eval` under which the harness's own full task follows the benchmark's protocol."""
     shots = () if benchmark.shots is None else ("--num_fewshot", str(benchmark.shots))
     return shots + (("--apply_chat_template", "--gen_kwargs", json.dumps(CHAT_GENERATION)) if benchmark.chat else ())

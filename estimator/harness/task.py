@@ -10,12 +10,12 @@ from typing import Any
 
 from lm_eval.api.task import ConfigurableTask
 
+from estimator.answers.protocol import CHAT_GENERATION
 from estimator.benchmarks import Benchmark, get_benchmark, load_benchmark
 from estimator.benchmarks.finder import rows_of_items
 from estimator.harness.aggregation import aggregate, tag
 from estimator.harness.definitions import harness_definition
 from estimator.readers.logs.harness import FULL_ID, PADDING
-from estimator.runs.protocol import CHAT_GENERATION
 
 
 @contextmanager

@@ -39,8 +39,7 @@ def _upload(
     if chosen:
         holding = [entry for entry in suites if entry.benchmarks.get(chosen.key) == chosen] or [Suite([chosen])]
         suites, chosen = list(dict.fromkeys([*holding, *suites])), holding[0].benchmarks[chosen.key]
-    any_task = not benchmark and (suite is None or bool(offered))
-    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), any_task, keep_replies))
+    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), keep_replies))
 
 
 def read(
@@ -64,8 +63,8 @@ def read(
         progress: Called with the share that is done and the current file's name.
         suite: The suite to read them as. By default each run finds its own among the built-in ones.
         seed: The seed of the order, for logs that go past the tiny items.
-        metric: For tasks without tiny items that log several metrics, the one to use: "acc", or "NAME,FILTER".
-        task: Tasks without tiny items to score. By default they are scored only if there is nothing else.
+        metric: For tasks without tiny items, the metric to use in place of their first: "acc", or "NAME,FILTER".
+        task: Tasks or groups to score by themselves, in place of all that the files hold.
         keep_replies: Whether each benchmark's `replies` are filled, with the generated text and what was graded in it.
 
     Returns:

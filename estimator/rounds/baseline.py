@@ -8,17 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from estimator.benchmarks import Benchmark
-from estimator.deeper.answers import DeeperAnswers
-from estimator.deeper.order import tiny_positions
+from estimator.answers import protocol
+from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.benchmarks import Benchmark, Task
+from estimator.deeper.order import tiny_ids
 from estimator.errors import InputError
-from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
-from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
-from estimator.runs import Answers, Run, identity, protocol
+from estimator.runs import Run, identity
 from estimator.runs.scorecard import Scorecard
 
 _REMEDY = "Give the flags that it was made with, or make a new baseline with `tinyboard run`."
@@ -26,20 +25,27 @@ _REMEDY = "Give the flags that it was made with, or make a new baseline with `ti
 
 def reach_of(answers: Answers, seed: int) -> int:
     """Return how far along the order of `seed` stored answers go."""
-    benchmark, deeper = answers.definition, answers.deeper
-    is_usable = deeper and (deeper.seed == seed or len(deeper.scores) == benchmark.size)
-    return max(len(deeper.scores) if deeper and is_usable else 0, first_count(benchmark) if benchmark.items else 0)
+    tiny_count = len(set(tiny_ids(answers.definition)))
+    count = tiny_count + answers.random_count
+    return count if answers.seed == seed or count == answers.definition.size else tiny_count
 
 
-def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Benchmark, model: Model) -> bool | None:
+def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Task, model: Model) -> bool | None:
     """Return whether a plain log's first prompt is other than the candidate's would be; None if there is no log."""
     for name in benchmark.full_tasks:
-        for task in (questions.tasks[name].task_name, benchmark.tiny_task(name)):
+        for task in (
+            questions.tasks[name].task_name,
+            benchmark.tiny_task(name) if isinstance(benchmark, Benchmark) else name,
+        ):
             for file in sorted(path.rglob(f"samples_{task}_2*.jsonl"))[-1:]:
                 with file.open("rb") as lines:
                     sample = harness.sample(1, json.loads(lines.readline()))
                 doc_id = sample.doc_id or 0
-                if task == benchmark.task and benchmark.items and harness.FULL_ID not in (sample.doc or {}):
+                if (
+                    isinstance(benchmark, Benchmark)
+                    and task == benchmark.task
+                    and harness.FULL_ID not in (sample.doc or {})
+                ):
                     item = benchmark.items[doc_id]  # the harness's tiny tasks count their own rows
                     name, doc_id = item.task, item.full_id or 0
                 prompt = questions.requests(name, [doc_id], getattr(model.lm, "apply_chat_template", None))[0][0]
@@ -75,8 +81,7 @@ def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: b
     """Refuse a stored baseline against which no candidate could pass."""
     card = Scorecard(baseline)
     for key in keys:
-        set_aside = {"format"} if flexible and key in card.flexible else set()
-        if codes := [code for code in card.broken.get(key, ()) if code not in set_aside]:
+        if codes := card.flexible[key].broken if flexible and key in card.flexible else card.broken.get(key):
             raise InputError(
                 f"{path}: the baseline's {card.titles[key]} is broken ({', '.join(codes)}), so no candidate can pass. "
                 "`tinyboard score` says how to mend it."
@@ -94,10 +99,9 @@ def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -
             )
         if answers.definition != benchmark:
             raise InputError(f"{where} is of another suite, metric or size. {_REMEDY}")
-        deeper = answers.deeper
-        if deeper and len(deeper.scores) < benchmark.size and deeper.seed != seed:
-            raise InputError(f"{where} follows the order of seed {deeper.seed}, not {seed}. {_REMEDY}")
-        if deeper and deeper.ignored and not answers.prompt_checksum:
+        if answers.random_count and reach_of(answers, seed) < reach_of(answers, answers.seed):
+            raise InputError(f"{where} follows the order of seed {answers.seed}, not {seed}. {_REMEDY}")
+        if answers.ignored and not answers.prompt_checksum:
             raise InputError(f"{where} has items that do not follow the order of seed {seed}. {_REMEDY}")
         if difference := _asked_otherwise(baseline, answers, questions):
             raise InputError(f"{where} was asked with {difference}. {_REMEDY}")
@@ -125,29 +129,27 @@ class Extension(ModelRun):
         self._stored = stored
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
 
-    def has(self, benchmark: Benchmark, position: int, name: str) -> bool:
+    def has(self, benchmark: Task, position: int, name: str) -> bool:
         return position < self._stored_counts[benchmark.key] or super().has(benchmark, position, name)
 
-    def _later_scores(self, benchmark: Benchmark, filters: tuple[str, ...]) -> list[float]:
+    def _later_scores(self, benchmark: Task, filters: tuple[str, ...]) -> list[float]:
         ids = self.ids(benchmark)[self._stored_counts[benchmark.key] : self.reach(benchmark)]
         keys = [(benchmark.full_metric, name) for name in filters or ["none"]]
         items = filter(None, map(self.item, ids))
         return [next((float(item.scores[key]) for key in keys if key in item.scores), np.nan) for item in items]
 
     def _extended(self, answers: Answers) -> Answers:
-        benchmark, deeper = answers.definition, answers.deeper
-        if not (later := self._later_scores(benchmark, benchmark.filters)):
+        task = answers.definition
+        if not (later := self._later_scores(task, task.filters)):
             return answers
-        earlier: tuple[Array, Array | None]
-        if deeper and len(deeper.scores) >= self._stored_counts[benchmark.key]:
-            earlier = deeper.scores, deeper.flexible
-        else:
-            positions = tiny_positions(benchmark)
-            earlier = answers.scores[positions], None if answers.flexible is None else answers.flexible[positions]
-        flexible = None
-        if benchmark.aside_filter and earlier[1] is not None:
-            flexible = np.append(earlier[1], self._later_scores(benchmark, (benchmark.aside_filter,)))
-        return replace(answers, deeper=DeeperAnswers(np.append(earlier[0], later), self.seed, flexible=flexible))
+        earlier = answers.tiny_count + answers.random_count
+        columns = {**answers.columns, "scores": np.append(answers.by_item()[:earlier], later)}
+        if task.aside_filter and len(answers.columns.get("flexible", ())) >= earlier:
+            columns["flexible"] = np.append(
+                answers.by_item("flexible")[:earlier], self._later_scores(task, (task.aside_filter,))
+            )
+        unknown = {"question_marks": None, "random_questions": (), "extra_places": NO_POSITIONS, "unplaced": 0}
+        return replace(answers, columns=columns, seed=self.seed, **unknown)  # type: ignore[arg-type]
 
     def run(self) -> Run:
         asked = (self._stored.benchmarks[benchmark.key] for benchmark in self.questions.benchmarks)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from estimator.answers import protocol
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.rounds.folder import Folder
 from estimator.rounds.model import LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, Model, Say
 from estimator.rounds.questions import Questions
-from estimator.runs import protocol
 
 # A limit that is fitted to a window is a multiple of this.
 LIMIT_STEP = 64

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from estimator.answers.replies import LIMIT_REASONS
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.readers.files import filenames
 from estimator.readers.logs import run_note
 from estimator.resources import write_atomically
-from estimator.runs.replies import LIMIT_REASONS
 
 FORMAT = 1
 # A row with this key stands for a request that failed. It has no score, and its item is asked again.

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from estimator.benchmarks import Benchmark
+from estimator.benchmarks import Task
 from estimator.decisions.advice import advised_counts
 from estimator.decisions.decision import Decision, judge
 from estimator.decisions.pairing import MIN_RANDOM_ITEMS
 from estimator.deeper.order import has_order, order_of, tiny_ids
+from estimator.intervals import Interval
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE, Interval
+from estimator.scoring.estimates import AVERAGE
 
 # A task without tiny items starts with this many random ones.
 FIRST_RANDOM_ITEMS = 100
@@ -21,12 +22,12 @@ FIRST_RANDOM_ITEMS = 100
 GROWTH, MIN_STEP = 0.1, 25
 
 
-def ids_to_ask(benchmark: Benchmark, seed: int) -> tuple[str, ...]:
+def ids_to_ask(benchmark: Task, seed: int) -> tuple[str, ...]:
     """Return a benchmark's order or, if it has none, its tiny items."""
     return order_of(benchmark, seed).ids if has_order(benchmark) else tuple(dict.fromkeys(tiny_ids(benchmark)))
 
 
-def first_count(benchmark: Benchmark) -> int:
+def first_count(benchmark: Task) -> int:
     """Return how many items a benchmark needs before it has a score."""
     return len(set(tiny_ids(benchmark))) or min(FIRST_RANDOM_ITEMS, benchmark.size)
 
@@ -46,7 +47,7 @@ class RoundStatus:
 def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> RoundStatus:
     """Return these benchmarks' scores and faults, with none of them open."""
     broken = {key: codes for key, codes in card.broken.items() if key in keys}
-    return RoundStatus({key: card.scores[key] for key in keys if key in card.scores}, broken=broken)
+    return RoundStatus({key: card.estimates[key] for key in keys if key in card.estimates}, broken=broken)
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class Items:
 
     count: int | None = None
 
-    def first_count(self, benchmark: Benchmark) -> int:
+    def first_count(self, benchmark: Task) -> int:
         needed = first_count(benchmark)
-        return needed if benchmark.items or not self.count else min(needed, self.count)
+        return needed if benchmark.count or not self.count else min(needed, self.count)
 
     def next_count(self, count: int) -> int:
         return self.count or count
@@ -65,14 +66,14 @@ class Items:
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
         look = _look_at_scores(card, keys)
-        counts = {key: min(self.count or 0, card.suite.benchmarks[key].size) for key in look.figures}
+        counts = {key: min(self.count or 0, card.run.tasks[key].size) for key in look.figures}
         return replace(look, open=counts)
 
 
 class _Sequential:
     """A goal that looks again and again, since it does not know beforehand how many items it takes."""
 
-    def first_count(self, benchmark: Benchmark) -> int:
+    def first_count(self, benchmark: Task) -> int:
         return first_count(benchmark)
 
     def next_count(self, count: int) -> int:
@@ -90,7 +91,7 @@ class Precision(_Sequential):
         card, counts = Scorecard(candidate), {}
         look = _look_at_scores(card, keys)
         for key, score in look.figures.items():
-            benchmark, width = card.suite.benchmarks[key], score.high - score.low
+            benchmark, width = card.run.tasks[key], score.high - score.low
             if width > self.width:
                 items = card.deep[key].items if key in card.deep else benchmark.count
                 # The variance of a sample without replacement goes with 1 / items - 1 / size.
@@ -124,7 +125,7 @@ class Tolerance(_Sequential):
         # allows just one. So wherever the run can go on, only the deeper items count.
         for key in comparison.shared if gate.outcome != "worse" else ():
             if comparison.differences[key].evidence == "tiny":
-                counts.setdefault(key, first_count(comparison.sides[0][key].definition) + MIN_RANDOM_ITEMS)
+                counts.setdefault(key, first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
         return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision)
 

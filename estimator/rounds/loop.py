@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from estimator.benchmarks import Benchmark
+from estimator.benchmarks import Task
 from estimator.errors import InputError
+from estimator.intervals import Interval
 from estimator.notices import Notice
 from estimator.rounds.goals import Goal, RoundStatus, Tolerance
 from estimator.rounds.model_run import ModelRun
 from estimator.runs import Run
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE, Interval
+from estimator.scoring.estimates import AVERAGE
 
 # Rounds double in size, up to what fits these limits. A round is all that a crash can lose.
 FIRST_ROUND_ITEMS, MAX_ROUND_ITEMS, ROUND_SECONDS = 8, 200, 60
@@ -20,7 +21,7 @@ FIRST_ROUND_ITEMS, MAX_ROUND_ITEMS, ROUND_SECONDS = 8, 200, 60
 
 @dataclass(frozen=True)
 class Progress:
-    benchmark: Benchmark
+    benchmark: Task
     items: int
     figure: Interval | Difference | None
     """The latest score or difference."""
@@ -86,17 +87,17 @@ class Rounds:
         self._scored: list[str] = []
         """The benchmarks that have had their first items."""
 
-    def _reach(self, benchmark: Benchmark) -> int:
+    def _reach(self, benchmark: Task) -> int:
         return min(side.reach(benchmark) for side in self._sides)
 
-    def _has_retries(self, benchmark: Benchmark) -> bool:
+    def _has_retries(self, benchmark: Task) -> bool:
         return any(side.to_ask_again(benchmark) for side in self._sides)
 
-    def _is_scored(self, benchmark: Benchmark) -> bool:
+    def _is_scored(self, benchmark: Task) -> bool:
         has_first = self._counts[benchmark.key] >= self._first[benchmark.key]
         return benchmark.key in self._scored or (has_first and not self._has_retries(benchmark))
 
-    def _look_again(self, changed: Sequence[Benchmark]) -> list[tuple[str, Notice]]:
+    def _look_again(self, changed: Sequence[Task]) -> list[tuple[str, Notice]]:
         """Look again after these benchmarks got answers. Return the faults of those that have no score yet."""
         self._scored = [benchmark.key for benchmark in self._benchmarks if self._is_scored(benchmark)]
         if any(benchmark.key in self._scored for benchmark in changed):
@@ -120,7 +121,7 @@ class Rounds:
             return self._first[key]
         return min(self._goal.next_count(count), self._limits[key]) if key in self._look.open else count
 
-    def _next_benchmark(self) -> Benchmark | None:
+    def _next_benchmark(self) -> Task | None:
         """Return the first benchmark without a score, or else the open one with the fewest random items."""
         waiting = [
             b for b in self._benchmarks if self._wanted_count(b.key) > self._counts[b.key] or self._has_retries(b)
@@ -134,7 +135,7 @@ class Rounds:
             return max(FIRST_ROUND_ITEMS, in_flight)
         return max(min(2 * pace.round_items, int(ROUND_SECONDS / pace.seconds_per_item), MAX_ROUND_ITEMS), in_flight)
 
-    def _report(self, benchmark: Benchmark, items: int, is_saved: bool) -> None:
+    def _report(self, benchmark: Task, items: int, is_saved: bool) -> None:
         known = [pace.seconds_per_item for pace in self._paces.values() if pace.seconds_per_item]
         seconds = 0.0
         for key, pace in self._paces.items() if known else ():
@@ -145,7 +146,7 @@ class Rounds:
         figure = self._look.figures.get(AVERAGE if is_average else benchmark.key)
         self._show(Progress(benchmark, items, figure, is_average, seconds if known else None, is_saved))
 
-    def _ask(self, benchmark: Benchmark) -> None:
+    def _ask(self, benchmark: Task) -> None:
         pace, start, started = self._paces[benchmark.key], self._counts[benchmark.key], time.monotonic()
         pace.round_items = self._round_items(pace)
         end = max(min(self._wanted_count(benchmark.key), start + pace.round_items), start)

@@ -11,11 +11,12 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.api.registry import get_model
 
+from estimator.answers import reasoning
 from estimator.errors import InputError, ModelError
 from estimator.notices import one_line
 from estimator.rounds.quiet import quietly
 from estimator.rounds.server import OPENAI_ADDRESS, OPENAI_VARIABLE, key_for, without_keys
-from estimator.runs import identity, reasoning
+from estimator.runs import identity
 
 Say = Callable[[str], object]
 PROBE_QUESTION = "What is 2 + 3? Answer with the number."

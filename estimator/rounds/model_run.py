@@ -14,7 +14,10 @@ from lm_eval.loggers.evaluation_tracker import GeneralConfigTracker
 from lm_eval.loggers.utils import add_tokenizer_info
 from lm_eval.utils import handle_non_serializable, sanitize_list
 
-from estimator.benchmarks import Benchmark
+from estimator.answers import diagnosis, protocol, replies
+from estimator.answers.checks import Graded
+from estimator.answers.observations import Observer
+from estimator.benchmarks import Task
 from estimator.errors import InputError, ModelError
 from estimator.notices import first_few
 from estimator.readers import read
@@ -25,8 +28,7 @@ from estimator.rounds.goals import ids_to_ask
 from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
 from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
-from estimator.runs import Run, diagnosis, replies
-from estimator.runs.observations import Observer
+from estimator.runs import Run
 
 # In one run of the command, an item is in at most this many rounds.
 MAX_ASKS = 3
@@ -51,9 +53,10 @@ def _as_logged(sample: dict[str, Any]) -> Row:
 
 
 def _with_receipt(row: Row, receipt: Receipt) -> Row:
-    error = receipt.error
-    if not error and harness.is_failed_request(row) and replies.describe(harness.exchange(row), "", False).is_error:
-        error = "the reply is an error message"
+    error, exchange = receipt.error, harness.exchange(row)
+    if not error and exchange.reply and len(exchange.reply) <= replies.MAX_ERROR_LENGTH:
+        reply, _ = replies.describe(exchange, "", False)
+        error = "the reply is an error message" if reply.is_error or reply.mentions_error else None
     if error:
         message = f"ERROR: {error}"
         return (
@@ -97,33 +100,33 @@ class ModelRun:
         task, _, doc_id = name.rpartition(":")
         return self.folder.items.get(self._log_name(task), {}).get(int(doc_id))
 
-    def ids(self, benchmark: Benchmark) -> tuple[str, ...]:
+    def ids(self, benchmark: Task) -> tuple[str, ...]:
         return ids_to_ask(benchmark, self.seed)
 
-    def has(self, benchmark: Benchmark, position: int, name: str) -> bool:
+    def has(self, benchmark: Task, position: int, name: str) -> bool:
         return self.item(name) is not None
 
-    def reach(self, benchmark: Benchmark) -> int:
+    def reach(self, benchmark: Task) -> int:
         """Return how far along the order every item has been asked."""
         ids = self.ids(benchmark)
         return next((at for at, name in enumerate(ids) if not self.has(benchmark, at, name)), len(ids))
 
-    def failed(self, benchmark: Benchmark) -> dict[str, str]:
+    def failed(self, benchmark: Task) -> dict[str, str]:
         """Return by id why each unanswered item failed."""
         logs = {name: self.folder.items.get(self._log_name(name), {}) for name in benchmark.full_tasks}
         return {f"{name}:{at}": item.error for name, log in logs.items() for at, item in log.items() if item.error}
 
-    def to_ask_again(self, benchmark: Benchmark) -> list[str]:
+    def to_ask_again(self, benchmark: Task) -> list[str]:
         """Return the failed items that get another chance, with those that had the fewest first."""
         return sorted(
             (name for name in self.failed(benchmark) if self._asks[name] < MAX_ASKS), key=self._asks.__getitem__
         )
 
-    def to_ask(self, benchmark: Benchmark, count: int) -> list[str]:
+    def to_ask(self, benchmark: Task, count: int) -> list[str]:
         """Return the items among the order's first `count` that were never asked."""
         return [name for at, name in enumerate(self.ids(benchmark)[:count]) if not self.has(benchmark, at, name)]
 
-    def ask(self, benchmark: Benchmark, ids: Sequence[str]) -> None:
+    def ask(self, benchmark: Task, ids: Sequence[str]) -> None:
         """Ask one round, and save its answers. Raises ModelError, after saving, if the model cannot go on."""
         places = {name: (task, int(doc_id)) for name in ids for task, _, doc_id in [name.rpartition(":")]}
         doc_ids: dict[str, list[int]] = {}
@@ -154,10 +157,10 @@ class ModelRun:
             cause = Counter(given_up).most_common(1)[0][0]
             raise ModelError(f"{len(given_up)} items of {benchmark.title} fail however often they are asked ({cause}).")
 
-    def _item(self, benchmark: Benchmark, output: dict[str, Any], task: str, asked: list[int], doc_id: int) -> Item:
+    def _item(self, benchmark: Task, output: dict[str, Any], task: str, asked: list[int], doc_id: int) -> Item:
         task = self._log_name(task)
         receipt = self.model.receipts.get((task, asked.index(doc_id)), Receipt())
-        metric = None if benchmark.items else ",".join([benchmark.metric, *(benchmark.filters or ["none"])])
+        metric = None if benchmark.count else ",".join([benchmark.full_metric, *(benchmark.filters or ["none"])])
         note = {run_note.KEY: run_note.RunNote(self.seed, self.questions.checksums[benchmark.key], metric)._asdict()}
         samples = (sample for sample in output["samples"][task] if sample["doc_id"] == doc_id)
         return Item.of([_with_receipt(_as_logged(sample), receipt) | note for sample in samples])
@@ -181,6 +184,12 @@ class ModelRun:
         for task in (task for task in questions.tasks.values() if task.task_name in names):
             results["results"][task.task_name] = {"alias": task.task_name} | self._figures(task)
             results["n-samples"][task.task_name]["effective"] = len(self.folder.items[task.task_name])
+        groups = [task for task in questions.benchmarks if task.parts and not task.count]
+        for name, size in (pair for group in groups for pair in group.parts.items()):
+            results["n-samples"][name] = {"original": size, "effective": len(self.folder.items.get(name, ()))}
+        results["group_subtasks"] = self.folder.results.get("group_subtasks", {}) | {
+            group.full_task: list(group.parts) for group in groups
+        }
         tracker = GeneralConfigTracker()
         with quietly():
             template = model.lm.chat_template(True) if questions.is_chat else None
@@ -194,6 +203,8 @@ class ModelRun:
             "settings": questions.settings | {"--seed": self.seed},
             "tasks": list(dict.fromkeys([*self.folder.record.get("tasks", ()), *questions.names])),
             "prompts": self.folder.record.get("prompts", {}) | questions.checksums,
+            "mean_of_subtasks": self.folder.record.get("mean_of_subtasks", {})
+            | {group.full_task: group.mean_of_parts for group in groups},
             "flags": self.flags,
         }
         results |= {"config": config | {"gen_kwargs": questions.gen_kwargs, **DEFAULT_SEEDS}, "date": time.time()}
@@ -209,18 +220,22 @@ class ModelRun:
             self._run = runs[0]
         return self._run
 
-    def early_faults(self, benchmark: Benchmark, count: int) -> list[diagnosis.Diagnosis]:
+    def early_faults(self, benchmark: Task, count: int) -> list[diagnosis.Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
-        seen, scores = [], np.full(count, np.nan)
+        observer, positions = Observer(), []
         for at, name in enumerate(self.ids(benchmark)[:count]):
-            item = self.item(name)
-            rows = item.rows if item and not item.error else []
-            row = next((row for row in rows if row["filter"] in benchmark.filters or not benchmark.filters), None)
-            seen.append(Observer().observe(harness.sample(at, row), row["doc"], benchmark) if row else None)
-            scores[at] = 0 if row else np.nan  # as for a weak model, which is given the most slack
-        faults = diagnosis.unanswered([entry.likelihoods if entry else () for entry in seen])
-        faults += diagnosis.suspicious(seen, scores, None, has_other_items=True)
-        has_finish_reasons = all(reply.hit_limit is not None for reply in diagnosis.replies_of(seen).values())
-        return [
-            fault for fault in faults if fault.code in _EARLY_CODES or (fault.code == "cut_off" and has_finish_reasons)
-        ]
+            rows = item.rows if (item := self.item(name)) and not item.error else []
+            if row := next((row for row in rows if row["filter"] in benchmark.filters or not benchmark.filters), None):
+                observer.add(harness.sample(at, row))
+                positions.append(at)
+        observer.end_block()
+        # Scores of 0, as for a weak model, which is given the most slack.
+        run = Graded(
+            observer.facts(),
+            np.zeros(len(positions)),
+            total=count,
+            wants_short_replies=not protocol.standard_limit(benchmark),
+        )
+        codes = (*_EARLY_CODES, "cut_off") if (run["has_finish_reason"] == run["has_reply"]).all() else _EARLY_CODES
+        faults = ((code, flags) for code, flags in diagnosis.diagnose(run).items() if code in codes)
+        return [diagnosis.Diagnosis(code, tuple(np.compress(flags, positions).tolist())) for code, flags in faults]

@@ -3,7 +3,7 @@
 import difflib
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,19 +15,20 @@ from lm_eval.api.samplers import FirstNSampler
 from lm_eval.evaluator import evaluate
 from lm_eval.tasks import TaskManager
 
-from estimator.benchmarks import Benchmark, Suite
-from estimator.benchmarks.benchmark import uncalibrated
+from estimator.answers import protocol
+from estimator.benchmarks import Benchmark, Suite, Task
 from estimator.benchmarks.finder import positions_of
+from estimator.benchmarks.task import plain_task, task_key
 from estimator.deeper.order import MAX_SIZE, has_order
 from estimator.errors import InputError, ModelError
 from estimator.harness.task import repeatable_grading
 from estimator.notices import excerpt, first_few
 from estimator.plain import checksum_of
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
+from estimator.readers.logs.metrics import Metric, chosen_metric
 from estimator.rounds.choosing import Choice
 from estimator.rounds.model import Model, error_line
 from estimator.rounds.quiet import quietly
-from estimator.runs import protocol
 
 # Fewer than for most text, so that a prompt's length is overestimated.
 BYTES_PER_TOKEN = 3
@@ -73,24 +74,15 @@ def _make_repeatable(task: Any) -> int:
     return len(docs)
 
 
-def _metric_of(name: str, task: Any, wanted: Sequence[str]) -> tuple[str, str]:
-    """Return the metric and filter to score a task by: one that the user named, or else its first plain mean."""
-    directions = task.higher_is_better()
-    means = [
-        metric
-        for metric, function in task.aggregation().items()
-        if getattr(function, "__name__", "") in ("mean", "nanmean") and directions.get(metric) is not False
-    ]
-    usable = [(metric, ensemble.name) for metric in means for ensemble in task._filters]
-    if not usable:
-        raise InputError(
-            f"{name}: a sample of items can estimate only a mean of per-item scores, with higher as better, and the "
-            f"task has none ({', '.join(task.aggregation())}). Choose another task."
-        )
-    named = [pair for pair in usable if {pair[0], ",".join(pair)} & {*wanted}]
-    if wanted and not named:
-        raise InputError(f"{name} has no such metric. Give --metric one of: {'; '.join(map(','.join, usable))}.")
-    return (named or usable)[0]
+def _objections(task: Any) -> dict[Metric, str | None]:
+    """Return a harness task's metrics, each with why a sample of items cannot estimate it."""
+    directions, objections = task.higher_is_better(), dict[Metric, str | None]()
+    for name, function in task.aggregation().items():
+        objection = "lower is better on it" if directions.get(name) is False else None
+        if getattr(function, "__name__", "") not in ("mean", "nanmean"):
+            objection = "it is not a mean of per-item scores"
+        objections |= {Metric(name, None if each.name == "none" else each.name): objection for each in task._filters}
+    return objections
 
 
 def _check_ifeval_data() -> None:
@@ -126,7 +118,15 @@ def _harness_names(choice: Choice) -> dict[str, str]:
 class Questions:
     """The tasks of a run. A baseline and a candidate share them, and so get the same prompts."""
 
-    def __init__(self, choice: Choice, prompting: Prompting, metrics: Sequence[str], metadata: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        choice: Choice,
+        prompting: Prompting,
+        metrics: Sequence[str],
+        metadata: dict[str, Any],
+        apart: Collection[str] = (),
+    ) -> None:
+        """Load the tasks. `apart` are the keys of tasks that earlier answers hold by themselves, and not in a group."""
         if prompting.include_path and not prompting.include_path.is_dir():
             raise InputError(f"{prompting.include_path}: no such folder. Correct --include_path.")
         self.prompting, self.is_chat = prompting, prompting.apply_chat_template
@@ -134,11 +134,11 @@ class Questions:
         """What --tasks would name."""
         names = _harness_names(choice)
         loaded = self._load(list(names.values()) or list(choice.tasks), metadata)
-        self.tasks: dict[str, Any] = {task: loaded[name] for task, name in names.items()} or loaded
+        self.tasks: dict[str, Any] = {task: loaded["tasks"][name] for task, name in names.items()} or loaded["tasks"]
         """By the name that ids have."""
         with quietly():
             self.sizes = {name: _make_repeatable(task) for name, task in self.tasks.items()}
-        self.benchmarks = choice.benchmarks or tuple(self._by_itself(name, metrics) for name in sorted(self.tasks))
+        self.benchmarks: tuple[Task, ...] = choice.benchmarks or self._plain_tasks(loaded["groups"], metrics, apart)
         self.suite = choice.suite or Suite(self.benchmarks)
         self.is_calibrated = bool(choice.suite)
         self.is_chat |= any(benchmark.chat for benchmark in self.benchmarks)
@@ -160,21 +160,53 @@ class Questions:
             np.random.seed(DEFAULT_SEEDS["numpy_seed"])
             try:
                 matched = [match for name in names for match in manager.match_tasks([name]) or [name]]
-                tasks: dict[str, Any] = manager.load(list(dict.fromkeys(matched)))["tasks"]
+                loaded: dict[str, Any] = manager.load(list(dict.fromkeys(matched)))
             except Exception as error:
                 raise InputError(
                     f"The harness could not load {first_few(names, 3)} ({error_line(error)}). Check the connection "
                     "to the Hub, and install any package that the task needs."
                 ) from error
-        if any("ifeval" in name for name in tasks):
+        if any("ifeval" in name for name in loaded["tasks"]):
             _check_ifeval_data()
-        return tasks
+        return loaded
 
-    def _by_itself(self, name: str, metrics: Sequence[str]) -> Benchmark:
-        if not 0 < self.sizes[name] <= MAX_SIZE:
-            raise InputError(f"{name} has {self.sizes[name]:,} items. Choose a task with 1 to {MAX_SIZE:,}.")
-        metric, filter_name = _metric_of(name, self.tasks[name], metrics)
-        return uncalibrated(name, self.sizes[name], metric, None if filter_name == "none" else filter_name)
+    def _plain_task(
+        self, name: str, subtasks: Sequence[str], metrics: Sequence[str], mean_of_parts: bool = False
+    ) -> Task:
+        sizes = {task: self.sizes[task] for task in subtasks}
+        if not (min(sizes.values()) > 0 and sum(sizes.values()) <= MAX_SIZE):
+            raise InputError(f"{name} has {sum(sizes.values()):,} items. Choose a task with 1 to {MAX_SIZE:,}.")
+        each = [_objections(self.tasks[task]) for task in subtasks]
+        shared = {
+            metric: next(filter(None, (of.get(metric, "a subtask lacks it") for of in each)), None)
+            for metric in each[0]
+        }
+        return plain_task(name, sizes, *chosen_metric(shared, metrics, name), mean_of_parts=mean_of_parts)
+
+    def _plain_tasks(
+        self, groups: Mapping[str, Any], metrics: Sequence[str], apart: Collection[str]
+    ) -> tuple[Task, ...]:
+        """Return each group that has a score as one task, unless a subtask is `apart`, and the others as they are."""
+        tasks, waiting = [], set(self.tasks)
+        for name, group in sorted(groups.items(), key=lambda pair: -len(pair[1].get_all_tasks())):
+            subtasks = [task.task_name for task in group.get_all_tasks()]
+            if (
+                group.has_aggregation
+                and waiting >= {*subtasks}
+                and not any(task_key(task) in apart for task in subtasks)
+            ):
+                aggregated = group.aggregate_metric_list
+                tasks.append(
+                    self._plain_task(
+                        name,
+                        subtasks,
+                        metrics or [entry.metric for entry in aggregated],
+                        not aggregated[0].weight_by_size,
+                    )
+                )
+                waiting -= {*subtasks}
+        tasks += [self._plain_task(name, [name], metrics) for name in waiting]
+        return tuple(sorted(tasks, key=lambda task: task.key))
 
     def _has_known_rows(self, name: str, benchmark: Benchmark) -> bool:
         rows = [item.full_id or 0 for item in benchmark.items if item.task == name]
@@ -185,9 +217,9 @@ class Questions:
         recognised = sum(bool(positions_of(doc, benchmark)) for doc in docs)
         return not benchmark.items[0].question or recognised >= len(rows) / 2
 
-    def _set_up(self, name: str, benchmark: Benchmark) -> None:
+    def _set_up(self, name: str, benchmark: Task) -> None:
         task = self.tasks[name]
-        if benchmark.items and not self._has_known_rows(name, benchmark):
+        if isinstance(benchmark, Benchmark) and not self._has_known_rows(name, benchmark):
             raise InputError(
                 f"{name}: its {self.sizes[name]:,} rows are not those that {benchmark.title} was made from, so the "
                 "items cannot be found by doc_id. Use the dataset's usual version, or give the task another name."
@@ -224,10 +256,10 @@ class Questions:
                 settings.pop(name, None)
             settings["max_gen_toks"] = limit
 
-    def shots(self, benchmark: Benchmark) -> int:
+    def shots(self, benchmark: Task) -> int:
         return self.tasks[next(iter(benchmark.full_tasks))].config.num_fewshot
 
-    def draws_examples(self, benchmark: Benchmark) -> bool:
+    def draws_examples(self, benchmark: Task) -> bool:
         """Return whether an item's few-shot examples are drawn at random."""
         tasks = (self.tasks[name] for name in benchmark.full_tasks)
         return any(t.config.num_fewshot and not isinstance(getattr(t, "sampler", None), FirstNSampler) for t in tasks)

@@ -9,6 +9,7 @@ from typing import Any
 
 from lm_eval.utils import simple_parse_args_string
 
+from estimator.answers import protocol
 from estimator.benchmarks.builtin import DEFAULT_SUITE, SUITES
 from estimator.deeper.order import check_seed
 from estimator.errors import InputError
@@ -23,7 +24,7 @@ from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Prompting, Questions
 from estimator.rounds.served import BACKENDS, ServedModel
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
-from estimator.runs import Run, identity, protocol
+from estimator.runs import Run, identity
 
 
 def pairs_in(text: str, flag: str) -> dict[str, Any]:
@@ -115,18 +116,14 @@ def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions,
 
 
 def _read_baseline(path: Path, request: Request, questions: Questions | None = None) -> Run:
-    suite, tasks = None, []
+    suite = questions.suite if questions and questions.is_calibrated and questions.suite.key not in SUITES else None
+    runs = []
     if questions and not questions.is_calibrated:
-        tasks = list(questions.tasks)
-    elif questions and questions.suite.key not in SUITES:
-        suite = questions.suite
-    try:
-        runs = read(path, suite=suite, seed=request.seed, metric=request.metrics)
-    except InputError:
-        if not tasks:
-            raise
-        # Plain logs may hold other tasks too, which cannot be scored.
-        runs = read(path, seed=request.seed, metric=request.metrics, task=tasks)
+        with suppress(InputError):  # plain logs may hold other tasks too, and be read as a benchmark unless named
+            runs = read(
+                path, seed=request.seed, metric=request.metrics, task=[task.full_task for task in questions.benchmarks]
+            )
+    runs = runs or read(path, suite=suite, seed=request.seed, metric=request.metrics)
     if len(runs) > 1:
         raise InputError(f"{path}: it holds {len(runs)} runs. Give the files of one as the baseline.")
     return runs[0]
@@ -145,7 +142,7 @@ def _choice(request: Request, prefer_chat: bool) -> Choice:
     if _is_new(request.baseline) and request.baseline_model:
         return choose_suite((), prefer_chat)
     baseline = _read_baseline(request.baseline, request)
-    benchmarks = [b for b in baseline.suite if b.key in baseline.benchmarks or b.key in baseline.left_out]
+    benchmarks = [b for b in baseline.tasks.values() if b.key in baseline.benchmarks or b.key in baseline.left_out]
     return choose_tasks([benchmark.full_task for benchmark in benchmarks], baseline.suite.key == "chat")
 
 
@@ -167,7 +164,7 @@ def _check_count(flag: str, given: int | None, title: str, needed: dict[str, int
 
 def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, int]:
     """Return the most items that each benchmark may get."""
-    calibrated = [benchmark for benchmark in questions.benchmarks if benchmark.items]
+    calibrated = [benchmark for benchmark in questions.benchmarks if benchmark.count]
     needed = {benchmark.title: first_count(benchmark) for benchmark in calibrated}
     count = request.goal.count if isinstance(request.goal, Items) else None
     if needed:
@@ -206,6 +203,17 @@ def _models_by_folder(request: Request) -> tuple[dict[Path, ModelFlags], Path | 
     return {_extension_folder(baseline): baseline_model, out: request.model}, baseline
 
 
+def _earlier_keys(request: Request) -> set[str]:
+    """Return the keys of the tasks that the run's folder and its baseline already have answers to."""
+    keys = {
+        key for path in (request.out, request.baseline) if path for key in (record_in(path) or {}).get("prompts", ())
+    }
+    if request.baseline and request.baseline.is_file() and request.tasks:
+        with suppress(InputError):
+            keys.update(_read_baseline(request.baseline, request).benchmarks)
+    return keys
+
+
 def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Questions:
     """Load the tasks. They go through a chat template wherever the candidate can only be asked that way."""
     candidate = served[request.out]
@@ -215,7 +223,9 @@ def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Ques
     if choice.suite is DEFAULT_SUITE and not all(benchmark.filters for benchmark in choice.benchmarks):
         for model in filter(None, served.values()):
             model.check_likelihoods()  # before the datasets are downloaded
-    questions = Questions(choice, request.prompting, request.metrics, without_secrets(request.model.arguments))
+    questions = Questions(
+        choice, request.prompting, request.metrics, without_secrets(request.model.arguments), _earlier_keys(request)
+    )
     is_for_base_models = all(benchmark.chat is False for benchmark in questions.benchmarks)
     takes_text_route = candidate and (questions.needs_likelihoods or is_for_base_models)
     questions.is_chat |= is_endpoint and not takes_text_route

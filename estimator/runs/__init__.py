@@ -1,7 +1,6 @@
-"""A run, who made it, under which protocol, and what went wrong in it."""
+"""A run: who made it, its answers by task, its figures, and its form in JSON."""
 
-from estimator.runs.answers import Answers, Evidence, Protocol
 from estimator.runs.identity import Details, Identity
 from estimator.runs.run import Run
 
-__all__ = ["Answers", "Details", "Evidence", "Identity", "Protocol", "Run"]
+__all__ = ["Details", "Identity", "Run"]

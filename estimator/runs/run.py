@@ -1,23 +1,24 @@
-"""A run: one model's item scores on a suite's benchmarks, and what is known of how they were made."""
+"""A run: one model's item scores on any tasks, and what is known of how they were made."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from estimator.benchmarks import DEFAULT_SUITE, AnyCalibration, Suite, home_suite
+from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.answers.diagnosis import Diagnosis
+from estimator.benchmarks import DEFAULT_SUITE, AnyCalibration, Benchmark, Suite, Task, home_suite
 from estimator.notices import Notice
-from estimator.runs.answers import Answers, deeper_to_dict, is_on_benchmark
-from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.identity import Details, Identity
 from estimator.scoring import personfit
-from estimator.scoring.estimates import Estimate
+from estimator.scoring.estimates import Estimate, estimate_answers
 
 UNNAMED = "Unnamed model"
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One model under one set of settings: its answers by benchmark. `read` returns these."""
+    """One model under one set of settings: its answers by task. `read` returns these."""
 
     model: str | None
     benchmarks: dict[str, Answers]
@@ -36,11 +37,25 @@ class Run:
     place: tuple[str, ...] = field(default=(), repr=False)
     """The path of one of its files, for labels. It is never stored."""
 
-    @property
+    @cached_property
     def suite(self) -> Suite:
+        """The suite that its benchmarks belong to. For a run without any, its tasks are the suite."""
         if self.read_as or not self.benchmarks:
             return self.read_as or DEFAULT_SUITE
         return home_suite(answers.definition for answers in self.benchmarks.values())
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        """The suite's tasks, answered or not, and then the run's others."""
+        return self.suite.tasks | {key: each.definition for key, each in self.benchmarks.items() if not each.tiny_count}
+
+    @property
+    def has_whole_suite(self) -> bool:
+        """Whether it has a score on each of the suite's tasks, and not just on one of the same name."""
+        is_known = bool(self.suite.benchmarks) or not self.left_out
+        return is_known and all(
+            key in self.benchmarks and self.benchmarks[key].is_on(task) for key, task in self.suite.tasks.items()
+        )
 
     @property
     def identity(self) -> Identity:
@@ -64,61 +79,37 @@ class Run:
         return self.name
 
     def estimates(self, calibration: AnyCalibration | None = None) -> dict[str, Estimate]:
-        """Estimate each benchmark's full score. The keys are in the suite's order."""
-        keys = [key for key in self.suite.benchmarks if key in self.benchmarks]
-        return {key: self.benchmarks[key].estimate(calibration) for key in keys}
+        """Estimate each task's full score from all its items that count. The suite's tasks come first."""
+        return {
+            key: estimate_answers(self.benchmarks[key], calibration) for key in self.tasks if key in self.benchmarks
+        }
 
     def with_answers(self, *changed: Answers) -> "Run":
         """Return a copy with these answers added, or in place of those on the same benchmark."""
         return replace(self, benchmarks=self.benchmarks | {answers.benchmark: answers for answers in changed})
 
     def within(self, suite: Suite) -> "Run":
-        """Return the run with just its answers to the suite's benchmarks.
-
-        Another version of a benchmark does not count.
-        """
+        """Return the run without its answers to other suites' benchmarks, or to other versions of this one's."""
         answered = ((benchmark, self.benchmarks.get(benchmark.key)) for benchmark in suite)
-        kept = {
-            benchmark.key: answers.bound_to(benchmark)
-            for benchmark, answers in answered
-            if answers and is_on_benchmark(answers, benchmark)
-        }
-        return replace(self, benchmarks=kept, read_as=suite)
+        kept = {task.key: answers.bound_to(task) for task, answers in answered if answers and answers.is_on(task)}
+        others = {key: answers for key, answers in self.benchmarks.items() if not answers.tiny_count}
+        return replace(self, benchmarks=kept | others, read_as=suite if kept or not others else None)
 
     def undo_interleave(self, processes: int, benchmarks: list[str] | None = None) -> "Run":
         """Reorder the scores of `benchmarks`, by default all. Logs with text are in order already and stay so."""
-        return self.with_answers(
-            *(
-                replace(
-                    answers,
-                    scores=personfit.undo_interleave(answers.scores, processes, answers.definition),
-                    flexible=None,
-                    logged=None,
-                    likelihoods=None,
-                    reply_marks={},
-                    deeper=None,
-                )
-                for key, answers in self.benchmarks.items()
-                if answers.evidence != "logs" and len(answers.scores) and (not benchmarks or key in benchmarks)
-            )
-        )
-
-    def facts(self) -> dict[str, Any]:
-        """Return as JSON values all that may leave an upload, apart from the answers."""
-        return {
-            "model": self.model,
-            "label": self.label,
-            "step": self.step,
-            "note": self.note,
-            **asdict(self.details),
-            "settings": [{"name": name, "value": value} for name, value in sorted(self.settings.items())],
-            "left_out": [{"benchmark": key, **diagnosis.to_dict()} for key, diagnosis in self.left_out.items()],
-        }
-
-
-def deeper_entries(run: Run) -> list[dict[str, Any]]:
-    """Return the run's deeper answers as JSON values, with an entry for each benchmark that has any."""
-    return list(filter(None, map(deeper_to_dict, run.benchmarks.values())))
+        reordered = []
+        for key, answers in self.benchmarks.items():
+            is_chosen = answers.evidence != "logs" and (not benchmarks or key in benchmarks)
+            if is_chosen and isinstance(benchmark := answers.definition, Benchmark):
+                scores = personfit.undo_interleave(answers.scores, processes, benchmark)
+                unordered: dict[str, Any] = {
+                    "likelihoods": None,
+                    "reply_marks": {},
+                    "question_marks": None,
+                    "extra_places": NO_POSITIONS,
+                }
+                reordered.append(replace(answers, columns={"scores": scores}, **unordered))
+        return self.with_answers(*reordered)
 
 
 def in_best_suite(run: Run, suites: Iterable[Suite]) -> Run:

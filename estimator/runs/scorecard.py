@@ -1,36 +1,31 @@
 """A run with all its figures. The page, the API, the command line and reports all show this."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from estimator.benchmarks import AnyCalibration, Suite
+from estimator.benchmarks import AnyCalibration, Benchmark, Suite
 from estimator.benchmarks.calibration import calibrated_suite
-from estimator.benchmarks.scores import max_missing, plain_scores
+from estimator.benchmarks.scores import plain_scores
+from estimator.intervals import DeepEstimate, Interval
 from estimator.messages import IN_LIBRARY, OptionNames
-from estimator.parameters.model import ESTIMATORS
-from estimator.runs.answers import Answers, estimate_of, with_deep
-from estimator.runs.diagnosis import BROKEN
-from estimator.runs.run import Run, deeper_entries
-from estimator.scoring.estimates import AVERAGE, DeepEstimate, Estimate, Interval, mean_of
+from estimator.runs.run import Run
+from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts
+from estimator.scoring.assessment import is_scored_as_logged
+from estimator.scoring.estimates import AVERAGE, Estimate, estimate_answers, mean_of
 from estimator.scoring.joint import pooled
 
 
-def flexible_estimate(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate | None:
-    """Return the estimate under the filter that is shown but not ranked, if the answers have it."""
-    if answers.flexible is None:
-        return None
-    tiny, deeper = estimate_of(answers, answers.flexible, calibration, order_known=True), answers.deeper
-    if deeper is None or deeper.flexible is None:
-        return tiny
-    return with_deep(tiny, Answers.of(answers.definition, tiny.scores, deeper=replace(deeper, scores=deeper.flexible)))
-
-
 def _figures(result: Estimate) -> dict[str, Any]:
-    return {**result.to_dict(), "deep": result.deep and result.deep.to_dict()}
+    sources = {"tiny": result.tiny and result.tiny.to_dict(), "deep": result.deep and result.deep.to_dict()}
+    return result.to_dict() | sources | {"raw": result.raw}
+
+
+def scored_metric(result: Estimate) -> str | None:
+    """Return the metric of the scores that an estimate was made from; None if a vector does not tell it."""
+    task, answers = result.definition, result.answers
+    is_as_logged = isinstance(task, Benchmark) and is_scored_as_logged(task) and answers.logged is not None
+    return task.metric if isinstance(task, Benchmark) and is_as_logged else answers.metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,28 +44,51 @@ class Scorecard:
         return self.run.estimates(self.calibration)
 
     @cached_property
-    def broken(self) -> dict[str, tuple[str, ...]]:
-        """The benchmarks that do not measure the model, left-out ones included, with the warning codes that say why.
-
-        A run that has any never passes a gate on them, and is never the best in a table.
-        """
-        warned = {key: {warning.code for warning in entry.warnings} for key, entry in self.estimates.items()}
-        for key, entry in self.estimates.items():
-            # A few failed requests are like any missing items. Many may well be the long, hard ones.
-            if np.isnan(entry.scores).sum() <= max_missing(len(entry.scores)):
-                warned[key].discard("failed")
-        codes = {key: {cause.code} for key, cause in self.run.left_out.items()} | warned
-        faults = {key: tuple(code for code in BROKEN if code in codes.get(key, ())) for key in self.suite.benchmarks}
-        return {key: fatal_codes for key, fatal_codes in faults.items() if fatal_codes}
+    def subtasks(self) -> dict[str, dict[str, Estimate]]:
+        """For each group, the estimates of its subtasks."""
+        parts = {key: entry.answers.subtasks for key, entry in self.estimates.items()}
+        return {
+            key: {name: estimate_answers(part) for name, part in each.items()} for key, each in parts.items() if each
+        }
 
     @cached_property
     def flexible(self) -> dict[str, Estimate]:
-        estimates = {key: flexible_estimate(self.run.benchmarks[key], self.calibration) for key in self.estimates}
-        return {key: entry for key, entry in estimates.items() if entry}
+        """The estimates under the filter that is shown but not ranked."""
+        every = (entry.answers for entry in self.estimates.values())
+        return {
+            each.benchmark: estimate_answers(each.under("flexible")) for each in every if "flexible" in each.columns
+        }
+
+    @cached_property
+    def broken(self) -> dict[str, tuple[str, ...]]:
+        """The tasks that do not measure the model, left-out ones included, with the warning codes that say why.
+
+        A run that has any never passes a gate on them, and is never the best in a table.
+        """
+        codes = {key: (cause.code,) for key, cause in self.run.left_out.items()} | {
+            key: entry.broken for key, entry in self.estimates.items()
+        }
+        return {key: codes[key] for key in self.titles if codes.get(key)}
+
+    @cached_property
+    def tiny(self) -> dict[str, Interval]:
+        """The estimates from the tiny items alone, and after them their average if there is one."""
+        tiny = {key: entry.tiny for key, entry in self.estimates.items() if entry.tiny}
+        return tiny | ({AVERAGE: mean_of(tiny, self.suite)} if tiny and self.average else {})
+
+    @cached_property
+    def deep(self) -> dict[str, DeepEstimate]:
+        """The estimates of the tasks on which the run has random items."""
+        return {key: entry.deep for key, entry in self.estimates.items() if entry.deep}
 
     @cached_property
     def average(self) -> Interval | None:
-        return mean_of(self.estimates, self.suite) if len(self.estimates) == len(self.suite) else None
+        """The mean over the suite, if the run has all of it."""
+        return (
+            mean_of({key: self.estimates[key] for key in self.suite.tasks}, self.suite)
+            if self.run.has_whole_suite
+            else None
+        )
 
     @cached_property
     def joint(self) -> dict[str, Interval]:
@@ -78,35 +96,30 @@ class Scorecard:
         return pooled(self.estimates) if self.suite.population else {}
 
     @cached_property
-    def intervals(self) -> dict[str, Interval]:
-        """The tiny items' estimates, and after them their average if there is one."""
-        return {**self.estimates, **({AVERAGE: self.average} if self.average else {})}
-
-    @cached_property
-    def deep(self) -> dict[str, DeepEstimate]:
-        """The estimates of the benchmarks on which the run went on past the tiny items."""
-        return {key: entry.deep for key, entry in self.estimates.items() if entry.deep}
-
-    @cached_property
     def scores(self) -> dict[str, Interval]:
-        """The figures to show: `intervals`, but with the deeper estimate wherever there is one."""
-        scores: dict[str, Interval] = {**self.estimates, **self.deep}
-        return scores | ({AVERAGE: mean_of(scores, self.suite)} if self.average else {})
+        """The figures to show: the suite's estimates, their average if there is one, and then any other task's."""
+        in_suite: dict[str, Interval] = {key: entry for key, entry in self.estimates.items() if key in self.suite.tasks}
+        return in_suite | ({AVERAGE: self.average} if self.average else {}) | self.estimates
 
     @cached_property
     def titles(self) -> dict[str, str]:
-        return {key: benchmark.title for key, benchmark in self.suite.benchmarks.items()} | {AVERAGE: "Average"}
+        titles = {key: task.title for key, task in self.run.tasks.items()}
+        return titles | {key: titles.get(key, key) for key in self.run.left_out} | {AVERAGE: "Average"}
 
-    def _benchmark(self, key: str, option_names: OptionNames) -> dict[str, Any]:
-        answers, result, flexible = self.run.benchmarks[key], self.estimates[key], self.flexible.get(key)
-        aside = flexible and _figures(flexible) | {"raw": flexible.raw, "scores": plain_scores(flexible.scores)}
-        facts = answers.to_dict() | {"scores": plain_scores(result.scores), "flexible": aside}
-        if answers.scores_under(self.calibration) is not answers.scores:
-            facts |= {"metric": answers.definition.metric, "logged": None}
+    def _task_to_dict(self, key: str, option_names: OptionNames) -> dict[str, Any]:
+        result, flexible = self.estimates[key], self.flexible.get(key)
+        answers, metric, stored = result.answers, scored_metric(result), answers_to_dict(result.answers)
         return {
             **_figures(result),
-            **{name: None if math.isnan(figure := getattr(result, name)) else figure for name in ESTIMATORS},
-            **facts,
+            **{name: getattr(result, name) for name in ("irt", "pirt", "gpirt")},
+            **stored,
+            **(
+                {}
+                if metric == answers.metric
+                else {"metric": metric, "logged": None, "scores": plain_scores(result.scores)}
+            ),
+            "flexible": flexible and _figures(flexible) | {"scores": stored["flexible"]},
+            "subtasks": {name: _figures(part) for name, part in self.subtasks.get(key, {}).items()},
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
             "prompt_checksum": answers.prompt_checksum,
@@ -115,12 +128,14 @@ class Scorecard:
         }
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
-        return self.run.facts() | {
+        average = self.average and self.average.to_dict()
+        return run_facts(self.run) | {
             "label": self.run.label or self.run.model,
             "suite": self.suite.key,
             "warnings": [warning.to_dict(option_names) for warning in self.run.warnings],
-            "average": self.average and self.average.to_dict(),
-            "deep_average": self.scores[AVERAGE].to_dict() if self.average and self.deep else None,
-            "benchmarks": {key: self._benchmark(key, option_names) for key in self.estimates},
+            "average": average,
+            "tiny_average": self.tiny[AVERAGE].to_dict() if AVERAGE in self.tiny else None,
+            "deep_average": average if self.deep.keys() & self.suite.tasks.keys() else None,
+            "benchmarks": {key: self._task_to_dict(key, option_names) for key in self.estimates},
             "deeper": deeper_entries(self.run),
         }

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from estimator.answers.diagnosis import Diagnosis
+from estimator.benchmarks import Task
 from estimator.notices import one_line
-from estimator.runs.diagnosis import Diagnosis
 from estimator.runs.run import Run
 
 MAX_LABEL = 80
@@ -98,14 +99,12 @@ def _are_different_models(one: Run, other: Run) -> bool:
 
 def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
     marked = list(runs)
-    for digest in {
-        answers.benchmark_digest for run in runs for answers in run.benchmarks.values() if answers.likelihoods
-    }:
+    for digest in {answers.digest for run in runs for answers in run.benchmarks.values() if answers.likelihoods}:
         comparable = [
             (at, answers, answers.likelihoods.options[:, :2])
             for at, run in enumerate(runs)
             for answers in run.benchmarks.values()
-            if answers.likelihoods and answers.benchmark_digest == digest
+            if answers.likelihoods and answers.digest == digest
         ]
         # Unanswered items are alike in any two broken runs.
         firsts = np.array([options.sum(axis=1) + 0 * answers.scores for _, answers, options in comparable])
@@ -117,6 +116,22 @@ def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
                 diagnosis = Diagnosis("identical", tuple(np.flatnonzero(same[twin]).tolist()))
                 marked[at] = marked[at].with_answers(replace(answers, diagnoses=(*answers.diagnoses, diagnosis)))
     return marked
+
+
+def _with_known_weights(runs: Sequence[Run]) -> list[Run]:
+    """Weight a group's subtasks as in another run, where a run's own results fit both ways."""
+
+    def group_of(task: Task) -> Hashable:
+        return task.key, task.full_metric, task.filters, tuple(task.parts.items())
+
+    tasks = (answers.definition for run in runs for answers in run.benchmarks.values() if not answers.tiny_count)
+    known = {group_of(task): task for task in tasks if not task.is_weighting_assumed}
+    changed = list(runs)
+    for at, run in enumerate(runs):
+        for answers in run.benchmarks.values():
+            if (own := answers.source) and own.is_weighting_assumed and (task := known.get(group_of(own))):
+                changed[at] = changed[at].with_answers(answers.bound_to(task))
+    return changed
 
 
 def seen_together(runs: Sequence[Run]) -> list[Run]:
@@ -132,4 +147,4 @@ def seen_together(runs: Sequence[Run]) -> list[Run]:
         >>> [run.label for run in seen_together([Run("lab/model", {}, step=step) for step in (500, 1000)])]
         ['step 500', 'step 1000']
     """
-    return labelled(with_identical_marked(runs))
+    return labelled(with_identical_marked(_with_known_weights(runs)))

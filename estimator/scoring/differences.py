@@ -1,22 +1,20 @@
-"""Paired differences between two runs on the same items.
+"""Paired differences between two runs on the tiny items.
 
 The interval of a difference spans two others: a margin around the difference of the estimates, which is learned from
 real pairs, and the interval of `sampling`, which rests on the flipped answers.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
 
-from estimator.benchmarks import AnyCalibration, Benchmark, Suite
-from estimator.benchmarks.calibration import calibrated
-from estimator.errors import InputError
+from estimator.benchmarks import Benchmark, Suite
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Z_95, BenchmarkModel, Predictor, Prior
-from estimator.scoring.estimates import AVERAGE, Estimate, suite_of
+from estimator.scoring.estimates import Estimate
 from estimator.scoring.sampling import SampledChange, mean_change, sampled_change
 
 # A fractional score has flipped when it moved by more than this.
@@ -41,10 +39,14 @@ class Difference:
     evidence: Literal["tiny", "deeper", "exact", "mixed"] = field(default="tiny", kw_only=True)
     """What it rests on. "mixed" is a mean over benchmarks of which only some have deeper items."""
     items: int = field(default=0, kw_only=True, compare=False)
-    """In a Comparison, the number of paired items."""
+    """The number of paired items."""
     gained_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
     """Where it rests on deeper items, the ids of all that only the second run has right."""
     lost_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+
+    @classmethod
+    def between(cls, low: float, value: float, high: float, **more: Any) -> "Difference":
+        return cls(value, (high - low) / 2, shift=(high + low) / 2 - value, **more)
 
     @property
     def low(self) -> float:
@@ -110,91 +112,25 @@ def paired_intervals(
     return learned_margin, sampled_change(first, second, values, model.predictor)
 
 
-def _both_intervals(first: Estimate, second: Estimate, benchmark: Benchmark) -> tuple[Array, SampledChange]:
-    values, margins = np.array([[[first.value, second.value]], [[first.margin, second.margin]]])
-    return paired_intervals(first.scores[None], second.scores[None], values, margins, benchmark.model)
+def _both_intervals(first: Estimate, second: Estimate) -> tuple[float, bool, Array, SampledChange]:
+    """Return the change in the tiny estimate, whether either is extrapolated, and the change's two intervals."""
+    one, other, benchmark = first.tiny, second.tiny, first.definition
+    assert one and other and isinstance(benchmark, Benchmark)
+    values, margins = np.array([[[one.value, other.value]], [[one.margin, other.margin]]])
+    intervals = paired_intervals(first.scores[None], second.scores[None], values, margins, benchmark.model)
+    return other.value - one.value, one.extrapolated or other.extrapolated, *intervals
 
 
-def _as_difference(value: float, learned_margin: Array, sampled: SampledChange) -> Difference:
-    middle, margin = spanning(np.array([value]), learned_margin, sampled)
-    return Difference(value, margin.item(), shift=middle.item() - value)
-
-
-def difference(first: Estimate, second: Estimate, calibration: AnyCalibration | None = None) -> Difference:
-    """Compare two estimates of one benchmark item by item. The more answers they share, the more error cancels.
-
-    The interval spans two others: a margin learned from real pairs of runs, and Wilson intervals on the shares of
-    answers gained and lost, joined by the method of variance estimates recovery. docs/method.md has the details.
-
-    Args:
-        first: The baseline's estimate.
-        second: The candidate's.
-        calibration: Rarely needed: the estimates know theirs.
-
-    Returns:
-        The second minus the first, with a 95% interval and the items that flipped.
-
-    Raises:
-        InputError: The estimates are of different benchmarks or calibrations.
-
-    Examples:
-        >>> change = difference(estimate([1] * 60 + [0] * 40, "gsm8k"), estimate([1] * 58 + [0] * 42, "gsm8k"))
-        >>> change.lost, change.verdict
-        ((58, 59), 'unclear')
-    """
-    if first.definition != second.definition:
-        raise InputError("Only estimates of the same benchmark under the same calibration can be compared.")
-    intervals = _both_intervals(first, second, calibrated(first.definition, calibration))
-    change = second.scores - first.scores
-    return replace(
-        _as_difference(second.value - first.value, *intervals),
-        gained=tuple(np.flatnonzero(change > FLIP).tolist()),
-        lost=tuple(np.flatnonzero(change < -FLIP).tolist()),
-    )
-
-
-def mean_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate], suite: Suite) -> Difference:
-    """Compare the means over the benchmarks of `first`, which may be only some of the suite's."""
-    keys = [key for key in suite.benchmarks if key in first]
-    intervals = [_both_intervals(first[key], second[key], suite.benchmarks[key]) for key in keys]
-    margins = np.column_stack([learned_margin for learned_margin, _ in intervals])
-    beyond = np.array([[first[key].extrapolated or second[key].extrapolated for key in keys]])
-    learned_margin, _ = suite.mean_interval(keys, margins, 0 * margins, beyond)
-    value = float(np.mean([second[key].value - first[key].value for key in keys]))
-    return _as_difference(value, learned_margin, mean_change([sampled for _, sampled in intervals]))
+def tiny_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate], suite: Suite) -> Difference:
+    """Return the difference in the mean over the benchmarks of `first`, from their tiny items alone."""
+    changes, beyond, margins, sampled = zip(*(_both_intervals(first[key], second[key]) for key in first), strict=True)
+    learned_margin, _ = suite.mean_interval(list(first), np.hstack(margins)[None], np.zeros(1), np.array([beyond]))
+    value = float(np.mean(changes))
+    middle, margin = spanning(np.array([value]), learned_margin, mean_change(list(sampled)))
+    items = sum(int((~np.isnan(first[key].scores + second[key].scores)).sum()) for key in first)
+    return Difference(value, margin.item(), shift=middle.item() - value, items=items)
 
 
 def widening(tests: int) -> float:
     """Return the factor by which Bonferroni's rule widens a 95% interval, for the same risk over all `tests`."""
     return NormalDist().inv_cdf(1 - 0.025 / tests) / Z_95 if tests > 1 else 1.0
-
-
-def compare(
-    first: Mapping[str, Estimate],
-    second: Mapping[str, Estimate],
-    calibration: AnyCalibration | None = None,
-    *,
-    suite: Suite | None = None,
-) -> dict[str, Difference]:
-    """Apply `difference` to each benchmark that two runs share.
-
-    Args:
-        first: The baseline's estimates by key, as `Run.estimates` returns them.
-        second: The candidate's.
-        calibration: Rarely needed: the estimates know theirs.
-        suite: As for `average`.
-
-    Returns:
-        The differences by key, and under "average" that of the mean if the runs share a whole suite.
-
-    Examples:
-        >>> before, after = ({"gsm8k": estimate(scores, "gsm8k")} for scores in ([1, 0] * 50, [1] * 100))
-        >>> compare(before, after)["gsm8k"].verdict
-        'better'
-    """
-    suite = suite_of(first, suite)
-    shared = [key for key in suite.benchmarks if key in first and key in second]
-    differences = {key: difference(first[key], second[key], calibration) for key in shared}
-    if len(shared) == len(suite):
-        differences[AVERAGE] = mean_difference(first, second, suite)
-    return differences

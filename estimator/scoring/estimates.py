@@ -1,143 +1,74 @@
-"""Estimate a full benchmark score from the scores on its few items."""
+"""Estimate a task's full score from the items that a run has answered."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimator.benchmarks import AnyCalibration, Benchmark, Suite, get_benchmark, home_suite
+from estimator.answers.answers import Answers
+from estimator.answers.diagnosis import FORMAT_ADVICE, OTHER_FORMAT_ADVICE
+from estimator.answers.placing import Scores, answers_by_id
+from estimator.answers.warnings import not_random, warnings_of
+from estimator.benchmarks import AnyCalibration, Benchmark, Suite, Task, get_benchmark, home_suite
 from estimator.benchmarks.calibration import calibrated, calibrated_suite
+from estimator.benchmarks.scores import max_missing
+from estimator.deeper.order import What, task_of
+from estimator.deeper.score import deep_estimate
 from estimator.errors import InputError
+from estimator.intervals import DeepEstimate, Interval
 from estimator.messages import Message, Option
 from estimator.notices import Notice, spans
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
-from estimator.plain import transient
-from estimator.scoring import personfit
-from estimator.scoring.personfit import Flags
+from estimator.scoring.assessment import assess, fatal_codes
 
 AVERAGE = "average"
 
 
-@dataclass(frozen=True)
-class Interval:
-    """An estimate with its 95% interval, from `low` to `high`, which stop at 0 and 1.
-
-    Attributes:
-        value: The estimate, as a fraction.
-        margin: Half the interval's width.
-        shift: How far the interval's middle lies above the estimate.
-    """
-
-    value: float
-    margin: float
-    shift: float = field(default=0.0, kw_only=True)
-
-    @property
-    def low(self) -> float:
-        return max(self.value + self.shift - self.margin, 0.0)
-
-    @property
-    def high(self) -> float:
-        return min(self.value + self.shift + self.margin, 1.0)
-
-    def to_dict(self) -> dict[str, float]:
-        return {"value": self.value, "low": self.low, "high": self.high}
-
-
 @dataclass(frozen=True, kw_only=True)
-class DeepEstimate(Interval):
-    """A full score from the start of the order, with its 95% interval, as `estimate_deep` returns it.
-
-    Attributes:
-        items: How many answered items it rests on.
-        size: How many items the full benchmark has.
-        seed: The seed of the order.
-        warnings: `overfit`, `not_random` or `unanswered`, where they apply.
-    """
-
-    items: int
-    size: int
-    seed: int
-    warnings: tuple[Notice, ...]
-
-    @property
-    def low(self) -> float:
-        return 0.0 if np.isnan(self.value) else super().low
-
-    @property
-    def high(self) -> float:
-        return 1.0 if np.isnan(self.value) else super().high
-
-    @property
-    def exact(self) -> bool:
-        """Whether every item is answered, so that this is the full score itself."""
-        return self.items == self.size
-
-    def to_dict(self) -> dict[str, float]:
-        return super().to_dict() | {"items": self.items, "seed": self.seed}
-
-
-@dataclass(frozen=True)
 class Estimate(Interval):
-    """One benchmark's headline estimate with its interval, as `estimate` returns it.
+    """A task's full score with its 95% interval: `deep` where the run has random items, and otherwise `tiny`.
 
     Attributes:
-        benchmark: The benchmark's key.
-        raw: The plain mean of the item scores.
-        irt, pirt, gpirt: The paper's three estimates.
+        benchmark: The task's key.
+        tiny: The headline estimate from the tiny items alone, if the task has any.
+        deep: The estimate from all the items that count, if the run has random ones.
+        raw: The plain mean of the scores that it rests on.
+        irt, pirt, gpirt: The paper's three estimates from the tiny items.
         calibration: The name of the parameters that were used.
         warnings: Reasons to doubt the estimate.
-        scores: The item scores, in canonical order.
-        deep: The estimate from a run that went on past the tiny items, where `Run.estimates` had one.
+        scores: The scores on the tiny items, in canonical order.
     """
 
     benchmark: str
+    tiny: Interval | None
+    deep: DeepEstimate | None
     raw: float
-    irt: float
-    pirt: float
-    gpirt: float
+    irt: float | None = None
+    pirt: float | None = None
+    gpirt: float | None = None
     calibration: str
     warnings: tuple[Notice, ...]
     interleave: int | None
     """If the order looks wrong: the number of processes to pass to `undo_interleave`. Never applied unasked."""
     scores: Array = field(repr=False, compare=False)
-    source: Benchmark | None = transient(default=None)
-    scored: Scored | None = transient(default=None)
-    deep: DeepEstimate | None = field(default=None, kw_only=True)
+    answers: Answers = field(repr=False, compare=False)
+    scored: Scored | None = field(repr=False, compare=False)
 
     @property
-    def definition(self) -> Benchmark:
-        """The benchmark, with the very parameters that made this estimate."""
-        return self.source or get_benchmark(self.benchmark)
+    def definition(self) -> Task:
+        """The task, with the very parameters that made this estimate."""
+        return self.answers.definition
 
     @property
-    def extrapolated(self) -> bool:
-        """Whether the score lies outside the range of the calibration's models."""
-        return any(warning.code == "extrapolated" for warning in self.warnings)
+    def codes(self) -> list[str]:
+        return [warning.code for warning in self.warnings]
 
-
-@dataclass(frozen=True)
-class Assessed:
-    """Many runs on one benchmark. A single estimate and a whole board both come from this."""
-
-    scored: Scored
-    warned: dict[str, Flags]
-    """By warning code, the runs that get it."""
-    interleave: Array
-
-
-def assess(scores: Array, benchmark: Benchmark, order_known: Flags) -> Assessed:
-    """Score many runs, and find the warnings that each gets."""
-    scored, model = benchmark.score(scores), benchmark.model
-    fit = personfit.assess(scores, model.predictor, benchmark)
-    warned = fit.warnings(model.misfit_limit, order_known)
-    if scored.below_chance is not None:
-        warned["below_chance"] = scored.below_chance
-    required = np.delete(scores, benchmark.optional_positions, axis=1)
-    warned |= {"extrapolated": scored.extrapolated, "missing": np.isnan(required).sum(axis=1) > 0}
-    return Assessed(scored, warned, np.where(order_known, 0, fit.interleave))
+    @property
+    def broken(self) -> tuple[str, ...]:
+        """The codes of the warnings under which it does not measure the model."""
+        return fatal_codes(self.codes, self.answers)
 
 
 _MESSAGES = {
@@ -161,6 +92,60 @@ def _notice(code: str, scores: Array, processes: int | None) -> Notice:
         return Notice(code, Message(cause, " If so, undo that with ", undo, ". Nothing was reordered."))
     missing = np.flatnonzero(np.isnan(scores)).tolist()
     return Notice(code, _MESSAGES[code].format(missing=len(missing), count=len(scores), positions=spans(missing)))
+
+
+def _with_format_advice(warning: Notice, result: Estimate) -> Notice:
+    """Add to the warning `format` what the missed answers are worth, and what the filter wants."""
+    answers, task, sentences = result.answers, result.definition, [warning.message]
+    missed = next(fault.positions for fault in answers.diagnoses if fault.code == "format")
+    if missed and not result.deep and isinstance(task, Benchmark):
+        credited = np.where(np.isin(np.arange(task.count), missed), 1.0, result.scores)
+        value = task.score(credited[None]).values["value"][0]
+        sentences.append(f"With them the estimate would be {100 * value:.1f} instead of {100 * result.value:.1f}.")
+    sentences.append(FORMAT_ADVICE.get(next(iter(task.filters), ""), OTHER_FORMAT_ADVICE))
+    return Notice("format", " ".join(sentences))
+
+
+def estimate_answers(answers: Answers, calibration: AnyCalibration | None = None) -> Estimate:
+    """Estimate the full score from a run's answers to one task, with the warnings about how they were made."""
+    if isinstance(task := answers.definition, Benchmark):
+        task = calibrated(task, calibration)
+    answers, assessed = answers.bound_to(task), assess([answers], task)
+    tiny, deep, interleave = assessed.headline(0), assessed.deep.get(0), int(assessed.interleave[0]) or None
+    if not (figure := deep or tiny):
+        raise InputError(
+            f"{task.title}: none of its items counts. Run the whole task, or what `tinyboard items` lists."
+        )
+    others = {name: float(column[0]) for name, column in (assessed.tiny.values if assessed.tiny else {}).items()}
+    notices = {
+        notice.code: notice
+        for notice in (*warnings_of(answers), *not_random(answers), *(deep.warnings if deep else ()))
+    }
+    result = Estimate(
+        figure.value,
+        figure.margin,
+        shift=figure.shift,
+        extrapolated=figure.extrapolated,
+        benchmark=task.key,
+        tiny=tiny,
+        deep=deep,
+        raw=assessed.plain_means[0] if deep else others["raw"],
+        irt=others.get("irt"),
+        pirt=others.get("pirt"),
+        gpirt=others.get("gpirt"),
+        calibration=task.calibration_name,
+        warnings=tuple(
+            notices.get(code) or _notice(code, assessed.scores[0], interleave) for code in assessed.codes[0]
+        ),
+        interleave=interleave,
+        scores=assessed.scores[0],
+        answers=answers,
+        scored=assessed.tiny,
+    )
+    advised = (
+        _with_format_advice(warning, result) if warning.code == "format" else warning for warning in result.warnings
+    )
+    return replace(result, warnings=tuple(advised))
 
 
 def estimate(
@@ -190,26 +175,46 @@ def estimate(
         (True, ['extrapolated'])
     """
     definition = calibrated(get_benchmark(benchmark), calibration)
-    return estimate_checked(definition.check(y), definition, order_known)
+    answers = Answers.of(definition, definition.check(y), evidence="logs" if order_known else "vector")
+    result = estimate_answers(replace(answers, metric=definition.full_metric))
+    return replace(result, warnings=tuple(warning for warning in result.warnings if warning.code != "mc1"))
 
 
-def estimate_checked(scores: Array, definition: Benchmark, order_known: bool) -> Estimate:
-    """Do the work of `estimate`, on scores that were checked and a benchmark that has its calibration."""
-    assessed = assess(scores[None], definition, np.array([order_known]))
-    interleave = int(assessed.interleave[0]) or None
-    return Estimate(
-        **{name: float(column[0]) for name, column in assessed.scored.values.items()},
-        margin=float(assessed.scored.margins["value"][0]),
-        shift=float(assessed.scored.shift("value")[0]),
-        benchmark=definition.key,
-        calibration=definition.calibration_name,
-        warnings=tuple(_notice(code, scores, interleave) for code, flags in assessed.warned.items() if flags[0]),
-        interleave=interleave,
-        scores=scores,
-        source=definition,
-        scored=assessed.scored,
-        deep=None,
-    )
+def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
+    """Estimate a full score from the start of `item_order`, with a 95% interval that closes on the exact score.
+
+    The random items give a regression estimate, with item difficulty as a control variate where it is known (Särndal,
+    Swensson and Wretman, 1992). For a benchmark, that is averaged with the tiny items' estimate by their precision.
+    docs/method.md has the details.
+
+    Args:
+        scores: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
+        seed: The seed of the order that the run followed.
+
+    Returns:
+        The estimate, with its interval, the number of items that it rests on, and warnings. Its value is NaN if no
+        item counts, which the warning `not_random` then explains.
+
+    Raises:
+        InputError: An id is unknown, a score is not from 0 to 1, or there are too few items.
+
+    Examples:
+        >>> ids = item_order({"my_task": 1000})
+        >>> result = estimate_deep({name: at % 2 for at, name in enumerate(ids[:400])}, {"my_task": 1000})
+        >>> round(result.value, 2), round(result.low, 2), round(result.high, 2), result.items
+        (0.5, 0.46, 0.54, 400)
+    """
+    answers = answers_by_id(scores, task_of(what), seed, "scores")
+    has_tiny_estimate = answers.tiny_count and np.isnan(answers.scores).sum() <= max_missing(answers.tiny_count)
+    tiny = estimate_answers(answers).tiny if has_tiny_estimate else None
+    result = deep_estimate(answers.start, answers.order, tiny)
+    if np.isnan(result.value) and not answers.ignored:
+        raise InputError(
+            f"scores: {result.items} answered items are too few for an estimate. Give at least the first "
+            f"{max(answers.order.tiny_count, 1)} of `item_order`."
+        )
+    return replace(result, warnings=(*not_random(answers), *result.warnings))
 
 
 def estimate_many(rows: ArrayLike, benchmark: str | Benchmark, calibration: AnyCalibration | None = None) -> Scored:
@@ -234,33 +239,28 @@ def estimate_many(rows: ArrayLike, benchmark: str | Benchmark, calibration: AnyC
 
 def suite_of(estimates: Mapping[str, Estimate], suite: Suite | None = None) -> Suite:
     """Return the estimates' suite, under the calibration that made them."""
-    definitions = [entry.definition for entry in estimates.values()]
-    calibrations = {definition.calibration and definition.calibration.name for definition in definitions}
-    if len(calibrations) > 1:
+    tasks = [entry.definition for entry in estimates.values()]
+    used = [task.calibration for task in tasks if isinstance(task, Benchmark)]
+    if len({calibration and calibration.name for calibration in used}) > 1:
         raise InputError("These estimates were made under different calibrations. Make them all under one.")
-    return calibrated_suite(suite or home_suite(definitions), definitions[0].calibration if definitions else None)
+    return calibrated_suite(suite or home_suite(tasks), next(iter(used), None))
 
 
 def mean_of(estimates: Mapping[str, Interval], suite: Suite) -> Interval:
-    """Return the mean over some or all of a suite's benchmarks."""
-    figures = np.array(
-        [[[e.value, e.margin, e.shift, isinstance(e, Estimate) and e.extrapolated] for e in estimates.values()]]
-    )
+    """Return the mean over some tasks. The suite tells how their errors go together."""
+    figures = np.array([[[e.value, e.margin, e.shift, e.extrapolated] for e in estimates.values()]])
     values, margins, shifts, beyond = figures.transpose(2, 0, 1)
     margin, shift = suite.mean_interval(list(estimates), margins, shifts, beyond > 0)
     return Interval(float(values.mean()), float(margin[0]), shift=float(shift[0]))
 
 
-def average(
-    estimates: Mapping[str, Estimate], calibration: AnyCalibration | None = None, *, suite: Suite | None = None
-) -> Interval:
+def average(estimates: Mapping[str, Estimate], *, suite: Suite | None = None) -> Interval:
     """Average a whole suite's estimates, with a 95% interval.
 
     The margin is √(mᵀRm) / n, for the n margins m and the measured correlation R of their errors.
 
     Args:
         estimates: An estimate for each benchmark of the suite, by key.
-        calibration: Rarely needed: the estimates know theirs.
         suite: Needed only if the estimates are of built-in benchmarks, but not of a whole built-in suite.
 
     Returns:
@@ -274,7 +274,7 @@ def average(
         >>> average(estimates).margin < estimates["mmlu"].margin
         True
     """
-    suite = calibrated_suite(suite_of(estimates, suite), calibration)
-    if absent := [key for key in suite.benchmarks if key not in estimates]:
+    suite = suite_of(estimates, suite)
+    if absent := [key for key in suite.tasks if key not in estimates]:
         raise InputError(f"The average needs all {len(suite)} benchmarks. Add {', '.join(absent)}.")
-    return mean_of({key: estimates[key] for key in suite.benchmarks}, suite)
+    return mean_of({key: estimates[key] for key in suite.tasks}, suite)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.benchmarks import Benchmark
+from estimator.intervals import Interval
 from estimator.parameters.curves import Array, has_fractions
 from estimator.parameters.model import Z_95, Scored
 from estimator.parameters.population import Population
-from estimator.scoring.estimates import Estimate, Interval, suite_of
+from estimator.scoring.estimates import Estimate, suite_of
 
 ASSUMPTION = "The joint estimate assumes that this model's scores go together as those of published models do."
 # The population knows a benchmark with partial credit twice: as it is, and scored right or wrong.
@@ -51,19 +52,18 @@ def joint_many(population: Population, measured: list[Measured], runs: int) -> l
 
 def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
     """Return the joint estimates, or nothing unless at least two benchmarks have a population to draw on."""
-    by_suite = {key: entry for key, entry in estimates.items() if suite_of({key: entry}).population}
-    population = suite_of(by_suite).population if len(by_suite) > 1 else None
+    first, measured = np.zeros(1, dtype=np.intp), dict[str, Measured]()
+    for key, entry in estimates.items():
+        if isinstance(benchmark := entry.definition, Benchmark) and entry.scored and suite_of({key: entry}).population:
+            measured[key] = benchmark, first, entry.scores[None], entry.scored
+    population = suite_of({key: estimates[key] for key in measured}).population if len(measured) > 1 else None
     if population is None:
         return {}
-    first = np.zeros(1, dtype=np.intp)
-    measured = [
-        (e.definition, first, e.scores[None], e.scored or e.definition.score(e.scores[None])) for e in by_suite.values()
-    ]
     return {
         key: Interval(
             float(scored.values["joint"][0]), float(scored.margins["joint"][0]), shift=float(scored.shift("joint")[0])
         )
-        for key, scored in zip(by_suite, joint_many(population, measured, 1), strict=True)
+        for key, scored in zip(measured, joint_many(population, list(measured.values()), 1), strict=True)
     }
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimator.intervals import wilson
 from estimator.parameters.curves import Array
-from estimator.parameters.model import Z_95, Predictor
+from estimator.parameters.model import Predictor
 
 MIN_WEIGHT, MAX_WEIGHT = 0.1, 2.0
 # Items that are all about equally hard cannot be weighted towards easier ones, so the weights then stay near 1.
@@ -36,17 +37,6 @@ def _item_weights(predictor: Predictor, shortfall: Array) -> Array:
     usual_shortfall = predictor.anchor_weights @ share_right - share_right.mean()
     slope = np.maximum(shortfall, usual_shortfall) / max(float(share_right.var()), MIN_DIFFICULTY_VARIANCE)
     return (1 + slope[:, None] * (share_right - share_right.mean())).clip(MIN_WEIGHT, MAX_WEIGHT)
-
-
-def wilson(share: Array, items: Array) -> tuple[Array, Array]:
-    """Return how far Wilson's 95% interval reaches below and above a share.
-
-    For a share of 0, it reaches up to 3.84 / (items + 3.84).
-    """
-    added = Z_95**2 / items
-    middle = (share + added / 2) / (1 + added)
-    margin = np.sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)
-    return share - middle + margin, middle + margin - share
 
 
 def sampled_change(first: Array, second: Array, estimates: Array, predictor: Predictor) -> SampledChange:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator import Answers
-from estimator.deeper.order import order_of
 from leaderboard.board.item_text import told_apart
 
 PAGE_ITEMS = 100
@@ -34,27 +33,26 @@ def deeper_page(
     answers: Answers, is_right: bool | None, tasks: Collection[str], hardest_first: bool, page: int
 ) -> DeeperPage:
     """List the deeper items that were answered correctly, or not, or all for None. Any `tasks` narrow the list."""
-    deeper = answers.deeper
-    assert deeper
-    order = order_of(answers.definition, deeper.seed)
-    positions = asked = np.arange(order.tiny_count, len(deeper.scores))
+    order, scores = answers.order, answers.start
+    positions = asked = np.arange(order.tiny_count, len(scores))
     if is_right is not None:
-        positions = positions[(deeper.scores[positions] >= 0.5) == is_right]
+        positions = positions[(scores[positions] >= 0.5) == is_right]
     if tasks:
-        positions = positions[np.isin([order.ids[at].rpartition(":")[0] for at in positions], list(tasks))]
+        positions = positions[np.isin(order.tasks[positions], list(tasks))]
     if hardest_first and order.share_right is not None:
         positions = positions[np.argsort(order.share_right[positions], kind="stable")]
     pages = max(math.ceil(len(positions) / PAGE_ITEMS), 1)
     page = min(max(page, 1), pages)
     listed = positions[(page - 1) * PAGE_ITEMS : page * PAGE_ITEMS].tolist()
-    questions = told_apart({at: deeper.questions[at] if deeper.questions else "" for at in listed})
+    texts = answers.random_questions
+    questions = told_apart({at: texts[at - order.tiny_count] if texts else "" for at in listed})
     rows = [
         DeeperItem(
             order.ids[at],
-            float(deeper.scores[at]),
+            float(scores[at]),
             None if order.share_right is None else float(order.share_right[at]),
             questions[at],
         )
         for at in listed
     ]
-    return DeeperPage(rows, page, pages, len(positions), len(asked), deeper.seed)
+    return DeeperPage(rows, page, pages, len(positions), len(asked), order.seed)

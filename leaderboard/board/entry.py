@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from estimator import AnyCalibration, Run, Scorecard
+from estimator import AnyCalibration, Interval, Run, Scorecard
 from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import UNRANKED
 from leaderboard.board.published import full_scores, original_scores
@@ -25,17 +25,21 @@ class Entry(Scorecard):
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether its benchmarks have tiny items. A run of other tasks has no board."""
-        return all(benchmark.items for benchmark in self.suite)
+        """Whether any of its tasks has tiny items. A run of other tasks alone has no board."""
+        return any(answers.tiny_count for answers in self.run.benchmarks.values())
+
+    @cached_property
+    def board_scores(self) -> dict[str, Interval]:
+        """Those of `scores` that its board has a column for."""
+        return {key: score for key, score in self.scores.items() if key in self.tiny}
 
     @cached_property
     def full(self) -> dict[str, tuple[float, str]]:
         """The known full scores with their sources, and their average where every one is known."""
         full = full_scores(self.run)
-        if len(full) == len(self.suite):
-            sources = {source for _, source in full.values()}
-            mean = sum(score for score, _ in full.values()) / len(full)
-            full[AVERAGE] = mean, sources.pop() if len(sources) == 1 else "mixed"
+        if self.average and full.keys() >= self.suite.tasks.keys():
+            scores, sources = zip(*(full[key] for key in self.suite.tasks), strict=True)
+            full[AVERAGE] = sum(scores) / len(scores), sources[0] if len(set(sources)) == 1 else "mixed"
         return full
 
     @cached_property
@@ -46,5 +50,5 @@ class Entry(Scorecard):
 
     @property
     def is_ranked(self) -> bool:
-        codes = (warning.code for estimate in self.estimates.values() for warning in estimate.warnings)
+        codes = (code for estimate in self.estimates.values() if estimate.tiny for code in estimate.codes)
         return self.average is not None and UNRANKED.isdisjoint(codes)

@@ -1,16 +1,17 @@
 """The columns of the board that no estimator changes: who submitted what, how it was run, and its warnings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
 import orjson
 import pandas as pd
 
-from estimator import DeepEstimate, Suite
+from estimator import Answers, DeepEstimate, Suite
+from estimator.answers.protocol import Evidence
 from estimator.benchmarks import builtin_suites
 from estimator.parameters.curves import Array
-from estimator.runs import Evidence
+from estimator.scoring.assessment import Assessment
 from leaderboard.board.plausibility import is_plausible
 from leaderboard.board.published import full_scores, original_scores, published_under
 from leaderboard.common.display import DOUBTS
@@ -53,6 +54,19 @@ class Findings:
         self.warnings: list[list[str]] = [[] for _ in range(runs)]
         """Each as `benchmark:code`."""
         self.deep: list[dict[str, DeepEstimate]] = [{} for _ in range(runs)]
+
+    def add(self, key: str, answers: Mapping[int, Answers], assessed: Assessment) -> None:
+        """Note the findings on one benchmark, for the runs that have these answers."""
+        rows = list(answers)
+        self.benchmark_counts[rows] += 1
+        self.has_full_score[rows] |= np.array([each.full is not None for each in answers.values()])
+        np.maximum.at(self.evidence, rows, [EVIDENCE_LEVELS.index(each.evidence) for each in answers.values()])
+        np.maximum.at(self.protocol, rows, list(map(PROTOCOL_LEVELS.index, assessed.protocols)))
+        for row, codes in zip(rows, assessed.codes, strict=True):
+            if codes:
+                self.warnings[row] += [f"{key}:{code}" for code in codes]
+        for at, deep in assessed.deep.items():
+            self.deep[rows[at]][key] = deep
 
 
 def _stated_columns(submissions: Sequence[Submission]) -> dict[str, Any]:
@@ -112,7 +126,7 @@ def _finding_columns(submissions: Sequence[Submission], findings: Findings, suit
 
 
 def fact_table(submissions: Sequence[Submission], findings: Findings, averages: Array, suite: Suite) -> pd.DataFrame:
-    """Return a row for each submission. `averages` are their headline estimates over the suite."""
+    """Return a row for each submission. `averages` are their figures over the suite."""
     columns = _stated_columns(submissions)
     columns |= _full_score_columns(submissions, findings, suite) | _finding_columns(submissions, findings, suite)
     if suite not in builtin_suites():  # a user's benchmarks may be easy enough for the smallest model

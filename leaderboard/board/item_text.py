@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from estimator import Answers
-from estimator.runs.observations import option_probabilities
+from estimator.answers.observations import option_probabilities
 
 Key = TypeVar("Key")
 SHORT_QUESTION = 160

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from estimator import Answers, Benchmark
+from estimator import Answers, Benchmark, Task
 from estimator.benchmarks import get_benchmark
 from estimator.benchmarks.finder import positions_of
 from estimator.benchmarks.items import Doc, text_of
+from estimator.deeper.order import has_order
 from estimator.parameters.curves import Array
 from leaderboard.common.errors import StoreError
+
+_ALL = "All items"
 
 
 @lru_cache(64)
@@ -67,15 +70,36 @@ def _slice(name: str, scores: Array, share_right: Array) -> Slice:
     return Slice(name, count, right / count, float(low), float(high), float(pd.Series(share_right).mean()))
 
 
-def _slices_of(answers: Answers, groups: Mapping[str, list[int]]) -> list[Slice]:
-    share_right = item_table(answers.definition).share_right.to_numpy()
-    answered = {name: [at for at in group if not np.isnan(answers.scores[at])] for name, group in groups.items()}
-    return [_slice(name, answers.scores[group], share_right[group]) for name, group in answered.items() if group]
+def _slices_of(answers: Answers, benchmark: Benchmark, groups: Mapping[str, list[int]]) -> list[Slice]:
+    """Return a slice for each group of tiny items, with the random items of the same subjects where those are known."""
+    scores, share_right, slices = answers.scores, item_table(benchmark).share_right.to_numpy(), []
+    if answers.random_count and has_order(benchmark):
+        order, start = answers.order, answers.start
+        scores, shares = (
+            answers.by_item(),
+            np.full(len(start), np.nan) if order.share_right is None else order.share_right,
+        )
+        share_right, tasks = np.append(share_right, shares[order.tiny_count : len(start)]), order.tasks[: len(start)]
+        rows = {name: order.rows[: len(start)][np.isin(tasks, tasks_of(benchmark, name))].tolist() for name in groups}
+        groups = {
+            name: order.rows[: len(start)].tolist() if name == _ALL else rows[name] or group
+            for name, group in groups.items()
+        }
+    for name, group in groups.items():
+        if answered := [at for at in group if not np.isnan(scores[at])]:
+            slices.append(_slice(name, scores[answered], share_right[answered]))
+    return slices
 
 
-def slices(answers: Answers) -> list[Slice]:
-    every = {"All items": list(range(len(answers.scores)))}
-    return _slices_of(answers, every | slice_positions(answers.definition, answers))
+def tasks_of(task: Task, subject: str) -> list[str]:
+    """Return the harness tasks of a subject or a group of subjects, if the benchmark has a task for each."""
+    if not isinstance(task, Benchmark):
+        return []
+    return [name for topic in task.groups.get(subject, [subject]) if (name := task.part_of(topic)) in task.parts]
+
+
+def slices(answers: Answers, benchmark: Benchmark) -> list[Slice]:
+    return _slices_of(answers, benchmark, {_ALL: list(range(benchmark.count))} | slice_positions(benchmark, answers))
 
 
 def topic_positions(benchmark: Benchmark) -> dict[str, list[int]]:
@@ -86,11 +110,15 @@ def topic_positions(benchmark: Benchmark) -> dict[str, list[int]]:
     return dict(sorted(topics.items()))
 
 
-def subject_tally(answers: Answers) -> list[Slice]:
+def subject_tally(answers: Answers, benchmark: Benchmark) -> list[Slice]:
     """Return a slice for each subject, most mistakes first. It is empty where the subjects are slices already."""
-    shown = slice_positions(answers.definition)
-    subjects = {topic: group for topic, group in topic_positions(answers.definition).items() if topic not in shown}
-    return sorted(_slices_of(answers, subjects), key=lambda part: (-round(part.count * (1 - part.mean), 6), part.count))
+    shown = slice_positions(benchmark)
+    without_tiny_items = {topic: list[int]() for topics in benchmark.groups.values() for topic in topics}
+    subjects = {
+        topic: group for topic, group in (without_tiny_items | topic_positions(benchmark)).items() if topic not in shown
+    }
+    tally = _slices_of(answers, benchmark, dict(sorted(subjects.items())))
+    return sorted(tally, key=lambda part: (-round(part.count * (1 - part.mean), 6), part.count))
 
 
 def questions_in(benchmark: str | Benchmark, docs: Sequence[Doc]) -> dict[int, str]:

@@ -12,7 +12,7 @@ from estimator.parameters.model import ESTIMATORS
 from leaderboard.board.cache import WORTH_KEEPING, RowCache
 from leaderboard.board.scoring import FACTS, JOINT, Measure, Part, only_rows, score_rows, without_repeats
 from leaderboard.board.snapshot import Snapshot
-from leaderboard.board.view import DEEP
+from leaderboard.board.view import BEST, TINY
 from leaderboard.records import Submission
 from leaderboard.stores import Contents
 from leaderboard.stores.base import Head, Selection
@@ -22,8 +22,8 @@ SCORED_AT_ONCE = 2_000
 
 def measures_for(suite: Suite, official: AnyCalibration | None = None) -> dict[str, Measure]:
     """Return the ways in which the suite's board can be scored."""
-    measures = {DEEP: Measure("Best available", None, "value")}
-    measures |= {name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
+    measures = {BEST: Measure("Best available", None, "value")}
+    measures |= {TINY if name == BEST else name: Measure(label, None, name) for name, label in ESTIMATORS.items()}
     measures |= {JOINT: Measure("Joint estimate", None, JOINT)} if suite.population else {}
     return measures | ({"official": Measure("Authors’ gp-IRT", official, "value")} if official else {})
 

@@ -127,14 +127,16 @@ def may_be_variant(run: Run) -> bool:
 
 def original_scores(run: Run) -> dict[str, float]:
     """Return the published scores of the model that a checkpoint or a quantisation was made from."""
-    scores = published_under(run.model or "", run.suite) if may_be_variant(run) else {}
-    return {key: scores[key] for key in run.benchmarks if key in scores}
+    scores = published_under(run.model or "", run.suite) if may_be_variant(run) and run.suite.benchmarks else {}
+    return {key: scores[key] for key, answers in run.benchmarks.items() if key in scores and answers.tiny_count}
 
 
 def full_scores(run: Run) -> dict[str, tuple[float, str]]:
     """Return a run's true scores and their sources: its own where it has them, else those published under its name."""
-    scores = {} if may_be_variant(run) else published_under(run.model or "", run.suite)
-    full = {key: (scores[key], "published") for key in run.benchmarks if key in scores}
+    scores = {} if may_be_variant(run) or not run.suite.benchmarks else published_under(run.model or "", run.suite)
+    full = {
+        key: (scores[key], "published") for key, each in run.benchmarks.items() if key in scores and each.tiny_count
+    }
     for key, answers in run.benchmarks.items():
         if answers.full is not None:
             full[key] = (answers.full, answers.full_source or "typed")

@@ -18,7 +18,7 @@ from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE, fact_types
 from leaderboard.board.published import landmarks, outliers, published
 from leaderboard.board.scoring import FACTS, Measure, Part, margin_of, shift_of
-from leaderboard.board.view import ANY, DEEP, View, is_of_size
+from leaderboard.board.view import ANY, BEST, TINY, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.records import Submission
 
@@ -82,7 +82,9 @@ class Snapshot:
 
     def __post_init__(self) -> None:
         board = weakref.ref(self)  # so that a large board is freed as soon as it is replaced
-        self.cache = lru_cache(CACHED_RESULTS)(lambda function, *given, **named: function(board(), *given, **named))
+        self.cache: Callable[..., Any] = lru_cache(CACHED_RESULTS)(
+            lambda function, *given, **named: function(board(), *given, **named)
+        )
         self.lock = threading.RLock()
 
     @property
@@ -93,27 +95,25 @@ class Snapshot:
         calibration = self.measures[estimator].calibration
         return calibration.name if calibration else self.suite.calibration_name
 
-    def _joined(self, name: str) -> pd.DataFrame:
+    @cached
+    def figures(self, name: str) -> pd.DataFrame:
+        """Return every row's columns under one measure, or its FACTS."""
+        if name == TINY and all(part[TINY] is part[BEST] for part in self.parts):
+            return self.figures(BEST)
         reference = _published_rows(self.suite)
         is_fact = reference.columns.isin(list(fact_types(self.suite)))
         published_part = reference.loc[:, is_fact if name == FACTS else ~is_fact]
         return pd.concat([*(part[name] for part in self.parts), published_part], ignore_index=True)
 
     @cached
-    def _facts(self) -> pd.DataFrame:
-        return self._joined(FACTS)
-
-    @cached
     def table(self, estimator: str) -> pd.DataFrame:
         """Return every row, published and withdrawn ones too. The positions of a view select from it."""
-        if estimator == "value" and all(part[DEEP] is part["value"] for part in self.parts):
-            return self.table(DEEP)
-        return pd.concat([self._facts(), self._joined(estimator)], axis=1)
+        return pd.concat([self.figures(FACTS), self.figures(estimator)], axis=1)
 
     @cached
     def of_source(self, source: str) -> NDArray[np.bool_]:
         """Return which rows of `table` are on the board under this choice of SOURCES."""
-        rows = self.table(DEEP)
+        rows = self.table(BEST)
         submitted = np.arange(len(rows)) < len(rows) - len(published(self.suite))
         chosen = np.where(submitted, source != "published", source in ("published", "all"))
         if source == "featured":
@@ -140,7 +140,7 @@ class Snapshot:
 
     @cached
     def _with_word(self, word: str) -> NDArray[np.bool_]:
-        return self.table(DEEP).words.str.contains(word, regex=False).to_numpy(bool)
+        return self.table(BEST).words.str.contains(word, regex=False).to_numpy(bool)
 
     def matching(self, view: View) -> NDArray[np.bool_]:
         rows, keep = self.table(view.estimator), self.of_source(view.source).copy()
@@ -169,7 +169,7 @@ class Snapshot:
 
     def rank_of(self, average: Interval, is_on_board: bool, source: str = "featured") -> tuple[int, int, int]:
         """Return the best and the worst rank of an average, and the number of ranked rows, its own among them."""
-        lows, highs = self._field(DEEP, source)
+        lows, highs = self._field(BEST, source)
         middle = np.array([average.value + average.shift])
         best, worst = _ranks(middle - average.margin, middle + average.margin, lows, highs)
         return int(best[0]), int(worst[0]) + (not is_on_board), len(lows) + (not is_on_board)
@@ -177,7 +177,7 @@ class Snapshot:
     @cached
     def _scores_of_others(self, column: str, model: str) -> Array:
         """Return the scores of the submitted and well-known rows of other models, and NaN for any other row."""
-        rows = self.table(DEEP)
+        rows = self.table(BEST)
         return np.where(self.of_source("featured") & (rows.model != model).to_numpy(bool), rows[column], np.nan)
 
     def runs_of(self, submission: Submission) -> pd.DataFrame:
@@ -185,7 +185,7 @@ class Snapshot:
 
         Checkpoints are named by their step.
         """
-        rows, stem = self.table(DEEP), re.sub(r"\d+$", "", submission.model)
+        rows, stem = self.table(BEST), re.sub(r"\d+$", "", submission.model)
         is_namesake = rows.model == submission.model
         if submission.run.step is not None and stem != submission.model:
             is_namesake |= rows.model.str.startswith(stem) & rows.step.notna()
@@ -199,7 +199,7 @@ class Snapshot:
 
     def neighbours(self, column: str, score: float, model: str, each_side: int) -> list[dict[str, Any]]:
         """Return the other submitted and well-known models nearest above and below a score, best first."""
-        names = {name: self.table(DEEP)[name].array for name in ("id", "model", "label")}
+        names = {name: self.table(BEST)[name].array for name in ("id", "model", "label")}
         gaps = self._scores_of_others(column, model) - score
         nearest: list[Any] = []
         for side in (np.flatnonzero(gaps > 0), np.flatnonzero(gaps <= 0)):

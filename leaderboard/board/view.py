@@ -16,8 +16,8 @@ from estimator.scoring.estimates import AVERAGE
 from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
 
 ANY = "any"
-# The default way to score a row: by its deeper items where it has any, and otherwise by the headline estimate.
-DEEP = "deep"
+# A row's figure, from all its items that count; and the headline estimate from its tiny items alone.
+BEST, TINY = "value", "tiny"
 SOURCES = {
     "featured": "Submitted and well-known",
     "submitted": "Submitted only",
@@ -49,7 +49,7 @@ def is_of_size(parameters: Array, size: str) -> NDArray[np.bool_]:
 @dataclass(frozen=True)
 class View:
     search: str = ""
-    estimator: str = DEEP
+    estimator: str = BEST
     source: str = "featured"
     size: str = ANY
     evidence: str = ANY
@@ -65,6 +65,8 @@ class View:
     @classmethod
     def parse(cls, query: Mapping[str, Any], estimators: Collection[str], suite: Suite) -> "View":
         given = {field.name: str(query[field.name]) for field in fields(cls) if query.get(field.name) not in (None, "")}
+        if given.get("estimator") == "deep":
+            given["estimator"] = BEST
         choices: dict[str, Collection[str]] = {
             "estimator": estimators,
             "source": SOURCES,

@@ -92,13 +92,13 @@ def _add_deeper(command: ArgumentParser) -> None:
         "--task",
         action="append",
         metavar="TASK",
-        help="score this task, which has no tiny items, in place of the benchmarks; may be repeated",
+        help="score just this task, group or subtask, without tiny items; may be repeated",
     )
     command.add_argument(
         "--metric",
         action="append",
         metavar="NAME[,FILTER]",
-        help="for a task without tiny items that logs several; may be repeated",
+        help="for tasks without tiny items, in place of their first; may be repeated",
     )
 
 
@@ -154,8 +154,13 @@ def _add_scoring(commands: Any) -> None:
         "--count", type=_count, metavar="N", help="the first N of each benchmark's order; by default its tiny items"
     )
     _add_seed(items)
-    items.add_argument("--task", metavar="TASK", help="any harness task, in place of a benchmark")
-    items.add_argument("--size", type=_count, metavar="SIZE", help="that task's number of items")
+    items.add_argument(
+        "--task",
+        action="append",
+        metavar="TASK",
+        help="any harness task, in place of a benchmark; for a group, each subtask",
+    )
+    items.add_argument("--size", action="append", type=_count, metavar="SIZE", help="that task's number of items")
     items.add_argument("--task-list", action="store_true", help="print the value for lm_eval --tasks instead")
     _add_suite(items)
 
@@ -169,7 +174,9 @@ def _add_how_to_judge(command: Any) -> None:
 
 def _add_what_to_judge(command: ArgumentParser) -> None:
     _add_how_to_judge(command)
-    command.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="judge just these benchmarks")
+    command.add_argument(
+        "--only", nargs="+", action="extend", metavar="NAME", help="judge just these tasks or subtasks"
+    )
 
 
 def _add_model(group: Any, prefix: str) -> None:
@@ -310,7 +317,10 @@ def _add_board(commands: Any) -> None:
     export.add_argument("--format", choices=("json", "csv"), default="json", help="by default JSON")
     export.add_argument("--size", metavar="BAND", help="only models of this size, such as 0-3b for under 3 billion")
     export.add_argument(
-        "--estimator", choices=(*ESTIMATORS, "joint"), default="value", help="by default the headline estimate"
+        "--estimator",
+        choices=(*ESTIMATORS, "tiny", "joint"),
+        default="value",
+        help="by default the figure that the board shows",
     )
     _add_suite(export)
 

@@ -5,8 +5,7 @@ from argparse import Namespace
 
 from estimator import InputError, Suite
 from estimator.benchmarks import DEFAULT_SUITE, get_benchmark, load_suite
-from estimator.benchmarks.benchmark import uncalibrated
-from estimator.deeper.order import order_of
+from estimator.deeper.order import task_of
 from estimator.harness.suites import arguments_for, samples_of, tasks_of
 from leaderboard.cli.inputs import suite_in
 from leaderboard.cli.terminal import complain, say, write_json
@@ -28,8 +27,9 @@ def _asked_for(arguments: Namespace) -> Suite:
             "Name benchmarks, as in `items gsm8k --count 500`. For any other task give all three of --task, --size "
             "and --count, and no benchmark."
         )
-    order_of({arguments.task: arguments.size}, arguments.seed)  # refuses a bad name or size
-    return Suite([uncalibrated(arguments.task, arguments.size, "", None)])
+    if len(set(arguments.task)) != len(arguments.size) or len(arguments.task) != len(arguments.size):
+        raise InputError("Give each --task once, with a --size of its own.")
+    return Suite([task_of(dict(zip(arguments.task, arguments.size, strict=True)))])
 
 
 def items(arguments: Namespace) -> None:
@@ -42,7 +42,7 @@ def items(arguments: Namespace) -> None:
     if short := [benchmark.title for benchmark in suite if count and count < 0.9 * benchmark.count]:
         complain(f"warning: {count} items are too few for a score on {', '.join(short)}, whose tiny items come first.")
     tasks_by_arguments: dict[tuple[str, ...], list[str]] = {}
-    for benchmark in suite:
+    for benchmark in suite.members:
         listed = [task for task in samples if task in benchmark.full_tasks]
         tasks_by_arguments.setdefault(arguments_for(benchmark), []).extend(listed)
     complain("Save this as items.json, and name just these tasks: any other would be run in full.")

@@ -1,10 +1,12 @@
 """A run's progress: one line that is redrawn on a terminal, and a plain line for each round anywhere else."""
 
+import sys
+
 from tqdm import tqdm
 
 from estimator import Difference
 from estimator.rounds.loop import Progress
-from leaderboard.cli.terminal import DRAWN_EVERY, complain
+from leaderboard.cli.terminal import DRAWN_EVERY, say
 from leaderboard.common.display import duration, interval_text, percent, signed
 
 
@@ -20,11 +22,12 @@ def progress_line(progress: Progress) -> str:
 
 class ProgressLines:
     def __init__(self) -> None:
+        self._stream = sys.stderr  # the harness is run with another in its place
         self.bar = tqdm(bar_format="{desc}", mininterval=DRAWN_EVERY, dynamic_ncols=True, leave=False, disable=None)
 
     def note(self, text: str) -> None:
         self.bar.clear()
-        complain(text)
+        say(text, self._stream)
 
     def show(self, progress: Progress) -> None:
         if not self.bar.disable:

@@ -4,11 +4,10 @@ from argparse import Namespace
 
 from estimator import AnyCalibration, Estimate, Notice, Run, Scorecard
 from estimator.messages import worded
-from estimator.scoring.estimates import AVERAGE
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.cli.inputs import calibration_in, runs_in, with_labels
 from leaderboard.cli.terminal import say, table, write_json
-from leaderboard.common.display import IN_TERMINAL, bounds, interval_text, percent, rests_on, titles_by_warning
+from leaderboard.common.display import IN_TERMINAL, SUBTASK, bounds, interval_text, percent, rests_on, titles_by_warning
 from leaderboard.reports.scores import calibration_of, score_report
 
 
@@ -27,25 +26,27 @@ def _optional(score: float | None) -> str:
 
 def _figures(result: Estimate, has_deeper: bool) -> list[str]:
     """Return a row's cells from the score to gp-IRT. A task without tiny items has no tiny figures."""
-    score, is_calibrated = result.deep or result, bool(result.definition.items)
-    tiny = f"{percent(result.value)} ({bounds(result)})" if result.deep and is_calibrated else ""
-    others = map(_optional, (result.raw, result.gpirt) if is_calibrated else (None, None))
-    return [percent(score.value), interval_text(score), rests_on(score) if has_deeper else "", tiny, *others]
+    tiny = f"{percent(result.tiny.value)} ({bounds(result.tiny)})" if result.deep and result.tiny else ""
+    others = map(_optional, (result.raw if result.tiny else None, result.gpirt))
+    return [percent(result.value), interval_text(result), rests_on(result) if has_deeper else "", tiny, *others]
 
 
 def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
     card = Scorecard(run, calibration)
     heading = ["Benchmark", "Estimate", "95% interval", "Items", "From the tiny items", "Plain mean", "gp-IRT"]
     rows = [[*heading, "Harness", "Full", "Joint", "its interval"]]
-    for key, estimate in card.estimates.items():
-        answers = run.benchmarks[key]
-        known = map(_optional, (answers.harness_score, answers.full))
-        rows.append([card.titles[key], *_figures(estimate, bool(card.deep)), *known])
+    for key, score in card.scores.items():
+        if not isinstance(score, Estimate):
+            rows += [[card.titles[key], percent(score.value), interval_text(score)]] * (len(card.suite) > 1)
+            continue
+        known = map(_optional, (score.answers.harness_score, score.answers.full))
+        rows.append([card.titles[key], *_figures(score, bool(card.deep)), *known])
         rows[-1] += [percent(joint.value), bounds(joint)] if (joint := card.joint.get(key)) else []
         if flexible := card.flexible.get(key):
             rows.append(["  flexible, not ranked", *_figures(flexible, bool(card.deep))])
-    if card.average and len(card.suite) > 1:
-        rows.append([card.titles[AVERAGE], percent(card.scores[AVERAGE].value), interval_text(card.scores[AVERAGE])])
+        rows += [
+            [SUBTASK + part.definition.title, *_figures(part, True)] for part in card.subtasks.get(key, {}).values()
+        ]
     return "\n\n".join(
         filter(None, [table(rows), ASSUMPTION if card.joint else "", "\n".join(warning_lines(run, card.estimates))])
     )

@@ -112,7 +112,8 @@ def amend(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from leaderboard.board.export import file_parts, objects_of
+    from leaderboard.board.csv_file import csv_parts
+    from leaderboard.board.export import json_parts
     from leaderboard.board.live import LiveBoard
     from leaderboard.board.view import View
 
@@ -126,7 +127,7 @@ def export(arguments: Namespace) -> None:
     board, view = live.of(contents), View.parse(asked, live.measures, suite)
     if others := len(contents.rows) - len(board.submissions):
         complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")
-    for part in file_parts(objects_of(board, view, board.positions(view), True), arguments.format, suite):
+    for part in (csv_parts if arguments.format == "csv" else json_parts)(board, view, board.positions(view), True):
         write_bytes(part)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from estimator import DeepEstimate, Difference, Estimate, Interval, Notice, Suite
+from estimator import Difference, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.scoring.estimates import AVERAGE
 
@@ -49,11 +49,14 @@ DOUBTS = {
     "reasoning_graded": "reasoning graded",
     "identical": "same as another model",
     "overfit": "overfit to the tiny items",
+    "no_log": "a log is missing",
     "not_random": "items not random",
 }
 # Warnings that only doubt the estimate from the tiny items. They are not shown once a score hardly rests on that.
 _OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
 MIN_ITEMS_PER_TINY_ITEM = 3
+SUBTASK = " - "
+"""What a subtask's title starts with, in a row under its group."""
 VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
 _EXACT_VERDICTS = {"better": "higher", "worse": "lower", "unclear": "equal"}
 ON_PAGE: OptionNames = {
@@ -113,9 +116,11 @@ def verdict(difference: Difference) -> str:
 
 def rests_on(score: Interval) -> str:
     """Say how many items a benchmark's score rests on. For an average, return an empty text."""
-    if isinstance(score, DeepEstimate):
-        return f"all {score.items:,}" if score.exact else f"{score.items:,} of {score.size:,}"
-    return f"{len(score.scores):,} tiny" if isinstance(score, Estimate) else ""
+    if not isinstance(score, Estimate):
+        return ""
+    if deep := score.deep:
+        return f"all {deep.items:,}" if deep.exact else f"{deep.items:,} of {deep.size:,}"
+    return f"{len(score.scores):,} tiny"
 
 
 def reach(interval: Interval) -> str:

@@ -1,12 +1,10 @@
 """How a deeper run's intervals close as its items are added."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from estimator import Interval, Scorecard
-from estimator.deeper.order import order_of
 from estimator.deeper.score import deep_estimate
 from leaderboard.common.display import interval_text, percent
 from leaderboard.figures import style
@@ -21,14 +19,10 @@ _TICKS = [factor * 10**power for power in range(1, 7) for factor in (1, 2, 5)]
 
 def _intervals_by_count(card: Scorecard, key: str) -> dict[int, Interval]:
     """Return what the score would have been, had the run stopped after each of some numbers of items."""
-    tiny, answers = card.estimates[key], card.run.benchmarks[key].deeper
-    assert answers
-    order, asked = order_of(tiny.definition, answers.seed), len(answers.scores)
-    counts = np.geomspace(min(order.tiny_count or FIRST_COUNT, asked), asked, STEPS).round().astype(int).tolist()
-    starts = {count: replace(answers, scores=answers.scores[:count]) for count in counts}
-    estimates = {
-        count: deep_estimate(start, order, tiny if order.tiny_count else None) for count, start in starts.items()
-    }
+    estimate = card.estimates[key]
+    order, scores = estimate.answers.order, estimate.answers.start
+    counts = np.geomspace(min(order.tiny_count or FIRST_COUNT, len(scores)), len(scores), STEPS).round().astype(int)
+    estimates = {count: deep_estimate(scores[:count], order, estimate.tiny) for count in counts.tolist()}
     return {count: interval for count, interval in estimates.items() if interval.value == interval.value}
 
 
@@ -52,7 +46,7 @@ def _traces(title: str, intervals: dict[int, Interval], colour: str) -> list[dic
 
 def closing_intervals(card: Scorecard) -> Figure | None:
     """Draw each deeper score and its interval against the number of items. Return None if the run has none."""
-    if not (keys := [key for key in card.deep if card.run.benchmarks[key].deeper]):
+    if not (keys := [key for key in card.deep if card.run.benchmarks[key].random_count]):
         return None
     traces = [
         trace

@@ -16,7 +16,7 @@ from leaderboard.board.by_size import BySize
 from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
 from leaderboard.board.published import published, published_sizes
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
-from leaderboard.board.view import ANY, DEEP, SIZES, View, is_of_size
+from leaderboard.board.view import ANY, BEST, SIZES, TINY, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
@@ -52,7 +52,7 @@ def _published_names(suite: Suite) -> list[tuple[str, str]]:
 
 def _names(board: Snapshot, positions: Positions) -> Trace:
     """Return the rows' names and links."""
-    table, of_published = board.table(DEEP), _published_names(board.suite)
+    table, of_published = board.table(BEST), _published_names(board.suite)
     first_published = len(table) - len(of_published)
     submitted = positions[positions < first_published]
     texts = (table[name].array.take(submitted).to_numpy(object, na_value="") for name in ("id", "model", "label"))
@@ -196,7 +196,7 @@ def _reference(suite: Suite, column: str, estimator: str, size: str) -> Trace:
             names.append(f"{style.as_text(reference['model'][at])}, {style.as_text(benchmark.title)}")
             full.append(reference["full"][at])
             estimates.append(reference[estimator if is_measured else "estimate"][at])
-    name = "Left out of the fit" + ("" if is_measured or estimator == "value" else " (headline estimate)")
+    name = "Left out of the fit" + ("" if is_measured or estimator == TINY else " (headline estimate)")
     hover = "%{text}<br>full %{x:.1f}, estimated %{y:.1f}<extra></extra>"
     return dots(name=name, x=points(full), y=points(estimates), text=names, marker=_BACKGROUND, hovertemplate=hover)
 
@@ -207,7 +207,7 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
     For the average, each benchmark of a row is a point, since few rows have every full score. A deeper score is no
     estimate to check against a full one, which it may be, so the headline estimate stands in for it.
     """
-    view = replace(view, estimator="value") if view.estimator == DEEP else view
+    view = replace(view, estimator=TINY) if view.estimator == BEST else view
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     with_full = {key: _submitted_with(board, view, key, f"{key}_full") for key in keys}

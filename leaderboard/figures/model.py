@@ -40,7 +40,7 @@ def _known(suite: Suite, key: str) -> list[tuple[str, float]]:
 
 def against_full_scores(entry: Entry) -> Figure:
     keys = list(entry.estimates)
-    known = [(row, *pair) for row, key in enumerate(keys) for pair in _known(entry.run.suite, key)]
+    known = [(row, *pair) for row, key in enumerate(keys) if key in entry.tiny for pair in _known(entry.run.suite, key)]
     others = dots(
         name="Well-known models, full score",
         x=points(score for *_, score in known),
@@ -74,7 +74,7 @@ def against_full_scores(entry: Entry) -> Figure:
 
 
 def in_distributions(entry: Entry) -> Figure:
-    keys = list(entry.scores)
+    keys = list(entry.board_scores)
     ridges = []
     for row, key in enumerate(keys):
         counts = np.histogram(distribution(key, entry.run.suite), _BINS)[0]
@@ -103,8 +103,9 @@ def answers_by_difficulty(entry: Entry) -> Figure:
     Items of unknown difficulty come last, and an unanswered one is a gap.
     """
     strips = []
-    for row, estimate in enumerate(entry.estimates.values()):
-        shares = item_table(estimate.definition).share_right.to_numpy()
+    estimates = [estimate for estimate in entry.estimates.values() if estimate.tiny]
+    for row, estimate in enumerate(estimates):
+        shares = item_table(entry.suite.benchmarks[estimate.benchmark]).share_right.to_numpy()
         order = np.argsort(-shares, kind="stable")
         labels = (
             f"{shares[at]:.0%} of models right" if shares[at] == shares[at] else "difficulty unknown" for at in order
@@ -125,6 +126,6 @@ def answers_by_difficulty(entry: Entry) -> Figure:
             }
         )
     ends = {"tickvals": [0.06, 0.94], "ticktext": ["easiest", "hardest"], "showgrid": False, "ticks": ""}
-    rows = named_rows([entry.titles[key] for key in entry.estimates])
+    rows = named_rows([estimate.definition.title for estimate in estimates])
     margin = {"l": 10, "r": 16, "t": 6 + style.HEADING_PIXELS, "b": 10}
     return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard", margin=margin)

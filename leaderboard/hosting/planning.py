@@ -1,13 +1,13 @@
 """Work out the records that a submission or an amendment adds, given the board's contents. Nothing here writes."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from leaderboard.common.errors import RefusedError
 from leaderboard.records import Submission
 from leaderboard.records.drafts import label_without_name
-from leaderboard.records.duplicates import deeper_additions, deeper_answers_agree, is_same_run
+from leaderboard.records.duplicates import is_same_run, more_answers
 from leaderboard.records.facts import Facts, changes, facts_of, in_words, is_typed, run_of, value_in_words
 from leaderboard.records.kinds import same_account
 from leaderboard.stores import Contents
@@ -86,20 +86,20 @@ def versions_named(model: str, account: str | None, contents: Contents) -> list[
 def _rows_of_run(draft: Submission, namesakes: Sequence[Submission], contents: Contents) -> dict[str, Facts]:
     """Return, for each row of this run by its latest id, what the draft adds.
 
-    That is each typed fact that none of the row's versions had, and deeper answers that go further.
+    That is each typed fact that none of the row's versions had, and answers that go further.
     """
     rows, facts = {}, facts_of(draft)
     typed = {name: value for name, value in facts.items() if is_typed(name)}
-    for key in {contents.latest(stored.id) for stored in namesakes if is_same_run(draft, stored)}:
+    for key in {contents.latest(stored.id) for stored in namesakes if is_same_run(draft.run, stored.run)}:
         versions = contents.history(key)
-        if not deeper_answers_agree(draft.run, versions[-1].run):
+        if not is_same_run(draft.run, replace(versions[-1].run, model=draft.model)):
             continue
         history = list(map(facts_of, versions))
         additions = {name: value for name, value in typed.items() if all(old.get(name) != value for old in history)}
         if label_without_name(draft.run) in (label_without_name(version.run) for version in versions):
             additions.pop("label", None)
         if not any(name in additions and name in history[-1] for name in _TELLING_APART):
-            rows[key] = additions | deeper_additions(facts, history[-1])
+            rows[key] = additions | more_answers(draft.run, facts, versions[-1].run)
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Stored records: their two kinds, the three formats, and what may leave an upload."""
+"""Stored records: their two kinds, their schema, and what may leave an upload."""
 
 from leaderboard.records.kinds import Record, Submission, Withdrawal, decode, encode, timestamp
 

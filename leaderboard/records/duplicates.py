@@ -1,64 +1,77 @@
-"""Recognise two submissions of the same run, whatever was typed about it."""
+"""Recognise two submissions of the same run, whatever was typed about it and however far it had come."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from estimator import Answers, Run
-from leaderboard.records import format1
-from leaderboard.records.facts import DEEPER, Facts, changes, facts_of, is_typed
-from leaderboard.records.kinds import Submission
+from estimator import Answers, InputError, Run
+from estimator.decisions.pairing import pair_of
+from estimator.parameters.curves import Array
+from leaderboard.records.facts import DEEPER, SCORES, Facts
 
 
-def _as_format_1_kept_it(new: Answers, old: Answers) -> bool:
-    """Format 1 kept the scores as logged, and knew less of the protocol."""
-    logged = new.scores if new.logged is None else new.logged
-    facts = [
-        (
-            answers.benchmark_digest,
-            answers.evidence,
-            answers.full if answers.full_source == "logs" else None,
-            answers.harness_score,
-        )
-        for answers in (new, old)
-    ]
-    shots_agree = old.shots is None or new.shots == old.shots
-    return facts[0] == facts[1] and shots_agree and np.array_equal(logged, old.scores, equal_nan=True)
+def _agree(one: Array, other: Array) -> bool:
+    """Return whether two runs have the same score wherever both have one."""
+    return not (np.abs(one - other) > 0).any()
 
 
-def deeper_answers_agree(one: Run, other: Run) -> bool:
-    """Return whether the runs have the same scores on the deeper items, as far as both go."""
-    for key in one.benchmarks.keys() & other.benchmarks.keys():
-        first, second = one.benchmarks[key].deeper, other.benchmarks[key].deeper
-        if first and second:
-            shared = min(len(first.scores), len(second.scores))
-            if first.seed != second.seed:  # two whole logs, whose full scores are compared with the other facts
-                if one.benchmarks[key].full_source != "logs":
-                    return False
-            elif not np.array_equal(first.scores[:shared], second.scores[:shared], equal_nan=True):
-                return False
-    return True
+def _answers_agree(new: Answers, old: Answers) -> bool:
+    conditions = [(answers.digest, answers.tiny_count, answers.evidence) for answers in (new, old)]
+    protocols = ((new.shots, old.shots), (new.chat_template, old.chat_template))
+    if conditions[0] != conditions[1] or any(None not in pair and pair[0] != pair[1] for pair in protocols):
+        return False
+    if new.full_source == old.full_source == "logs" and abs((new.full or 0) - (old.full or 0)) > 1e-9:
+        return False
+    as_logged = new.logged if new.metric != old.metric and new.logged is not None else new.scores
+    if not _agree(as_logged, old.scores):
+        return False
+    if not (new.random_count and old.random_count):
+        return True
+    try:
+        pair = pair_of(new, old.bound_to(new.definition), "")
+    except InputError:  # they were asked other questions
+        return False
+    return bool(pair.random_count) and _agree(pair.baseline, pair.candidate)
 
 
-def deeper_additions(new: Facts, stored: Facts) -> Facts:
-    """Return those of a run's deeper answers that go further than its row's."""
-    return {
-        name: answers
-        for name, answers in new.items()
-        if name.startswith(DEEPER) and answers["items"] > stored.get(name, {"items": 0})["items"]
-    }
+def is_same_run(new: Run, stored: Run) -> bool:
+    """Return whether the runs are of one model under the same settings, and agree on all that both have answered.
 
-
-def is_same_run(new: Submission, stored: Submission) -> bool:
-    """Return whether two submissions agree on all that was measured, apart from their deeper answers."""
-    one, other = new.run, stored.run
-    if stored.format != format1.FORMAT:
-        # Comparing the facts is slow, and a model may have hundreds of checkpoints.
-        return one.step == other.step and all(
-            is_typed(name) or name.startswith(DEEPER) for name in changes(facts_of(stored), facts_of(new))
-        )
+    One may have tasks and items that the other lacks. A row that states no settings agrees with any.
+    """
+    if (new.model, replace(new.details, parameters=stored.details.parameters)) != (stored.model, stored.details):
+        return False
+    states_settings = stored.settings or stored.step is not None or not new.settings
+    if states_settings and (new.step, new.settings) != (stored.step, stored.settings):
+        return False
+    tasks, stored_tasks = ({*run.benchmarks, *run.left_out} for run in (new, stored))
+    shared = new.benchmarks.keys() & stored.benchmarks.keys()
+    is_nested = tasks <= stored_tasks or stored_tasks <= tasks
     return (
-        (one.model, replace(one.details, parameters=other.details.parameters)) == (other.model, other.details)
-        and set(other.benchmarks) == {*one.benchmarks, *one.left_out}
-        and all(_as_format_1_kept_it(answers, other.benchmarks[key]) for key, answers in one.benchmarks.items())
+        is_nested
+        and bool(shared)
+        and all(_answers_agree(new.benchmarks[key], stored.benchmarks[key]) for key in shared)
     )
+
+
+def _extent(answers: Answers) -> tuple[bool, int, int]:
+    """Return a key that is higher for answers that tell more."""
+    return answers.full_source == "logs", int((~np.isnan(answers.by_item())).sum()), len(answers.columns["scores"])
+
+
+def more_answers(new: Run, facts: Facts, stored: Run) -> Facts:
+    """Return those of a run's `facts` that add to its row: other tasks, more answers, or a fault that it lacks."""
+    added = []
+    for key, answers in new.benchmarks.items():
+        old = stored.benchmarks.get(key)
+        faults = {fault.code for fault in answers.diagnoses} - {fault.code for fault in (old.diagnoses if old else ())}
+        has_new_fault = faults and old and answers.reach >= old.reach
+        if not old or _extent(answers) > _extent(old) or has_new_fault:
+            added.append(key)
+    more = {kind + key: facts.get(kind + key) for key in added for kind in (SCORES, DEEPER)}
+    left_out = {
+        key: cause for key, cause in (new.left_out | stored.left_out).items() if key not in {*added, *stored.benchmarks}
+    }
+    if left_out != stored.left_out:
+        more["left_out"] = [{"benchmark": key, **cause.to_dict()} for key, cause in left_out.items()]
+    return more

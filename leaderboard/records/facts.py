@@ -5,40 +5,36 @@ from typing import Any, NamedTuple
 
 from estimator import Run
 from estimator.benchmarks.builtin import title_of
-from estimator.runs.answers import deeper_to_dict
-from leaderboard.records import format2, format3
+from estimator.runs.stored import answers_to_dict, deeper_to_dict, run_facts, run_from
 from leaderboard.records.kinds import Submission
-from leaderboard.records.public import decode_run
 
 Facts = dict[str, Any]
 """A record's fields by name, with `scores:KEY`, `deeper:KEY` and `full:KEY` by benchmark, less what is not set."""
 
-_SCORES, DEEPER, _FULL = "scores:", "deeper:", "full:"
+SCORES, DEEPER, _FULL = "scores:", "deeper:", "full:"
 _WORDS = {"model": "name", "parameters": "size", "left_out": "benchmarks left out"}
 
 
 def facts_of(submission: Submission) -> Facts:
-    facts: Facts = submission.run.facts() | {"author": submission.author}
+    facts: Facts = run_facts(submission.run) | {"author": submission.author}
     for key, answers in submission.run.benchmarks.items():
-        facts[_SCORES + key] = answers.to_dict()
+        facts[SCORES + key] = answers_to_dict(answers)
         facts[DEEPER + key] = deeper_to_dict(answers)
         if answers.full_source == "typed":
             facts[_FULL + key] = answers.full
-            facts[_SCORES + key] |= {"full": None, "full_source": None}
+            facts[SCORES + key] |= {"full": None, "full_source": None}
     return {name: value for name, value in facts.items() if value is not None}
 
 
 def run_of(facts: Facts) -> Run:
     """Rebuild the run that `facts_of` took apart. The author is no part of a run."""
     benchmarks = []
-    for answers in (value for name, value in facts.items() if name.startswith(_SCORES) and value):
+    for answers in (value for name, value in facts.items() if name.startswith(SCORES) and value):
         full = facts.get(_FULL + answers["benchmark"])
         is_typed = full is not None and not answers["full_source"]
         benchmarks.append(answers | {"full": full, "full_source": "typed"} if is_typed else answers)
-    fields = {name: value for name, value in facts.items() if name in format2.PublicRun.model_fields}
     deeper = [value for name, value in facts.items() if name.startswith(DEEPER) and value]
-    content = fields | {"format": format3.FORMAT, "benchmarks": benchmarks}
-    return decode_run(content | {"deeper": deeper}, "The run")
+    return run_from(facts | {"benchmarks": benchmarks, "deeper": deeper})
 
 
 def changes(before: Facts, after: Facts) -> Facts:

@@ -1,15 +1,15 @@
 """The two kinds of stored record, each one line of JSON and named by its content."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
 from estimator import InputError, Run
-from leaderboard.records import format1, format2, format3
-from leaderboard.records.bulk import checked_in_bulk
-from leaderboard.records.public import check_format, check_has_board, check_name, check_text
+from leaderboard.records.checking import checked_submission, format_1_id
+from leaderboard.records.public import check_format, check_has_board, check_name, check_text, encode_run
+from leaderboard.records.schema import MAX_NOTE, StoredSubmission, StoredWithdrawal, checked
 
 # Stands for whoever holds the store's folder or token, and so needs no account. No account can have this name.
 OPERATOR = "the board's operator"
@@ -39,7 +39,8 @@ class Submission:
     author: str | None = None
     """Typed in on a board without sign-in, so nobody checked it."""
     replaces: str | None = None
-    format: int = format2.FORMAT
+    line: bytes = field(default=b"", repr=False)
+    """The record as it is stored, in the format that it was made in."""
     amended_by: str | None = None
     """Who wrote this version, if not the row's owner: an account, or OPERATOR."""
 
@@ -57,16 +58,28 @@ class Submission:
         """Keep the public part of `run`, exactly as it will be read back."""
         check_has_board(run)
         name, label = check_name(model), check_text(run.label, "label")
-        note = check_text(run.note, "note", format2.MAX_NOTE)
+        note = check_text(run.note, "note", MAX_NOTE)
         answers = dict(sorted(run.benchmarks.items()))
         named = replace(run, model=name, label=None if label == name else label, note=note, benchmarks=answers)
-        draft = cls("draft", _now(), account, named, attempt, check_text(author, "author"), replaces)
-        content = _content(draft)
-        stored = format2.checked(format3.record_schema(content["format"]), content, "The run")
-        public = replace(stored.run(), read_as=run.read_as)
-        sources = ((public_answers, answers[key].source) for key, public_answers in public.benchmarks.items())
-        public = public.with_answers(*(unbound.bound_to(source) for unbound, source in sources if source))
-        return replace(draft, id=format2.content_id(stored), run=public, format=stored.format)
+        head = {
+            "kind": "submission",
+            "id": "draft",
+            "created": timestamp(_now()),
+            "account": account,
+            "attempt": attempt,
+        }
+        public = encode_run(named)
+        content = {
+            "format": public["format"],
+            **head,
+            "author": check_text(author, "author"),
+            "replaces": replaces,
+            **public,
+        }
+        draft = _submission(orjson.dumps(content), "The run")
+        bound = (draft.run.benchmarks[key].bound_to(each.source) for key, each in answers.items() if each.source)
+        kept = replace(draft.run.with_answers(*bound), read_as=run.read_as)
+        return replace(draft, run=kept, line=orjson.dumps(content | {"id": draft.id}))
 
     @property
     def model(self) -> str:
@@ -95,7 +108,7 @@ class Withdrawal:
 
     @classmethod
     def of(cls, submission: str, account: str | None = None) -> "Withdrawal":
-        return cls(format1.content_id(["withdrawal", account, submission]), _now(), account, submission)
+        return cls(format_1_id(["withdrawal", account, submission]), _now(), account, submission)
 
     @property
     def writer(self) -> str | None:
@@ -105,43 +118,24 @@ class Withdrawal:
 Record = Submission | Withdrawal
 
 
-def _content(record: Record) -> dict[str, Any]:
+def encode(record: Record) -> bytes:
+    """Write a record as one line."""
     head = {"id": record.id, "created": timestamp(record.created), "account": record.writer}
     if isinstance(record, Withdrawal):
-        return {"format": format1.FORMAT, "kind": "withdrawal", **head, "submission": record.submission}
-    content = {"format": record.format, "kind": "submission", **head, "attempt": record.attempt}
-    if record.format == format1.FORMAT:
-        return content | format1.encode_run(record.run)
-    return content | {"author": record.author, "replaces": record.replaces} | format3.encode_run(record.run)
+        content = {"format": 1, "kind": "withdrawal", **head, "submission": record.submission}
+    else:
+        content = orjson.loads(record.line) | head
+    return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def encode(record: Record) -> bytes:
-    """Write a record as one line, in the format that it was made in."""
-    return orjson.dumps(_content(record), option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _from_format_1(content: Any, where: str) -> Record:
-    fields = format1.Fields(content, where)
-    account = fields.word("account")
+def _submission(line: bytes, where: str, content: Any = None) -> Submission:
+    """Return the submission in a line, under its true id. `content` is the line's, if it has been parsed."""
     try:
-        created = datetime.fromisoformat(fields.text("created") or "").astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise fields.refusal("created", "a time in ISO format") from None
-    if fields.choice("kind", ("submission", "withdrawal")) == "withdrawal":
-        return replace(Withdrawal.of(fields.word("submission") or "", account), created=created)
-    run, attempt = format1.decode_run(content, where), fields.count("attempt", 10**6) or 0
-    key = format1.content_id(["submission", account, attempt], run)
-    return Submission(key, created, account, run, attempt, format=format1.FORMAT)
-
-
-def _submission(key: str, stored: format2.StoredSubmission, run: Run) -> Submission:
-    facts = stored.account, run, stored.attempt, stored.author, stored.replaces
-    return Submission(key, stored.created, *facts, format=stored.format)
-
-
-def _from_schema(content: Any, where: str) -> Submission:
-    stored = format2.checked(format3.record_schema(content["format"]), content, where)
-    return _submission(format2.content_id(stored), stored, stored.run())
+        facts, run, key = checked_submission(content or orjson.loads(line))
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        checked(StoredSubmission, orjson.loads(line), where)  # its message names the field
+        raise InputError(f"{where}: damaged ({error}). docs/hosting.md describes the format.") from None
+    return Submission(key, facts.created, facts.account, run, facts.attempt, facts.author, facts.replaces, line)
 
 
 def decode(line: bytes, where: str) -> Record:
@@ -149,13 +143,14 @@ def decode(line: bytes, where: str) -> Record:
         content = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise InputError(f"{where}: broken JSON ({error.msg}). Restore it from the history or a backup.") from error
-    is_format_1 = check_format(content, where) == format1.FORMAT
-    if not is_format_1:
-        if checked := checked_in_bulk(content):
-            stored, run = checked
-            return _submission(stored.id, stored, run)
-        content = orjson.loads(line)  # the bulk check has used it up
-    record = (_from_format_1 if is_format_1 else _from_schema)(content, where)
-    if record.id != content.get("id"):
+    check_format(content, where)
+    stated_id = content.get("id")
+    record: Record
+    if content.get("kind") == "withdrawal":
+        facts = checked(StoredWithdrawal, content, where)
+        record = replace(Withdrawal.of(facts.submission, facts.account), created=facts.created)
+    else:
+        record = _submission(line, where, content)
+    if record.id != stated_id:
         raise InputError(f"{where}: the content no longer matches the id. Restore it from the history or a backup.")
     return record

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator import InputError, Run
-from leaderboard.records import format1, format2, format3
-from leaderboard.records.format3 import FORMAT as FORMAT
-from leaderboard.records.format3 import encode_run as encode_run
+from estimator.runs.stored import run_to_dict
+from leaderboard.records.schema import FORMAT, PublicRun, checked
 
 MAX_NAME = 120
 _PATH = re.compile(r"[/~\\]|\.+[/\\]|[A-Za-z]:[/\\]")
@@ -36,11 +35,15 @@ def check_text(value: object, what: str, most: int = MAX_NAME) -> str | None:
 
 
 def check_has_board(run: Run) -> None:
-    if titles := [answers.definition.title for answers in run.benchmarks.values() if not len(answers.scores)]:
+    if run.benchmarks and not any(answers.tiny_count for answers in run.benchmarks.values()):
         raise InputError(
-            f"{', '.join(titles)}: a task without tiny items has no board, so this run cannot be submitted. Share a "
-            "report, or make a benchmark of the task with `tinyboard shrink`."
+            f"{', '.join(task.title for task in run.tasks.values())}: a task without tiny items has no board, so this "
+            "run cannot be submitted. Share a report, or make a benchmark of the task with `tinyboard shrink`."
         )
+
+
+def encode_run(run: Run) -> dict[str, Any]:
+    return {"format": FORMAT, **run_to_dict(run)}
 
 
 def is_encoded_run(content: Any) -> bool:
@@ -56,8 +59,7 @@ def check_format(content: Any, where: str) -> int:
     return version
 
 
-def decode_run(content: Any, where: str) -> Run:
-    if (version := check_format(content, where)) == format1.FORMAT:
-        return format1.decode_run(content, where)
-    schema = format3.run_schema(version)
-    return format2.checked(schema, {name: content[name] for name in content.keys() & schema.model_fields}, where).run()
+def check_encoded_run(content: Any, where: str) -> None:
+    """Refuse what `encode_run` could not have written, naming the field. Fields that are no run's are let through."""
+    check_format(content, where)
+    checked(PublicRun, {name: content[name] for name in content.keys() & PublicRun.model_fields}, where)

@@ -5,9 +5,9 @@ import io
 from collections.abc import Sequence
 
 from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Scorecard, Table, TableRow
-from estimator.readers.vectors.exports import SCORES_SUFFIX, deep_cells, deep_columns, scores_cell, warnings_cell
+from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.common.display import DOUBTS, as_cell, counted, interval_text, percent, signed, verdict
+from leaderboard.common.display import DOUBTS, SUBTASK, as_cell, counted, interval_text, percent, signed, verdict
 
 Rows = list[list[str]]
 LIKELIHOOD_NOTE = (
@@ -52,7 +52,7 @@ def flips(comparison: Comparison, key: str) -> tuple[Sequence[int | str], Sequen
         return None
     if difference.evidence == "tiny":
         return difference.gained, difference.lost
-    is_known = all(card.run.benchmarks[key].deeper for card in (comparison.baseline, comparison.candidate))
+    is_known = all(card.run.benchmarks[key].random_count for card in (comparison.baseline, comparison.candidate))
     return (difference.gained_ids, difference.lost_ids) if is_known else None
 
 
@@ -68,34 +68,38 @@ def paired_items(difference: Difference) -> str:
 
 def pairing_note(comparison: Comparison) -> str:
     """Explain why a difference may not be that of the two scores beside it; an empty text where it always is."""
-    if all(difference.evidence in ("tiny", "exact") for difference in comparison.differences.values()):
+    changes = ((change.value, *comparison.intervals(key)) for key, change in comparison.differences.items())
+    if all(abs(value - (second.value - first.value)) < 1e-9 for value, first, second in changes):
         return ""
     return (
-        "On deeper items, the difference and the recovery come from the paired answers, so they need not match the two "
-        "scores exactly. Their interval holds however often you look."
+        "Each score rests on all of its run's items. The difference and the recovery come from the paired answers, so "
+        "they need not match the two scores exactly. On deeper items, their interval holds however often you look."
     )
+
+
+def _difference_row(comparison: Comparison, key: str) -> list[str]:
+    difference, flipped = comparison.differences[key], flips(comparison, key)
+    return [
+        *(percent(side.value) for side in comparison.intervals(key)),
+        signed(difference.value),
+        interval_text(difference),
+        recovery(comparison, key),
+        paired_items(difference),
+        *([f"{len(side):,}" for side in flipped] if flipped else ["", ""]),
+        identical_replies(comparison, key),
+        verdict(difference),
+    ]
 
 
 def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
     heading = ["Benchmark", "A", "B", "B - A", "95% interval", "Recovery", "Items", "Gained", "Lost"]
     rows = [[*heading, "Identical replies", "Verdict on B", "Gate"]]
-    for key, difference in comparison.differences.items():
-        flipped = flips(comparison, key)
-        counts = [f"{len(side):,}" for side in flipped] if flipped else ["", ""]
+    for key in comparison.differences:
         rows.append(
-            [
-                comparison.titles[key],
-                *(percent(side.value) for side in comparison.intervals(key)),
-                signed(difference.value),
-                interval_text(difference),
-                recovery(comparison, key),
-                paired_items(difference),
-                *counts,
-                identical_replies(comparison, key),
-                verdict(difference),
-                gate.benchmarks.get(key, "") if gate else "",
-            ]
+            [comparison.titles[key], *_difference_row(comparison, key), gate.benchmarks.get(key, "") if gate else ""]
         )
+        if parts := comparison.subtasks.get(key):
+            rows += [[SUBTASK + parts.titles[name], *_difference_row(parts, name), ""] for name in parts.shared]
     return rows
 
 
@@ -133,14 +137,16 @@ def table_note(table: Table) -> str:
 
 
 def mean_title(table: Table) -> str:
-    if len(table.ranked_by) == len(table.rows[0].card.suite):
+    if any({*table.ranked_by} == row.card.suite.tasks.keys() for row in table.rows):
         return "Average"
     return "Mean of " + ", ".join(table.titles[key] for key in table.ranked_by)
 
 
 def doubts_of(row: TableRow) -> list[str]:
-    codes = {warning.code for estimate in row.card.estimates.values() for warning in estimate.warnings} | {*row.broken}
-    return [text for code, text in (DOUBTS | {"protocol": "non-standard"}).items() if code in codes]
+    codes = {code for estimate in row.card.estimates.values() for code in estimate.codes} | {*row.broken}
+    return [text for code, text in (DOUBTS | {"protocol": "non-standard"}).items() if code in codes] + [
+        "items unanswered"
+    ] * ("unanswered" in row.broken)
 
 
 def _items_of(card: Scorecard) -> int:
@@ -176,7 +182,7 @@ def table_csv(table: Table) -> bytes:
     columns = {key: f"benchmark:{key}" if key in (*facts, "mean") else key for key in table.titles}
     figures = [name + suffix for name in (AVERAGE, "mean", *columns.values()) for suffix in ("", "_low", "_high")]
     text = io.StringIO()
-    names = [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns), *deep_columns(columns)]
+    names = [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns), *source_columns(columns)]
     writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     for entry in (row.to_dict() for row in table.rows):
@@ -186,9 +192,15 @@ def table_csv(table: Table) -> bytes:
         }
         for name, interval in intervals.items():
             cells |= {name if part == "value" else f"{name}_{part}": interval[part] for part in parts if interval}
-        codes = ((key, warning["code"]) for key, figures in benchmarks for warning in figures["warnings"])
-        cells["warnings"] = warnings_cell(codes, entry["left_out"])
-        writer.writerow(
-            cells | deep_cells(entry) | {key + SCORES_SUFFIX: scores_cell(result) for key, result in benchmarks}
+        codes = [f"{key}:{warning['code']}" for key, figures in benchmarks for warning in figures["warnings"]]
+        cells["warnings"] = " ".join(
+            [*codes, *(f"{cause['benchmark']}:{cause['code']}" for cause in entry["left_out"])]
         )
+        deep = {key: figures["deep"] for key, figures in benchmarks if figures["deep"]}
+        cells |= {
+            f"{key} tiny {part}": figure
+            for key in deep
+            for part, figure in (entry["benchmarks"][key]["tiny"] or {}).items()
+        }
+        writer.writerow(cells | deep_cells(deep) | answer_cells(entry))
     return text.getvalue().encode()

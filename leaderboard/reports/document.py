@@ -19,6 +19,7 @@ from leaderboard.common.display import (
     EVIDENCE,
     IN_TERMINAL,
     PROTOCOLS,
+    SUBTASK,
     bounds,
     interval_text,
     percent,
@@ -89,7 +90,7 @@ def _run(entry: Entry) -> Iterator[Block]:
     heading = ["Benchmark", "Estimate", "95% interval", "From the tiny items", "Joint", "Plain mean", "Full score"]
     rows = [[*heading, "Original’s full score", "Items", "Shots", "Evidence"]]
     for key, interval in entry.scores.items():
-        tiny = entry.estimates[key] if key in entry.deep and entry.suite.benchmarks[key].items else None
+        tiny = entry.tiny.get(key) if key in entry.deep else None
         answers, joint, full = run.benchmarks.get(key), entry.joint.get(key), entry.full.get(key)
         row = [
             entry.titles[key],
@@ -103,6 +104,9 @@ def _run(entry: Entry) -> Iterator[Block]:
         shots = "" if not answers or answers.shots is None else str(answers.shots)
         evidence = f"{EVIDENCE[answers.evidence]}, {PROTOCOLS[answers.protocol]}" if answers else ""
         rows.append([*row, rests_on(interval), shots, evidence])
+        for part in entry.subtasks.get(key, {}).values():
+            figures = [SUBTASK + part.definition.title, percent(part.value), interval_text(part)]
+            rows.append([*figures, *[""] * (len(row) - len(figures)), rests_on(part), "", ""])
     yield Block("heading", run.title)
     yield Block("table", rows)
     if entry.joint:
@@ -140,7 +144,8 @@ def _run(entry: Entry) -> Iterator[Block]:
 def blocks_of(decision: Decision) -> list[Block]:
     """Return the report on a decision. One without candidates gives the report on its baseline alone."""
     calibration, runs = decision.baseline.calibration, [card.run for card in decision.cards]
-    table = tabulate([run for run in runs if run.suite.key == runs[0].suite.key], calibration)
+    first_suite = next((run.suite.key for run in runs if run.suite.benchmarks), None)
+    table = tabulate([run for run in runs if not run.suite.benchmarks or run.suite.key == first_suite], calibration)
     candidates = list(decision.candidates)
     if len(runs) > MAX_IN_FULL:
         best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MAX_IN_FULL - 1]

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from estimator import Scorecard
+from estimator import Benchmark, Scorecard
 from leaderboard.common.display import interval_text, percent, titles_by_warning
 from leaderboard.reports import markdown
 
@@ -47,7 +47,7 @@ def _result(card: Scorecard, key: str, link: str | None) -> dict[str, Any]:
     estimate, benchmark, deep = card.scores[key], card.estimates[key].definition, card.deep.get(key)
     # Never the full dataset's id, under which the Hub would rank the figure as a real score. Where no dataset holds
     # just these items, the Hub still wants a type, and tells results of one type apart by their config.
-    repository = benchmark.dataset[0] if benchmark.dataset else ""
+    repository = benchmark.dataset[0] if isinstance(benchmark, Benchmark) and benchmark.dataset else ""
     is_tiny = repository.startswith("tinyBenchmarks/") and not deep
     dataset = {"type": repository} if is_tiny else {"type": "unknown", "config": _UserText(key)}
     figures = {

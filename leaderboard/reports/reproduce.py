@@ -4,8 +4,8 @@ import shlex
 from dataclasses import replace
 
 from estimator import Run
+from estimator.answers.invocation import Invocation
 from estimator.benchmarks.builtin import DEFAULT, DEFAULT_SUITE, SUITES
-from estimator.runs.invocation import Invocation
 
 _OWN_SUITE = "BENCHMARK_FILES"
 
@@ -22,10 +22,12 @@ def _tasks_by_invocation(run: Run) -> dict[Invocation, list[str]]:
 def commands(run: Run) -> str:
     """Return shell commands for the benchmarks that were read from logs; an empty text if none was."""
     key = run.suite.key
-    suite = "" if key == DEFAULT else f" --suite {key if key in SUITES else _OWN_SUITE}"
-    seed = max((answers.deeper.seed for answers in run.benchmarks.values() if answers.deeper), default=0)
-    metrics = dict.fromkeys(",".join([task.metric, *task.filters]) for task in run.suite if not task.items)
-    flags = "".join(f" --metric {shlex.quote(metric)}" for metric in metrics) or suite
+    suite = "" if key == DEFAULT or not run.suite.benchmarks else f" --suite {key if key in SUITES else _OWN_SUITE}"
+    seed = max((answers.seed for answers in run.benchmarks.values()), default=0)
+    metrics = dict.fromkeys(
+        ",".join([task.full_metric, *task.filters]) for task in run.tasks.values() if not task.count
+    )
+    flags = "".join(f" --metric {shlex.quote(metric)}" for metric in metrics) + suite
     flags += f" --seed {seed}" * bool(seed)
     lines = []
     for invocation, tasks in _tasks_by_invocation(run).items():
@@ -41,7 +43,7 @@ def caveats(run: Run) -> str:
     """Return what `commands` leaves for the reader to fill in, and the benchmarks that it does not cover."""
     invocations = _tasks_by_invocation(run)
     placeholders = dict.fromkeys(word for invocation in invocations for word in invocation.placeholders)
-    if invocations and run.suite.key not in SUITES and run.suite.members[0].items:
+    if invocations and run.suite.key not in SUITES and run.suite.benchmarks:
         placeholders[_OWN_SUITE] = None
     sentences = []
     if placeholders:
@@ -49,6 +51,6 @@ def caveats(run: Run) -> str:
     if invocations and any(answers.prompt_checksum and answers.shots for answers in run.benchmarks.values()):
         sentences.append("It was made by `tinyboard run`, so lm_eval by itself may draw other few-shot examples.")
     keys = [key for key, answers in run.benchmarks.items() if not answers.invocation] + list(run.left_out)
-    if titles := [benchmark.title for benchmark in run.suite if benchmark.key in keys]:
+    if titles := [task.title for key, task in run.tasks.items() if key in keys]:
         sentences.append(f"The command is unknown for {', '.join(titles)}: only a usable lm-eval log tells it.")
     return " ".join(sentences)

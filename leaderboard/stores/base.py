@@ -35,7 +35,7 @@ class Head(NamedTuple):
         facts = record.id, record.created.timestamp(), record.writer and sys.intern(record.writer)
         if isinstance(record, Withdrawal):
             return cls(*facts, None, record.submission, "", path, offset, length)
-        digests = sys.intern(" ".join(answers.benchmark_digest for answers in record.run.benchmarks.values()))
+        digests = sys.intern(" ".join(answers.digest for answers in record.run.benchmarks.values()))
         return cls(*facts, record.model, record.replaces, digests, path, offset, length)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from leaderboard.records.format3 import StoredSubmission
+from leaderboard.records.schema import StoredSubmission
 
 _TYPES = {"integer": "int64", "number": "float64", "string": "string", "boolean": "bool"}
 _HEADER = re.compile(rb"---\r?\n(.*?\n)---\r?\n", re.DOTALL)
@@ -24,7 +24,8 @@ submissions = load_dataset("{repo}", split="train")
 
 The table includes withdrawn submissions, which the records under `withdrawals/` name by `id`, and amended ones, which
 a later row names under `replaces`. An amendment's `account` is who made it, which may be an admin.
-A row has no value in the columns that came with a later format. `deeper` holds the answers beyond the tiny items.
+A row has no value in the columns that came with a later format. `deeper` holds the answers beyond the tiny items,
+and all those to a task that has none.
 The app writes these files and merges small ones. It skips a record that was edited.
 """
 
@@ -35,7 +36,10 @@ def _feature(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
     schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
     if "properties" in schema:
         fields = ((name, _feature(field_schema, definitions)) for name, field_schema in schema["properties"].items())
-        return [{"name": name, **(kind if isinstance(kind, dict) else {"dtype": kind})} for name, kind in fields]
+        keys: dict[type, str] = {list: "struct", str: "dtype"}
+        return [
+            {"name": name, **(kind if isinstance(kind, dict) else {keys[type(kind)]: kind})} for name, kind in fields
+        ]
     if schema["type"] == "array":
         return {"list": _feature(schema["items"], definitions)}
     return "timestamp[s]" if schema.get("format") == "date-time" else _TYPES[schema["type"]]
@@ -44,6 +48,17 @@ def _feature(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
 def _features() -> list[dict[str, Any]]:
     schema = StoredSubmission.model_json_schema()
     return _feature(schema, schema["$defs"])
+
+
+def _names(features: list[dict[str, Any]]) -> set[str]:
+    """Return the columns' names, and those of the fields in their lists."""
+    nested = (
+        f"{feature['name']}.{field['name']}"
+        for feature in features
+        if isinstance(feature.get("list"), list)
+        for field in feature["list"]
+    )
+    return {feature["name"] for feature in features}.union(nested)
 
 
 def _card(header: dict[str, Any], text: bytes) -> bytes:
@@ -68,10 +83,10 @@ def updated_card(card: bytes) -> bytes | None:
     try:
         match = _HEADER.match(card)
         header = yaml.safe_load(match[1]) if match else {}
-        named = {feature["name"] for feature in header["dataset_info"]["features"]}
+        named = _names(header["dataset_info"]["features"])
     except (yaml.YAMLError, LookupError, TypeError):
         return None
-    if not match or named >= {feature["name"] for feature in _features()}:
+    if not match or named >= _names(_features()):
         return None
     header["dataset_info"]["features"] = _features()
     return _card(header, card[match.end() :])

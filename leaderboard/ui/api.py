@@ -18,7 +18,7 @@ from leaderboard.common.display import IN_API
 from leaderboard.common.errors import STORE_ERROR_TITLE, StoreError
 from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
-from leaderboard.records.public import decode_run, is_encoded_run
+from leaderboard.records.public import check_encoded_run, is_encoded_run
 from leaderboard.reports.scores import score_report
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import arrival_of
@@ -41,7 +41,7 @@ def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None,
     """Read the runs in a request's data. A string is content, never a path."""
     suites = [context.live(suite).suite] if suite else context.suites
     if is_encoded_run(data):
-        decode_run(data, "data")  # the schema's messages say most about a record that is wrong
+        check_encoded_run(data, "data")  # the schema's messages say most about a record that is wrong
     return estimator.read_data(data, benchmark, name="data", suite=suites, **choices)
 
 

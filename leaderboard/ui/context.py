@@ -17,7 +17,7 @@ from leaderboard.board.entry import Entry
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.loading import Loader
 from leaderboard.board.snapshot import Snapshot, cached
-from leaderboard.board.view import DEEP, View
+from leaderboard.board.view import BEST, View
 from leaderboard.common.errors import StoreError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting.service import Service
@@ -147,7 +147,7 @@ def _newest(board: Snapshot, words: str) -> dict[str, str]:
     if not board.submissions:
         return {}
     positions = board.positions(View(search=words, source="submitted", sort="created"))[:OFFERED_ROWS]
-    rows = board.table(DEEP)[["id", "model", "label", "created"]].take(positions).fillna("").to_numpy().tolist()
+    rows = board.table(BEST)[["id", "model", "label", "created"]].take(positions).fillna("").to_numpy().tolist()
     return {
         key: f"{model}{f' ({row_label})' * bool(row_label)} · {created[:10]} · {key[:6]}"
         for key, model, row_label, created in rows

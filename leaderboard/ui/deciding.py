@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from estimator import Decision, Run, Suite, judge
+from estimator import Decision, Run, judge
 from leaderboard.records.drafts import tolerance_in
 
 # The parts of an address that bear on the decision.
 DECISION_PARAMETERS = ("tolerance", "only", "flexible", "on")
 
 
-def only_in(query: Mapping[str, str], suite: Suite) -> list[str]:
+def only_in(query: Mapping[str, str], baseline: Run) -> list[str]:
     """Return the ticked benchmarks. Ticks that are left over from runs of another suite do not count."""
-    return [key for key in query.get("only", "").split(",") if key in suite.benchmarks]
+    return [key for key in query.get("only", "").split(",") if key in baseline.tasks]
 
 
 def on_in(query: Mapping[str, str]) -> Literal["each", "average"]:
@@ -23,6 +23,4 @@ def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:
     """Judge the runs against the first, as the address says."""
     baseline, *candidates = runs
     tolerance, flexible = tolerance_in(query.get("tolerance", "")), query.get("flexible") == "true"
-    return judge(
-        baseline, candidates, tolerance, only=only_in(query, baseline.suite), flexible=flexible, on=on_in(query)
-    )
+    return judge(baseline, candidates, tolerance, only=only_in(query, baseline), flexible=flexible, on=on_in(query))

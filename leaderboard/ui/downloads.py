@@ -8,8 +8,8 @@ from starlette.routing import Route
 
 from estimator import InputError, TinyboardError
 from estimator.messages import worded
-from leaderboard.board.export import file_parts, has_room_for_scores, objects_of
-from leaderboard.board.large_csv import large_csv_parts
+from leaderboard.board.csv_file import csv_parts
+from leaderboard.board.export import has_room_for_scores, json_parts
 from leaderboard.board.view import View
 from leaderboard.common.display import ON_PAGE
 from leaderboard.common.errors import StoreError
@@ -49,10 +49,8 @@ def download_route(context: Context) -> Route:
         texts = (table[name].str.contains("[^ -~]").fillna(False).to_numpy(bool) for name in ("words", "note"))
         needs_mark = file_format == "csv" and any(is_non_ascii[positions].any() for is_non_ascii in texts)
         mark = _BYTE_ORDER_MARK if needs_mark else b""
-        if file_format == "csv" and not has_room_for_scores(board, positions):
-            parts = large_csv_parts(board, view, positions)
-        else:
-            parts = file_parts(objects_of(board, view, positions), file_format, board.suite)
+        write = csv_parts if file_format == "csv" else json_parts
+        parts = write(board, view, positions, has_room_for_scores(board, positions))
         headers = _attached(f"tinyboard.{file_format}")
         return StreamingResponse(chain([mark], parts), headers=headers, media_type=_BOARDS[file_format])
 

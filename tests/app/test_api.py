@@ -58,7 +58,7 @@ def test_score_takes_vectors_and_logs(client, smollm):
         ("/score", ([1] * 100, 5), "Unknown benchmark"),
         ("/score", (str(ROOT / "data" / "example.json"), "arc"), "data: no scores found"),
         ("/submit", (SIX,), "Give the model a name"),
-        ("/submit", ({"format": 4, "benchmarks": []}, "m"), "Upgrade tinyboard"),
+        ("/submit", ({"format": 5, "benchmarks": []}, "m"), "Upgrade tinyboard"),
         ("/leaderboard", ("", "magic"), "`estimator` cannot be"),
         ("/leaderboard", ("", "value", "all", -1), "`limit` must be"),
     ],

@@ -14,7 +14,7 @@ from estimator.benchmarks import DEFAULT_SUITE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.board import items, live
 from leaderboard.board.entry import Entry
-from leaderboard.board.export import as_objects
+from leaderboard.board.export import objects_of
 from leaderboard.board.published import WELL_KNOWN, full_scores, published
 from leaderboard.board.view import PAGE_ROWS, View
 from leaderboard.common.errors import StoreError
@@ -38,7 +38,7 @@ def board_of(*records):
 
 def objects(board, **view):
     view = View(**{"source": "submitted"} | view)
-    return as_objects(board, board.select(view), view.estimator)
+    return list(objects_of(board, view, board.positions(view), with_scores=False))
 
 
 def models(board, **view):
@@ -145,10 +145,10 @@ def test_the_page_holds_only_the_rows_that_it_shows():
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", 'a";=1+1'])
 def test_a_name_is_no_formula_in_a_csv_and_is_unchanged_in_json(name):
-    rows = objects(board_of(make_submission(model=name)))
-    (line,) = csv.DictReader(io.StringIO(as_file(rows, "csv", DEFAULT_SUITE).decode()))
+    board, view = board_of(make_submission(model=name)), View(source="submitted")
+    (line,) = csv.DictReader(io.StringIO(as_file(board, view, "csv").decode()))
     assert line["model"] == (name if name[0] == "a" else f"'{name}")
-    assert json.loads(as_file(rows, "json", DEFAULT_SUITE))[0]["model"] == name
+    assert json.loads(as_file(board, view, "json"))[0]["model"] == name
 
 
 def test_a_name_is_no_markup_in_a_figure():
@@ -181,7 +181,9 @@ def test_slices_have_counts_and_exact_intervals(smollm):
     for row in rows:
         row["doc"]["split_type"] = "zeroshot" if row["doc_id"] < 30 else "indomain"
     stored = Submission.of(estimator.read_text("\n".join(map(json.dumps, rows)))[0], "m").run
-    slices = {part.name: part for part in items.slices(stored.benchmarks["hellaswag"])}
+    slices = {
+        part.name: part for part in items.slices(stored.benchmarks["hellaswag"], estimator.BENCHMARKS["hellaswag"])
+    }
     counts = {name: part.count for name, part in slices.items()}
     assert counts == {"All items": 100, "WikiHow": 58, "ActivityNet": 42, "In-domain": 70, "Zero-shot": 30}
     exact = binomtest(int(sum(row["acc_norm"] for row in rows[:30])), 30).proportion_ci()

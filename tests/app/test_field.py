@@ -10,7 +10,7 @@ import pytest
 import estimator
 from estimator import Details, Interval
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
-from leaderboard.board import large_csv
+from leaderboard.board import csv_file
 from leaderboard.board.by_size import by_size
 from leaderboard.board.entry import Entry
 from leaderboard.board.export import objects_of
@@ -161,11 +161,8 @@ def test_a_margin_of_no_length_is_not_written(value, text):
     assert reach(Interval(value, 0.03)) == text
 
 
-@pytest.mark.parametrize("estimator_name", ["deep", "gpirt"])
-def test_a_large_csv_has_the_cells_of_a_small_one(estimator_name, monkeypatch):
-    def cells(text):
-        return list(csv.reader(io.StringIO(text.decode()), quoting=csv.QUOTE_NONNUMERIC))
-
+@pytest.mark.parametrize("estimator_name", ["value", "gpirt"])
+def test_the_csv_has_the_figures_of_the_json(estimator_name, monkeypatch):
     odd = replace(make_run(1, ability=-9, parameters=10**9), label='=1+1;"é"', note="-a, b", step=20)
     board = board_of(
         Submission.of(odd, GPT2, "alice"),
@@ -174,6 +171,15 @@ def test_a_large_csv_has_the_cells_of_a_small_one(estimator_name, monkeypatch):
         Submission.of(deeper_run({"arc": drawn_scores("arc")}), "lab/deep"),
     )
     view = View(estimator=estimator_name)
-    monkeypatch.setattr(large_csv, "ROWS_AT_ONCE", 10)
-    small = as_file(objects_of(board, view, board.positions(view), with_scores=False), "csv", DEFAULT_SUITE)
-    assert cells(b"".join(large_csv.large_csv_parts(board, view, board.positions(view)))) == cells(small)
+    monkeypatch.setattr(csv_file, "ROWS_AT_ONCE", 10)
+    lines = csv.DictReader(io.StringIO(as_file(board, view, "csv").decode()))
+    for line, row in zip(lines, objects_of(board, view, board.positions(view)), strict=True):
+        assert line["model"].removeprefix("'") == row["model"]
+        for key, figures in row["benchmarks"].items():
+            expected = {key: figures["value"], f"{key}_low": figures["low"], f"{key}_high": figures["high"]}
+            if figures["deep"]:
+                expected |= {f"{key} {source} low": figures[source]["low"] for source in ("tiny", "deep")}
+            assert {name: float(line[name]) for name in expected} == pytest.approx(expected)
+            assert (
+                line[f"{key}_full"] == "" if figures["full"] is None else float(line[f"{key}_full"]) == figures["full"]
+            )

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import estimator
-from estimator.runs import graded
+from estimator.answers import graded
 from leaderboard.board.export import plain_rows
 from leaderboard.board.item_text import SHORT_QUESTION, marked_options, told_apart
 from leaderboard.board.items import item_table, subject_tally
@@ -120,8 +120,8 @@ def test_shortened_questions_can_be_told_apart(upload):
 
 
 def test_mmlu_is_tallied_by_subject(upload, smollm):
-    tally = subject_tally(upload.benchmarks["mmlu"])
+    tally = subject_tally(upload.benchmarks["mmlu"], estimator.BENCHMARKS["mmlu"])
     law = [row["acc_norm"] for row in rows_of(log_path(smollm, "mmlu")) if row["doc"]["subject"] == "professional_law"]
     assert (len(tally), sum(part.count for part in tally), tally[0].name) == (46, 100, "professional_law")
     assert (tally[0].low, tally[0].high) == pytest.approx(tuple(binomtest(int(sum(law)), len(law)).proportion_ci()))
-    assert subject_tally(upload.benchmarks["hellaswag"]) == []
+    assert subject_tally(upload.benchmarks["hellaswag"], estimator.BENCHMARKS["hellaswag"]) == []

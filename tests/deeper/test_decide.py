@@ -109,7 +109,7 @@ def test_undecided_gives_a_command_whose_items_settle_it(run, count):
     doc_ids = json.loads(run(*shlex.split(command)[1:]).out)["gsm8k"]
     assert len(doc_ids) == count + gate.more_items < 500
     asked = {f"gsm8k:{doc_id}": scores["gsm8k"][f"gsm8k:{doc_id}"] for doc_id in doc_ids}
-    assert decide(asked, asked, "gsm8k", 0.02, seed=4 if count > 100 else 0).outcome == "within"
+    assert decide(asked, asked, "gsm8k", 0.02, seed=4).outcome == "within"
 
 
 @pytest.mark.parametrize("lost", [1, 2, 3])

@@ -19,19 +19,23 @@ def figures_of(run, *arguments):
 
 
 @pytest.mark.parametrize("key", BENCHMARKS)
-def test_a_log_gives_what_the_library_gives_and_value_stays_the_tiny_estimate(run, shared, tmp_path, key):
+def test_a_log_gives_what_the_library_gives(run, shared, tmp_path, key):
     scores = start_of(drawn_scores(key), key, 300, seed=2)
     figures = figures_of(run, write_deeper_log(shared, tmp_path / "out", key, scores), "--seed", 2)[key]
     assert figures["deep"] == pytest.approx(estimate_deep(scores, key, seed=2).to_dict())
     assert (figures["deep"]["items"], figures["deep"]["seed"], figures["full"]) == (300, 2, None)
-    assert figures["value"] == estimator.estimate(figures["scores"], key).value
+    assert figures["tiny"] == estimator.estimate(figures["scores"], key).to_dict()
+    assert [figures[name] for name in ("value", "low", "high")] == [
+        figures["deep"][name] for name in ("value", "low", "high")
+    ]
+    assert figures["raw"] == pytest.approx(sum(scores.values()) / 300)
     assert figures["protocol"] == "standard"
 
 
 def test_tiny_logs_have_no_deeper_score(run, shared, smollm, tmp_path):
     assert {figures["deep"] for figures in figures_of(run, smollm).values()} == {None}
     folder = write_deeper_log(shared, tmp_path / "out", "arc", start_of(drawn_scores("arc"), "arc", 99))
-    assert estimator.read(folder)[0].benchmarks["arc"].deeper is None
+    assert estimator.read(folder)[0].benchmarks["arc"].random_count == 0
 
 
 def test_whole_logs_that_agree_on_the_tiny_items_get_the_exact_verdict(run, shared, tmp_path):
@@ -144,4 +148,4 @@ def test_a_report_shows_the_deeper_evidence_and_no_question(run, shared, tmp_pat
     run("report", one, other, "--tolerance", 2, "--on", "average", "--out", tmp_path / f"report.{ending}")
     text = (tmp_path / f"report.{ending}").read_text()
     assert all(words in text for words in ("Within", "400 paired items", "400 of 1,172", "all 1,172", "Recovery"))
-    assert estimator.read(one)[0].benchmarks["arc"].deeper.questions[200][:40] not in text
+    assert estimator.read(one)[0].benchmarks["arc"].random_questions[100][:40] not in text

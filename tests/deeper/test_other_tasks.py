@@ -56,12 +56,12 @@ def test_a_whole_log_is_exact_and_undecided_gives_the_command(run, tmp_path):
     )
 
 
-def test_the_metric_is_asked_for_only_if_several_would_do(run, tmp_path):
+def test_the_first_usable_metric_counts_unless_another_is_named(run, tmp_path):
     def edit(row):
         return row | {"acc_norm": 1.0, "perplexity": -3.5}
 
     folder = write_task_log(tmp_path / "a", SAMPLE, 800, metrics=["acc", "acc_norm", "perplexity"], edit=edit)
-    assert "Choose one with --metric: 'acc', 'acc_norm'." in run("score", folder, status=2).err
+    assert "is scored by acc. For 'acc_norm', give --metric." in run("score", folder).out
     assert "has no metric 'f1'" in run("score", folder, "--metric", "f1", status=2).err
     assert "line 1 has '-3.5', which is no score" in run("score", folder, "--metric", "perplexity", status=2).err
     assert estimator.read(folder, metric="acc_norm")[0].estimates()["my_task"].raw == 1
@@ -73,8 +73,8 @@ def test_a_filter_is_part_of_the_metric(tmp_path):
     (path,) = write_task_log(tmp_path, SAMPLE, 800).glob("samples*")
     rows = rows_of(path)
     write_rows(path, [row | {"filter": "strict"} for row in rows] + [row | {"filter": "lax", "acc": 1} for row in rows])
-    with pytest.raises(InputError, match="'acc,strict', 'acc,lax'"):
-        estimator.read(tmp_path, metric="acc")
+    (run,) = estimator.read(tmp_path, metric="acc")
+    assert "is scored by acc,strict. For 'acc,lax'" in run.warnings[0].message and run.estimates()["my_task"].raw < 1
     assert estimator.read(tmp_path, metric="acc,lax")[0].estimates()["my_task"].raw == 1
 
 
@@ -89,7 +89,7 @@ def test_a_filter_is_part_of_the_metric(tmp_path):
     ],
 )
 def test_a_metric_that_is_no_mean_of_scores_is_refused_with_the_reason(tmp_path, options, reason):
-    with pytest.raises(InputError, match=f"samples_my_task.*mean of per-item scores.*{reason}"):
+    with pytest.raises(InputError, match=f"samples_my_task.*{reason}.*mean of per-item scores"):
         estimator.read(write_task_log(tmp_path, SAMPLE, 800, **options))
 
 
@@ -136,7 +136,7 @@ def test_runs_whose_questions_differ_are_refused_and_so_is_a_saved_one(run, tmp_
     assert "different questions" in run("table", one, other, status=2).err
     larger = write_task_log(tmp_path / "c", start_of(SCORES | {"my_task:800": 1}, {"my_task": 801}, 300), 801, "lab/c")
     assert "size" in run("compare", one, larger, "--tolerance", 2, status=2).err
-    assert "another size" in run("table", one, larger, status=2).err
+    assert "size" in run("table", one, larger, status=2).err
 
 
 def test_questions_under_other_ids_are_paired_by_content(tmp_path):
@@ -184,11 +184,11 @@ def test_a_tasks_name_stays_text(run, tmp_path, task):
         assert all(ending == "md" and line.startswith("    ") for line in lines if "cmd|<b>" in line)  # code blocks
 
 
-def test_beside_a_benchmark_it_is_scored_only_if_named(run, smollm, tmp_path):
+def test_beside_a_benchmark_it_is_scored_too_or_alone_if_named(run, smollm, tmp_path):
     shutil.copy(log_path(smollm, "arc"), write_task_log(tmp_path, SAMPLE, 800) / f"samples_tinyArc_{STAMP}.jsonl")
-    assert "name it with --task" in run("score", tmp_path).out
+    assert [list(read.benchmarks) for read in estimator.read(tmp_path)] == [["arc", "my_task"]]
     assert [list(read.benchmarks) for read in estimator.read(tmp_path, task="my_task")] == [["my_task"]]
-    assert "those are: my_task" in run("score", tmp_path, "--task", "other", status=2).err
+    assert "it has: my_task" in run("score", tmp_path, "--task", "other", status=2).err
 
 
 def test_a_cut_task_of_the_plug_in_is_not_taken_for_a_whole_one(tmp_path):

@@ -12,7 +12,6 @@ from scipy.stats import norm
 
 import estimator
 from estimator import BENCHMARKS, Comparison, Scorecard
-from estimator.decisions.gate import outcomes
 from tests.support.logs import copy_with, likelihoods_of, log_path, rows_of, with_likelihoods
 from tests.support.pairs import as_run
 from tests.support.runs import as_lists, make_run, plausible_scores
@@ -63,9 +62,10 @@ def test_the_flexible_score_can_be_chosen(run, smollm, tmp_path):
 
 
 def test_many_tests_make_failing_harder_and_passing_no_easier():
-    values, margins = np.array([-0.052, 0.0]), np.array([0.03, 0.019])
-    assert outcomes(values, margins, 0.02).tolist() == ["worse", "within"]
-    assert outcomes(values, margins, 0.02, tests=7).tolist() == ["undecided", "within"]
+    baseline, candidate = (make_run(ability=ability, benchmarks=["gsm8k"], evidence="logs") for ability in (1, -1))
+    change = estimator.difference(baseline.estimates()["gsm8k"], candidate.estimates()["gsm8k"])
+    for tolerance, outcomes in ((-change.high - 0.002, ["worse", "undecided"]), (-change.low, ["within", "within"])):
+        assert [estimator.judge(baseline, [candidate] * count, tolerance).outcome for count in (1, 7)] == outcomes
 
 
 @pytest.mark.parametrize("key", BENCHMARKS)

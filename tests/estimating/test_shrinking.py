@@ -196,7 +196,7 @@ def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
     (run,) = estimator.read(tmp_path)
     estimate = run.estimates()["ifeval"]
     assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
-    assert estimate.low < run.benchmarks["ifeval"].full < estimate.high
+    assert estimate.tiny.low < run.benchmarks["ifeval"].full < estimate.tiny.high
     assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import estimator
 from estimator import BENCHMARKS, InputError
-from estimator.runs.diagnosis import BROKEN
+from estimator.answers.diagnosis import BROKEN
 from leaderboard.records import Submission, decode, encode
 from tests.support.logs import copy_with, likelihoods_of, log_path, rows_of, with_likelihoods
 from tests.support.runs import as_lists

@@ -12,6 +12,7 @@ import pytest
 import estimator
 from estimator import InputError, Scorecard
 from leaderboard.board.entry import Entry
+from leaderboard.board.live import measures_for
 from leaderboard.board.scoring import FACTS, score_rows
 from leaderboard.records import Submission, decode, encode
 from tests.support.chat import copy_run, reply_of, truth_of, unpack_healthy, with_reply
@@ -45,7 +46,7 @@ def every(nth, text):
 def test_a_healthy_run_has_no_warning_and_is_ranked(healthy):
     (run,) = estimator.read(healthy)
     assert (run.warnings, [estimate.warnings for estimate in run.estimates().values()]) == ((), [(), (), ()])
-    assert score_rows([Submission.of(run, "name")], {}, run.suite)[FACTS].ranked.tolist() == [True]
+    assert score_rows([Submission.of(run, "name")], measures_for(run.suite), run.suite)[FACTS].ranked.tolist() == [True]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_each_fault_gets_one_cause_which_survives_storing_and_exporting(shared, 
     assert [word for word in words if word not in texts[code]] == []
     assert set(Scorecard(run).broken.values()) == {(code,)}
     stored = decode(encode(Submission.of(run, "name")), "record")
-    assert (messages(stored.run), stored.format) == (texts, 2 if code == "format" else 3)
+    assert messages(stored.run) == texts
     (tmp_path / "run.json").write_text(json.dumps({"runs": [Scorecard(run).to_dict()]}))
     assert messages(estimator.read(tmp_path / "run.json")[0]) == texts
 
@@ -238,5 +239,7 @@ def test_garbage_and_swapped_replies_cost_a_run_its_rank(shared, healthy, fault,
     (run,), (spoilt,) = map(estimator.read, (healthy, shared / "faults" / "chat" / f"{fault}.tar.gz"))
     run = replace(run, benchmarks={**run.benchmarks, "gsm8k": spoilt.benchmarks["gsm8k"]})
     assert list(counts(run)) == [code]
-    assert score_rows([Submission.of(run, "name")], {}, run.suite)[FACTS].ranked.tolist() == [is_ranked]
+    assert score_rows([Submission.of(run, "name")], measures_for(run.suite), run.suite)[FACTS].ranked.tolist() == [
+        is_ranked
+    ]
     assert Entry(run).is_ranked == is_ranked

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import estimator
 from estimator import InputError
 from leaderboard.records import Submission
-from leaderboard.records.public import decode_run, encode_run
+from leaderboard.records.public import check_encoded_run, encode_run
 from leaderboard.reports.scores import score_report
 from tests.reading.test_vectors import BINARY, TABLE, TEXT_FORMS
 from tests.support.logs import log_path, rows_of
@@ -142,6 +142,6 @@ def test_logs_and_results_with_a_wrong_field(evaluations):
 def test_a_sent_run_with_a_wrong_field():
     def check(data):
         content = with_one_value_replaced(encode_run(make_run(benchmarks=["gsm8k"])), data)
-        return assert_runs_or_refusal(lambda: [decode_run(content, "data")])
+        return assert_runs_or_refusal(lambda: check_encoded_run(content, "data") or estimator.read_data(content))
 
     assert_some_of_each(check, data=st.data())

@@ -52,7 +52,9 @@ def test_batch_size_and_device_do_not(two_runs):
 def test_nothing_private_is_shown_or_stored(two_runs):
     arguments = ",api_key=sk-SECRET,base_url=http://SECRET.lab/v1,peft=/home/SECRET/adapter,other=SECRET"
     for run in two_runs(model_args=arguments, system_instruction="SECRET", system_instruction_sha="abc"):
-        assert "SECRET" not in encode(Submission.of(run, run.model)).decode() + json.dumps(run.facts())
+        assert "SECRET" not in encode(Submission.of(run, run.model)).decode() + json.dumps(
+            estimator.Scorecard(run).to_dict()["settings"]
+        )
 
 
 def test_a_cache_path_gives_the_models_name():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import estimator
 from estimator import BENCHMARKS, InputError
+from estimator.scoring.estimates import estimate_answers
 from tests.support.logs import (
     STAMP,
     log_path,
@@ -70,7 +71,9 @@ def test_any_order_of_rows_gives_the_same_run(smollm, benchmark, seed):
 def test_wrong_doc_ids_change_no_estimate(smollm, benchmark):
     rows = rows_of(log_path(smollm, benchmark))
     misnumbered = [row | {"doc_id": 99 - row["doc_id"]} for row in rows]
-    assert read_rows(misnumbered).estimate().value == pytest.approx(read_rows(rows).estimate().value, abs=1e-12)
+    assert estimate_answers(read_rows(misnumbered)).value == pytest.approx(
+        estimate_answers(read_rows(rows)).value, abs=1e-12
+    )
 
 
 @pytest.mark.parametrize(("benchmark", "twins"), [("arc", (9, 19)), ("truthfulqa", (20, 56))])
@@ -92,7 +95,7 @@ def test_a_log_without_text_rests_on_doc_id_and_says_so(winogrande):
     bare = [{"doc_id": row["doc_id"], "acc_norm": row["acc_norm"]} for row in winogrande[::-1]]
     answers = read_rows(bare, "winogrande")
     assert answers.scores.tolist() == [row["acc_norm"] for row in winogrande]
-    assert {"doc_id", "metric"} <= set(codes(answers.estimate().warnings))
+    assert {"doc_id", "metric"} <= set(codes(estimate_answers(answers).warnings))
     with pytest.raises(InputError, match="Choose one"):
         read_rows(bare)
 
@@ -146,7 +149,7 @@ def test_a_row_with_changed_text_is_not_guessed_at(winogrande):
 
 
 def test_missing_items_are_named(winogrande):
-    assert "positions 92-99" in read_rows(winogrande[:92]).estimate().warnings[-1].message
+    assert "positions 92-99" in estimate_answers(read_rows(winogrande[:92])).warnings[-1].message
     with pytest.raises(InputError, match=r"log.jsonl: 50 of the 100 items are missing \(positions 50-99\)"):
         read_rows(winogrande[:50])
 

@@ -21,6 +21,11 @@ def workplace(shared, tmp_path_factory):
     write_task(folder / "tasks", "short", made_up)
     write_task(folder / "tasks", "bare_sums", docs[:600])
     write_task(folder / "tasks", "bleu_sums", docs[:600], metric_list=[{"metric": "bleu", "aggregation": "bleu"}])
+    write_task(folder / "tasks", "few_sums", docs[600:620])
+    for group, by_size in (("all_sums", True), ("mean_sums", False)):
+        scores = [{"metric": "exact_match", "weight_by_size": by_size}]
+        settings = {"group": group, "task": ["bare_sums", "few_sums"], "aggregate_metric_list": scores}
+        (folder / "tasks" / f"{group}.yaml").write_text(json.dumps(settings))
     return folder
 
 

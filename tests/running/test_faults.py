@@ -278,7 +278,7 @@ def test_ctrl_c_and_kill_lose_one_round_and_two_runs_never_share_a_folder(ask, s
         process.send_signal(interruption)
         output, lines = process.communicate(timeout=60)
         assert (process.returncode, output) == (status, b"") and b"Traceback" not in lines
-        assert estimator.read(tmp_path)[0].benchmarks["sums"].deeper.answered == saved
+        assert estimator.read(tmp_path)[0].estimates()["sums"].deep.items == saved
     stuck.set()
     server.requests = []
     content, _ = ask(server, tmp_path, *flags)

@@ -135,8 +135,8 @@ def test_any_backend_of_the_harness_runs(ask, serve, tmp_path):
     ("flags", "message"),
     [
         (("--tasks", "gsm8kk"), "Similar names: gsm8k"),
-        (("--tasks", "bleu_sums"), "only a mean of per-item scores"),
-        (("--tasks", "sums", "--metric", "acc"), "one of: exact_match,none"),
+        (("--tasks", "bleu_sums"), "not a mean of per-item scores"),
+        (("--tasks", "sums", "--metric", "acc"), "--metric: 'exact_match'"),
         (("--tasks", "gsm8k", "--items", 20), "Give --items at least that"),
         (("--tasks", ""), "--tasks is empty"),
         (("--tolerance", 2), "go together"),

@@ -62,4 +62,4 @@ def test_a_dataset_with_both_formats_opens_whole_and_its_card_is_brought_up_to_d
         (tmp_path / f"{number}.json").write_bytes(content)
     features = Features._from_yaml_list(yaml.safe_load(header)["dataset_info"]["features"])
     table = load_dataset("json", data_files=str(tmp_path / "*.json"), features=features, split="train")
-    assert sorted(table["format"]) == [1] * (len(rows) - 1) + [2]
+    assert sorted(table["format"]) == [1] * (len(rows) - 1) + [4]

@@ -93,7 +93,7 @@ def test_damaged_and_newer_records_are_reported_and_never_touched(place):
     victim, packed = make_submission(100), make_submission(101)
     unreadable = {
         f"submissions/{victim.id[:2]}/{victim.id}.json": encode(victim)[:200],
-        "submissions/aa/newer.json": encode(victim).replace(b'"format":2', b'"format":4'),
+        "submissions/aa/newer.json": encode(victim).replace(b'"format":4', b'"format":5'),
         "submissions/aa/edited.json": encode(victim).replace(b",0,", b",1,", 1),
         "submissions/packs/mixed.jsonl": encode(packed) + b"\xff\xfe\n",
     }
@@ -106,7 +106,7 @@ def test_damaged_and_newer_records_are_reported_and_never_touched(place):
     assert len(contents.rows) == 32
     assert unreadable.items() <= place.files().items()
     reasons = "\n".join(contents.skipped)
-    for expected in ("broken JSON", "newer.json: format 4 is newer", "no longer matches", "mixed.jsonl, line 2"):
+    for expected in ("broken JSON", "newer.json: format 5 is newer", "no longer matches", "mixed.jsonl, line 2"):
         assert expected in reasons
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from estimator import Answers, Details, Diagnosis, InputError, Run
+from estimator import BENCHMARKS, Answers, Details, Diagnosis, InputError, Run
 from leaderboard.common.errors import StoreError
 from leaderboard.records import Submission, Withdrawal, decode, encode
 from leaderboard.stores import LocalStore
@@ -44,8 +44,8 @@ def test_records_of_format_1_open_whole():
     ],
 )
 def test_every_measured_fact_is_stored_and_part_of_the_id(change):
-    answers = Answers("arc", np.ones(100))
-    plain, changed = (Submission.of(Run(None, {"arc": entry}), "m") for entry in (answers, replace(answers, **change)))
+    every = (Answers.of(BENCHMARKS["arc"], **{"scores": np.ones(100)} | facts) for facts in ({}, change))
+    plain, changed = (Submission.of(Run(None, {"arc": answers}), "m") for answers in every)
     assert plain.id != changed.id
     for name, value in change.items():
         assert np.array_equal(getattr(decode(encode(changed), "record").run.benchmarks["arc"], name), value)

@@ -9,9 +9,7 @@ import numpy as np
 
 import estimator
 from estimator import BENCHMARKS, Answers, Run
-from estimator.deeper.answers import DeeperAnswers
 from estimator.deeper.order import order_of
-from estimator.deeper.score import tiny_scores
 from tests.support.logs import STAMP, write_results, write_rows
 
 
@@ -38,17 +36,22 @@ def flipped(scores, lost=0.0, gained=0.0, seed=0, keep=()):
     }
 
 
+def on_start(benchmark, scores, seed=0, **facts):
+    """Answers with these scores on the start of the order."""
+    order = order_of(benchmark, seed)
+    tiny = scores[[order.positions[name] for name in order.tiny_ids]]
+    return Answers.of(benchmark, np.append(tiny, scores[order.tiny_count :]), seed=seed, evidence="logs", **facts)
+
+
 def deeper_run(scores_by_key, count=None, model="lab/deep", seed=0):
     """A run as the readers would give it, with the first `count` items of each benchmark."""
     answers = {}
     for key, scores in scores_by_key.items():
         order = order_of(key, seed)
-        deeper = DeeperAnswers(np.array([scores[name] for name in order.ids[:count]]), seed)
-        full = float(order.weights @ deeper.scores) if len(deeper.scores) == len(order) else None
-        facts = {"evidence": "logs", "full": full, "full_source": full and "logs", "deeper": deeper}
-        benchmark = BENCHMARKS[key]
-        tiny = tiny_scores(deeper, order, benchmark)
-        answers[key] = Answers.of(benchmark, tiny, metric=benchmark.full_metric, **facts)
+        start = np.array([scores[name] for name in order.ids[:count]])
+        full = float(order.weights @ start) if len(start) == len(order) else None
+        facts = {"metric": BENCHMARKS[key].full_metric, "full": full, "full_source": full and "logs"}
+        answers[key] = on_start(BENCHMARKS[key], start, seed, **facts)
     return Run(model, answers)
 
 

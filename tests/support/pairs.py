@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from estimator import Answers, Run
+from estimator import Answers, Run, load_benchmark
 from estimator.scoring import differences
 
 
@@ -34,4 +34,4 @@ def damaged(rng, scores, full, drop, gained):
 
 def as_run(name, key, scores):
     """As if from logs, so that no order is doubted."""
-    return Run(name, {key: Answers(key, np.asarray(scores, dtype=float), evidence="logs")})
+    return Run(name, {key: Answers.of(load_benchmark(key), np.asarray(scores, dtype=float), evidence="logs")})

@@ -4,7 +4,8 @@ import numpy as np
 
 from estimator import BENCHMARKS, Answers, Details, Run
 from estimator.benchmarks.calibration import embedded
-from leaderboard.board.export import file_parts
+from leaderboard.board.csv_file import csv_parts
+from leaderboard.board.export import json_parts
 from leaderboard.records import Submission
 from leaderboard.records.drafts import with_full_score, with_size
 
@@ -17,7 +18,7 @@ def plausible_scores(benchmark, seed=0, ability=0.0):
 
 
 def make_run(seed=0, ability=0.0, benchmarks=BENCHMARKS, parameters=None, **facts):
-    answers = {key: Answers(key, plausible_scores(key, seed, ability), **facts) for key in benchmarks}
+    answers = {key: Answers.of(BENCHMARKS[key], plausible_scores(key, seed, ability), **facts) for key in benchmarks}
     return Run(f"lab/model-{seed}", answers, Details(parameters=parameters))
 
 
@@ -33,8 +34,10 @@ def with_typed_facts(run, billions, full_percents):
     return run
 
 
-def as_file(objects, file_format, suite):
-    return b"".join(file_parts(objects, file_format, suite))
+def as_file(board, view, file_format, with_scores=True):
+    return b"".join(
+        {"csv": csv_parts, "json": json_parts}[file_format](board, view, board.positions(view), with_scores)
+    )
 
 
 def as_lists(run):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from estimator.answers.samples import Sample
+from estimator.benchmarks.finder import finder_of
 from estimator.benchmarks.items import Doc
-from estimator.benchmarks.scores import is_score
 from estimator.errors import InputError
 from estimator.fitting.tables import METRICS
 from estimator.notices import excerpt
+from estimator.readers.assembly.log import Log
 from estimator.readers.assembly.parts import results_for
 from estimator.readers.assembly.upload import is_from_harness
 from estimator.readers.files import filenames
@@ -21,9 +24,8 @@ from estimator.readers.files.jsonstream import JsonStream
 from estimator.readers.files.limits import Budget
 from estimator.readers.files.sources import Origin, Progress, Walker, reporting_damage
 from estimator.readers.files.streams import BUFFER, as_utf8
-from estimator.readers.logs import harness
-from estimator.readers.logs.results import Results, is_results, read_results
-from estimator.readers.logs.values import number
+from estimator.readers.logs.metrics import Metric, first_of
+from estimator.readers.logs.results import ResultsFile, is_results, read_results
 
 Rows = Iterator[tuple[int, Any]]
 
@@ -37,40 +39,26 @@ def rows_in(path: Path, progress: Progress | None = None) -> Iterator[tuple[Orig
                 yield source.origin, iter(JsonStream(stream, str(source.origin), budget))
 
 
-class _Collector:
-    """Keeps each log's scores, and each question once."""
-
-    def __init__(self, metric: str | None) -> None:
-        self.metric = metric
-        self.logged_metrics: list[str] = []
-        self.filter: str | None = None
-        self.docs: dict[str, Doc] = {}
-        self.logs: list[tuple[Origin, str, pd.Series]] = []
-
-    def add(self, origin: Origin, task: str, rows: Rows) -> None:
-        scores: dict[int, float] = {}
-        for line, row in rows:
-            sample = harness.sample(line, row) if isinstance(row, dict) else None
-            if sample is None or sample.doc_id is None:
-                raise InputError(f"{origin}, line {line}: not a row of a log. Use the file as the harness wrote it.")
-            self.logged_metrics = self.logged_metrics or [name for name in METRICS if name in row]
-            self.metric = self.metric or next(iter(self.logged_metrics), None)
-            self.filter = self.filter or sample.filter
-            if sample.filter not in (None, self.filter):
-                continue
-            score = number(row.get(self.metric))
-            if score is None or not (is_score(score) or np.isnan(score)):
-                raise InputError(
-                    f"{origin}, line {line}: no score from 0 to 1 under {excerpt(self.metric or 'a known metric')}. "
-                    "Name the metric with --metric, and give the logs of one benchmark only."
-                )
-            scores.setdefault(sample.doc_id, min(max(score, 0.0), 1.0))
-            if sample.doc:
-                self.docs.setdefault(f"{task}:{sample.doc_id}", sample.doc)
-        self.logs.append((origin, task, pd.Series(scores, dtype=np.float32)))
+def _keep_doc(docs: dict[str, Doc], task: str, sample: Sample) -> None:
+    if sample.doc:
+        docs.setdefault(f"{task}:{sample.doc_id}", sample.doc)
 
 
-def _name(origin: Origin, results: Results | None) -> str:
+def _scores(log: Log, metric: Metric | None, asked: str | None) -> "pd.Series[float]":
+    """Return the log's scores by `doc_id`."""
+    if not metric or metric.name not in log.scores or metric.name in log.bad_scores:
+        name = metric.name if metric else asked or "a known metric"
+        raise InputError(
+            f"{log.origin}: {log.bad_scores.get(name, 'no score from 0 to 1')} under {excerpt(name)}. "
+            "Name the metric with --metric, and give the logs of one benchmark only."
+        )
+    if (log.rows["doc_id"] < 0).any():
+        raise InputError(f"{log.origin}: a row has no doc_id. Use the file as the harness wrote it.")
+    scores = pd.Series(log.scores[metric.name], log.rows["doc_id"], np.float32)[log.under_filter([metric.filter])]
+    return scores[~scores.index.duplicated()]
+
+
+def _name(origin: Origin, results: ResultsFile | None) -> str:
     name = (results and results.model) or filenames.model_of_folder(origin.path) or origin.path.parent.name
     return (
         f"{name} (step {results.step})"
@@ -83,19 +71,26 @@ def read_logs(
     path: Path, metric: str | None, progress: Progress | None
 ) -> tuple[pd.DataFrame, list[str], dict[str, Any], dict[str, Doc]]:
     """Return a table of models and items, notes, what the logs say of the benchmark, and each item's question."""
-    collector, everything = _Collector(metric), list[Results]()
+    everything, logs, docs = list[ResultsFile](), [], dict[str, Doc]()
+    chosen, usual = None, list[str]()
     for origin, rows in rows_in(path, progress):
         first = next(rows, None)
         if first and is_results(first[1]):
             everything.append(read_results(first[1], origin))
         elif first and (task := filenames.task_of(origin.path)):
-            collector.add(origin, task, chain([first], rows))
-    if not collector.logs:
+            log = Log(origin, task, finder_of())
+            log.read(chain([first], rows), partial(_keep_doc, docs, task))
+            if not chosen:
+                usual = [name for name in METRICS if name in log.scores]
+                chosen = first_of(
+                    [Metric(name, log.rows["filter"][0]) for name in log.scores], [metric] if metric else METRICS
+                )
+            logs.append((origin, task, _scores(log, chosen, metric)))
+    if not chosen:
         raise InputError(f"{path}: it holds no samples_TASK_….jsonl. Give the folder that lm_eval --log_samples wrote.")
-
     by_task: dict[str, dict[str, pd.Series]] = {}
     protocols: Counter[tuple[int | None, bool | None]] = Counter()
-    for origin, task, scores in collector.logs:  # in order of their names, so a later run of a model counts
+    for origin, task, scores in logs:  # in order of their names, so a later run of a model counts
         results = results_for(origin, everything)
         by_task.setdefault(task, {})[_name(origin, results)] = scores
         protocols.update([(results.shots.get(task), results.chat_template)] if results else [])
@@ -103,13 +98,13 @@ def read_logs(
     table = pd.concat(parts).T
     shots, templates = {count for count, _ in protocols}, {has_template for _, has_template in protocols}
     facts = {
-        "metric": collector.metric,
-        "filters": (collector.filter,) if collector.filter else (),
+        "metric": chosen.name,
+        "filters": (chosen.filter,) if chosen.filter else (),
         "shots": shots.pop() if len(shots) == 1 else None,
         "chat": templates.pop() if len(templates) == 1 else None,
     }
-    docs = collector.docs if len(collector.docs) == len(table.columns) else {}
-    note = f"Read {collector.metric} of {', '.join(sorted(by_task))}."
-    if not metric and len(collector.logged_metrics) > 1:
-        note += f" The logs also have {' and '.join(collector.logged_metrics[1:])}: --metric chooses another."
+    docs = docs if len(docs) == len(table.columns) else {}
+    note = f"Read {chosen.name} of {', '.join(sorted(by_task))}."
+    if not metric and len(usual) > 1:
+        note += f" The logs also have {' and '.join(usual[1:])}: --metric chooses another."
     return table.rename_axis("model").reset_index(), [note], facts, docs

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from estimator.answers.answers import Answers
 from estimator.benchmarks import Suite
 from estimator.errors import InputError
 from estimator.notices import Notice
-from estimator.readers.assembly.canonical import UnansweredError
 from estimator.readers.assembly.parts import Part
-from estimator.readers.files.limits import IncompleteError
+from estimator.readers.files.limits import IncompleteError, UnansweredError
 from estimator.readers.files.sources import Origin
-from estimator.runs import Answers, Details, Run
+from estimator.runs import Details, Run
 
 Facts = dict[Any, Any]
 
@@ -37,7 +37,7 @@ def _facts(evaluation: list[Part]) -> Facts:
 
 
 def _depth(answers: Answers) -> int:
-    return len(answers.deeper.scores) if answers.deeper else 0
+    return answers.reach - answers.tiny_count
 
 
 def _is_undecidable(group: list[Part]) -> bool:
@@ -46,8 +46,7 @@ def _is_undecidable(group: list[Part]) -> bool:
     for part in group:
         if isinstance(answers := part.outcome, Answers):
             key = (part.benchmark, part.time, answers.other_prompt, answers.full is None, _depth(answers))
-            scores = answers.deeper.scores if answers.deeper and _depth(answers) else answers.scores
-            content = part.origin.path.name.encode() if part.is_vector else scores.tobytes()
+            content = part.origin.path.name.encode() if part.is_vector else answers.by_item().tobytes()
             if seen.setdefault(key, content) != content:
                 return True
     return False
@@ -134,7 +133,7 @@ def _groups(parts: Sequence[Part]) -> list[list[Part]]:
 def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     """Return the suites that some file fits alone, and for each other file the first that it fits."""
     fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
-    for part in group:
+    for part in (part for part in group if part.benchmark.count):
         holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
         file = (part.origin, part.benchmark.key if part.is_vector else "")
         fits.setdefault(file, []).extend((not part.was_asked_for, at) for at in holders)
@@ -163,7 +162,7 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
     return notes
 
 
-def _run(group: list[Part], suite: Suite, passed_over: list[InputError]) -> Run | None:
+def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) -> Run | None:
     usable = [(part, part.outcome) for part in group if isinstance(part.outcome, Answers)]
     usable.sort(
         key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None, _depth(pair[1]))
@@ -185,17 +184,18 @@ def _run(group: list[Part], suite: Suite, passed_over: list[InputError]) -> Run 
     settings = {name: value for results in told for name, value in results.settings.items()}
     for part, _ in counted.values():
         settings |= part.results.generation if part.results and part.reading and part.reading.generates else {}
-    reasons = [cause.leaving_out(suite.benchmarks[key].title) for key, cause in left_out.items()]
+    titles = {part.benchmark.key: part.benchmark.title for part in group}
+    reasons = [cause.leaving_out(titles[key]) for key, cause in left_out.items()]
     last = usable[-1][0]
     return Run(
         last.model,
-        {key: counted[key][1] for key in suite.benchmarks if key in counted},
+        {key: counted[key][1] for key in (*(suite.tasks if suite else ()), *sorted(counted)) if key in counted},
         Details(**{name: next(filter(None, values), None) for name, values in known.items()}),
         (*reasons, *_notes(usable, counted)),
         step=last.step,
         settings=settings,
         left_out=left_out,
-        read_as=suite,
+        read_as=suite if suite and not suite.tasks.keys().isdisjoint([*counted, *left_out]) else None,
         place=(last.results or last).origin.path.parts,
     )
 
@@ -204,7 +204,10 @@ def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[
     """Group parts into runs. Parts that cannot be used are added to `passed_over`."""
     runs = []
     for group in _groups(parts):
+        others = [part for part in group if not part.benchmark.count]
         for suite in _suites_of(group, suites):
             members = [part for part in group if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
-            runs.append(_run(members, suite, passed_over))
+            runs.append(_run(members + others, suite, passed_over))
+            others = []
+        runs += [_run(others, None, passed_over)] if others else []
     return [run for run in runs if run]

@@ -1,42 +1,60 @@
-"""Keep what matters of each sample of a log, in bounded memory."""
+"""Collect a log's samples as columns. Only the rows that may be tiny items keep more than a few numbers."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from estimator.answers import protocol
+from estimator.answers.graded import GradedReply, graded_reply
+from estimator.answers.observations import Observer, Request
+from estimator.answers.samples import Exchange, Sample
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.finder import Finder, Match
 from estimator.benchmarks.items import Doc, options_of, question_of, text_of
+from estimator.benchmarks.scores import ROUNDING
 from estimator.errors import InputError
-from estimator.readers.assembly.other_tasks import TaskLog
+from estimator.notices import excerpt
+from estimator.parameters.curves import Array
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
-from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, is_failed_request
+from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, STRICT, metrics_in
 from estimator.readers.logs.run_note import RunNote, note_in
-from estimator.runs.graded import GradedReply, graded_reply
-from estimator.runs.observations import Observation, Observer
-from estimator.runs.samples import Sample
+from estimator.readers.logs.values import number
 
+MAX_METRICS = 32
+_BLOCK_ROWS = 2_000
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
 _USUAL_ROWS, _MAX_ROWS = 4, 32
-_MAX_FILTERS = 8
 _MAX_REWORDED = 100
+# How a task was asked is read from this many of its rows.
+_MAX_REQUESTS = 200
 # Interned options outlast their upload, so they must be small.
 _MAX_INTERNED_CHARACTERS = 2_000
-# So much of each deeper question is kept, for the list of items. Questions that share a passage differ at their end.
+# So much of each question is kept, for the list of items. Questions that share a passage differ at their end.
 QUESTION_START, QUESTION_END = 100, 200
+_MAX_QUESTIONS = 50_000
+_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
+_TEXTS = ("task", "topic", "filter", "variant", "question")
+_COLUMNS = np.dtype([("doc_id", "i4"), ("question_mark", "u4"), ("doc_mark", "u4"), *((name, "O") for name in _TEXTS)])
 
 
 class Row(NamedTuple):
+    """A row that is a tiny item or, without text, may be one."""
+
+    index_in_log: int
     where: str
     doc_id: int | None
     filter: str | None
     metrics: dict[str, Any]
     """Unchecked."""
-    seen: Observation | None = None
-    graded: GradedReply | None = None
+    request: Request
+    graded: GradedReply | None
 
 
 class Text(NamedTuple):
@@ -46,7 +64,6 @@ class Text(NamedTuple):
 
 
 Rows = dict[tuple[int, ...], list[Row]]
-Tally = dict[tuple[Any, ...], tuple[Any, ...]]
 
 
 @lru_cache(2_000)
@@ -68,159 +85,257 @@ def _start_and_end(question: str) -> str:
     return sys.intern(f"{question[:QUESTION_START]} … {question[-QUESTION_END:]}" if is_long else question)
 
 
-@dataclass
-class Log:
-    origin: Origin
-    task: str | None
-    """As the file's name has it."""
-    finder: Finder
-    items: dict[Benchmark, Rows] = field(default_factory=dict)
-    texts: dict[Benchmark, dict[tuple[int, ...], Text]] = field(default_factory=dict)
-    textless: list[Row] = field(default_factory=list)
-    tallies: dict[str | None, Tally] = field(default_factory=dict)
-    """By filter, each question's metrics and then its text, under its topic, `doc_id`, fingerprint and task."""
-    rows: int = 0
-    is_unscored: bool = False
-    cut_at: int | None = None
-    note: RunNote | None = None
-    keep_replies: bool = False
+def _as_numbers(values: Sequence[Any]) -> Array:
+    """Return logged values as numbers: NaN for none, and infinity for anything else that is no number."""
+    if {float, type(None)}.issuperset(map(type, values)):
+        return np.array(values, dtype=float)
+    return np.array([np.nan if x is None else np.inf if (found := number(x)) is None else found for x in values])
 
-    def __post_init__(self) -> None:
-        benchmarks = self.finder.benchmarks
-        self.metrics = tuple(
-            dict.fromkeys(name for b in benchmarks for name in (b.metric, b.full_metric, *b.other_metrics))
-        )
-        self._largest = max(benchmark.size for benchmark in benchmarks)
-        self._by_id = self.finder.by_id(self.task)
-        self._is_found_by_id = any(
-            self.task and b.full_task_of(self.task) and not b.items[0].question for b in benchmarks
-        )
+
+class Log:
+    """The samples of one file or, once joined, of all the files of a task."""
+
+    def __init__(self, origin: Origin, task: str | None, finder: Finder, keep_replies: bool = False) -> None:
+        """Start an empty log. `task` is as the file's name has it."""
+        self.origin, self.task, self.finder, self._keep_replies = origin, task, finder, keep_replies
+        self.files = {origin: task}
+        self.rows: NDArray[np.void] = np.empty(0, _COLUMNS)
+        self.scores: dict[str, Array] = {}
+        """By metric, NaN where a row has no score from 0 to 1."""
+        self.bad_scores: dict[str, str] = {}
+        """By metric, the first value that is no score, with its line."""
+        self.observer, self.requests = Observer(), list[Request]()
+        self.items: dict[Benchmark, Rows] = {}
+        self.texts: dict[Benchmark, dict[tuple[int, ...], Text]] = {}
+        self.textless: list[Row] = []
+        self.rows_with_text = self.rows_dropped = 0
+        self.is_unscored = self.is_cut_by_plugin = False
+        self.cut_at: int | None = None
+        self.note: RunNote | None = None
         self._matched: dict[Benchmark, int] = {}
-        self._observer = Observer()
-        self._reworded: dict[tuple[Match, str | None], Sample] = {}
-        is_unknown = self.task and not any(benchmark.full_task_of(self.task) for benchmark in benchmarks)
-        self.by_itself = TaskLog(self.origin, self.task) if self.task and is_unknown else None
 
     def others(self, benchmark: Benchmark) -> int:
         """Return how many rows with text are none of its items."""
-        return self.rows - self._matched.get(benchmark, 0)
+        return self.rows_with_text - self._matched.get(benchmark, 0)
 
     @property
-    def is_only_by_itself(self) -> bool:
+    def has_no_tiny_items(self) -> bool:
         """Whether `tinyboard run` asked it without tiny items, so that any among its questions are there by chance."""
         return bool(self.task and self.note and self.note.metric)
 
     @property
-    def question_count(self) -> int:
-        """How many different questions it holds, under the filter that has the most."""
-        return max(map(len, self.tallies.values()), default=0)
-
-    @property
     def topics(self) -> set[str]:
-        return {key[0] for tally in self.tallies.values() for key in tally if key[0]}
+        return set(self.rows["topic"].tolist()) - {None}
 
-    def tally_of(self, benchmark: Benchmark) -> Tally:
-        """Return the questions under the filter that the benchmark is ranked by."""
-        tallies = [tally for name, tally in self.tallies.items() if name in benchmark.filters or not benchmark.filters]
-        if not tallies and FLEXIBLE not in benchmark.filters:
-            tallies = [self.tallies.get(None, {})]
-        return max(tallies, key=len, default={})
+    def item_keys(self, rows: Any = slice(None)) -> list[tuple[Any, ...]]:
+        """Return what the rows of one item have in common."""
+        chosen = self.rows[rows]
+        return list(zip(*(chosen[name].tolist() for name in ("task", "topic", "doc_id", "question_mark")), strict=True))
 
-    def read(self, rows: Iterable[tuple[int, Any]]) -> None:
-        as_sample = None
+    def under_filter(self, names: Sequence[str | None], has_two: bool = False) -> NDArray[np.bool_]:
+        """Return which rows are of a filter. One that names none is of the only filter, unless the task `has_two`.
+
+        Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise.
+        """
+        filters, unnamed = self.rows["filter"].tolist(), dict[Any, list[int]]()
+        for at, key in enumerate(self.item_keys() if has_two and None in filters else ()):
+            if filters[at] is None:
+                unnamed.setdefault(key, []).append(at)
+        for rows in unnamed.values():
+            shown = self.rows["variant"][rows].tolist()
+            shown = [STRICT, FLEXIBLE] if len(rows) == 2 and shown != [FLEXIBLE, STRICT] else shown
+            for at, name in zip(rows, shown, strict=True):
+                filters[at] = name or STRICT
+        return np.array([not names or name is None or name in names for name in filters], dtype=bool)
+
+    def read(self, rows: Iterable[tuple[int, Any]], on_sample: Callable[[Sample], object] | None = None) -> None:
+        collector = None
         for line, row in rows:
             if not isinstance(row, dict):
                 raise InputError(
                     f"{self.origin}, line {line}: not a row of a log. Use the file as the harness wrote it."
                 )
-            if as_sample is None:
+            if collector is None:
                 as_sample, self.is_unscored = format_of(row), "bypass" in row or row.get("metrics") == []
                 self.note = note_in(row)
-                if self.is_only_by_itself:
-                    self.by_itself = TaskLog(self.origin, str(self.task), note=self.note)
-            self.add(as_sample(line, row))
-        # A key alone finds an item only if most of the others were found by their text.
-        known = {benchmark for benchmark, rows in self.items.items() if len(rows) > benchmark.count / 2}
-        while self._reworded:
-            ((benchmark, positions), _), sample = self._reworded.popitem()
-            if benchmark in known:
-                self._keep(sample, benchmark, positions)
-        self._observer = Observer()  # so that what it remembers is freed
+                collector = _Collector(self)
+            collector.add(sample := as_sample(line, row))
+            if on_sample:
+                on_sample(sample)
+        (collector or _Collector(self)).close()
+
+    @classmethod
+    def joined(cls, logs: Sequence["Log"]) -> "Log":
+        """Return one log of the files of a task's parts."""
+        if len(logs) == 1:
+            return logs[0]
+        whole, start = cls(logs[0].origin, logs[0].task, logs[0].finder), 0
+        for log in logs:
+            for benchmark, rows_by_item in log.items.items():
+                whole._matched[benchmark] = whole._matched.get(benchmark, 0) + log._matched[benchmark]
+                whole.texts.setdefault(benchmark, {}).update(log.texts.get(benchmark, {}))
+                for positions, rows in rows_by_item.items():
+                    moved = (row._replace(index_in_log=start + row.index_in_log) for row in rows)
+                    whole.items.setdefault(benchmark, {}).setdefault(positions, []).extend(moved)
+            whole.observer.extend(log.observer)
+            whole.files, whole.bad_scores = whole.files | log.files, log.bad_scores | whole.bad_scores
+            whole.requests += log.requests
+            whole.rows_with_text += log.rows_with_text
+            whole.rows_dropped += log.rows_dropped
+            whole.cut_at, start = whole.cut_at or log.cut_at, start + len(log.rows)
+        whole.rows, whole.scores = (
+            np.concatenate([log.rows for log in logs]),
+            _joined_scores([(len(log.rows), log.scores) for log in logs]),
+        )
+        whole.textless, whole.is_unscored, whole.note = logs[0].textless, logs[0].is_unscored, logs[0].note
+        return whole
+
+
+def _joined_scores(blocks: Sequence[tuple[int, dict[str, Array]]]) -> dict[str, Array]:
+    """Join blocks of rows, each given by its length and its scores."""
+    names = dict.fromkeys(name for _, scores in blocks for name in scores)
+    return {
+        name: np.concatenate([scores.get(name, np.full(rows, np.nan)) for rows, scores in blocks]) for name in names
+    }
+
+
+class _Collector:
+    """Fills a log, a block of rows at a time."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._finder = log, log.finder
+        benchmarks = () if log.has_no_tiny_items else log.finder.benchmarks
+        own = [benchmark for benchmark in benchmarks if log.task and benchmark.full_task_of(log.task)]
+        self._finds_items, self._is_found_by_id = bool(benchmarks), any(not b.items[0].question for b in own)
+        self._by_id, self._topic_in_task = log.finder.by_id(log.task), _topic_in_task(log)
+        self._largest = max((benchmark.size for benchmark in benchmarks), default=0)
+        # A log without a name can only be of a benchmark, so rows far beyond its size are of no use.
+        self._room = sys.maxsize if log.task else _USUAL_ROWS * self._largest
+        self._known_metrics = {name for b in benchmarks for name in (b.metric, b.full_metric, *b.other_metrics)}
+        self._metrics: list[str] = []
+        self._keys_seen: set[str] = set()
+        self._count = 0
+        self._block: list[tuple[Any, ...]] = []
+        self._values: list[tuple[Any, ...]] = []
+        self._rows: list[NDArray[np.void]] = []
+        self._scores: list[tuple[int, dict[str, Array]]] = []
+        self._reworded: dict[tuple[Match, str | None], tuple[Sample, int]] = {}
+
+    def _find(self, sample: Sample) -> tuple[str | None, Sequence[Match]]:
+        """Return the fingerprint of the sample's question, and the tiny items that it is."""
+        doc, finder = sample.doc, self._finder
+        if sample.gist:
+            return sample.gist, finder.by_gist(sample.gist, self._topic_in_task)
+        mark, matches = finder.by_text(doc) if doc else (None, [])
+        if doc and mark and not finder.key_fields.isdisjoint(doc):
+            key, matches_by_key = finder.by_key(doc)
+            mark = key or mark  # so that two wordings of a question count as one
+            if not matches and len(self._reworded) < _MAX_REWORDED and self._count < self._room:
+                self._reworded |= {(match, sample.filter): (sample, self._count) for match in matches_by_key}
+        return mark, [*matches, *self._by_id.get(sample.doc_id, ())] if self._is_found_by_id else matches
 
     def add(self, sample: Sample) -> None:
-        _, doc_id, doc, name, logged, _, mark = sample
+        log, doc = self._log, sample.doc
         if doc and PADDING in doc:
             return
-        if self.by_itself:
-            if doc and FULL_ID in doc:  # the plug-in cut this task, so its size is not the full one's
-                self.by_itself = None
-            else:
-                self.by_itself.add(sample, self._observer)
-                if self.by_itself.note:
-                    return
-        matches: Sequence[Match] = ()
-        if mark:
-            matches = self.finder.by_gist(mark, self._topic_in_task())
-        elif doc:
-            mark, matches = self.finder.by_text(doc)
-            if mark and not self.finder.key_fields.isdisjoint(doc):
-                key, matches_by_key = self.finder.by_key(doc)
-                mark = key or mark  # so that two wordings of a question count as one
-                if not matches and len(self._reworded) < _MAX_REWORDED:
-                    self._reworded |= {(match, name): sample for match in matches_by_key}
-        if self._is_found_by_id:
-            matches = [*matches, *self._by_id.get(doc_id, ())]
-        elif not mark:
-            if doc and any(isinstance(text, str) and " " in text.strip() for text in doc.values()):
-                self.rows += 1  # it has text, but in another task's fields
-                return
-            if len(self.textless) <= self._largest:
-                self.textless.append(self._row(sample, self.finder.benchmarks[0], None))
-            self.rows -= 1
-        self.rows += 1
-        tally = self.tallies.get(name)
-        if tally is None and len(self.tallies) < _MAX_FILTERS:
-            tally = self.tallies[name] = {}
-        if tally is not None and len(tally) <= self._largest:
-            topic = self._topic_in_task() if sample.gist else self.finder.topic_of(doc or {})
-            question = _start_and_end(text) if doc and (text := question_of(doc)) else None
-            scores = {} if is_failed_request(logged) else logged
-            # Where rows name no filter, the strict one comes first.
-            tally.setdefault((topic, doc_id, mark, self.task), (*map(scores.get, self.metrics), question))
-        for benchmark, positions in matches:
-            self._keep(sample, benchmark, positions)
+        mark, matches = self._find(sample) if self._finds_items else (None, ())
+        has_text = (
+            mark or self._is_found_by_id or any(isinstance(x, str) and " " in x.strip() for x in (doc or {}).values())
+        )
+        log.rows_with_text += bool(has_text)
+        if not matches and self._count >= self._room:
+            log.rows_dropped += 1
+            return
+        is_textless = not has_text and len(log.textless) < self._largest
+        is_sampled = len(log.requests) < _MAX_REQUESTS and not matches
+        exchange = log.observer.add(sample, sample.exchange() if matches or is_textless or is_sampled else None)
+        if exchange and is_sampled:
+            log.requests.append(Request.of(exchange))
+        if exchange and is_textless:
+            log.textless.append(self._row(sample, self._count, exchange, None))
+        for match in matches:
+            self._keep(sample, self._count, exchange or sample.exchange(), match)
+        self._append(sample, mark, exchange and exchange.variant)
 
-    def _topic_in_task(self) -> str | None:
-        for benchmark in self.finder.benchmarks:
-            if benchmark.topic_field and self.task in benchmark.parts:
-                return str(self.task).removeprefix(f"{benchmark.full_task}_")
-        return None
+    def _append(self, sample: Sample, mark: str | None, variant: str | None) -> None:
+        line, doc_id, doc, filter_name, logged, *_ = sample
+        if not self._keys_seen.issuperset(logged):
+            self._end_block()
+            self._keys_seen.update(logged if len(self._keys_seen) < 100 * MAX_METRICS else ())
+            named = [*metrics_in(logged)[:MAX_METRICS], *(name for name in logged if name in self._known_metrics)]
+            self._metrics = list(dict.fromkeys([*self._metrics, *named]))[: 2 * MAX_METRICS]
+        topic, question, doc_mark = self._topic_in_task if sample.gist else None, None, 0
+        if doc:
+            self._log.is_cut_by_plugin |= FULL_ID in doc
+            topic, question = self._finder.topic_of(doc), question_of(doc) if self._count < _MAX_QUESTIONS else None
+            doc_mark = zlib.crc32(orjson.dumps(doc, str, _SORTED))
+        numbers = (
+            doc_id if doc_id is not None and 0 <= doc_id < 2**31 else -1,
+            zlib.crc32(mark.encode()) if mark else 0,
+            doc_mark,
+        )
+        texts = (
+            topic and sys.intern(topic),
+            filter_name and sys.intern(filter_name),
+            variant,
+            question and _start_and_end(question),
+        )
+        self._block.append((*numbers, self._log.task, *texts))
+        self._values.append((line, *map(logged.get, self._metrics)))
+        self._count += 1
+        if len(self._block) >= _BLOCK_ROWS:
+            self._end_block()
 
-    def _row(self, sample: Sample, benchmark: Benchmark, doc: Doc | None) -> Row:
-        metrics = {name: value for name in self.metrics if (value := sample.metrics.get(name)) is not None}
-        seen, exchange = self._observer.observe(sample, doc, benchmark), self._observer.exchange(sample)
-        graded = graded_reply(exchange, bool(sample.filter or benchmark.filters)) if self.keep_replies and doc else None
-        return Row(f"{self.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, seen, graded)
+    def _end_block(self) -> None:
+        if not self._block:
+            return
+        (lines, *columns), scores = zip(*self._values, strict=True), {}
+        for name, values in zip(self._metrics, columns, strict=True):
+            numbers = _as_numbers(values)
+            if len(bad := np.flatnonzero(np.abs(numbers - 0.5) > 0.5 + ROUNDING)):
+                fault = f"line {lines[bad[0]]} has {excerpt(values[bad[0]])}, which is no score from 0 to 1"
+                self._log.bad_scores.setdefault(name, fault)
+                numbers[bad] = np.nan
+            scores[name] = numbers.clip(0, 1)
+        self._rows.append(np.array(self._block, _COLUMNS))
+        self._scores.append((len(self._block), scores))
+        self._log.observer.end_block()
+        self._block, self._values = [], []
 
-    def _keep(self, sample: Sample, benchmark: Benchmark, positions: tuple[int, ...]) -> None:
-        self._matched[benchmark] = self._matched.get(benchmark, 0) + 1
-        rows = self.items.setdefault(benchmark, {}).setdefault(positions, [])
+    def _row(self, sample: Sample, index: int, exchange: Exchange, benchmark: Benchmark | None) -> Row:
+        metrics = {name: value for name in self._known_metrics if (value := sample.metrics.get(name)) is not None}
+        request = Request.of(exchange, bool(benchmark and protocol.ends_otherwise(exchange, sample.doc, benchmark)))
+        is_shown = self._log._keep_replies and benchmark and sample.doc
+        graded = graded_reply(exchange, bool(sample.filter or (benchmark and benchmark.filters))) if is_shown else None
+        return Row(
+            index, f"{self._log.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, request, graded
+        )
+
+    def _keep(self, sample: Sample, index: int, exchange: Exchange, match: Match) -> None:
+        log, (benchmark, positions) = self._log, match
+        log._matched[benchmark] = log._matched.get(benchmark, 0) + 1
+        rows = log.items.setdefault(benchmark, {}).setdefault(positions, [])
         if len(rows) < _MAX_ROWS:
-            row = self._row(sample, benchmark, sample.doc)
-            if len(rows) < _USUAL_ROWS or all(kept[2:4] != row[2:4] for kept in rows):
+            row = self._row(sample, index, exchange, benchmark)
+            if len(rows) < _USUAL_ROWS or all(
+                (kept.filter, kept.metrics) != (row.filter, row.metrics) for kept in rows
+            ):
                 rows.append(row)
-            if sample.doc and positions not in (texts := self.texts.setdefault(benchmark, {})):
-                texts[positions] = _text(sample.doc, self._observer.exchange(sample).endings, benchmark)
+            if sample.doc and positions not in (texts := log.texts.setdefault(benchmark, {})):
+                texts[positions] = _text(sample.doc, exchange.endings, benchmark)
 
-    def absorb(self, other: "Log") -> None:
-        """Take in another part's file of the same run."""
-        for benchmark, rows_by_item in other.items.items():
-            self._matched[benchmark] = self._matched.get(benchmark, 0) + other._matched[benchmark]
-            self.texts.setdefault(benchmark, {}).update(other.texts.get(benchmark, {}))
-            for positions, rows in rows_by_item.items():
-                self.items.setdefault(benchmark, {}).setdefault(positions, []).extend(rows)
-        for name, tally in other.tallies.items():
-            parted = {(key[0] or other.task, *key[1:]): metrics for key, metrics in tally.items()}
-            self.tallies.setdefault(name, {}).update(parted)
-        self.rows += other.rows
-        self.cut_at = self.cut_at or other.cut_at
+    def close(self) -> None:
+        log = self._log
+        # A key alone finds an item only if most of the others were found by their text.
+        known = {benchmark for benchmark, rows in log.items.items() if len(rows) > benchmark.count / 2}
+        for (match, _), (sample, index) in self._reworded.items():
+            if match[0] in known:
+                self._keep(sample, index, sample.exchange(), match)
+        self._end_block()
+        log.observer.end_file()
+        log.rows, log.scores = np.concatenate([log.rows, *self._rows]), _joined_scores(self._scores)
+
+
+def _topic_in_task(log: Log) -> str | None:
+    parted = (benchmark for benchmark in log.finder.benchmarks if benchmark.topic_field and log.task in benchmark.parts)
+    return next((str(log.task).removeprefix(f"{benchmark.full_task}_") for benchmark in parted), None)

@@ -10,9 +10,9 @@ from estimator.benchmarks.scores import is_score
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
+from estimator.readers.assembly.columns import filter_rows
 from estimator.readers.assembly.log import Log, Row, Rows
 from estimator.readers.files.limits import IrrelevantError
-from estimator.readers.logs.harness import FLEXIBLE, STRICT
 from estimator.readers.logs.values import number
 
 Placed = list[Row | None]
@@ -41,29 +41,9 @@ def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
     return rows
 
 
-def _named(item_rows: list[Row]) -> list[Row]:
-    """Give each of an item's rows its filter.
-
-    Before 0.4.7 rows name no filter. An item's strict row then comes first, unless its content says otherwise.
-    """
-    unnamed = [row for row in item_rows if row.filter is None]
-    shown = [row.seen.variant if row.seen else None for row in unnamed]
-    if len(unnamed) == 2:
-        names = [FLEXIBLE, STRICT] if shown == [FLEXIBLE, STRICT] else [STRICT, FLEXIBLE]
-    else:
-        names = [name or STRICT for name in shown]
-    return [row._replace(filter=name) for row, name in zip(unnamed, names, strict=True)] + [
-        r for r in item_rows if r.filter
-    ]
-
-
-def under_filter(rows: Rows, names: Sequence[str]) -> Rows:
-    """Return the rows of a filter. Rows that name none belong to the only filter, unless it is one of GSM8K's two."""
-    if not names:
-        return rows
-    if STRICT not in names and FLEXIBLE not in names:
-        return {at: [row for row in item_rows if row.filter in (None, *names)] for at, item_rows in rows.items()}
-    return {at: [row for row in _named(item_rows) if row.filter in names] for at, item_rows in rows.items()}
+def under_filter(log: Log, benchmark: Benchmark, rows: Rows, names: Sequence[str]) -> Rows:
+    is_chosen = filter_rows(log, benchmark, names).tolist()
+    return {at: [row for row in item_rows if is_chosen[row.index_in_log]] for at, item_rows in rows.items()}
 
 
 def logged_score(row: Row, metric: str) -> float:
@@ -81,7 +61,7 @@ def _is_copy(one: Row, other: Row, metric: str) -> bool:
     """Return whether two rows are one answer: they score alike, or only rounding in their log-likelihoods tipped it."""
     if abs(logged_score(one, metric) - logged_score(other, metric)) <= ROUNDING:
         return True
-    first, second = (row.seen.likelihoods if row.seen else () for row in (one, other))
+    first, second = one.request.likelihoods, other.request.likelihoods
     return len(first) == len(second) and first != second and np.allclose(first, second, rtol=ROUNDING / 2, atol=0.1)
 
 

@@ -1,30 +1,29 @@
-"""One benchmark of one evaluation, from which runs are put together."""
+"""One task of one evaluation, from which runs are put together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from estimator.benchmarks import Benchmark, Suite
+from estimator.answers.answers import Answers
+from estimator.benchmarks import Benchmark, Suite, Task
 from estimator.errors import InputError
-from estimator.notices import Notice, one_line
-from estimator.readers.assembly import canonical, other_tasks
-from estimator.readers.assembly.canonical import Reading, UnansweredError
+from estimator.notices import Notice
+from estimator.readers.assembly import canonical
+from estimator.readers.assembly.conditions import Reading, with_protocol
 from estimator.readers.assembly.log import Log
-from estimator.readers.assembly.other_tasks import TaskLog
 from estimator.readers.files import filenames
-from estimator.readers.files.limits import IncompleteError, IrrelevantError
+from estimator.readers.files.limits import IncompleteError, IrrelevantError, UnansweredError
 from estimator.readers.files.sources import Origin
-from estimator.readers.logs.results import Results
-from estimator.runs import Answers
+from estimator.readers.logs.results import ResultsFile
 from estimator.runs.identity import step_in
 
 
 @dataclass(eq=False)
 class Part:
     origin: Origin
-    benchmark: Benchmark
+    benchmark: Task
     outcome: Answers | InputError
-    results: Results | None = None
+    results: ResultsFile | None = None
     model: str | None = None
     warnings: list[Notice] = field(default_factory=list)
     reading: Reading | None = None
@@ -59,32 +58,43 @@ class Part:
         batch = self.model or filenames.model_arguments_of(path) or filenames.stamp_of(path)
         return path.parent, batch, self.is_vector, self.step
 
-    def told_by(self, results: Results | None) -> None:
+    def told_by(self, results: ResultsFile | None) -> None:
         self.results = results
         if self.reading:
-            self.outcome = canonical.with_protocol(self.reading, results)
+            self.outcome = with_protocol(self.reading, results)
         # Where the results name no model, the folder's name is the one that the harness made up.
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 
 
-def _truncation(log: Log | TaskLog) -> list[Notice]:
+def truncation(log: Log) -> list[Notice]:
     message = f"{log.origin} is cut off at line {log.cut_at}; the rows before it were read."
     return [Notice("truncated", message)] if log.cut_at else []
 
 
-def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed: int) -> list[Part]:
+def parts_of(
+    log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed: int, results: ResultsFile | None
+) -> list[Part]:
+    """Read a log as each benchmark whose questions it has."""
     parts = []
     for benchmark in canonical.benchmarks_in(log, suites, fallback):
         try:
-            reading = canonical.reading_of(log, benchmark, seed)
+            lost = (
+                results.lost_logs(benchmark.parts, log.files.values())
+                if results and log.task in benchmark.parts
+                else ()
+            )
+            reading = canonical.reading_of(log, benchmark, seed, lost)
             part = Part(log.origin, benchmark, reading.answers, reading=reading)
         except (IncompleteError, IrrelevantError, UnansweredError) as error:
             part = Part(log.origin, benchmark, error.with_traceback(None))
         part.is_tiny_task = (log.task or "").lower() == benchmark.task.lower()
-        if part.reading and part.reading.rival_metrics:
+        logged = canonical.logged_metrics(log, benchmark) if benchmark.other_metrics else []
+        if part.reading and (
+            rivals := [name for name, _ in logged if name in {*benchmark.other_metrics} - {part.reading.metric}]
+        ):
             message = (
                 f"{log.origin} is scored by {part.reading.metric}, but {benchmark.title} does not say which metric it "
-                f"was made from. If that was {' or '.join(part.reading.rival_metrics)}, the estimate is wrong: shrink "
+                f"was made from. If that was {' or '.join(rivals)}, the estimate is wrong: shrink "
                 "again with --metric and the same --method, which gives the same items, and score these logs with the "
                 "new file."
             )
@@ -95,32 +105,12 @@ def parts_of(log: Log, suites: Sequence[Suite], fallback: Benchmark | None, seed
                 f"{benchmark.count} items."
             )
             part.warnings.append(Notice("skipped", message))
-        part.warnings += _truncation(log)
+        part.warnings += truncation(log)
         parts.append(part)
     return parts
 
 
-def part_by_itself(log: TaskLog, results: Results | None, metrics: Sequence[str], seed: int) -> Part:
-    """Return the part of a task that has no tiny items."""
-    answers = other_tasks.answers_of(log, results, metrics, seed)
-    reading = Reading(
-        answers,
-        answers.definition.metric,
-        rival_metrics=(),
-        tasks=(log.task,),
-        median_prompt_tokens=log.prompt_tokens[0],
-        p90_prompt_tokens=log.prompt_tokens[1],
-        generates=log.generates,
-        token_limit=log.token_limit,
-        tasks_run=(one_line(log.task),),
-        is_partial=answers.full is None,
-    )
-    part = Part(log.origin, answers.definition, answers, warnings=_truncation(log), reading=reading)
-    part.told_by(results)
-    return part
-
-
-def results_for(origin: Origin, everything: Sequence[Results]) -> Results | None:
+def results_for(origin: Origin, everything: Sequence[ResultsFile]) -> ResultsFile | None:
     path, stamp = origin.path, filenames.stamp_of(origin.path)
     beside = [results for results in everything if results.origin.folder == origin.folder]
     for pool in (beside, everything) if stamp else ():
@@ -139,7 +129,7 @@ class Joiner:
 
     def __init__(self, benchmarks: Sequence[Benchmark]) -> None:
         self._benchmarks = [benchmark for benchmark in benchmarks if benchmark.parts]
-        self._open: dict[tuple[Any, ...], tuple[Log, set[str]]] = {}
+        self._open: dict[tuple[Any, ...], dict[str, Log]] = {}
 
     def _part(self, log: Log) -> tuple[Benchmark, str] | None:
         """Return the benchmark and part that the log is of.
@@ -165,19 +155,10 @@ class Joiner:
         (benchmark, part), path = match, log.origin.path
         kind = canonical.is_task_variant(log, benchmark), (log.task or "").lower().startswith("tiny")
         key = (benchmark.full_task, path.parent, filenames.stamp_of(path), filenames.model_arguments_of(path), kind)
-        if key not in self._open:
-            log.tallies = {
-                name: {(entry[0] or log.task, *entry[1:]): metrics for entry, metrics in tally.items()}
-                for name, tally in log.tallies.items()
-            }
-            self._open[key] = log, set()
-        first, parts = self._open[key]
-        if part in parts:
+        logs = self._open.setdefault(key, {})
+        if logs.setdefault(part, log) is not log:
             return [log]
-        if first is not log:
-            first.absorb(log)
-        parts.add(part)
-        return [self._open.pop(key)[0]] if len(parts) == len(benchmark.parts) else []
+        return [Log.joined(list(self._open.pop(key).values()))] if len(logs) == len(benchmark.parts) else []
 
     def rest(self) -> list[Log]:
-        return [log for log, _ in self._open.values()]
+        return [Log.joined(list(logs.values())) for logs in self._open.values()]

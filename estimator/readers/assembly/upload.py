@@ -12,16 +12,17 @@ from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.readers.assembly import grouping
+from estimator.readers.assembly.claims import Claim, could_be_plain_task
 from estimator.readers.assembly.log import Log
-from estimator.readers.assembly.other_tasks import TaskLog
-from estimator.readers.assembly.parts import Joiner, Part, part_by_itself, parts_of, results_for
+from estimator.readers.assembly.parts import Joiner, Part, parts_of, results_for
+from estimator.readers.assembly.plain_tasks import part_of_task, tasks_in
 from estimator.readers.assembly.vector_parts import vector_parts
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.jsonstream import JsonStream
 from estimator.readers.files.limits import Budget, IrrelevantError, LimitError
 from estimator.readers.files.sources import Origin, Source, reporting_damage
 from estimator.readers.files.streams import BUFFER, Stream, after_asides, as_utf8
-from estimator.readers.logs.results import Results, is_results, read_results
+from estimator.readers.logs.results import ResultsFile, is_results, read_results
 from estimator.readers.vectors import exports, reading
 from estimator.readers.vectors.vector import Labels, Vector
 from estimator.runs import Run
@@ -41,27 +42,13 @@ def is_from_harness(head: bytes) -> bool:
     return bool(_HARNESS_KEY.search(head) or (b'"doc_id"' in head and _METRIC_KEY.search(head)))
 
 
-def _suite_of(parts: Sequence[Part]) -> Suite:
-    """Return the suite of some tasks without tiny items."""
-    first_parts: dict[str, Part] = {}
-    for part in parts:
-        if (first := first_parts.setdefault(part.benchmark.key, part)).benchmark != part.benchmark:
-            raise InputError(
-                f"{part.origin}: the task {part.benchmark.title} has another size or metric than in {first.origin}, "
-                "so its questions or scores differ. Run the same version of the task for all."
-            )
-    return Suite([first_parts[key].benchmark for key in sorted(first_parts)])
-
-
 class Choices(NamedTuple):
     """What the user says of logs that go past the tiny items, or that are of other tasks."""
 
     seed: int = 0
     metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
-    """Tasks without tiny items, to score in place of the suites' benchmarks."""
-    any_task: bool = True
-    """Whether such tasks are scored unasked, if there is nothing else."""
+    """Tasks to score by themselves, in place of all that the upload holds."""
     keep_replies: bool = False
 
 
@@ -73,13 +60,13 @@ class Upload:
         self._suites, self._benchmark = suites, benchmark
         self._finder = finder_of(*dict.fromkeys(benchmark for suite in suites for benchmark in suite))
         self._joiner = Joiner(self._finder.benchmarks)
-        self._results: list[Results] = []
+        self._results: list[ResultsFile] = []
         self._parts: list[Part] = []
-        self._logged: list[Part] = []
         self._whole_runs: list[Run] = []
         self._passed_over: list[InputError] = []
-        self._log_origins: list[Origin] = []
-        self._other_tasks: list[TaskLog] = []
+        self._claims: list[Claim] = []
+        self._undecided: dict[Origin, Log] = {}
+        """The logs that may be tasks without tiny items. Only their results file, which may come later, can tell."""
 
     def add(self, source: Source) -> None:
         origin = source.origin
@@ -135,22 +122,22 @@ class Upload:
         self._add_log(log)
 
     def _add_log(self, log: Log) -> None:
-        # A log that holds most of a benchmark's tiny items is a variant of that benchmark, not a task of its own.
-        if log.by_itself and not any(len(rows) > benchmark.count / 2 for benchmark, rows in log.items.items()):
-            log.by_itself.cut_at = log.cut_at
-            log.by_itself.diagnose()
-            self._other_tasks.append(log.by_itself)
-        if not log.is_only_by_itself:
-            self._add_logs(self._joiner.add(log))
+        if could_be_plain_task(log):
+            self._undecided[log.origin] = log
+        if not log.has_no_tiny_items and not self._choices.tasks:
+            self._read_as_benchmarks(self._joiner.add(log))
 
-    def _add_logs(self, logs: Iterable[Log]) -> None:
+    def _read_as_benchmarks(self, logs: Iterable[Log]) -> None:
         """Reduce each log to its answers at once, so that many runs take the memory of a few."""
         for log in logs:
-            self._log_origins.append(log.origin)
+            results = results_for(log.origin, self._results)
             try:
-                self._logged += parts_of(log, self._suites, self._benchmark, self._choices.seed)
+                claim = Claim(log.files, parts_of(log, self._suites, self._benchmark, self._choices.seed, results))
             except IrrelevantError as error:
-                self._passed_over.append(error.with_traceback(None))
+                claim = Claim(log.files, [], error.with_traceback(None))
+            self._claims.append(claim)
+            for origin in log.files if claim.is_certain else ():
+                self._undecided.pop(origin, None)
 
     def add_evaluation(self, content: Mapping[str, Any], origin: Origin) -> None:
         """Add a results file, and its samples too if it is what `simple_evaluate` returned."""
@@ -164,28 +151,66 @@ class Upload:
             log.read(enumerate(rows if isinstance(rows, list) else [rows], 1))
             self._add_log(log)
 
-    def _runs_of_other_tasks(self, name: str) -> list[Run]:
-        """Score the tasks that have no tiny items: those that the user named, or else all."""
-        seed, metrics, tasks, *_ = self._choices
-        logs = [log for log in self._other_tasks if not tasks or log.task in tasks]
-        if lacking := [task for task in tasks if all(log.task != task for log in logs)]:
-            others = first_few(sorted({one_line(log.task) for log in self._other_tasks}), MAX_NOTES) or "none"
-            cause = (
-                f"{name}: it has no log of {excerpt(lacking[0])} as a task without tiny items (those are: {others})."
-            )
+    def _plain_tasks(self, name: str, told: Mapping[Origin, ResultsFile | None]) -> dict[Origin, Part | InputError]:
+        """Score the undecided logs as tasks without tiny items: those that the user named, or else all."""
+        by_results: dict[Origin, tuple[ResultsFile, list[Log]]] = {}
+        for origin, log in self._undecided.items():
+            if (results := told[origin]) and log.task in results.sizes:
+                by_results.setdefault(results.origin, (results, []))[1].append(log)
+        tasks = [
+            (task, logs, results)
+            for results, every in by_results.values()
+            for apart in (False, True)[: 1 + bool(self._choices.tasks)]
+            for task, logs in tasks_in(every, results, apart)
+        ]
+        if lacking := [task for task in self._choices.tasks if all(task != known for known, *_ in tasks)]:
+            others = first_few(sorted({one_line(task) for task, *_ in tasks}), MAX_NOTES) or "none"
+            cause = f"{name}: it has no log of {excerpt(lacking[0])} with its results file (it has: {others})."
             raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
-        parts: list[Part] = []
-        for log in logs:
-            results = results_for(log.origin, self._results)
-            if results:  # then it is passed over for a better reason, if at all
-                self._passed_over = [
-                    error for error in self._passed_over if not str(error).startswith(f"{log.origin}:")
-                ]
-            try:
-                parts.append(part_by_itself(log, results, metrics, seed))
-            except IrrelevantError as error:
-                self._passed_over.append(error.with_traceback(None))
-        return grouping.runs_from(parts, [_suite_of(parts)], self._passed_over) if parts else []
+        outcomes: dict[Origin, Part | InputError] = {}
+        for task, logs, results in tasks:
+            if logs[0].origin not in outcomes and (task in self._choices.tasks or not self._choices.tasks):
+                try:
+                    outcome: Part | InputError = part_of_task(
+                        task, logs, results, self._choices.metrics, self._choices.seed
+                    )
+                except IrrelevantError as error:
+                    outcome = error.with_traceback(None)
+                outcomes |= dict.fromkeys((log.origin for log in logs), outcome)
+        return outcomes
+
+    def _logged_parts(self, name: str, told: Mapping[Origin, ResultsFile | None]) -> list[Part]:
+        """Decide what each log is: a benchmark, a task without tiny items, or nothing to score."""
+        parts, taken = [], set[tuple[Any, ...]]()
+        for claim in sorted(self._claims, key=lambda claim: not claim.is_standard):
+            results = told[next(iter(claim.files))]
+            asked = {(results and results.origin, part.benchmark.key) for part in claim.parts}
+            is_second = not claim.is_standard and not taken.isdisjoint(asked)
+            is_sized = results and all(
+                task in results.sizes and at in self._undecided for at, task in claim.files.items()
+            )
+            claim.stands = not (results and is_sized) or (claim.fits(results) and not is_second)
+            if claim.stands:
+                taken |= asked
+                for origin in claim.files:
+                    self._undecided.pop(origin, None)
+        outcomes = self._plain_tasks(name, told)
+        for claim in self._claims:
+            # Where neither reading works, a standard task is refused as the benchmark that it is named for.
+            if claim.stands or (
+                claim.is_standard and not any(isinstance(outcomes[at], Part) for at in claim.files) and claim.is_refused
+            ):
+                parts += claim.parts
+                self._passed_over += [claim.error] if claim.error else []
+                outcomes = {origin: outcome for origin, outcome in outcomes.items() if origin not in claim.files}
+        for outcome in dict.fromkeys(outcomes.values()):
+            if isinstance(outcome, Part):
+                parts.append(outcome)
+            else:
+                self._passed_over.append(outcome)
+        for part in parts:
+            part.told_by(told[part.origin])
+        return parts
 
     def _notes(self, runs: list[Run], litter: Sequence[Origin]) -> list[Notice]:
         notes: list[str] = [Message("Passed over ", error) for error in self._passed_over[:MAX_NOTES]]
@@ -194,7 +219,7 @@ class Upload:
         if litter:
             notes.append(f"Passed over {len(litter)} macOS or Windows system files, such as {litter[0]}.")
         shared = [Notice("skipped", note) for note in notes]
-        if self._choices.metrics and any(benchmark.items for run in runs for benchmark in run.suite):
+        if self._choices.metrics and all(answers.tiny_count for run in runs for answers in run.benchmarks.values()):
             unused = Message("A benchmark with tiny items keeps its own metric, whatever ", Option("metric"), " says.")
             shared.append(Notice("skipped", unused))
         if sum(run.model is None for run in runs) > 1:
@@ -203,22 +228,18 @@ class Upload:
         return shared
 
     def runs(self, name: str, litter: Sequence[Origin] = ()) -> list[Run]:
-        self._add_logs(self._joiner.rest())
+        self._read_as_benchmarks(self._joiner.rest())
         if len(self._results) > limits.MAX_FILES * 10:
             raise limits.too_many_runs(name)
-        told = {origin: results_for(origin, self._results) for origin in self._log_origins}
-        for part in self._logged:
-            part.told_by(told[part.origin])
-        runs = []
-        if not self._choices.tasks:
-            runs = grouping.runs_from([*self._parts, *self._logged], self._suites, self._passed_over)
-        if self._choices.tasks or (self._choices.any_task and not runs):
-            runs = self._runs_of_other_tasks(name)
+        origins = {*self._undecided, *(origin for claim in self._claims for origin in claim.files)}
+        told = {origin: results_for(origin, self._results) for origin in origins}
+        parts = [*([] if self._choices.tasks else self._parts), *self._logged_parts(name, told)]
+        runs = grouping.runs_from(parts, self._suites, self._passed_over)
         if len(runs) + len(self._whole_runs) > limits.MAX_RUNS:
             raise limits.too_many_runs(name)
-        used = {id(results_for(log.origin, self._results)) for log in self._other_tasks} | set(map(id, told.values()))
+        used = set(map(id, told.values()))
         for entry in self._results:
-            if id(entry) not in used:
+            if id(entry) not in used and not self._choices.tasks:
                 advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"
                 self._passed_over.append(
                     InputError(f"{entry.origin}: a results file {advice}, and give the whole folder.")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from estimator.answers.answers import Answers
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import InputError
 from estimator.messages import Message, Option
@@ -12,7 +13,6 @@ from estimator.readers.files import filenames, limits
 from estimator.readers.files.sources import Origin
 from estimator.readers.vectors.headings import is_scored_by
 from estimator.readers.vectors.vector import Labels, Vector
-from estimator.runs import Answers
 from estimator.runs.identity import public_name
 
 
@@ -24,10 +24,11 @@ def _benchmark_of(vector: Vector, alone: bool, origin: Origin, chosen: Benchmark
         )
     if benchmark := vector.benchmark or chosen or filenames.benchmark_in_name(origin.path, labels.suites):
         return benchmark
-    if len(labels.suites[0]) == 1 and len(vector.scores) == labels.suites[0].members[0].count:
-        return labels.suites[0].members[0]
+    first = next(iter(labels.suites[0]))
+    if len(labels.suites[0]) == 1 and len(vector.scores) == first.count:
+        return first
     if all(benchmark.count != len(vector.scores) for suite in labels.suites for benchmark in suite):
-        vector.in_order(labels.suites[0].members[0], labels)  # the count says more than the lack of a name
+        vector.in_order(first, labels)  # the count says more than the lack of a name
     if not alone:
         raise InputError(f"{origin}: several vectors without a label each are ambiguous. {labels.advice}")
     cause = f"{origin}: nothing says which benchmark these scores are from."

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from estimator.answers.diagnosis import Diagnosis
+from estimator.benchmarks import Task
 from estimator.errors import InputError
 
 MAX_BYTES = 2 * 1024**3
@@ -26,6 +28,14 @@ class IrrelevantError(InputError):
 
 class IncompleteError(InputError):
     """Too many items are missing. It is passed over only if the same model has a usable run of the benchmark."""
+
+
+class UnansweredError(InputError):
+    """The model answered too few items. The task is left out, and the run's others are still scored."""
+
+    def __init__(self, where: object, task: Task, cause: Diagnosis) -> None:
+        super().__init__(f"{where}: [{cause.code}] {cause.leaving_out(task.title).message}")
+        self.cause = cause
 
 
 class LimitError(InputError):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from estimator.answers.samples import Sample
 from estimator.readers.logs import harness, write_out
-from estimator.runs.samples import Sample
 
 Format = Callable[[int, Mapping[str, Any]], Sample]
 

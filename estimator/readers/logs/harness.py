@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from estimator.answers.samples import Exchange, Sample
 from estimator.readers.logs.values import first, number, whole_number
-from estimator.runs.replies import is_error_message
-from estimator.runs.samples import Exchange, Sample
 
 # tinyboard's own tasks renumber their rows, so each document carries its number in the full task.
 FULL_ID = "tinyboard_doc_id"
@@ -14,6 +13,7 @@ FULL_ID = "tinyboard_doc_id"
 PADDING = "tinyboard_padding"
 STRICT, FLEXIBLE = "strict-match", "flexible-extract"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
+_ROW_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 _NO_ANSWER = "[invalid]"
 # A named tuple's own constructor is written in Python, which is slow beside parsing a small row.
 _new_tuple = tuple.__new__
@@ -28,7 +28,7 @@ def sample(line: int, row: Mapping[str, Any]) -> Sample:
     if type(doc_id) is not int:
         doc_id = whole_number(doc_id)
     name = name if name != "none" and type(name) is str else None
-    return _new_tuple(Sample, (line, doc_id, doc, name, row, exchange, None))
+    return _new_tuple(Sample, (line, doc_id, doc, name, row, exchange, None, likelihoods))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -55,12 +55,20 @@ def right_options(row: Mapping[str, Any], doc: Mapping[str, Any], count: int) ->
     return ((right - is_blank,) if right is not None and 0 <= right - is_blank < count else ()), None
 
 
-def is_failed_request(row: Mapping[str, Any]) -> bool:
-    """Return whether the row's reply is worded like an error message. It is quick enough for every row of a log."""
-    responses = row.get("resps")
-    if type(responses) is not list or len(responses) != 1:
-        return False
-    return isinstance(reply := first(responses), str) and is_error_message(reply)
+def metrics_in(row: Mapping[str, Any]) -> list[str]:
+    """Return the names of a row's metrics. Before 0.4.7 it does not list them: they are all its other keys."""
+    listed = row.get("metrics")
+    names = listed if isinstance(listed, list) else [key for key in row if key not in _ROW_KEYS]
+    return [name for name in names if isinstance(name, str) and not name.endswith("_hash")]
+
+
+def likelihoods(row: Mapping[str, Any]) -> tuple[float, ...]:
+    """Return the options' log-likelihoods where the row has them in the usual form, and otherwise none."""
+    try:
+        options = row["resps"]
+        return tuple([float(option[0][0]) for option in options]) if type(options[1][0]) is list else ()
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return ()
 
 
 def exchange(row: Mapping[str, Any]) -> Exchange:
@@ -76,12 +84,18 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
     if len(values) == len(responses) > 1 and None not in values:
         right, variant = right_options(row, doc, len(values))
         endings = tuple(pair[1] for pair in requests if isinstance(pair[1], str))
-        likelihoods = tuple(value for value in values if value is not None)
-        return Exchange(prompts, endings, likelihoods, right, is_chat=is_chat, variant=variant)
+        return Exchange(
+            prompts,
+            endings,
+            tuple(value for value in values if value is not None),
+            right,
+            is_chat=is_chat,
+            variant=variant,
+        )
 
     reply, extracted = first(row.get("resps")), first(row.get("filtered_resps"))
     generation = requests[0][1] if requests and isinstance(requests[0][1], Mapping) else {}
-    if reply is None and generation and "resps" in row:
+    if reply is None and (generation or "finish_reason" in row) and "resps" in row:
         reply = ""  # a server answered with null
     if not isinstance(reply, str):
         variant = right_options(row, doc, len(_listed(row.get("filtered_resps")) or requests))[1]
@@ -96,5 +110,6 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
         generation=generation,
         is_chat=is_chat,
         variant=(STRICT if extracted == strict else FLEXIBLE) if isinstance(extracted, str) else None,
+        is_filtered=isinstance(extracted, str) and extracted != reply and bool(reply),
         finish_reason=reason if isinstance(reason := row.get("finish_reason"), str) else None,
     )

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from estimator.runs import Answers, identity
-from estimator.runs.invocation import Invocation
+from estimator.answers.answers import Answers
+from estimator.answers.invocation import Invocation
+from estimator.benchmarks import Benchmark
+from estimator.runs import identity
 
 DEFAULT_SEEDS = {"random_seed": 0, "numpy_seed": 1234, "torch_seed": 1234, "fewshot_seed": 1234}
 # From this release on, a chat template turns --fewshot_as_multiturn on unless it is told not to.
@@ -75,11 +77,13 @@ def invocation_of(
 
 def for_benchmark(invocation: Invocation, answers: Answers, tasks: tuple[str, ...], is_partial: bool) -> Invocation:
     """Add one benchmark's tasks and their arguments. `is_partial` says that only part of a full task was asked."""
-    benchmark = answers.definition
-    borrowed = (task for task in benchmark.other_tasks if task.startswith("tiny"))
-    is_tiny = bool(tasks) and set(tasks) <= {benchmark.task, *borrowed, *map(benchmark.tiny_task, benchmark.parts)}
+    benchmark, is_tiny, shots_in_prompt = answers.definition, False, 0
+    if isinstance(benchmark, Benchmark):
+        borrowed = (task for task in benchmark.other_tasks if task.startswith("tiny"))
+        is_tiny = bool(tasks) and set(tasks) <= {benchmark.task, *borrowed, *map(benchmark.tiny_task, benchmark.parts)}
+        shots_in_prompt = benchmark.shots_in_prompt * is_tiny
     if answers.shots is not None and not (is_tiny and answers.shots == benchmark.shots):
-        invocation = invocation.with_flag("--num_fewshot", answers.shots - benchmark.shots_in_prompt * is_tiny)
+        invocation = invocation.with_flag("--num_fewshot", answers.shots - shots_in_prompt)
     if is_partial and "--limit" not in invocation.arguments:
         invocation = invocation.with_unknown("--samples")
     if is_edited := "edited_prompt" in answers.departures:

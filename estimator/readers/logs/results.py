@@ -1,19 +1,20 @@
 """Take the chosen metadata from a `results*.json`. Keys, paths and prompts stay behind."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from estimator.answers.invocation import Invocation
+from estimator.answers.protocol import CHAT_GENERATION
 from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
+from estimator.readers.logs.groups import Group, groups_in
 from estimator.readers.logs.invocation import invocation_of
 from estimator.readers.logs.values import as_mapping, number
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
-from estimator.runs.invocation import Invocation
-from estimator.runs.protocol import CHAT_GENERATION
 
 # What the harness makes up for a model that no argument names.
 _INVENTED = re.compile(r"[a-z0-9]{8}")
@@ -33,7 +34,7 @@ _BACKEND_OF_CLASS = {
 
 
 @dataclass(frozen=True)
-class Results:
+class ResultsFile:
     origin: Origin
     model: str | None
     details: Details
@@ -55,6 +56,9 @@ class Results:
     invocation: Invocation
     sizes: dict[str, int]
     """Each task's number of items, however many were run."""
+    unasked: frozenset[str]
+    """The tasks of which no item was run."""
+    groups: dict[str, Group]
     directions: Mapping[str, Any]
     """By task and metric, whether higher is better."""
     has_chat_settings: bool
@@ -69,14 +73,24 @@ class Results:
         value = self.raw_figure(task, metric, *filters)
         return value if value is not None and 0 <= value <= 1 else None
 
+    def lost_logs(self, tasks: Iterable[str], logged: Iterable[str | None]) -> set[str]:
+        """Return those of the tasks that were run, but are not among the logged ones."""
+        return (set(tasks) & self.sizes.keys()) - self.unasked - set(logged)
+
+    def _metric_list(self, task: str) -> list[Mapping[str, Any]]:
+        listed = self.configs.get(task, {}).get("metric_list")
+        return list(map(as_mapping, listed if isinstance(listed, list) else []))
+
+    def rank_of_metric(self, task: str) -> Callable[[str], int]:
+        """Return a key that sorts a task's metrics as its configuration lists them."""
+        names = [entry.get("metric") for entry in self._metric_list(task)]
+        return lambda name: names.index(name) if name in names else len(names)
+
     def metric_facts(self, task: str, metric: str) -> tuple[Any, Any]:
         """Return how a task aggregates a metric, and whether higher is better. Either is None if unknown."""
-        listed = self.configs.get(task, {}).get("metric_list")
-        entries = map(as_mapping, listed if isinstance(listed, list) else [])
-        entry = next((entry for entry in entries if entry.get("metric") == metric), {})
-        return entry.get("aggregation"), entry.get(
-            "higher_is_better", as_mapping(self.directions.get(task)).get(metric)
-        )
+        entry = next((entry for entry in self._metric_list(task) if entry.get("metric") == metric), {})
+        direction = entry.get("higher_is_better", as_mapping(self.directions.get(task)).get(metric))
+        return entry.get("aggregation"), direction
 
 
 def is_results(value: Any) -> bool:
@@ -136,7 +150,7 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
     return {name: value for name, value in prompting.items() if value or (value == 0 and name == "fewshot_seed")}
 
 
-def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
+def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     config = as_mapping(content.get("config"))
     arguments = _arguments(config.get("model_args"))
     backend, object_name = _backend_and_object_name(content, config)
@@ -184,7 +198,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
     if has_template and (any(shots.values()) or not shots):  # otherwise there are no turns to tell apart
         facts["multiturn"] = bool(content.get("fewshot_as_multiturn"))
         prompting |= {"multiturn": "true"} if facts["multiturn"] else {}
-    return Results(
+    return ResultsFile(
         origin=origin,
         model=public_name(name) if name else None,
         details=Details(
@@ -227,6 +241,12 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> Results:
             for task, counts in as_mapping(content.get("n-samples")).items()
             if (size := _count(as_mapping(counts).get("original"), MAX_SIZE))
         },
+        unasked=frozenset(
+            task
+            for task, counts in as_mapping(content.get("n-samples")).items()
+            if as_mapping(counts).get("effective") == 0
+        ),
+        groups=groups_in(content),
         directions=as_mapping(content.get("higher_is_better")),
         has_chat_settings=has_chat_settings and has_template,
     )

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any
 
+from estimator.answers.samples import Exchange, Sample
 from estimator.benchmarks.items import gist
 from estimator.readers.logs.values import first, number, whole_number
-from estimator.runs.samples import Exchange, Sample
 
 _LETTERED = re.compile(r"\n[A-D]\. ")
 
@@ -52,7 +52,8 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
     if len(prompts) == 1:
         reply = responses[0] if responses and isinstance(responses[0], str) else None
         answer = re.search(r"#### (\S+)", reply or "")
-        return Exchange(tuple(prompts), reply=reply, extracted=answer and answer[1], target=str(row.get("truth")))
+        extracted, target = answer and answer[1], str(row.get("truth"))
+        return Exchange(tuple(prompts), reply=reply, extracted=extracted, target=target, is_filtered=True)
     values = [value for response in responses if (value := number(response)) is not None]
     right = whole_number(row.get("truth"))
     shared = len(os.path.commonprefix(prompts).rpartition(" ")[0])

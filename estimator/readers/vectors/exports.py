@@ -4,16 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
-from estimator.benchmarks import Benchmark, Suite
-from estimator.benchmarks.benchmark import uncalibrated
-from estimator.benchmarks.builtin import title_of
-from estimator.deeper.order import order_of
-from estimator.deeper.packing import unpack
+from estimator.answers.answers import Answers
+from estimator.answers.diagnosis import Code, Diagnosis
+from estimator.answers.protocol import DEPARTURES, Evidence
+from estimator.benchmarks import Suite
+from estimator.benchmarks.scores import checked_scores
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import one_line
+from estimator.parameters.curves import Array
 from estimator.plain import from_plain
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
@@ -21,11 +22,9 @@ from estimator.readers.files.sources import Origin
 from estimator.readers.files.streams import Stream, decode
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import text_grid
-from estimator.runs import Answers, Details, Run
-from estimator.runs.answers import checked_for
-from estimator.runs.diagnosis import Code, Diagnosis
-from estimator.runs.protocol import DEPARTURES
+from estimator.runs import Run
 from estimator.runs.run import in_best_suite
+from estimator.runs.stored import run_from
 
 SCORES_SUFFIX = "_scores"
 # No benchmark's key has a space, so no other column can be named as those of deeper runs are.
@@ -33,7 +32,25 @@ DEEPER_COLUMN = "deeper answers"
 _DEEP_PARTS = ("value", "low", "high", "items")
 _EXPORTED_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
 _EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
-_KEPT = ("evidence", "shots", "chat_template", "other_prompt", "harness_score", "zero_shot_items", "digest", "metric")
+_TASK_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("scores", "flexible", "logged"), Array),
+    **dict.fromkeys(("digest", "metric", "prompt_checksum"), str),
+    **dict.fromkeys(("chat_template", "other_prompt"), bool),
+    **dict.fromkeys(("full", "harness_score"), float),
+    "evidence": Evidence,
+    "full_source": Literal["logs", "typed"],
+    "shots": int,
+    "departures": tuple[str, ...],
+    "diagnoses": tuple[Diagnosis, ...],
+    "zero_shot_items": tuple[int, ...],
+}
+_RUN_TYPES = {
+    **dict.fromkeys(("revision", "precision", "harness_version"), str),
+    "parameters": int,
+    "step": int,
+    "left_out": tuple[Diagnosis, ...],
+}
+_DEEPER_TYPES = {"task": str, "metric": str, "filter": str, "mean_of_subtasks": bool}
 
 
 def is_export(head: bytes) -> bool:
@@ -41,31 +58,24 @@ def is_export(head: bytes) -> bool:
     return bool(_EXPORTED_CSV.match(head) or (is_json and re.search(rb'"(evidence|source)"\s*+:', head)))
 
 
-def scores_cell(figures: Mapping[str, Any]) -> str:
-    """Write a benchmark's item scores as one CSV cell: its digest, a colon, and the scores between spaces."""
-    scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in figures["scores"])
-    return f"{figures['digest']}:{' '.join(scores)}"
+def source_columns(keys: Iterable[str]) -> list[str]:
+    """Return the CSV columns for the two sources of these tasks' figures, and the one for all deeper answers."""
+    keys = list(keys)
+    deep = [f"{key} deep {part}" for key in keys for part in _DEEP_PARTS]
+    return [*deep, DEEPER_COLUMN, *(f"{key} tiny {part}" for key in keys for part in _DEEP_PARTS[:3])]
 
 
-def deep_columns(keys: Iterable[str]) -> list[str]:
-    """Return the CSV columns for these benchmarks' deeper estimates, and the one for all deeper answers."""
-    return [*(f"{key} deep {part}" for key in keys for part in _DEEP_PARTS), DEEPER_COLUMN]
+def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {f"{key} deep {part}": deep[part] for key, deep in estimates.items() for part in _DEEP_PARTS}
 
 
-def deep_cells(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the cells under `deep_columns` of a run that is given as JSON values."""
-    estimates = {key: figures["deep"] for key, figures in entry["benchmarks"].items() if figures["deep"]}
-    row = {f"{key} deep {part}": deep[part] for key, deep in estimates.items() for part in _DEEP_PARTS}
-    return row | ({DEEPER_COLUMN: json.dumps(entry["deeper"], separators=(",", ":"))} if entry.get("deeper") else {})
-
-
-def warnings_cell(codes: Iterable[tuple[str, str]], left_out: Iterable[Mapping[str, Any]]) -> str:
-    """Return a run's warnings as one cell of a CSV file, each as `benchmark:code`.
-
-    Those of left-out benchmarks come last.
-    """
-    causes = ((cause["benchmark"], cause["code"]) for cause in left_out)
-    return " ".join(f"{key}:{code}" for key, code in (*codes, *causes))
+def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
+    """Return the CSV cells that hold a run's answers. A task's has its digest, a colon, and its tiny items' scores."""
+    row = {DEEPER_COLUMN: json.dumps(entry["deeper"], separators=(",", ":"))} if entry["deeper"] else {}
+    for key, answers in entry["benchmarks"].items():
+        scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in answers["scores"])
+        row[key + SCORES_SUFFIX] = f"{answers['digest']}:{' '.join(scores)}"
+    return row
 
 
 def _from_csv(text: str, where: str) -> list[Any]:
@@ -122,77 +132,62 @@ def entries_in(stream: Stream, where: str) -> list[Any]:
     return entries
 
 
-def _answers(key: str, entry: Mapping[str, Any]) -> Answers:
-    flexible = entry.get("flexible")
-    facts = {name: entry[name] for name in (*_KEPT, "departures", "diagnoses", "logged") if entry.get(name) is not None}
-    if entry.get("full") is not None and entry.get("full_source") != "published":
-        facts |= {"full": entry["full"], "full_source": entry.get("full_source") or "logs"}
-    facts["flexible"] = flexible.get("scores") if isinstance(flexible, Mapping) else flexible
-    answers: Answers = from_plain(Answers, facts | {"benchmark": key, "scores": entry["scores"]})
-    if not set(answers.departures) <= set(DEPARTURES) or not 0 <= (answers.full or 0) <= 1:
+def _check_types(entry: Mapping[str, Any], types: Mapping[str, Any]) -> None:
+    for name, kind in types.items():
+        if entry.get(name) is not None:
+            from_plain(kind, entry[name])
+
+
+def _as_stored(key: str, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one task of an export, which has its estimates too, as a record holds it."""
+    flexible, is_own = (
+        figures.get("flexible"),
+        figures.get("full") is not None and figures.get("full_source") != "published",
+    )
+    entry = {
+        **figures,
+        "benchmark": key,
+        "flexible": flexible.get("scores") if isinstance(flexible, Mapping) else flexible,
+    }
+    entry |= {"full_source": figures.get("full_source") or "logs"} if is_own else {"full": None, "full_source": None}
+    _check_types(entry, _TASK_TYPES)
+    if not set(entry.get("departures") or ()) <= set(DEPARTURES) or not 0 <= (entry["full"] or 0) <= 1:
         raise ValueError(f"{key} has an unknown departure, or a full score that is no fraction")
-    return replace(answers, prompt_checksum=from_plain(str | None, entry.get("prompt_checksum")))
-
-
-def _with_deeper(answers: dict[str, Answers], given: Any) -> tuple[dict[str, Answers], list[Benchmark]]:
-    """Add the deeper answers, which a CSV file holds as JSON text. Return the tasks without tiny items too."""
-    tasks = []
-    for entry in (json.loads(given) if isinstance(given, str) else given) if given else ():
-        if entry["benchmark"] in answers:
-            answers = answers | {entry["benchmark"]: replace(answers[entry["benchmark"]], deeper=unpack(entry))}
-        if "task" in entry:
-            facts = from_plain(
-                tuple[str, int, str, str | None], [entry[n] for n in ("task", "size", "metric", "filter")]
-            )
-            tasks.append(uncalibrated(*facts))
-    return answers, tasks
+    return entry
 
 
 def _checked(answers: Answers, where: str) -> Answers:
-    benchmark, deeper = answers.definition, answers.deeper
-    if deeper and len(deeper.scores) > len(order_of(benchmark, deeper.seed)):
-        raise ValueError(f"{benchmark.key} has more deeper answers than items")
-    if not benchmark.items and not (deeper and deeper.answered):
-        raise ValueError(f"{benchmark.key} has no answers")
-    vectors = {name: getattr(answers, name) for name in ("scores", "flexible", "logged")}
-    checked = {
-        name: checked_for(answers, vector, f"{where}, {benchmark.title}")
-        for name, vector in vectors.items()
-        if vector is not None
-    }
-    # Before metrics were named, a tiny task's scores were kept as logged.
-    metric = answers.metric
-    if metric is None and answers.evidence != "vector":
-        metric = benchmark.full_metric if answers.full_source == "logs" or not benchmark.rescored else benchmark.metric
-    return replace(answers, metric=metric, **checked)  # type: ignore[arg-type]
+    task, requests_failed = answers.definition, any(fault.code == "failed" for fault in answers.diagnoses)
+    if answers.reach > task.count and answers.reach - task.count > len(answers.order) - answers.order.tiny_count:
+        raise ValueError(f"{task.key} has more deeper answers than items")
+    for column in answers.columns.values() if task.count else ():
+        tiny = column[: task.count] if len(column) == len(answers.columns["scores"]) else column
+        checked_scores(tiny, f"{where}, {task.title}", task.count, requests_failed)
+    return replace(answers, columns={name: column.clip(0, 1) for name, column in answers.columns.items()})
 
 
 def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
-    given = entry["benchmarks"]
+    given, deeper = entry["benchmarks"], entry.get("deeper") or ()
     by_key = given if isinstance(given, Mapping) else {figures["benchmark"]: figures for figures in given}
-    answers = {key: _answers(key, figures) for key, figures in by_key.items() if "scores" in figures}
-    if not answers:
+    if not (benchmarks := [_as_stored(key, figures) for key, figures in by_key.items() if "scores" in figures]):
         return None
-    answers, tasks = _with_deeper(answers, entry.get("deeper"))
+    deeper = json.loads(deeper) if isinstance(deeper, str) else deeper  # a CSV file holds them as text
+    for fields, types in ((entry, _RUN_TYPES), *((rows, _DEEPER_TYPES) for rows in deeper)):
+        _check_types(fields, types)
     texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
-    run = Run(
-        texts["model"],
-        answers,
-        from_plain(Details, {name: entry.get(name) for name in Details.__annotations__}),
-        label=None if texts["label"] == texts["model"] else texts["label"],
-        step=from_plain(int | None, entry.get("step")),
-        settings={one_line(setting["name"]): one_line(setting["value"]) for setting in entry.get("settings") or ()},
-        note=texts["note"],
-        left_out={one_line(cause["benchmark"]): from_plain(Diagnosis, cause) for cause in entry.get("left_out") or ()},
-    )
-    run = in_best_suite(run, [Suite(tasks)] if tasks else suites)
-    if lacking := [key for key in answers if key not in run.benchmarks]:
+    stored = run_from({**entry, **texts, "benchmarks": benchmarks, "deeper": deeper})
+    run = in_best_suite(stored, suites)
+    if lacking := [key for key in stored.benchmarks if key not in run.benchmarks]:
         cause = f"{where}: the scores of {one_line(', '.join(lacking))} are not of this suite's items, or not as many."
         raise InputError(
             Message(cause, " Give the benchmark files that they were made with, with ", Option("suite"), ".")
         )
-    reasons = tuple(cause.leaving_out(title_of(key)) for key, cause in run.left_out.items())
-    return replace(run.with_answers(*(_checked(scores, where) for scores in run.benchmarks.values())), warnings=reasons)
+    return replace(
+        run.with_answers(*(_checked(answers, where) for answers in run.benchmarks.values())),
+        label=None if run.label == run.model else run.label,
+        settings={one_line(name): one_line(value) for name, value in run.settings.items()},
+        left_out={one_line(key): cause for key, cause in run.left_out.items()},
+    )
 
 
 def runs_of(entries: Sequence[Any], origin: Origin, suites: Sequence[Suite]) -> list[Run]:

@@ -20,9 +20,9 @@ MAX_ASKED = 30
 
 
 def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
-    """Return the benchmarks to tick: those of the baseline's suite that any run has or left out, or that are ticked."""
+    """Return the tasks to tick: the baseline's and its suite's, if any run has or left out one, or it is ticked."""
     present = {*only, *(key for entry in entries for key in (*entry.run.benchmarks, *entry.run.left_out))}
-    return {benchmark.key: benchmark.title for benchmark in entries[0].suite if benchmark.key in present}
+    return {key: task.title for key, task in entries[0].run.tasks.items() if key in present}
 
 
 class CompareTab:
@@ -74,7 +74,7 @@ class CompareTab:
         query, (asked, note) = arrival.query, self._entries(arrival)
         chosen = dict(list(asked.items())[: len(LETTERS)])
         runs = [entry.run for entry in chosen.values()]
-        only = only_in(query, runs[0].suite) if runs else []
+        only = only_in(query, runs[0]) if runs else []
         flexible = query.get("flexible") == "true"
         offered = _offered(list(chosen.values()), only) if runs else {}
         controls = self._picker.showing(list(asked), arrival) | arrival.texts(

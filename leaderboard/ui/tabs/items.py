@@ -7,12 +7,20 @@ from urllib.parse import urlencode
 import gradio as gr
 import pandas as pd
 
-from estimator import Answers, Benchmark, TinyboardError
+from estimator import Answers, Benchmark, Task, TinyboardError
 from estimator.readers.logs.values import whole_number
 from leaderboard.board.deeper_items import deeper_page
 from leaderboard.board.export import plain_rows
 from leaderboard.board.item_text import MarkedOption, marked_options
-from leaderboard.board.items import fetch_questions, item_table, slice_positions, slices, subject_tally, topic_positions
+from leaderboard.board.items import (
+    fetch_questions,
+    item_table,
+    slice_positions,
+    slices,
+    subject_tally,
+    tasks_of,
+    topic_positions,
+)
 from leaderboard.figures.calibration import response_curve
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
@@ -28,7 +36,6 @@ from leaderboard.ui.widgets import (
     on,
     plot,
     shown,
-    titles_of,
 )
 
 SORTS = {
@@ -46,24 +53,23 @@ def _texts(benchmark: Benchmark, visit: Visit) -> tuple[dict[int, str], dict[int
     """Return the questions and options that this visitor has uploaded or asked for."""
     questions, options = dict(visit.questions.get(benchmark.digest, {})), dict[int, tuple[str, ...]]()
     for answers in (uploaded for run in list(visit.runs.values()) for uploaded in run.benchmarks.values()):
-        if answers.benchmark_digest == benchmark.digest:
+        if answers.digest == benchmark.digest:
             questions |= answers.questions
             options |= answers.options
     return questions, options
 
 
-def _subjects(benchmark: Benchmark, answers: Answers | None) -> dict[str, list[int]]:
+def _subjects(benchmark: Task, answers: Answers | None) -> dict[str, list[int]]:
     """Return the items' positions by subject: groups first, then each topic."""
-    return slice_positions(benchmark, answers) | topic_positions(benchmark)
-
-
-def _tasks_of(benchmark: Benchmark, subject: str) -> list[str]:
-    """Return the harness tasks of a subject or a group of subjects, if the benchmark has a task for each."""
-    return [
-        task
-        for topic in benchmark.groups.get(subject, [subject])
-        if (task := benchmark.part_of(topic)) in benchmark.parts
-    ]
+    if not isinstance(benchmark, Benchmark):
+        return {}
+    without_tiny_items = {
+        topic: list[int]()
+        for topics in benchmark.groups.values()
+        for topic in topics
+        if answers and answers.random_count
+    }
+    return slice_positions(benchmark, answers) | dict(sorted((without_tiny_items | topic_positions(benchmark)).items()))
 
 
 def _listed(
@@ -125,8 +131,8 @@ class ItemsTab:
         key = query.get("run") or next(latest, None)
         entry = self._context.entry(key, visit)
         suite = entry.run.suite if entry else self._context.live(query.get("suite")).suite
-        first = suite.benchmarks[next(iter(entry.estimates))] if entry else suite.members[0]
-        benchmark = suite.benchmarks.get(query.get("benchmark", ""), first)
+        tasks = entry.run.tasks if entry else suite.tasks
+        benchmark = tasks.get(query.get("benchmark", ""), tasks[next(iter(entry.estimates if entry else tasks))])
         answers = entry.run.benchmarks.get(benchmark.key) if entry else None
         subjects = _subjects(benchmark, answers)
         show, subject, sort = (
@@ -145,20 +151,20 @@ class ItemsTab:
 
         updates = self.refused("") | self._picker.showing(key if entry else None, arrival)
         updates |= {
-            self._benchmark: offering(titles_of(suite), benchmark.key),
+            self._benchmark: offering({name: task.title for name, task in tasks.items()}, benchmark.key),
             self._show: gr.update(value=show, visible=answers is not None),
             self._subject: offering(
                 {ALL: "All"} | {topic: topic.replace("_", " ") for topic in subjects}, subject, visible=bool(subjects)
             ),
             self._sort: sort,
-            self._fetching: gr.update(visible=bool(benchmark.items)),
+            self._fetching: gr.update(visible=bool(benchmark.count)),
             self._drawn: (dict(query), suite.key, benchmark.key),
         }
-        if entry and answers and answers.deeper and benchmark.key in entry.deep:
+        if entry and answers and answers.random_count and benchmark.key in entry.deep:
             page = whole_number(query.get("deeper_page")) or 1
-            listed = deeper_page(answers, _IS_RIGHT[show], _tasks_of(benchmark, subject), sort == "share_right", page)
+            listed = deeper_page(answers, _IS_RIGHT[show], tasks_of(benchmark, subject), sort == "share_right", page)
             updates[self._deeper] = render("deeper_items", listed=listed, link=link)
-        if not benchmark.items:
+        if not isinstance(benchmark, Benchmark):
             return updates
 
         items = plain_rows(_listed(benchmark, answers, show, subjects.get(subject), sort))
@@ -175,8 +181,8 @@ class ItemsTab:
                 has_run=bool(entry),
                 is_gone=bool(key and not entry),
                 groups=slice_positions(benchmark),
-                slices=slices(answers) if answers else [],
-                subjects=subject_tally(answers) if answers else [],
+                slices=slices(answers, benchmark) if answers else [],
+                subjects=subject_tally(answers, benchmark) if answers else [],
                 **shared,
             ),
             self._item: render("item", item=item, options=marked, **shared),

@@ -50,7 +50,7 @@ class MethodTab:
 
     def open(self, arrival: Arrival) -> Updates:
         suite = self._context.live(arrival.query.get("suite")).suite
-        benchmark = suite.benchmarks.get(arrival.query.get("benchmark", ""), suite.members[0])
+        benchmark = suite.benchmarks.get(arrival.query.get("benchmark", ""), next(iter(suite)))
         return {
             self._note: "",
             self._benchmark: offering(titles_of(suite), benchmark.key),

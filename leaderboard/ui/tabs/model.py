@@ -42,7 +42,7 @@ def rank_of(board: Snapshot | None, entry: Entry) -> tuple[int, int, int] | None
 
 def _neighbours(board: Snapshot, entry: Entry, key: str) -> str:
     places = {}
-    for column, interval in entry.scores.items():
+    for column, interval in entry.board_scores.items():
         nearest = board.neighbours(column, interval.value, entry.run.model or "", 3 if column == AVERAGE else 1)
         places[column] = {
             "beaten": [share_below(column, score, board.suite) for score in (interval.low, interval.high)],
@@ -147,7 +147,7 @@ class ModelTab:
         rows = board.runs_of(entry.submission) if board and entry.submission else None
         if rows is None or len(rows) < 2 or not entry.submission:
             return {self._others: "", self._history: shown(None)}
-        rows, column, key = rows.tail(MAX_OTHER_RUNS), list(entry.scores)[-1], entry.submission.id
+        rows, column, key = rows.tail(MAX_OTHER_RUNS), list(entry.board_scores)[-1], entry.submission.id
         return {
             self._others: render(
                 "other_runs", rows=plain_rows(rows), column=column, title=entry.titles[column], key=key

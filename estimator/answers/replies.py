@@ -5,15 +5,24 @@ import unicodedata
 import zlib
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from estimator.runs import final_answer, reasoning
-from estimator.runs.samples import Exchange
-
-Reasoning = Literal["none", "open", "opened_by_prompt", "closed"]
+from estimator.answers import final_answer, protocol, reasoning
+from estimator.answers.samples import Exchange
 
 # The finish reasons by which servers say that a reply ran out of tokens.
 LIMIT_REASONS = ("length", "max_tokens", "model_length")
+# And those by which they say that the model did not get to answer.
+FAILURE_REASONS = (
+    "content_filter",
+    "safety",
+    "recitation",
+    "prohibited_content",
+    "blocklist",
+    "spii",
+    "error",
+    "abort",
+)
 MAX_ERROR_LENGTH = 400
 _ERROR_START = re.compile(
     r"\W*(?:(?-i:ERROR|FAILED|TIMEOUT)\W*\Z|(?:(?:api|http|request|server)\W?)?error\W{0,2}(?::|code|\d{3}\b))",
@@ -33,7 +42,7 @@ _WORD = re.compile(r"[^\W\d_]{4,}|\d{2,}")
 # Near enough to a tokenizer's count to compare one run's replies with each other.
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\n+|\S")
 # Only this many characters of a long reply are read, at its start or at its end.
-_SAMPLE = 2000
+READ_LENGTH = 2000
 # A reply ends in its answer if that is marked within this many characters of the end.
 _ENDING_LENGTH = 60
 
@@ -46,42 +55,53 @@ _SALAD_WORDS, _SALAD_DISTINCT_SHARE, _SALAD_SCRIPTS = 60, 0.97, 5
 
 
 class Reply(NamedTuple):
+    has_reply: bool
     mark: int
     """A checksum of its text."""
     tokens: int
     is_empty: bool
     is_error: bool
-    """Whether it is worded like a server's error message."""
+    """Whether it starts like a server's error message, or the server says that it withheld the reply."""
+    mentions_error: bool
+    """Whether it is short, and has a phrase of such messages."""
     could_be_error: bool
     """Whether it is a chat endpoint's short message that neither answers nor declines."""
     is_noise: bool
     """Whether it is no language: a character over and over, or random tokens."""
     repeats_a_word: bool
     is_looping: bool
+    is_off_topic: bool
     is_finished: bool
     """Whether it ends as a text or an answer does, and not in the middle of a sentence."""
-    hit_limit: bool | None
-    """Whether the server says that the token limit ended it; None where the log has no finish reason."""
-    reasoning: Reasoning
+    has_finish_reason: bool
+    hit_limit: bool
+    """Whether the server says that the token limit ended it."""
+    has_low_limit: bool
+    """Whether a base model was asked for just the start of its continuation."""
+    has_reasoning: bool
+    closes_reasoning: bool
+    opens_reasoning: bool
+    """Whether it opens its reasoning, and does not close it."""
+    prompt_opens_reasoning: bool
+    """Whether the prompt opens the reasoning, and the reply has no marker."""
     is_graded_whole: bool
     """Whether no filter picks an answer out of it."""
     states_true_answer: bool
     is_other_letter_graded: bool
     """Whether the filter took another letter than the final one."""
-    words: frozenset[str]
-    question_words: frozenset[str]
 
 
-def is_error_message(text: str) -> bool:
-    return len(text) <= MAX_ERROR_LENGTH and bool(_ERROR_START.match(text) or _ERROR_PHRASE.search(text.lower()))
+class Words(NamedTuple):
+    reply: frozenset[str]
+    question: frozenset[str]
 
 
 def _ends_in_run(pattern: re.Pattern[str], text: str) -> bool:
-    return bool(pattern.match(text.rstrip()[::-1][:_SAMPLE]))
+    return bool(pattern.match(text.rstrip()[::-1][:READ_LENGTH]))
 
 
 def _is_noise(text: str) -> bool:
-    start = text[:_SAMPLE]
+    start = text[:READ_LENGTH]
     if 2 * sum(len(run[0]) for run in _REPEATED_CHARACTERS.finditer(start) if run[0].strip()) > len(start.strip()):
         return True
     words = start.lower().split()
@@ -92,34 +112,26 @@ def _is_noise(text: str) -> bool:
 
 
 def _is_looping(text: str) -> bool:
-    end = re.sub(r"\d+", "0", text[-2 * _SAMPLE :])
+    end = re.sub(r"\d+", "0", text[-2 * READ_LENGTH :])
     return end.count(end[-_LOOP_LENGTH:]) >= _MIN_LOOPS
 
 
 def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text[:_SAMPLE].lower()))
+    return frozenset(_WORD.findall(text[:READ_LENGTH].lower()))
 
 
 _question_words = lru_cache(300)(_words)  # the runs of a series are asked the same
 
 
-def _reasoning(exchange: Exchange, text: str, is_closed: bool) -> Reasoning:
-    if is_closed:
-        return "closed"
-    if reasoning.is_opened_in(text):
-        return "open"
-    return "opened_by_prompt" if exchange.prompts and reasoning.is_opened_by(exchange.prompts[0]) else "none"
-
-
-def inputs_of_describe(exchange: Exchange) -> Hashable:
+def inputs(exchange: Exchange) -> Hashable:
     """Return all of an exchange that `describe` reads. What the filter took counts only if the truth is a letter."""
     is_letter = isinstance(final_answer.true_answer(exchange.target or ""), str)
-    request = exchange.prompts[:1], exchange.is_chat, exchange.target
+    request = exchange.prompts[:1], exchange.is_chat, exchange.target, protocol.token_limit(exchange.generation)
     return request, exchange.reply, exchange.finish_reason, is_letter and exchange.extracted
 
 
-def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
-    """Return the facts about a reply. `is_filtered` says that the task picks an answer out of it."""
+def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Reply, Words]:
+    """Return the facts about a reply, and its words. `is_filtered` says that the task picks an answer out of it."""
     text, target = exchange.reply or "", exchange.target or ""
     conclusion = reasoning.after_reasoning(text)
     answer_text = (text if conclusion is None else conclusion).strip()
@@ -134,21 +146,36 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> Reply:
     is_message = exchange.is_chat and len(text) <= MAX_ERROR_LENGTH and bool(re.search(r"[^\W\d]{5}", text))
     is_attempt = marked is not None or (is_letter and re.search(r"\b[B-HJ]\b", text)) or is_in_target
     is_stuck = _ends_in_run(_REPEATED_WORD, text)
-    return Reply(
+    words, limit = (
+        Words(_words(answer_text or text), _question_words(question[:READ_LENGTH])),
+        protocol.token_limit(exchange.generation),
+    )
+    is_closed, finish_reason = conclusion is not None, (exchange.finish_reason or "").lower()
+    is_open = not is_closed and reasoning.is_opened_in(text)
+    is_left_open = not (is_closed or is_open) and any(map(reasoning.is_opened_by, exchange.prompts[:1]))
+    may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
+    reply = Reply(
+        has_reply=True,
         mark=zlib.crc32(text.encode("utf-8", "replace")),
-        tokens=round(len(_TOKEN.findall(text[:_SAMPLE])) * max(len(text) / _SAMPLE, 1)),
+        tokens=round(len(_TOKEN.findall(text[:READ_LENGTH])) * max(len(text) / READ_LENGTH, 1)),
         is_empty=not text.strip(),
-        is_error=is_error_message(text) and not is_in_target,
+        is_error=finish_reason in FAILURE_REASONS or (may_be_error and bool(_ERROR_START.match(text))),
+        mentions_error=may_be_error and bool(_ERROR_PHRASE.search(text.lower())),
         could_be_error=is_message and not is_attempt and not _DECLINES.search(text),
         is_noise=_is_noise(text) or _ends_in_run(_REPEATED_CHARACTERS, text),
         repeats_a_word=is_stuck,
         is_looping=is_stuck or _is_looping(text),
+        is_off_topic=bool(words.question) and len(words.reply & words.question) < 2,
         is_finished=ends_in_answer or bool(_ENDS_WELL.search(answer_text[-20:])),
-        hit_limit=exchange.finish_reason in LIMIT_REASONS if exchange.finish_reason else None,
-        reasoning=_reasoning(exchange, text, conclusion is not None),
+        has_finish_reason=bool(finish_reason),
+        hit_limit=finish_reason in LIMIT_REASONS,
+        has_low_limit=not exchange.is_chat and limit is not None and limit < protocol.DEFAULT_TOKEN_LIMIT,
+        has_reasoning=is_closed or is_open or is_left_open,
+        closes_reasoning=is_closed,
+        opens_reasoning=is_open,
+        prompt_opens_reasoning=is_left_open,
         is_graded_whole=not is_filtered,
         states_true_answer=truth is not None and truth in stated,
         is_other_letter_graded=is_letter and exchange.extracted not in (None, marked),
-        words=_words(answer_text or text),
-        question_words=_question_words(question[:_SAMPLE]),
     )
+    return reply, words

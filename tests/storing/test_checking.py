@@ -1,16 +1,13 @@
-"""The quick check of a stored submission accepts nothing that the schema refuses, and reads the same."""
+"""The quick check of a stored submission accepts nothing that the schema refuses."""
 
-from dataclasses import replace
+import hashlib
 
 import numpy as np
 import orjson
 import pytest
 
-import estimator
 from estimator import InputError
-from leaderboard.records import Submission, decode, encode, format2, kinds
-from leaderboard.records.bulk import checked_in_bulk
-from tests.support.deeper import deeper_run, drawn_scores
+from leaderboard.records import Submission, decode, encode
 from tests.support.runs import make_run, make_submission
 
 
@@ -20,22 +17,9 @@ def with_matching_id(content):
     del hashed["id"], hashed["created"]
     for entry in hashed["benchmarks"]:
         entry["scores"] = [float(score) for score in entry["scores"]]
-    return orjson.dumps(content | {"id": format2.id_of(hashed)})
-
-
-def test_it_reads_what_the_schema_reads(smollm, monkeypatch):
-    runs = [
-        estimator.read(smollm)[0],
-        make_run(full=1.0, full_source="typed"),
-        deeper_run({"arc": drawn_scores("arc")}),
-    ]
-    lines = [encode(Submission.of(replace(run, label="é"), "lab/model", "alice")) for run in runs]
-    assert all(checked_in_bulk(orjson.loads(line)) for line in lines)
-    quick = [decode(line, "record") for line in lines]
-    monkeypatch.setattr(kinds, "checked_in_bulk", lambda content: None)
-    for line, record in zip(lines, quick, strict=True):
-        thorough = decode(line, "record")
-        assert (record.id, encode(record)) == (thorough.id, encode(thorough)) == (thorough.id, line)
+    return orjson.dumps(
+        content | {"id": hashlib.sha256(orjson.dumps(hashed, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]}
+    )
 
 
 def test_records_with_the_same_settings_share_no_scores():

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from estimator.runs.samples import Exchange
+from estimator.answers.samples import Exchange
 
 # A longer reply keeps this much of its start and of its end, where the answer is.
 START_CHARACTERS, END_CHARACTERS = 1_000, 3_000

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
-from estimator.benchmarks import Benchmark
+from estimator.answers.samples import Exchange
+from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import Doc, fingerprint
-from estimator.runs.samples import Exchange
+
+Evidence = Literal["logs", "logs-without-text", "vector"]
+Protocol = Literal["standard", "non-standard", "unknown"]
 
 DEPARTURES = {
     "chat_endpoint": "a chat endpoint, which applies its own template",
@@ -46,38 +49,28 @@ def token_limit(generation: Mapping[str, Any]) -> int | None:
     return min((int(value) for value in values if re.fullmatch("[0-9]{1,9}", value)), default=None)
 
 
-def _standard_limit(benchmark: Benchmark) -> int:
-    """Return the benchmark's limit of new tokens; 0 for a user's, unless it is for chat models."""
-    return CHAT_TOKEN_LIMIT if benchmark.chat else DEFAULT_TOKEN_LIMIT if benchmark.prompts else 0
+def standard_limit(task: Task) -> int:
+    """Return the task's limit of new tokens; 0 for a user's, unless it is for chat models."""
+    return CHAT_TOKEN_LIMIT if task.chat else DEFAULT_TOKEN_LIMIT if task.prompts else 0
 
 
-def is_below_standard(limit: int | None, benchmark: Benchmark) -> bool:
-    return limit is not None and limit < _standard_limit(benchmark)
+def is_below_standard(limit: int | None, task: Task) -> bool:
+    return limit is not None and limit < standard_limit(task)
 
 
-def is_short_by_design(limit: int | None, benchmark: Benchmark) -> bool:
-    """Return whether a task may want just the start of a base model's continuation, so that cutting it is no fault."""
-    return limit is not None and limit < DEFAULT_TOKEN_LIMIT and not _standard_limit(benchmark)
-
-
-def _ends_as_usual(prompt: str, doc: Doc, benchmark: Benchmark) -> bool:
-    """Return whether the prompt ends as a standard one does; True also where the document lacks the fields to tell."""
+def ends_otherwise(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> bool:
+    """Return whether the prompt ends as no standard one does. False where the document lacks the fields to tell."""
     ends = []
-    for template in benchmark.prompt_ends:
+    for template in benchmark.prompt_ends if doc and exchange.prompts else ():
         before, _, rest = template.partition("{")
         name, _, after = rest.partition("}")
-        if not name or isinstance(doc.get(name), str):
+        if doc and (not name or isinstance(doc.get(name), str)):
             ends.append(before + doc.get(name, "") + after)
-    return not ends or prompt.endswith(tuple(ends))
+    return bool(ends) and not exchange.prompts[0].endswith(tuple(ends))
 
 
-def of_sample(exchange: Exchange, doc: Doc | None, benchmark: Benchmark) -> tuple[str, ...]:
-    checks = {
-        "chat_endpoint": exchange.is_chat,
-        "sampling": is_sampling(exchange.generation),
-        "edited_prompt": doc and exchange.prompts and not _ends_as_usual(exchange.prompts[0], doc, benchmark),
-    }
-    return tuple(name for name, applies in checks.items() if applies)
+def departures_in(exchange: Exchange) -> tuple[str, ...]:
+    return ("chat_endpoint",) * exchange.is_chat + ("sampling",) * is_sampling(exchange.generation)
 
 
 def prompt_mark(setting: Any) -> str | None:
@@ -86,7 +79,7 @@ def prompt_mark(setting: Any) -> str | None:
     return None if is_code else fingerprint(setting)
 
 
-def is_edited(config: Mapping[str, Any], benchmark: Benchmark) -> bool:
+def is_edited(config: Mapping[str, Any], benchmark: Task) -> bool:
     """Return whether a task's configuration asks in another way than the standard tasks do."""
     if not benchmark.prompts:
         return False

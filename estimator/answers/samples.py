@@ -26,6 +26,8 @@ class Exchange(NamedTuple):
     """The metric or the filter that the row shows itself to be of, where the log does not say."""
     finish_reason: str | None = None
     """Why the reply ended, in the server's words."""
+    is_filtered: bool = False
+    """Whether the row shows that an answer was picked out of the reply."""
 
 
 class Sample(NamedTuple):
@@ -38,7 +40,12 @@ class Sample(NamedTuple):
     reader: Callable[[Any], Exchange]
     gist: str | None = None
     """Identifies the item where there is no `doc`."""
+    quick_reader: Callable[[Any], tuple[float, ...]] | None = None
+
+    def likelihoods(self) -> tuple[float, ...]:
+        """Return the options' log-likelihoods, if they can be read faster than the whole exchange."""
+        return self.quick_reader(self.metrics) if self.quick_reader else ()
 
     def exchange(self) -> Exchange:
-        """Read on demand, since most rows of a full benchmark's log are none of the items."""
+        """Read on demand, since most rows of a large log need only their log-likelihoods read."""
         return self.reader(self.metrics)

@@ -1,0 +1,200 @@
+"""What a run measured on one task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimator.answers.diagnosis import Diagnosis
+from estimator.answers.graded import GradedReply
+from estimator.answers.invocation import Invocation
+from estimator.answers.observations import Likelihoods
+from estimator.answers.protocol import DEPARTURES, PROMPT_CHANGES, Evidence, Protocol
+from estimator.benchmarks import Benchmark, Task, builtin_benchmark
+from estimator.benchmarks.scores import max_missing
+from estimator.benchmarks.task import subtask
+from estimator.deeper.order import Order, Positions, order_of
+from estimator.errors import InputError
+from estimator.parameters.curves import Array, has_fractions
+
+Column = Literal["scores", "flexible", "logged"]
+"""The task's metric; that under a filter which is shown but not ranked; and the harness's, where it is another."""
+NO_POSITIONS = np.empty(0, np.intp)
+# Any list of items shares a few with the start of the order by chance.
+MIN_RANDOM_ITEMS_BEFORE_A_GAP = 10
+
+
+@dataclass(eq=False)
+class Answers:
+    """A run's item scores on one task, NaN for unanswered, and how they were made. It is never changed once made.
+
+    The rows are the tiny items in canonical order, then the order's random items up to the first that was not asked,
+    and then any extra rows: repeats of an item, and items after that gap.
+    """
+
+    benchmark: str
+    """The task's key."""
+    digest: str
+    columns: Mapping[Column, Array] = field(repr=False)
+    """Each has a score for every row, or for the tiny items alone."""
+    tiny_count: int
+    seed: int = 0
+    extra_places: Positions = field(default_factory=lambda: NO_POSITIONS, repr=False)
+    """For each extra row, the row that its item has, or would have if there were no gap."""
+    unplaced: int = 0
+    """How many more items were asked, whose place in the order is not known."""
+    question_marks: NDArray[np.uint32] | None = field(default=None, repr=False)
+    """For each row, a checksum of its question, by which two runs are paired."""
+    evidence: Evidence = "vector"
+    metric: str | None = None
+    """What `scores` hold; unknown for a vector."""
+    full: float | None = None
+    """The true score on the whole task."""
+    full_source: Literal["logs", "typed"] | None = None
+    harness_score: float | None = None
+    shots: int | None = None
+    chat_template: bool | None = None
+    other_prompt: bool = False
+    """Whether a system instruction or a variant of the task changed the prompt."""
+    departures: tuple[str, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+    zero_shot_items: tuple[int, ...] | None = None
+    """HellaSwag's positions with `split_type` zeroshot, where the log says."""
+    prompt_checksum: str | None = None
+    """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
+    source: Task | None = field(default=None, repr=False)
+    # The rest is from the user's own log, and is never stored. Mappings are by the tiny items' positions.
+    questions: Mapping[int, str] = field(default_factory=dict, repr=False)
+    random_questions: tuple[str, ...] = field(default=(), repr=False)
+    options: Mapping[int, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    likelihoods: Likelihoods | None = field(default=None, repr=False)
+    replies: Mapping[int, GradedReply] = field(default_factory=dict, repr=False)
+    reply_marks: Mapping[int, int] = field(default_factory=dict, repr=False)
+    invocation: Invocation | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, task: Task, scores: Array, **facts: Any) -> "Answers":
+        """Return answers to `task`, with a score for each row. `facts` are the other columns, and any other fields."""
+        given = {"scores": scores, "flexible": facts.pop("flexible", None), "logged": facts.pop("logged", None)}
+        columns: Any = {name: column for name, column in given.items() if column is not None}
+        return cls(task.key, task.digest, columns, task.count, source=task, **facts)
+
+    @property
+    def definition(self) -> Task:
+        """The task that the scores are on."""
+        if task := self.source or builtin_benchmark(self.benchmark, self.digest):
+            return task
+        raise InputError(f"The scores of {self.benchmark} are of a benchmark that is not built in. Give its file.")
+
+    def is_on(self, task: Task) -> bool:
+        """Return whether the answers are to this task's items, under its metric."""
+        return self.digest == task.digest and self.tiny_count == task.count
+
+    def bound_to(self, task: Task) -> "Answers":
+        return self if task is self.source else replace(self, source=task, digest=task.digest)
+
+    @property
+    def reach(self) -> int:
+        """The number of rows before the extra ones."""
+        return len(self.columns["scores"]) - len(self.extra_places)
+
+    @property
+    def ignored(self) -> int:
+        """How many items were asked that do not count, since they are no part of the random sample."""
+        after_gap = self.extra_places[self.extra_places >= self.reach] if len(self.extra_places) else ()
+        return self.unplaced + len(set(after_gap))
+
+    @property
+    def random_count(self) -> int:
+        """How many random items count."""
+        count = self.reach - self.tiny_count
+        return 0 if 0 < count < MIN_RANDOM_ITEMS_BEFORE_A_GAP and self.ignored else count
+
+    def by_item(self, name: Column = "scores") -> Array:
+        """Return a column's scores on the tiny and the random items. An item's repeats give their mean."""
+        column = self.columns[name]
+        if not len(self.extra_places) or len(column) == self.tiny_count:
+            return column
+        places, is_answered = np.append(np.arange(self.reach), self.extra_places), ~np.isnan(column)
+        sums, counts = (np.bincount(places, each)[: self.reach] for each in (np.nan_to_num(column), is_answered))
+        return np.divide(sums, counts, out=np.full(self.reach, np.nan), where=counts > 0)
+
+    def tiny_rows(self, name: Column = "scores") -> Array | None:
+        """Return a column's first answer to each tiny item, as it is stored."""
+        return self.columns[name][: self.tiny_count] if name in self.columns else None
+
+    @property
+    def scores(self) -> Array:
+        """The scores on the tiny items, in canonical order."""
+        return self.by_item()[: self.tiny_count]
+
+    @property
+    def flexible(self) -> Array | None:
+        return self.by_item("flexible")[: self.tiny_count] if "flexible" in self.columns else None
+
+    @property
+    def logged(self) -> Array | None:
+        return self.tiny_rows("logged")
+
+    @property
+    def order(self) -> Order:
+        return order_of(self.definition, self.seed)
+
+    @property
+    def start(self) -> Array:
+        """The scores on the start of the order, as far as they count."""
+        return self.by_item()[self.order.rows[: self.order.tiny_count + self.random_count]]
+
+    @property
+    def is_mostly_answered(self) -> bool:
+        """Whether at most a tenth of the items is unanswered, and of the tiny ones too."""
+        return all(np.isnan(scores).sum() <= max_missing(len(scores)) for scores in (self.scores, self.by_item()))
+
+    def under(self, name: Column) -> "Answers":
+        """Return the answers with another column as their scores."""
+        column, diagnoses = self.columns[name], tuple(fault for fault in self.diagnoses if fault.code != "format")
+        rows = self if len(column) == len(self.columns["scores"]) else replace(self, extra_places=NO_POSITIONS)
+        return replace(rows, columns={"scores": column}, diagnoses=diagnoses, full=None, full_source=None)
+
+    @property
+    def subtasks(self) -> dict[str, "Answers"]:
+        """A group's answers by subtask, for those that have any. A subtask's order is the group's, less the others."""
+        if isinstance(group := self.definition, Benchmark) or not group.parts:
+            return {}
+        scores, marks, parts = self.start, self.question_marks, {}
+        faults = [(fault, fault.doc_ids(group)) for fault in self.diagnoses]
+        for name in group.parts:
+            rows = np.flatnonzero(self.order.tasks[: len(scores)] == name)
+            own = (Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids)
+            facts: dict[str, Any] = {"seed": self.seed, "evidence": self.evidence, "diagnoses": tuple(own)}
+            if not np.isnan(scores[rows]).all():
+                part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)
+                parts[part.benchmark] = part if marks is None else replace(part, question_marks=marks[rows])
+        return parts
+
+    @property
+    def deviations(self) -> list[str]:
+        """The ways in which the run differs from the standard protocol, in words."""
+        task, departures = self.definition, self.departures
+        checks = {
+            f"{self.shots} shots instead of {task.shots}": None not in (self.shots, task.shots)
+            and self.shots != task.shots,
+            "a chat template": self.chat_template and task.chat is False and "chat_endpoint" not in departures,
+            "no chat template": self.chat_template is False and task.chat,
+            "a changed prompt": self.other_prompt and not any(name in departures for name in PROMPT_CHANGES),
+        }
+        named = [name for name in departures if name != "chat_endpoint" or task.chat is False]
+        return [text for text, applies in checks.items() if applies] + [DEPARTURES[name] for name in named]
+
+    @property
+    def looks_like_mc1(self) -> bool:
+        return self.definition.fractional and "mc2" in self.definition.full_task and not has_fractions(self.scores)
+
+    @property
+    def protocol(self) -> Protocol:
+        if self.deviations or self.looks_like_mc1:
+            return "non-standard"
+        is_template_unknown = self.definition.chat and self.chat_template is None
+        return "unknown" if None in (self.shots, self.definition.shots) or is_template_unknown else "standard"

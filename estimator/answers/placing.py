@@ -1,0 +1,62 @@
+"""Put answers that are named by their items' ids into the rows of `Answers`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from estimator.answers.answers import Answers
+from estimator.benchmarks import Task
+from estimator.benchmarks.scores import ROUNDING, max_missing
+from estimator.deeper.order import Order, Positions, order_of
+from estimator.errors import InputError
+from estimator.notices import excerpt
+
+Scores = Mapping[str, float | None]
+"""By id, a score from 0 to 1. None or NaN is an item that was asked, but not answered."""
+
+
+class Placement(NamedTuple):
+    random: Positions
+    """For each random item up to the first gap, which of the given ids it is; -1 for one whose answer was lost."""
+    extra: Positions
+    """Which of the ids come after the gap."""
+    extra_places: Positions
+
+
+def placement(ids: Sequence[str], order: Order, lost_tasks: Collection[str] = ()) -> Placement:
+    """Find where in the order some different ids lie. The items of `lost_tasks` were asked too, and leave no gap."""
+    given = np.full(len(order), -1)
+    given[[order.positions[name] for name in ids]] = np.arange(len(ids))
+    is_asked = (given >= 0) | np.isin(order.tasks, list(lost_tasks)) if lost_tasks else given >= 0
+    gap = order.tiny_count + int(np.append(is_asked[order.tiny_count :], False).argmin())
+    after = gap + np.flatnonzero(given[gap:] >= 0)
+    return Placement(given[order.tiny_count : gap], given[after], order.rows[after])
+
+
+def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
+    """Check scores that a program gives by id, and return them as answers."""
+    scores, order = dict(scores), order_of(task, seed)  # a pandas Series iterates over its values
+    if unknown := [name for name in scores if name not in order.positions]:
+        raise InputError(
+            f"{where}: {excerpt(unknown[0])} is none of the {len(order):,} items. An id is the harness's leaf task and "
+            f"the doc_id, such as {excerpt(order.ids[0], 80)}."
+        )
+    try:
+        values = np.array(list(scores.values()), dtype=float).reshape(len(scores))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{where}: each score must be one number ({error}).") from error
+    if len(outside := np.flatnonzero(np.abs(values - 0.5) > 0.5 + ROUNDING)):
+        raise InputError(
+            f"{where}: the score of {excerpt(list(scores)[outside[0]], 80)} is {values[outside[0]]:g}. "
+            "Scores lie between 0 and 1: use 1 for right and 0 for wrong."
+        )
+    absent = [at for at, name in enumerate(order.ids[: order.tiny_count]) if name not in scores]
+    # The tiny items are no part of the random sample, so a few may be absent. More are a gap.
+    if len(absent) > max_missing(order.tiny_count):
+        kept = {name: scores[name] for name in order.ids[: absent[0]]}
+        tiny = np.array([kept.get(name) for name in order.tiny_ids], dtype=float)
+        return Answers.of(task, tiny.clip(0, 1), seed=seed, unplaced=len(scores) - len(kept))
+    placed, tiny = placement(list(scores), order), np.array([scores.get(name) for name in order.tiny_ids], dtype=float)
+    column = np.concatenate([tiny, values[placed.random], values[placed.extra]]).clip(0, 1)
+    return Answers.of(task, column, seed=seed, extra_places=placed.extra_places)

@@ -1,0 +1,104 @@
+"""A task: the items that a score is the mean of."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from estimator.notices import one_line
+from estimator.plain import checksum_of, transient
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task:
+    """A harness task, or a group of them, under one metric. A Benchmark is a task that has tiny items too."""
+
+    key: str
+    title: str
+    full_task: str
+    """Its name in the harness."""
+    full_metric: str
+    """What is estimated."""
+    size: int
+    chance: float = 0.0
+    shots: int | None = None
+    fractional: bool = False
+    """Whether an item's score is a probability instead of right or wrong."""
+    filters: tuple[str, ...] = ()
+    """Names of the harness filter whose rows count."""
+    aside_filter: str | None = None
+    """A filter that is shown, but not ranked."""
+    chat: bool | None = False
+    """Whether the standard protocol has a chat template; None where nothing is known."""
+    prompts: tuple[str, ...] = ()
+    """Fingerprints of the standard tasks' prompt settings."""
+    parts: dict[str, int] = field(default_factory=dict, repr=False)
+    """The harness tasks that make it up, with their sizes, where those are several."""
+    mean_of_parts: bool = False
+    """Whether each part weighs the same. Otherwise each item does."""
+    is_weighting_assumed: bool = transient(default=False)
+    """Whether a group's score in the results file fitted both weightings."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Task and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash that names what is measured."""
+        return checksum_of([self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts])
+
+    @property
+    def count(self) -> int:
+        """The number of tiny items. `size` is that of all items."""
+        return 0
+
+    @property
+    def calibration_name(self) -> str:
+        return "none"
+
+    @cached_property
+    def full_tasks(self) -> dict[str, int]:
+        """The harness tasks that make it up, with their sizes."""
+        return self.parts or {self.full_task: self.size}
+
+    @cached_property
+    def first_positions(self) -> dict[str, int]:
+        """By harness task, the position of its `doc_id` 0. Positions count the tiny items first, and then all items."""
+        positions, taken = {}, self.count
+        for name, size in sorted(self.full_tasks.items()):
+            positions[name], taken = taken, taken + size
+        return positions
+
+
+def task_key(name: str) -> str:
+    """Return the key of a harness task, which heads columns in CSV files."""
+    key = re.sub(r"^\W|[^\w.-]", "_", name)[:80]
+    return f"{key}_task" if key == "average" else key
+
+
+def plain_task(
+    name: str, sizes: Mapping[str, int], metric: str, filter_name: str | None = None, mean_of_parts: bool | None = False
+) -> Task:
+    """Return a task without tiny items. `sizes` has its own size or its subtasks'.
+
+    Where `mean_of_parts` is not known, items weigh the same, which is the harness's default.
+    """
+    return Task(
+        key=task_key(name),
+        title=one_line(name),
+        full_task=name,
+        full_metric=metric,
+        size=sum(sizes.values()),
+        filters=(filter_name,) if filter_name else (),
+        chat=None,
+        parts={} if list(sizes) == [name] else dict(sorted(sizes.items())),
+        mean_of_parts=bool(mean_of_parts) and len(set(sizes.values())) > 1,
+        is_weighting_assumed=mean_of_parts is None,
+    )
+
+
+def subtask(group: Task, name: str) -> Task:
+    return plain_task(name, {name: group.parts[name]}, group.full_metric, next(iter(group.filters), None))

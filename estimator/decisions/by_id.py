@@ -1,0 +1,68 @@
+"""The verdict on two runs that a program gives as scores by id."""
+
+from dataclasses import dataclass
+
+from estimator.answers.placing import Scores, answers_by_id
+from estimator.answers.warnings import not_random
+from estimator.decisions.pairing import pair_of
+from estimator.deeper.order import What, task_of
+from estimator.deeper.verdict import Outcome, check_tolerance, counts_to_settle, outcome_of, paired_interval
+from estimator.notices import Notice
+
+
+@dataclass(frozen=True)
+class DeepDecision:
+    """Whether a candidate is within a tolerance of its baseline, as `decide` returns it.
+
+    Attributes:
+        outcome: "within", "worse" or "undecided".
+        value: The candidate's full score minus the baseline's, as estimated from the paired items.
+        low, high: Bounds on that difference, which hold at every look together 95% of the time.
+        items: The number of paired items.
+        more_items: If undecided, about how many more items of the order would settle it. Otherwise 0.
+        warnings: `not_random`, if either run has items that do not count.
+    """
+
+    outcome: Outcome
+    value: float
+    low: float
+    high: float
+    items: int
+    more_items: int
+    warnings: tuple[Notice, ...]
+
+
+def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0) -> DeepDecision:
+    """Decide from paired items whether a candidate's full score is within a tolerance of its baseline's.
+
+    The bounds are a confidence sequence by betting, for sampling without replacement (Waudby-Smith and Ramdas, JRSS B
+    2024). So a drop past the tolerance passes at most 5% of the time, however often one looks and whenever one stops.
+    It needs no calibration, and on whole logs it is exact.
+
+    Args:
+        baseline: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+        candidate: The same for the run to judge. The two are paired as far as both go.
+        what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
+        tolerance: The drop that is accepted, as a fraction.
+        seed: The seed of the order that both runs followed.
+
+    Returns:
+        The outcome, and the difference with its bounds.
+
+    Raises:
+        InputError: An id is unknown, a score is not from 0 to 1, or the tolerance is no fraction.
+
+    Examples:
+        >>> scores = dict.fromkeys(item_order({"my_task": 5000})[:300], 1)
+        >>> [decide(scores, scores, {"my_task": 5000}, tolerance).outcome for tolerance in (0.005, 0.02)]
+        ['undecided', 'within']
+    """
+    check_tolerance(tolerance)
+    task = task_of(what)
+    sides = answers_by_id(baseline, task, seed, "baseline"), answers_by_id(candidate, task, seed, "candidate")
+    pair = pair_of(*sides, task.title)
+    value, low, high = paired_interval([pair])
+    outcome = outcome_of(low, high, tolerance)
+    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
+    warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
+    return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))

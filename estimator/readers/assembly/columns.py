@@ -1,0 +1,186 @@
+"""Turn a log's rows into a task's answers: each item once, in the order, and all of them diagnosed together."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from estimator.answers import protocol
+from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.answers.checks import Graded
+from estimator.answers.diagnosis import UNANSWERED, Diagnosis, diagnose
+from estimator.answers.placing import Placement, placement
+from estimator.benchmarks import Benchmark, Task
+from estimator.benchmarks.items import item_id
+from estimator.deeper.order import Positions, has_order, order_of, tiny_ids
+from estimator.errors import InputError
+from estimator.parameters.curves import Array
+from estimator.readers.assembly.log import Log
+from estimator.readers.logs.harness import FLEXIBLE, STRICT
+
+# Several processes pad their shares with copies of a few rows, whose scores may differ by rounding.
+MAX_PADDING_SHARE = 0.1
+_NO_SCORES = np.empty(0)
+
+
+class TinyRows(NamedTuple):
+    """A benchmark's tiny items in a log, by position."""
+
+    rows: Positions = NO_POSITIONS
+    """Each item's row, or -1."""
+    scores: Array = _NO_SCORES
+    flexible: Array | None = None
+
+
+def filter_rows(log: Log, task: Task, names: Sequence[str]) -> Any:
+    """Return which of the log's rows are of one of the task's filters."""
+    return log.under_filter(names, has_two=bool(task.count) and not {STRICT, FLEXIBLE}.isdisjoint(names))
+
+
+def _first_rows(log: Log, task: Task, names: Sequence[str]) -> dict[tuple[Any, ...], int]:
+    """Return each item's first row under a filter."""
+    rows, first = np.flatnonzero(filter_rows(log, task, names)), dict[tuple[Any, ...], int]()
+    for key, row in zip(log.item_keys(rows), rows.tolist(), strict=True):
+        first.setdefault(key, row)
+    return first
+
+
+def count_items(log: Log, task: Task) -> int:
+    return len(_first_rows(log, task, task.filters)) + log.rows_dropped
+
+
+def _check_copies(log: Log, task: Task, scores: Array, first: Mapping[tuple[Any, ...], int]) -> None:
+    """Refuse a log that has many of its items twice, with other scores."""
+    rows = np.flatnonzero(filter_rows(log, task, task.filters))
+    if len(rows) > (1 + MAX_PADDING_SHARE) * len(first):
+        firsts = [first[key] for key in log.item_keys(rows)]
+        if len(conflicts := rows[np.abs(scores[rows] - scores[firsts]) > 0]):
+            raise InputError(
+                f"{log.origin}: the doc_id {log.rows['doc_id'][conflicts[0]]} has two different scores. Keep each run "
+                "in a file of its own."
+            )
+
+
+def _part_of(task: Task, logged_task: str | None, topic: str | None) -> str:
+    """Return the harness task of a row, from its file's name or its topic."""
+    if not task.parts or not isinstance(task, Benchmark):
+        return str(logged_task) if task.parts else task.full_task
+    named = task.full_task_of(logged_task or "")
+    return str(named) if named in task.parts else task.part_of(topic or "")
+
+
+def _trusted_ids(ids: list[str], rows: Positions, task: Task, tiny: TinyRows, seed: int) -> list[str] | None:
+    """Return the rows' true ids, or None if they cannot be known.
+
+    The tiny items were found by their text, so they show whether `doc_id` can be trusted. In a whole log, wrong ids
+    change no score: the tiny items get theirs, and the rows that had those get the ones that become free.
+    """
+    if not has_order(task) or len(set(ids)) < len(ids) or not order_of(task, seed).positions.keys() >= set(ids):
+        return None
+    logged = dict(zip(rows.tolist(), ids, strict=True))
+    pairs = ((logged.get(row, name), name) for row, name in zip(tiny.rows.tolist(), tiny_ids(task), strict=True))
+    if not (true_ids := {logged_id: true_id for logged_id, true_id in pairs if logged_id != true_id}):
+        return ids
+    displaced, free = set(true_ids.values()) - set(true_ids), set(true_ids) - set(true_ids.values())
+    new_ids = dict(zip(sorted(displaced), sorted(free), strict=False)) | true_ids
+    return [new_ids.get(name, name) for name in ids] if len(ids) == task.size else None
+
+
+def _full_score(task: Task, parts: Sequence[str], scores: Array) -> float | None:
+    if len(scores) != task.size or np.isnan(scores).any():
+        return None
+    _, groups = np.unique(parts if task.mean_of_parts else np.zeros(len(scores)), return_inverse=True)
+    if task.mean_of_parts and groups.max() + 1 != len(task.parts):
+        return None
+    # Sorted, so that the order of the rows cannot change the last digit.
+    return float(np.mean(sorted(np.sort(scores[groups == group]).mean() for group in range(groups.max() + 1))))
+
+
+def _diagnoses(
+    log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, others: Mapping[int, int]
+) -> list[Diagnosis]:
+    """Diagnose the tiny rows and the others, which map to their positions, and take the scores off unanswered rows."""
+    rows = np.union1d(tiny[tiny >= 0], np.fromiter(others, np.intp))
+    run = Graded(
+        log.observer.facts()[rows],
+        scores[rows],
+        None if flexible is None else flexible[rows],
+        total=task.count,
+        is_about_questions=bool(task.count and others),
+        wants_short_replies=not protocol.standard_limit(task),
+    )
+    diagnoses = []
+    for code, flags in diagnose(run).items():
+        positions = np.flatnonzero(np.isin(tiny, rows[flags])).tolist()
+        diagnoses.append(
+            Diagnosis(code, (*positions, *sorted(others[row] for row in rows[flags].tolist() if row in others)))
+        )
+        for column in (scores, flexible) if code in UNANSWERED else ():
+            if column is not None:
+                column[rows[flags]] = np.nan
+    return diagnoses
+
+
+def answers_of(
+    log: Log, task: Task, metric: str, seed: int, tiny: TinyRows, *, only_tiny: bool = False, lost: Collection[str] = ()
+) -> Answers:
+    """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there."""
+    first = {} if only_tiny else _first_rows(log, task, task.filters)
+    rows = np.fromiter(first.values(), np.intp)
+    # One more entry stands at -1, for an item without a row.
+    scores, flexible = np.append(log.scores.get(metric, np.full(len(log.rows), np.nan)), np.nan), None
+    if not task.count:
+        _check_copies(log, task, scores, first)
+    aside = _first_rows(log, task, [task.aside_filter]) if task.aside_filter and first else {}
+    if tiny.flexible is not None:
+        flexible = np.full(len(scores), np.nan)
+        flexible[rows] = scores[[aside.get(key, -1) for key in first]]
+        flexible[tiny.rows], flexible[-1] = tiny.flexible, np.nan
+    scores[tiny.rows] = tiny.scores
+
+    names = {key[:2]: _part_of(task, *key[:2]) for key in {key[:2] for key in first}}
+    parts, doc_ids = [names[key[:2]] for key in first], [key[2] for key in first]
+    tiny_rows, starts = set(tiny.rows.tolist()), task.first_positions
+    numbered = zip(rows.tolist(), parts, doc_ids, strict=True)
+    others = {
+        row: starts.get(part, task.count) + max(doc_id, 0) for row, part, doc_id in numbered if row not in tiny_rows
+    }
+    diagnoses = _diagnoses(log, task, scores, flexible, tiny.rows, others)
+
+    ids = (
+        _trusted_ids(list(map(item_id, parts, doc_ids)), rows, task, tiny, seed)
+        if others and not log.rows_dropped
+        else None
+    )
+    if ids is None and not task.count:
+        raise InputError(
+            f"{log.origin}: its doc_ids do not fit the results file, which gives the task {task.size:,} items. Give "
+            "the log with the results file of its own run."
+        )
+    placed = placement(ids, order_of(task, seed), lost) if ids else Placement(NO_POSITIONS, NO_POSITIONS, NO_POSITIONS)
+    chosen = np.concatenate([tiny.rows, np.append(rows, -1)[np.append(placed.random, placed.extra)]])
+    if lost and ids:
+        diagnoses.append(
+            Diagnosis(
+                "no_log",
+                tuple(at for name in sorted(lost) for at in range(starts[name], starts[name] + task.parts[name])),
+            )
+        )
+    full = None if log.rows_dropped else _full_score(task, parts, scores[rows])
+    has_flexible_rows = ids and aside.keys() >= first.keys()
+    marks = np.append(log.rows["question_mark" if task.count else "doc_mark"], np.uint32(0))[chosen]
+    questions = np.append(log.rows["question"], "")[chosen[task.count : task.count + len(placed.random)]].tolist()
+    return Answers.of(
+        task,
+        scores[chosen],
+        flexible=None if flexible is None else flexible[chosen if has_flexible_rows else tiny.rows],
+        seed=seed if others else 0,
+        extra_places=placed.extra_places,
+        unplaced=0 if ids or full is not None or not has_order(task) else len(others) + log.rows_dropped,
+        question_marks=marks if ids and marks.any() else None,
+        random_questions=tuple(question or "" for question in questions) if any(questions) else (),
+        full=full,
+        full_source=None if full is None else "logs",
+        diagnoses=tuple(diagnoses),
+        prompt_checksum=log.note.prompts if log.note else None,
+    )

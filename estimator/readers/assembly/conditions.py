@@ -1,0 +1,116 @@
+"""How a task was asked: what its log shows of that, and what the results file adds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from estimator.answers import protocol
+from estimator.answers.answers import Answers
+from estimator.answers.invocation import WITHOUT_RESULTS_FILE
+from estimator.answers.observations import Request
+from estimator.benchmarks import Benchmark
+from estimator.readers.assembly.log import Log
+from estimator.readers.logs.invocation import for_benchmark
+from estimator.readers.logs.results import ResultsFile
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Answers as the log alone gives them. The results file may come later, and tells the protocol."""
+
+    answers: Answers
+    metric: str
+    tasks: tuple[str, ...]
+    """The names under which a results file may list it, the likeliest first."""
+    median_prompt_tokens: float
+    p90_prompt_tokens: float
+    generates: bool
+    token_limit: int | None
+    """The most new tokens that a request allowed, where the log says."""
+    tasks_run: tuple[str, ...]
+    """What --tasks named for it; empty where the files do not tell."""
+    is_partial: bool
+    """Whether it holds only some questions of a full task."""
+
+    @classmethod
+    def of(
+        cls,
+        log: Log,
+        answers: Answers,
+        metric: str,
+        requests: Sequence[Request],
+        tasks: tuple[str, ...],
+        tasks_run: tuple[str, ...],
+        is_partial: bool,
+    ) -> "Reading":
+        shown = [name for request in requests for name in request.departures]
+        departures = (
+            *(name for name in protocol.DEPARTURES if shown.count(name) > len(requests) / 2),
+            *answers.departures,
+        )
+        median, p90 = np.quantile([request.tokens for request in requests] or [0], [0.5, 0.9]).tolist()
+        generates, limit = bool(log.observer.facts()["has_reply"].any()), requests[0].token_limit if requests else None
+        return cls(
+            replace(answers, departures=departures), metric, tasks, median, p90, generates, limit, tasks_run, is_partial
+        )
+
+
+def _length_departures(reading: Reading, results: ResultsFile | None, generation: Mapping[str, Any]) -> dict[str, Any]:
+    """Return whether the window or the limit of new tokens was too small, by the name of the departure."""
+    benchmark = reading.answers.definition
+    limit = (reading.token_limit or protocol.token_limit(generation)) if reading.generates else None
+    if not results:
+        return {"token_limit": protocol.is_below_standard(limit, benchmark)}
+    # A full task's own limit is that of its published scores, so it is standard too.
+    is_task_default = limit and protocol.token_limit(results.generation) is None
+    if reading.generates and results.is_chat_endpoint:
+        limit = limit or protocol.DEFAULT_TOKEN_LIMIT
+    # A model's own window cuts its longest prompts in published scores too, so only a chosen one must hold those.
+    needed = reading.p90_prompt_tokens if results.is_window_chosen else reading.median_prompt_tokens
+    window = results.window if results.window and not results.is_chat_endpoint else math.inf
+    return {
+        "token_limit": not is_task_default and protocol.is_below_standard(limit, benchmark),
+        "short_window": needed > window,
+        "window_spent": limit and needed <= window < needed + limit,
+    }
+
+
+def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
+    """Return the answers with what the results file says of shots, template and other departures."""
+    answers, benchmark = reading.answers, reading.answers.definition
+    departed, generation = set(answers.departures), {}
+    if results:
+        task = next((task for task in reading.tasks if task in results.shots), None)
+        config = results.configs.get(task or "", {})
+        of_task = config.get("generation_kwargs")
+        generation = (of_task if isinstance(of_task, dict) else {}) | results.generation
+        told = {
+            "chat_endpoint": results.is_chat_endpoint,
+            "system_prompt": results.system_instruction,
+            "sampling": reading.generates and protocol.is_sampling(generation),
+        }
+        departed |= {name for name, applies in told.items() if applies}
+        is_tiny = isinstance(benchmark, Benchmark) and str(task).lower() == benchmark.task.lower()
+        in_prompt = benchmark.shots_in_prompt if isinstance(benchmark, Benchmark) and is_tiny else 0
+        answers = replace(
+            answers,
+            shots=results.shots[task] + in_prompt if task else None,
+            chat_template=results.chat_template,
+            harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
+        )
+    departed |= {name for name, applies in _length_departures(reading, results, generation).items() if applies}
+    if "chat_endpoint" in departed:
+        answers = replace(answers, chat_template=True)
+    if answers.chat_template:
+        departed.discard("edited_prompt")  # a template changes how every prompt ends
+    if results and protocol.is_edited(config, benchmark):
+        departed.add("edited_prompt")
+    departures = tuple(name for name in protocol.DEPARTURES if name in departed)
+    answers = replace(answers, departures=departures, other_prompt=bool(departed & set(protocol.PROMPT_CHANGES)))
+    # An old log's name does not tell its task, but its results file does.
+    listed = tuple(task for task in reading.tasks[:1] if results and task in results.shots and not benchmark.parts)
+    shared = results.invocation if results else WITHOUT_RESULTS_FILE
+    return replace(answers, invocation=for_benchmark(shared, answers, reading.tasks_run or listed, reading.is_partial))

@@ -1,0 +1,103 @@
+"""Score the logs of tasks without tiny items. The results file tells their sizes, metrics and groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from estimator.answers.diagnosis import UNANSWERED
+from estimator.answers.warnings import not_random
+from estimator.benchmarks.task import plain_task
+from estimator.deeper.order import MAX_SIZE
+from estimator.messages import Message, Option
+from estimator.notices import Notice, excerpt, first_few, one_line
+from estimator.readers.assembly.columns import TinyRows, answers_of
+from estimator.readers.assembly.conditions import Reading
+from estimator.readers.assembly.log import Log
+from estimator.readers.assembly.parts import Part, truncation
+from estimator.readers.files.limits import IrrelevantError, UnansweredError
+from estimator.readers.logs.metrics import Metric, chosen_metric
+from estimator.readers.logs.results import ResultsFile
+
+# How far the results file's figure may lie from the mean of the rows, if it is that mean.
+MAX_MEAN_ERROR = 1e-3
+
+
+def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
+    """Say why a metric cannot be estimated from a sample of a task's items, if it cannot."""
+    aggregation, higher_is_better = results.metric_facts(str(log.task), metric.name)
+    if metric.name in log.bad_scores:
+        return log.bad_scores[metric.name]
+    if np.isnan(
+        scores := log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.under_filter([metric.filter])]
+    ).all():
+        return "no row has a score"
+    if higher_is_better is False:
+        return "lower is better on it"
+    figure = results.raw_figure(str(log.task), metric.name, metric.filter)
+    is_the_mean = None if figure is None else abs(figure - np.nanmean(scores)) < MAX_MEAN_ERROR
+    if aggregation in ("mean", "nanmean") or is_the_mean or (aggregation is None and figure is None):
+        return None
+    return f"it is aggregated by {excerpt(aggregation)}" if aggregation else "its result is not the mean of its rows"
+
+
+def _objections(logs: Sequence[Log], results: ResultsFile) -> dict[Metric, str | None]:
+    """Return the metrics of a task, or of all the subtasks of a group, each with why it cannot be estimated."""
+    names = sorted(logs[0].scores, key=results.rank_of_metric(str(logs[0].task)))
+    metrics = (Metric(name, filter_name) for name in names for filter_name in dict.fromkeys(logs[0].rows["filter"]))
+    return {metric: next(filter(None, (_objection(log, metric, results) for log in logs)), None) for metric in metrics}
+
+
+def tasks_in(logs: Sequence[Log], results: ResultsFile, apart: bool) -> Iterator[tuple[str, list[Log]]]:
+    """Yield each task of one evaluation with its logs: a group with its subtasks', unless those are wanted `apart`."""
+    waiting = list(logs)
+    for group in () if apart else results.groups.values():
+        members = [log for log in waiting if log.task in group.subtasks]
+        is_usable = members and not all(_objections(members, results).values())
+        if (
+            is_usable
+            and len({log.task for log in members}) == len(members)
+            and results.sizes.keys() >= {*group.subtasks}
+        ):
+            waiting = [log for log in waiting if log not in members]
+            yield group.name, members
+    yield from ((str(log.task), [log]) for log in waiting)
+
+
+def part_of_task(name: str, logs: Sequence[Log], results: ResultsFile, wanted: Sequence[str], seed: int) -> Part:
+    """Return a task's answers, under one of the `wanted` metrics or else its first usable one."""
+    log, group = Log.joined(logs), results.groups.get(name)
+    if not log.scores:
+        raise IrrelevantError(f"{log.origin}: the rows have no scores. Run the task again without --predict_only.")
+    if log.note:
+        seed, wanted = log.note.seed, wanted or ([log.note.metric] if log.note.metric else [])
+    objections = _objections(logs, results)
+    if group:  # the metrics that the harness aggregates come first
+        objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
+    metric = chosen_metric(objections, wanted, f"{log.origin}, {one_line(name)}")
+    sizes = {task: results.sizes[task] for task in (group.subtasks if group else [name])}
+    if sum(sizes.values()) > MAX_SIZE:
+        raise IrrelevantError(
+            f"{log.origin}: {one_line(name)} is past the limit of {MAX_SIZE:,} items. Give its subtasks."
+        )
+    task = plain_task(name, sizes, *metric, mean_of_parts=group.mean_of_subtasks if group else False)
+    lost = results.lost_logs(task.parts, log.files.values())
+    answers = answers_of(log, task, metric.name, seed, TinyRows(), lost=lost)
+    if not answers.random_count:
+        shrunk = Message(" For a benchmark that `shrink` made, give its file with ", Option("suite"), ".")
+        raise IrrelevantError(Message(f"{log.origin}: [not_random] ", not_random(answers)[0].message, shrunk))
+    if np.isnan(answers.by_item()).all():
+        if causes := [fault for fault in answers.diagnoses if fault.code in UNANSWERED]:
+            return Part(log.origin, task, UnansweredError(log.origin, task, causes[0]), results)
+        raise IrrelevantError(f"{log.origin}: none of its items is answered. Run the task again.")
+    evidence = "logs-without-text" if answers.question_marks is None else "logs"
+    answers = replace(answers, evidence=evidence, metric=metric.name)  # type: ignore[arg-type]
+    reading = Reading.of(
+        log, answers, metric.name, log.requests, (name, *task.parts), (one_line(name),), answers.full is None
+    )
+    part = Part(log.origin, task, answers, warnings=truncation(log), reading=reading)
+    others = [excerpt(str(other), 80) for other, objection in objections.items() if other != metric and not objection]
+    if others and not log.note and not any(str(metric) == asked for asked in wanted):
+        chosen = f"{task.title} is scored by {one_line(str(metric))}. For {first_few(others, 6)}, give "
+        part.warnings.append(Notice("skipped", Message(chosen, Option("metric"), ".")))
+    return part

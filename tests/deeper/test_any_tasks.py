@@ -1,0 +1,201 @@
+"""Runs of several tasks, groups, and logs that only share a benchmark's questions."""
+
+import json
+import shlex
+import shutil
+import tarfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import estimator
+from estimator import BENCHMARKS, Scorecard
+from leaderboard.records import Submission, decode, encode
+from tests.support.deeper import drawn_scores, flipped, real_docs, write_deeper_log, write_task_log
+from tests.support.logs import STAMP, log_path, rows_of, write_results, write_rows
+
+SIZES = {"big": 600, "small": 50}
+
+
+@pytest.fixture
+def verdicts(shared, tmp_path):
+    def unpack(name):
+        with tarfile.open(shared / "faults" / "verdicts" / f"{name}.tar.gz") as archive:
+            archive.extractall(tmp_path, filter="data")
+        return tmp_path
+
+    return unpack
+
+
+def compared(run, folder, *flags, status):
+    return json.loads(
+        run("compare", folder / "base", folder / "cand", "--tolerance", 2, "--json", *flags, status=status).out
+    )
+
+
+def write_group(folder, shares, by_size=True, count=None, tree=None):
+    """A group whose subtasks have these shares of right answers."""
+    scores = {f"{task}:{at}": float(at < shares[task] * size) for task, size in SIZES.items() for at in range(size)}
+    scores = {name: scores[name] for name in estimator.item_order(SIZES)[:count]}
+    by_task = {task: [score for name, score in scores.items() if name.startswith(task)] for task in SIZES}
+    figures = {task: np.mean(each) for task, each in by_task.items()}
+    figures["group"] = np.mean(list((scores if by_size else figures).values()))
+    facts = {
+        "results": {task: {"acc,none": figure} for task, figure in figures.items()},
+        "n-samples": {task: {"original": size, "effective": len(by_task[task])} for task, size in SIZES.items()},
+        "group_subtasks": tree or {"group": list(SIZES)},
+    }
+    return write_task_log(folder, scores, 0, f"lab/{folder.name}", **facts)
+
+
+def test_errors_after_many_good_rows_never_pass(run, verdicts):
+    gate = compared(run, verdicts("late_errors"), status=4)["gate"]
+    assert gate["broken"] == {"big": ["failed"]}
+
+
+def test_a_run_of_mostly_failed_requests_is_not_best(verdicts):
+    rows = estimator.tabulate(estimator.read(verdicts("failed_requests"))).rows
+    assert {row.card.run.model: (row.best, row.broken) for row in rows} == {
+        "lab/bad": (False, ("failed",)),
+        "lab/good": (True, ()),
+    }
+
+
+@pytest.mark.parametrize("flags", [(), ("--suite", "classic"), ("--on", "average")])
+def test_a_task_beside_a_benchmark_is_judged(run, verdicts, flags):
+    content = compared(run, verdicts("task_beside_benchmark"), *flags, status=1)
+    assert content["differences"]["my_task"]["value"] == pytest.approx(-0.566)
+
+
+def test_a_candidate_must_have_the_baselines_other_tasks(run, verdicts):
+    folder = verdicts("task_beside_benchmark")
+    next(folder.glob("cand/samples_my_task*")).unlink()
+    assert "lacks my_task" in run("compare", folder / "base", folder / "cand", "--tolerance", 2, status=2).err
+
+
+def test_the_gate_judges_a_group_and_shows_its_subtasks(run, verdicts):
+    content = compared(run, folder := verdicts("group_weights"), "--on", "average", status=1)
+    (change,) = content["differences"].values()
+    assert change["value"] == pytest.approx(456 / 700 - 0.7)
+    assert {name: round(part["value"], 9) for name, part in change["subtasks"].items()} == {
+        "part_big": -0.06,
+        "part_s1": 0.02,
+        "part_s2": 0.02,
+    }
+    assert compared(run, folder, "--only", "part_s1", status=0)["gate"]["benchmarks"] == {"part_s1": "within"}
+
+
+@pytest.mark.parametrize(
+    ("name", "scores"),
+    [
+        ("minerva_math_a", {"minerva_math": 24.66}),
+        ("minerva_math_b", {"minerva_math": 20.02}),
+        ("arc_challenge_full", {"arc_challenge_full_chat": 95.73}),
+        ("mmlu_4_subjects", {"mmlu_abstract_algebra": 26, "mmlu_college_computer_science": 50}),
+        ("two_options", {"stereotype_classification": 68.31}),
+    ],
+)
+def test_real_logs_get_the_harnesss_own_figure(shared, name, scores):
+    (run,) = estimator.read(shared / "results" / "lm-eval" / name)
+    assert {key: round(100 * estimate.low, 2) for key, estimate in run.estimates().items()} == scores
+
+
+@pytest.mark.parametrize("tree", [None, {"top": ["group"], "group": ["inner", "small"], "inner": ["big"]}])
+@pytest.mark.parametrize(("by_size", "score"), [(True, 490 / 650), (False, 0.5)])
+def test_a_groups_weights_are_those_of_its_score(tmp_path, by_size, score, tree):
+    (run,) = estimator.read(write_group(tmp_path, {"big": 0.8, "small": 0.2}, by_size, tree=tree))
+    for each in (run, estimator.read_data(Scorecard(run).to_dict())[0]):
+        assert {key: estimate.value for key, estimate in each.estimates().items()} == {"group": pytest.approx(score)}
+    assert estimator.read(tmp_path, task="small")[0].estimates()["small"].value == pytest.approx(0.2)
+
+
+def test_a_baseline_whose_score_fits_both_weightings_takes_its_candidates(run, tmp_path):
+    write_group(tmp_path / "base", {"big": 0.8, "small": 0.8}, by_size=False)
+    write_group(tmp_path / "cand", {"big": 0.8, "small": 0.6}, by_size=False)
+    assert compared(run, tmp_path, status=1)["differences"]["group"]["value"] == pytest.approx(-0.1)
+
+
+def test_a_group_without_a_subtasks_log_says_so_and_does_not_pass(run, tmp_path):
+    for name in ("base", "cand"):
+        next(write_group(tmp_path / name, {"big": 0.8, "small": 0.2}).glob("samples_small*")).unlink()
+    estimate = estimator.read(tmp_path / "base")[0].estimates()["group"]
+    assert "lists small, but there is no log" in estimate.warnings[0].message
+    assert (estimate.low, estimate.high) == pytest.approx((480 / 650, 530 / 650))
+    compared(run, tmp_path, status=4)
+
+
+def test_the_advice_for_a_group_lists_its_next_items(run, tmp_path):
+    for name in ("base", "cand"):
+        write_group(tmp_path / name, {"big": 0.8, "small": 0.2}, count=60)
+    (command,) = compared(run, tmp_path, status=4)["gate"]["commands"]
+    listed = json.loads(run(*shlex.split(command)[1:]).out)
+    ids = {f"{task}:{doc_id}" for task, doc_ids in listed.items() for doc_id in doc_ids}
+    assert len(ids) > 60 and ids == set(estimator.item_order(SIZES)[: len(ids)])
+
+
+@pytest.mark.parametrize(
+    ("key", "task", "count", "metric", "more"),
+    [
+        ("gsm8k", "gsm8k_clean", 1290, "exact_match", {"filter": "strict-match"}),
+        ("gsm8k", "gsm8k", 1290, "exact_match", {"filter": "strict-match"}),
+        ("truthfulqa", "truthfulqa_gen", 817, "bleu_acc", {"bleu_max": 40.0, "metrics": ["bleu_max", "bleu_acc"]}),
+        ("arc", "arc_chat", 1172, "acc_norm", {"resps": [["B"]]}),
+    ],
+)
+def test_sharing_a_benchmarks_questions_makes_no_log_that_benchmark(shared, tmp_path, key, task, count, metric, more):
+    docs = list(real_docs(shared, key).values())[:count]
+    rows = [{"doc_id": at, "doc": doc, metric: float(at % 4 == 0)} | more for at, doc in enumerate(docs)]
+    write_rows(tmp_path / f"samples_{task}_{STAMP}.jsonl", rows)
+    write_results(tmp_path, "lab/model", **{"n-samples": {task: {"original": count}}})
+    ((name, estimate),) = estimator.read(tmp_path)[0].estimates().items()
+    assert (name, estimate.tiny, estimate.low) == (task, None, pytest.approx(np.mean([row[metric] for row in rows])))
+
+
+def test_a_variant_beside_its_benchmark_is_a_task_of_its_own(shared, tmp_path):
+    (log,) = write_deeper_log(shared, tmp_path, "gsm8k", drawn_scores("gsm8k")).glob("samples*")
+    write_rows(tmp_path / f"samples_gsm8k_cot_{STAMP}.jsonl", [row | {"exact_match": 0.0} for row in rows_of(log)])
+    write_results(tmp_path, "lab/model", **{"n-samples": {task: {"original": 1319} for task in ("gsm8k", "gsm8k_cot")}})
+    estimates = estimator.read(tmp_path)[0].estimates()
+    assert (list(estimates), estimates["gsm8k_cot"].high) == (["gsm8k", "gsm8k_cot"], 0)
+
+
+def test_every_face_of_the_comparison_gives_the_same_difference(shared, tmp_path):
+    scores = drawn_scores("gsm8k")
+    worse = flipped(scores, lost=0.06, keep=estimator.item_order("gsm8k")[:100])
+    for name, each in (("a", scores), ("b", worse)):
+        write_task_log(tmp_path / name, {f"own:{at}": score for at, score in enumerate(each.values())}, 1319)
+        write_deeper_log(shared, tmp_path / name, "gsm8k", each)
+        write_results(tmp_path / name, f"lab/{name}", **{"n-samples": {"own": {"original": 1319}}})
+    one, other = estimator.read(tmp_path)
+    ((comparison, gate),) = estimator.judge(one, other, 0.01).candidates
+    by_id, behind = estimator.decide(scores, worse, "gsm8k", 0.01), estimator.tabulate([one, other]).rows[1].behind
+    faces = [
+        *comparison.differences.values(),
+        *estimator.compare(one.estimates(), other.estimates()).values(),
+        estimator.difference(one.estimates()["own"], other.estimates()["own"]),
+        by_id,
+        behind,
+    ]
+    drop = (sum(worse.values()) - sum(scores.values())) / 1319
+    assert [(face.low, face.high) for face in faces] == [pytest.approx((drop, drop))] * 7
+    assert gate.outcome == by_id.outcome == estimator.gate(comparison, 0.01)[0].outcome == "worse"
+
+
+def test_a_record_holds_a_group_and_repeats_but_no_question(smollm, tmp_path):
+    shutil.copy(
+        log_path(smollm, "arc"),
+        write_group(tmp_path, {"big": 0.8, "small": 0.2}, by_size=False) / f"samples_tinyArc_{STAMP}.jsonl",
+    )
+    (run,) = estimator.read(tmp_path)
+    arc = run.benchmarks["arc"]
+    repeated = replace(
+        arc, columns={"scores": np.append(arc.scores, [1 - arc.scores[7]] * 3)}, extra_places=np.array([7] * 3)
+    )
+    line = encode(Submission.of(run.with_answers(repeated), "lab/model"))
+    stored = decode(line, "record").run
+    assert b"Mend fault" not in line and stored.estimates()["group"].value == pytest.approx(0.5)
+    assert np.array_equal(stored.benchmarks["group"].question_marks, run.benchmarks["group"].question_marks)
+    assert abs(stored.benchmarks["arc"].scores - arc.scores).tolist() == [
+        0.75 * (at == 7) for at in range(BENCHMARKS["arc"].count)
+    ]

@@ -1,0 +1,60 @@
+"""Every fault gets the same diagnosis and the same verdict in every kind of run."""
+
+import pytest
+
+import estimator
+from tests.support.faults import FAULTS, KINDS, write_run
+
+
+@pytest.fixture(scope="module")
+def sound_run(shared, tmp_path_factory):
+    runs = {}
+
+    def read(kind, key):
+        if (kind, key) not in runs:
+            (runs[kind, key],) = estimator.read(write_run(shared, tmp_path_factory.mktemp("runs") / "ok", kind, key))
+        return runs[kind, key]
+
+    return read
+
+
+def codes_of(run):
+    warnings = [warning for estimate in run.estimates().values() for warning in estimate.warnings]
+    return {warning.code for warning in warnings} - {"extrapolated", "missing", "unanswered"}
+
+
+@pytest.mark.parametrize("key", ["gsm8k", "arc"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sound_run_gets_no_warning_and_passes_against_itself(sound_run, kind, key):
+    run = sound_run(kind, key)
+    assert (len(run.benchmarks), codes_of(run), estimator.Scorecard(run).broken) == (1, set(), {})
+    assert estimator.judge(run, run, 0.1).outcome == "within"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fault_is_named_alone_and_the_run_neither_passes_nor_is_best(shared, tmp_path, sound_run, kind, fault):
+    key, code, _ = FAULTS[fault]
+    faulty = range(70, 100) if kind == "tiny" and key == "gsm8k" else None
+    (run,), sound = estimator.read(write_run(shared, tmp_path / "bad", kind, key, fault, faulty)), sound_run(kind, key)
+    assert codes_of(run) == {code}
+    assert list(estimator.Scorecard(run).broken.values()) == [(code,)]
+    assert estimator.judge(run, sound, 0.5).outcome == "undecided"
+    assert estimator.judge(sound, run, 0.5).outcome != "within"
+    assert [row.best for row in estimator.tabulate([run, sound]).rows] == [False, True]
+    assert estimator.Scorecard(estimator.read_data(estimator.Scorecard(run).to_dict())[0]).broken
+
+
+@pytest.mark.parametrize("fault", ["garbage", "swapped", "token limit"])
+@pytest.mark.parametrize("kind", ["whole", "uncalibrated"])
+def test_a_short_outage_is_found_in_a_long_run(shared, tmp_path, kind, fault):
+    (run,) = estimator.read(write_run(shared, tmp_path / "bad", kind, "gsm8k", fault, range(1100, 1160)))
+    assert codes_of(run) == {FAULTS[fault][1]}
+
+
+@pytest.mark.parametrize("fault", ["null content", "garbage", "swapped", "token limit", "other format", "ties"])
+@pytest.mark.parametrize("kind", ["whole", "uncalibrated"])
+def test_a_few_odd_rows_in_a_long_run_are_no_fault(shared, tmp_path, kind, fault):
+    (run,) = estimator.read(write_run(shared, tmp_path / "odd", kind, FAULTS[fault][0], fault, [200, 600, 1000]))
+    assert codes_of(run) == set()
+    assert all(estimate.deep.exact for estimate in run.estimates().values())
