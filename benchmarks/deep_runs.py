@@ -51,7 +51,12 @@ def main() -> None:
         report("  its peak memory", memory, "MB", 300)
         (whole,) = estimator.read(logs)
         assert all(deep.exact for deep in estimator.Scorecard(whole).deep.values())
-        tiny = whole.with_answers(*(replace(answers, columns={"scores": answers.scores}, full=None, full_source=None) for answers in whole.benchmarks.values()))
+        tiny = whole.with_answers(
+            *(
+                replace(answers, columns={"scores": answers.scores}, full=None, full_source=None)
+                for answers in whole.benchmarks.values()
+            )
+        )
         for kind, run in (("tiny", tiny), ("whole", whole)):
             Path(name, kind).mkdir()
             board(Path(name, kind), run, f"a {kind} run")

@@ -26,7 +26,7 @@ NO_POSITIONS = np.empty(0, np.intp)
 MIN_RANDOM_ITEMS_BEFORE_A_GAP = 10
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Answers:
     """A run's item scores on one task, NaN for unanswered, and how they were made. It is never changed once made.
 

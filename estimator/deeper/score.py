@@ -14,9 +14,14 @@ from estimator.notices import Notice
 from estimator.parameters.curves import Array, sigmoid
 from estimator.parameters.model import Z_95
 
+Sampled = Positions | slice
+"""The places of the answered random items in the order."""
+
 # Normal priors on the intercept and the slope of the curve from an item's difficulty to this model's chance.
 PRIOR_MEANS, PRIOR_PRECISIONS = np.array([0.0, 0.8]), np.array([0.1, 4.0])
-NEWTON_STEPS = 8
+_PRIOR_CURVATURE = np.diag(PRIOR_PRECISIONS)
+# Each step about squares the error, so after one this small the next would change nothing.
+NEWTON_STEPS, LEAST_STEP = 8, 1e-5
 # Two coefficients gain nothing from more items, and a board scores many whole runs.
 MAX_FITTED = 1000
 # Added to both sums of squares, so that a few lucky residuals cannot claim that difficulty explains everything.
@@ -47,23 +52,27 @@ class _Range(NamedTuple):
         return ((self.below + self.above) / (2 * Z_95)) ** 2
 
 
-def _predictions(order: Order, sampled: Positions, scores: Array) -> Array:
+def _predictions(order: Order, sampled: Sampled, scores: Array) -> Array:
     """Predict this model's score on every item, by a logistic regression of the sampled scores on their difficulty."""
     weights, predicted = order.weights[sampled], np.zeros(len(order))
     if order.share_right is not None:
         fitted_scores, coefficients = scores[:MAX_FITTED], np.zeros(2)
-        known = np.column_stack([np.ones(len(fitted_scores)), order.easiness[sampled[:MAX_FITTED]]])
+        known = np.column_stack([np.ones(len(fitted_scores)), order.easiness[sampled][:MAX_FITTED]])
         for _ in range(NEWTON_STEPS):
             chances = sigmoid(known @ coefficients)
-            gradient = known.T @ (fitted_scores - chances) - PRIOR_PRECISIONS * (coefficients - PRIOR_MEANS)
-            curvature = (known.T * chances * (1 - chances)) @ known + np.diag(PRIOR_PRECISIONS)
-            coefficients += np.linalg.solve(curvature, gradient).clip(-1, 1)
+            gradient = (fitted_scores - chances) @ known - PRIOR_PRECISIONS * (coefficients - PRIOR_MEANS)
+            (first, mixed), (_, second) = ((known.T * (chances * (1 - chances))) @ known + _PRIOR_CURVATURE).tolist()
+            # The 2×2 inverse, written out: a call to the solver costs more than all the rest.
+            step = (gradient @ [[second, -mixed], [-mixed, first]] / (first * second - mixed**2)).tolist()
+            coefficients += [min(max(each, -1), 1) for each in step]
+            if max(map(abs, step)) < LEAST_STEP:
+                break
         predicted = sigmoid(coefficients[0] + coefficients[1] * order.easiness)
     # With the mean residual added, a poor curve costs precision but brings no bias.
-    return predicted + np.average(scores - predicted[sampled], weights=weights)
+    return predicted + (scores - predicted[sampled]) @ weights / weights.sum()
 
 
-def _unasked_mean(order: Order, asked: int, sampled: Positions, scores: Array, predicted: Array) -> _Range:
+def _unasked_mean(order: Order, asked: int, sampled: Sampled, scores: Array, predicted: Array) -> _Range:
     """Estimate the mean score on the items that were not asked, with Wilson's interval at the effective sample size."""
     unasked = len(order) - asked
     mean = float(np.average(predicted[asked:], weights=order.weights[asked:]).clip(0, 1))
@@ -78,7 +87,7 @@ def _unasked_mean(order: Order, asked: int, sampled: Positions, scores: Array, p
     return _Range(mean, float(below) + half_an_item, float(above) + half_an_item)
 
 
-def _tiny_excess(order: Order, tiny_scores: Array, sampled: Positions, scores: Array, predicted: Array) -> float:
+def _tiny_excess(order: Order, tiny_scores: Array, sampled: Sampled, scores: Array, predicted: Array) -> float:
     """Return by how many standard errors the tiny items' mean beats what the random items predict for it."""
     is_answered = ~np.isnan(tiny_scores)
     chances = predicted[: order.tiny_count][is_answered].clip(0, 1)
@@ -119,31 +128,33 @@ def _overfit(order: Order, tiny_scores: Array, predicted: Array) -> Notice:
 def deep_estimate(scores: Array, order: Order, tiny: Interval | None) -> DeepEstimate:
     """Estimate the full score from the start of the order, and from the tiny items' estimate if there is one."""
     asked, is_answered, warnings = len(scores), ~np.isnan(scores), []
-    known = float(order.weights[:asked][is_answered] @ scores[is_answered])
+    known = float(order.weights[:asked] @ np.where(is_answered, scores, 0))
     unanswered_weight = float(order.weights[:asked][~is_answered].sum())
     unasked_weight = float(order.weights[asked:].sum())
-    sampled = order.tiny_count + np.flatnonzero(is_answered[order.tiny_count :])
-    if unanswered := int((~is_answered[order.tiny_count :]).sum()):
+    sampled: Sampled = slice(order.tiny_count, asked)  # unlike a list of places, it copies nothing
+    if unanswered := int((~is_answered[sampled]).sum()):
+        sampled = order.tiny_count + np.flatnonzero(is_answered[sampled])
         message = f"{unanswered:,} of the random items are unanswered. The interval allows for any score on them."
         warnings.append(Notice("unanswered", message))
 
     result = _Range.of(tiny) if tiny else _Range(np.nan, np.nan, np.nan)
-    if len(sampled):
-        predicted = _predictions(order, sampled, scores[sampled])
-        rest = _unasked_mean(order, asked, sampled, scores[sampled], predicted) if unasked_weight else _Range(0, 0, 0)
+    sampled_scores, sampled_weights = scores[sampled], order.weights[sampled]
+    if len(sampled_scores):
+        predicted = _predictions(order, sampled, sampled_scores)
+        rest = _unasked_mean(order, asked, sampled, sampled_scores, predicted) if unasked_weight else _Range(0, 0, 0)
         # Whether an item gets an answer may depend on the item, so unanswered ones may have any score.
-        unsure_weight = unanswered_weight + unasked_weight * unanswered / (unanswered + len(sampled))
-        typical = float(np.average(scores[sampled], weights=order.weights[sampled]))
+        unsure_weight = unanswered_weight + unasked_weight * unanswered / (unanswered + len(sampled_scores))
+        typical = float(sampled_scores @ sampled_weights / sampled_weights.sum())
         result = _Range(
             known + unanswered_weight * typical + unasked_weight * rest.value,
             unasked_weight * rest.below + unsure_weight * typical,
             unasked_weight * rest.above + unsure_weight * (1 - typical),
         )
         if tiny:
-            excess = _tiny_excess(order, scores[: order.tiny_count], sampled, scores[sampled], predicted)
+            excess = _tiny_excess(order, scores[: order.tiny_count], sampled, sampled_scores, predicted)
             if order.share_right is None:  # the tiny items may just be easy, which only the calibration knows
                 excess = min(excess, (tiny.value - result.value) / np.sqrt(_Range.of(tiny).variance + result.variance))
-            if excess > MIN_OVERFIT_Z and len(sampled) >= MIN_ITEMS_FOR_OVERFIT:
+            if excess > MIN_OVERFIT_Z and len(sampled_scores) >= MIN_ITEMS_FOR_OVERFIT:
                 warnings.append(_overfit(order, scores[: order.tiny_count], predicted))
             elif tiny.margin:
                 result = _joined(_Range.of(tiny), result)

@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from estimator.answers.graded import GradedReply, graded_reply
 from estimator.answers.observations import Observer, Request
 from estimator.answers.samples import Exchange, Sample
 from estimator.benchmarks import Benchmark
-from estimator.benchmarks.finder import Finder, Match
+from estimator.benchmarks.finder import Finder, Match, finder_of
 from estimator.benchmarks.items import Doc, options_of, question_of, text_of
 from estimator.benchmarks.scores import ROUNDING
 from estimator.errors import InputError
@@ -32,8 +32,8 @@ _BLOCK_ROWS = 2_000
 # An item's rows: each filter's, a repeat's, and what several processes added. More than that are mere copies.
 _USUAL_ROWS, _MAX_ROWS = 4, 32
 _MAX_REWORDED = 100
-# How a task was asked is read from this many of its rows.
-_MAX_REQUESTS = 200
+# How a task was asked is read from this many rows of each of its files.
+_MAX_REQUESTS = 30
 # Interned options outlast their upload, so they must be small.
 _MAX_INTERNED_CHARACTERS = 2_000
 # So much of each question is kept, for the list of items. Questions that share a passage differ at their end.
@@ -78,6 +78,10 @@ def _text(doc: Doc, endings: Sequence[str], benchmark: Benchmark) -> Text:
     options = tuple(options_of(doc) or map(str.strip, endings))
     is_short = sum(map(len, options)) + len(options) <= _MAX_INTERNED_CHARACTERS
     return Text(sys.intern(question), _interned(options) if is_short else options, doc.get("split_type"))
+
+
+def _has_text(doc: Doc | None) -> bool:
+    return any(isinstance(text, str) and " " in text.strip() for text in (doc or {}).values())
 
 
 def _start_and_end(question: str) -> str:
@@ -203,14 +207,14 @@ class _Collector:
     """Fills a log, a block of rows at a time."""
 
     def __init__(self, log: Log) -> None:
-        self._log, self._finder = log, log.finder
-        benchmarks = () if log.has_no_tiny_items else log.finder.benchmarks
+        self._log, self._finder = log, finder_of() if log.has_no_tiny_items else log.finder
+        benchmarks = self._finder.benchmarks
         own = [benchmark for benchmark in benchmarks if log.task and benchmark.full_task_of(log.task)]
-        self._finds_items, self._is_found_by_id = bool(benchmarks), any(not b.items[0].question for b in own)
+        self._is_found_by_id = any(not benchmark.items[0].question for benchmark in own)
         self._by_id, self._topic_in_task = log.finder.by_id(log.task), _topic_in_task(log)
         self._largest = max((benchmark.size for benchmark in benchmarks), default=0)
         # A log without a name can only be of a benchmark, so rows far beyond its size are of no use.
-        self._room = sys.maxsize if log.task else _USUAL_ROWS * self._largest
+        self._room = sys.maxsize if log.task else self._largest + self._largest // 4
         self._known_metrics = {name for b in benchmarks for name in (b.metric, b.full_metric, *b.other_metrics)}
         self._metrics: list[str] = []
         self._keys_seen: set[str] = set()
@@ -221,67 +225,77 @@ class _Collector:
         self._scores: list[tuple[int, dict[str, Array]]] = []
         self._reworded: dict[tuple[Match, str | None], tuple[Sample, int]] = {}
 
-    def _find(self, sample: Sample) -> tuple[str | None, Sequence[Match]]:
-        """Return the fingerprint of the sample's question, and the tiny items that it is."""
-        doc, finder = sample.doc, self._finder
-        if sample.gist:
-            return sample.gist, finder.by_gist(sample.gist, self._topic_in_task)
-        mark, matches = finder.by_text(doc) if doc else (None, [])
-        if doc and mark and not finder.key_fields.isdisjoint(doc):
-            key, matches_by_key = finder.by_key(doc)
-            mark = key or mark  # so that two wordings of a question count as one
-            if not matches and len(self._reworded) < _MAX_REWORDED and self._count < self._room:
-                self._reworded |= {(match, sample.filter): (sample, self._count) for match in matches_by_key}
-        return mark, [*matches, *self._by_id.get(sample.doc_id, ())] if self._is_found_by_id else matches
+    def _find_by_key(self, sample: Sample, doc: Doc, is_found: bool) -> str | None:
+        """Return the fingerprint of the document's key. If only that finds its item, the sample waits for the end."""
+        key, matches = self._finder.by_key(doc)
+        if not is_found and len(self._reworded) < _MAX_REWORDED and self._count < self._room:
+            self._reworded |= {(match, sample.filter): (sample, self._count) for match in matches}
+        return key
 
     def add(self, sample: Sample) -> None:
-        log, doc = self._log, sample.doc
-        if doc and PADDING in doc:
-            return
-        mark, matches = self._find(sample) if self._finds_items else (None, ())
-        has_text = (
-            mark or self._is_found_by_id or any(isinstance(x, str) and " " in x.strip() for x in (doc or {}).values())
-        )
-        log.rows_with_text += bool(has_text)
+        log, finder, doc, mark = self._log, self._finder, sample.doc, sample.gist
+        matches: Sequence[Match] = ()
+        if mark:
+            matches = finder.by_gist(mark, self._topic_in_task)
+        elif doc:
+            if PADDING in doc:
+                return
+            mark, matches = finder.by_text(doc)
+            if mark and not finder.key_fields.isdisjoint(doc):  # two wordings of a question count as one
+                mark = self._find_by_key(sample, doc, bool(matches)) or mark
+        if self._is_found_by_id:
+            matches = [*matches, *self._by_id.get(sample.doc_id, ())]
+        if has_text := mark or self._is_found_by_id or _has_text(doc):
+            log.rows_with_text += 1
         if not matches and self._count >= self._room:
             log.rows_dropped += 1
             return
         is_textless = not has_text and len(log.textless) < self._largest
-        is_sampled = len(log.requests) < _MAX_REQUESTS and not matches
-        exchange = log.observer.add(sample, sample.exchange() if matches or is_textless or is_sampled else None)
-        if exchange and is_sampled:
-            log.requests.append(Request.of(exchange))
-        if exchange and is_textless:
-            log.textless.append(self._row(sample, self._count, exchange, None))
-        for match in matches:
-            self._keep(sample, self._count, exchange or sample.exchange(), match)
+        if matches or is_textless or len(log.requests) < _MAX_REQUESTS:
+            exchange = log.observer.add(sample, whole := sample.exchange())
+            self._keep_details(sample, whole, matches, is_textless)
+        else:
+            exchange = log.observer.add(sample)
         self._append(sample, mark, exchange and exchange.variant)
 
+    def _keep_details(self, sample: Sample, exchange: Exchange, matches: Sequence[Match], is_textless: bool) -> None:
+        if not matches and len(self._log.requests) < _MAX_REQUESTS:
+            self._log.requests.append(Request.of(exchange))
+        if is_textless:
+            self._log.textless.append(self._row(sample, self._count, exchange, None))
+        for match in matches:
+            self._keep(sample, self._count, exchange, match)
+
+    def _note_metrics(self, logged: Mapping[str, Any]) -> None:
+        self._end_block()
+        self._keys_seen.update(logged if len(self._keys_seen) < 100 * MAX_METRICS else ())
+        named = [*metrics_in(logged)[:MAX_METRICS], *(name for name in logged if name in self._known_metrics)]
+        self._metrics = list(dict.fromkeys([*self._metrics, *named]))[: 2 * MAX_METRICS]
+
     def _append(self, sample: Sample, mark: str | None, variant: str | None) -> None:
-        line, doc_id, doc, filter_name, logged, *_ = sample
+        log, doc, doc_id, logged, filter_name = self._log, sample.doc, sample.doc_id, sample.metrics, sample.filter
         if not self._keys_seen.issuperset(logged):
-            self._end_block()
-            self._keys_seen.update(logged if len(self._keys_seen) < 100 * MAX_METRICS else ())
-            named = [*metrics_in(logged)[:MAX_METRICS], *(name for name in logged if name in self._known_metrics)]
-            self._metrics = list(dict.fromkeys([*self._metrics, *named]))[: 2 * MAX_METRICS]
+            self._note_metrics(logged)
         topic, question, doc_mark = self._topic_in_task if sample.gist else None, None, 0
         if doc:
-            self._log.is_cut_by_plugin |= FULL_ID in doc
-            topic, question = self._finder.topic_of(doc), question_of(doc) if self._count < _MAX_QUESTIONS else None
-            doc_mark = zlib.crc32(orjson.dumps(doc, str, _SORTED))
-        numbers = (
-            doc_id if doc_id is not None and 0 <= doc_id < 2**31 else -1,
-            zlib.crc32(mark.encode()) if mark else 0,
-            doc_mark,
+            log.is_cut_by_plugin |= FULL_ID in doc
+            topic = self._finder.topic_of(doc)
+            question = question_of(doc) if self._count < _MAX_QUESTIONS else None
+            if log.task:  # only a log with a name can be a task of its own, which is paired by this
+                doc_mark = zlib.crc32(orjson.dumps(doc, str, _SORTED))
+        self._block.append(
+            (
+                doc_id if doc_id is not None and 0 <= doc_id < 2**31 else -1,
+                zlib.crc32(mark.encode()) if mark else 0,
+                doc_mark,
+                log.task,
+                topic and sys.intern(topic),
+                filter_name and sys.intern(filter_name),
+                variant,
+                question and _start_and_end(question),
+            )
         )
-        texts = (
-            topic and sys.intern(topic),
-            filter_name and sys.intern(filter_name),
-            variant,
-            question and _start_and_end(question),
-        )
-        self._block.append((*numbers, self._log.task, *texts))
-        self._values.append((line, *map(logged.get, self._metrics)))
+        self._values.append((sample.line, *map(logged.get, self._metrics)))
         self._count += 1
         if len(self._block) >= _BLOCK_ROWS:
             self._end_block()
