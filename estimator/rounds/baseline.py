@@ -4,16 +4,20 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 
 from estimator.answers import protocol
-from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.answers.answers import NO_POSITIONS, Answers, Column
+from estimator.answers.diagnosis import UNANSWERED, Diagnosis
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import tiny_ids
 from estimator.errors import InputError
+from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
+from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
@@ -132,24 +136,37 @@ class Extension(ModelRun):
     def has(self, benchmark: Task, position: int, name: str) -> bool:
         return position < self._stored_counts[benchmark.key] or super().has(benchmark, position, name)
 
-    def _later_scores(self, benchmark: Task, filters: tuple[str, ...]) -> list[float]:
-        ids = self.ids(benchmark)[self._stored_counts[benchmark.key] : self.reach(benchmark)]
-        keys = [(benchmark.full_metric, name) for name in filters or ["none"]]
+    def _later_scores(self, task: Task, ids: Sequence[str], filters: tuple[str, ...]) -> Array:
+        keys = [(task.full_metric, name) for name in filters or ["none"]]
         items = filter(None, map(self.item, ids))
-        return [next((float(item.scores[key]) for key in keys if key in item.scores), np.nan) for item in items]
+        return np.array([next((item.scores[key] for key in keys if key in item.scores), None) for item in items], float)
 
     def _extended(self, answers: Answers) -> Answers:
-        task = answers.definition
-        if not (later := self._later_scores(task, task.filters)):
+        task, earlier = answers.definition, answers.tiny_count + answers.random_count
+        if not (ids := self.ids(task)[self._stored_counts[task.key] : self.reach(task)]):
             return answers
-        earlier = answers.tiny_count + answers.random_count
-        columns = {**answers.columns, "scores": np.append(answers.by_item()[:earlier], later)}
+        later: dict[Column, Array] = {"scores": self._later_scores(task, ids, task.filters)}
         if task.aside_filter and len(answers.columns.get("flexible", ())) >= earlier:
-            columns["flexible"] = np.append(
-                answers.by_item("flexible")[:earlier], self._later_scores(task, (task.aside_filter,))
-            )
-        unknown = {"question_marks": None, "random_questions": (), "extra_places": NO_POSITIONS, "unplaced": 0}
-        return replace(answers, columns=columns, seed=self.seed, **unknown)  # type: ignore[arg-type]
+            later["flexible"] = self._later_scores(task, ids, (task.aside_filter,))
+        places = [
+            task.first_positions[part] + int(doc_id) for part, _, doc_id in (name.rpartition(":") for name in ids)
+        ]
+        faults = {fault.code: fault.positions for fault in answers.diagnoses}
+        for code, flags in self.diagnosed(task, ids, later["scores"], max(len(ids), first_count(task))).items():
+            faults[code] = (*faults.get(code, ()), *np.compress(flags, places).tolist())
+            for scores in later.values() if code in UNANSWERED else ():
+                scores[flags] = np.nan
+        joined = {name: np.append(answers.by_item(name)[:earlier], scores) for name, scores in later.items()}
+        return replace(
+            answers,
+            columns={**answers.columns, **joined},
+            seed=self.seed,
+            extra_places=NO_POSITIONS,
+            unplaced=0,
+            question_marks=None,
+            random_questions=(),
+            diagnoses=tuple(starmap(Diagnosis, faults.items())),
+        )
 
     def run(self) -> Run:
         asked = (self._stored.benchmarks[benchmark.key] for benchmark in self.questions.benchmarks)

@@ -15,11 +15,12 @@ from lm_eval.loggers.utils import add_tokenizer_info
 from lm_eval.utils import handle_non_serializable, sanitize_list
 
 from estimator.answers import diagnosis, protocol, replies
-from estimator.answers.checks import Graded
+from estimator.answers.checks import Flags, Graded
 from estimator.answers.observations import Observer
 from estimator.benchmarks import Task
 from estimator.errors import InputError, ModelError
 from estimator.notices import first_few
+from estimator.parameters.curves import Array
 from estimator.readers import read
 from estimator.readers.logs import harness, run_note
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
@@ -35,7 +36,7 @@ MAX_ASKS = 3
 # With more items than this that always fail, the cause must be mended before a result means much.
 MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE = 10, 0.02
 # More items can only add to the count behind these warnings, so a benchmark's first few can already settle them.
-_EARLY_CODES = ("nan", "empty", "garbage")
+_EARLY_CODES = ("nan", "empty", "garbage", "cut_off")
 
 
 def _plain(value: Any) -> Any:
@@ -220,22 +221,29 @@ class ModelRun:
             self._run = runs[0]
         return self._run
 
-    def early_faults(self, benchmark: Task, count: int) -> list[diagnosis.Diagnosis]:
-        """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
-        observer, positions = Observer(), []
-        for at, name in enumerate(self.ids(benchmark)[:count]):
+    def diagnosed(self, task: Task, ids: Sequence[str], scores: Array, total: int) -> dict[diagnosis.Code, Flags]:
+        """Return the faults of some items that are not read from the folder. Shares are taken of `total` items."""
+        observer = Observer()
+        for name in ids:
             rows = item.rows if (item := self.item(name)) and not item.error else []
-            if row := next((row for row in rows if row["filter"] in benchmark.filters or not benchmark.filters), None):
-                observer.add(harness.sample(at, row))
-                positions.append(at)
+            observer.add(
+                harness.sample(0, next((row for row in rows if row["filter"] in task.filters or not task.filters), {}))
+            )
         observer.end_block()
+        wants_short_replies = not protocol.standard_limit(task)
+        run = Graded(observer.facts(), scores, total=total, wants_short_replies=wants_short_replies)
+        faults = diagnosis.diagnose(run)
+        if len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any():
+            faults.pop("cut_off", None)  # by the text alone, it shows only among all the replies
+        return faults
+
+    def early_faults(self, task: Task, count: int) -> list[diagnosis.Diagnosis]:
+        """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
+        ids = list(filter(self.item, self.ids(task)[:count]))
         # Scores of 0, as for a weak model, which is given the most slack.
-        run = Graded(
-            observer.facts(),
-            np.zeros(len(positions)),
-            total=count,
-            wants_short_replies=not protocol.standard_limit(benchmark),
-        )
-        codes = (*_EARLY_CODES, "cut_off") if (run["has_finish_reason"] == run["has_reply"]).all() else _EARLY_CODES
-        faults = ((code, flags) for code, flags in diagnosis.diagnose(run).items() if code in codes)
-        return [diagnosis.Diagnosis(code, tuple(np.compress(flags, positions).tolist())) for code, flags in faults]
+        faults = self.diagnosed(task, ids, np.zeros(len(ids)), count).items()
+        return [
+            diagnosis.Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
+            for code, flags in faults
+            if code in _EARLY_CODES
+        ]

@@ -116,6 +116,17 @@ def test_a_baseline_whose_score_fits_both_weightings_takes_its_candidates(run, t
     assert compared(run, tmp_path, status=1)["differences"]["group"]["value"] == pytest.approx(-0.1)
 
 
+def test_equally_many_items_of_each_subtask_do_not_pass_for_equal_weights(tmp_path):
+    scores = {
+        name: float(task == "big") for task, size in SIZES.items() for name in estimator.item_order({task: size})[:40]
+    }
+    figures = {task: {"acc,none": score} for task, score in (("big", 1), ("small", 0), ("group", 0.5))}
+    sizes = {task: {"original": size, "effective": size} for task, size in SIZES.items()}
+    write_task_log(tmp_path, scores, 0, results=figures, group_subtasks={"group": list(SIZES)}, **{"n-samples": sizes})
+    estimate = estimator.read(tmp_path)[0].estimates()["group"]
+    assert 0.7 < estimate.low < 600 / 650 < estimate.high
+
+
 def test_a_group_without_a_subtasks_log_says_so_and_does_not_pass(run, tmp_path):
     for name in ("base", "cand"):
         next(write_group(tmp_path / name, {"big": 0.8, "small": 0.2}).glob("samples_small*")).unlink()

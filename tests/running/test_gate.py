@@ -192,3 +192,11 @@ def test_the_baseline_and_the_candidate_need_folders_of_their_own(ask, serve, tm
     assert "Choose another --out" in refusal(ask(server, tmp_path, "--baseline", tmp_path, "--tolerance", 2, status=2))
     missing = ask(server, tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 2, status=2)
     assert "there is no baseline" in refusal(missing)
+
+
+def test_the_later_items_of_a_committed_baseline_are_diagnosed_too(ask, serve, run, tmp_path):
+    ask(serve(), tmp_path / "f16", *SUMS, "--items", 20)
+    (tmp_path / "baseline.json").write_text(run("score", tmp_path / "f16", "--json").out)
+    gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 2, "--baseline-url", serve(lambda _: "").url)
+    content, _ = ask(serve(names=["lab/q4"]), tmp_path / "q4", *gate, status=4)
+    assert content["gate"]["broken"] == {"sums": ["empty"]}

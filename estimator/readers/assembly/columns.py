@@ -13,9 +13,9 @@ from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
 from estimator.deeper.order import Positions, has_order, order_of, tiny_ids
-from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.readers.assembly.log import Log
+from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.logs.harness import FLEXIBLE, STRICT
 
 # Several processes pad their shares with copies of a few rows, whose scores may differ by rounding.
@@ -55,7 +55,7 @@ def _check_copies(log: Log, task: Task, scores: Array, first: Mapping[tuple[Any,
     if len(rows) > (1 + MAX_PADDING_SHARE) * len(first):
         firsts = [first[key] for key in log.item_keys(rows)]
         if len(conflicts := rows[np.abs(scores[rows] - scores[firsts]) > 0]):
-            raise InputError(
+            raise IrrelevantError(
                 f"{log.origin}: the doc_id {log.rows['doc_id'][conflicts[0]]} has two different scores. Keep each run "
                 "in a file of its own."
             )
@@ -153,7 +153,7 @@ def answers_of(
         else None
     )
     if ids is None and not task.count:
-        raise InputError(
+        raise IrrelevantError(
             f"{log.origin}: its doc_ids do not fit the results file, which gives the task {task.size:,} items. Give "
             "the log with the results file of its own run."
         )

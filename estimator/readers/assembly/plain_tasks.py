@@ -80,7 +80,9 @@ def part_of_task(name: str, logs: Sequence[Log], results: ResultsFile, wanted: S
         raise IrrelevantError(
             f"{log.origin}: {one_line(name)} is past the limit of {MAX_SIZE:,} items. Give its subtasks."
         )
-    task = plain_task(name, sizes, *metric, mean_of_parts=group.mean_of_subtasks if group else False)
+    asked = sizes | results.counts | {str(each.task): len(set(each.rows["doc_id"].tolist())) for each in logs}
+    mean_of_parts = group.is_mean_of_subtasks([asked[task] for task in group.subtasks]) if group else False
+    task = plain_task(name, sizes, *metric, mean_of_parts=mean_of_parts)
     lost = results.lost_logs(task.parts, log.files.values())
     answers = answers_of(log, task, metric.name, seed, TinyRows(), lost=lost)
     if not answers.random_count:

@@ -56,8 +56,8 @@ class ResultsFile:
     invocation: Invocation
     sizes: dict[str, int]
     """Each task's number of items, however many were run."""
-    unasked: frozenset[str]
-    """The tasks of which no item was run."""
+    counts: dict[str, int]
+    """Each task's number of items that were run, where the file tells."""
     groups: dict[str, Group]
     directions: Mapping[str, Any]
     """By task and metric, whether higher is better."""
@@ -75,7 +75,7 @@ class ResultsFile:
 
     def lost_logs(self, tasks: Iterable[str], logged: Iterable[str | None]) -> set[str]:
         """Return those of the tasks that were run, but are not among the logged ones."""
-        return (set(tasks) & self.sizes.keys()) - self.unasked - set(logged)
+        return {task for task in tasks if self.counts.get(task, self.sizes.get(task))} - set(logged)
 
     def _metric_list(self, task: str) -> list[Mapping[str, Any]]:
         listed = self.configs.get(task, {}).get("metric_list")
@@ -103,6 +103,11 @@ def _word(value: Any) -> str | None:
 
 def _count(value: Any, most: int) -> int | None:
     return value if type(value) is int and 0 <= value <= most else None
+
+
+def _sample_counts(content: Mapping[str, Any], which: str) -> dict[str, int]:
+    given = ((task, as_mapping(counts).get(which)) for task, counts in as_mapping(content.get("n-samples")).items())
+    return {str(task): count for task, count in given if _count(count, MAX_SIZE) is not None}  # type: ignore[misc]
 
 
 def _arguments(given: Any) -> dict[str, str]:
@@ -236,16 +241,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
             revision=sha or _word(arguments.get("revision")),
             has_template=has_template,
         ),
-        sizes={
-            str(task): size
-            for task, counts in as_mapping(content.get("n-samples")).items()
-            if (size := _count(as_mapping(counts).get("original"), MAX_SIZE))
-        },
-        unasked=frozenset(
-            task
-            for task, counts in as_mapping(content.get("n-samples")).items()
-            if as_mapping(counts).get("effective") == 0
-        ),
+        sizes={task: size for task, size in _sample_counts(content, "original").items() if size},
+        counts=_sample_counts(content, "effective"),
         groups=groups_in(content),
         directions=as_mapping(content.get("higher_is_better")),
         has_chat_settings=has_chat_settings and has_template,
