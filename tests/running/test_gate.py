@@ -195,8 +195,8 @@ def test_the_baseline_and_the_candidate_need_folders_of_their_own(ask, serve, tm
 
 
 def test_the_later_items_of_a_committed_baseline_are_diagnosed_too(ask, serve, run, tmp_path):
-    ask(serve(), tmp_path / "f16", *SUMS, "--items", 20)
+    ask(serve(), tmp_path / "f16", *SUMS, "--items", 100)
     (tmp_path / "baseline.json").write_text(run("score", tmp_path / "f16", "--json").out)
-    gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 2, "--baseline-url", serve(lambda _: "").url)
+    gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 1, "--baseline-url", serve(lambda _: "").url)
     content, _ = ask(serve(names=["lab/q4"]), tmp_path / "q4", *gate, status=4)
     assert content["gate"]["broken"] == {"sums": ["empty"]}
