@@ -97,7 +97,8 @@ def _full_score_columns(submissions: Sequence[Submission], findings: Findings, s
             run = submission.run.within(suite)
             originals = {key: (score, ORIGINAL) for key, score in original_scores(run).items()}
             for key, (score, source) in (originals | full_scores(run)).items():
-                columns[f"{key}_full"][row], columns[f"{key}_source"][row] = score, source
+                if key in suite.benchmarks:  # a task of the user's own has no column
+                    columns[f"{key}_full"][row], columns[f"{key}_source"][row] = score, source
     return columns
 
 

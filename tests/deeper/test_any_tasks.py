@@ -210,3 +210,9 @@ def test_a_record_holds_a_group_and_repeats_but_no_question(smollm, tmp_path):
     assert abs(stored.benchmarks["arc"].scores - arc.scores).tolist() == [
         0.75 * (at == 7) for at in range(BENCHMARKS["arc"].count)
     ]
+
+
+def test_a_whole_task_beside_a_whole_benchmark_leaves_the_board_readable(run, verdicts, tmp_path, monkeypatch):
+    monkeypatch.setenv("TINYBOARD_HOME", str(tmp_path / "home"))
+    run("submit", verdicts("task_beside_benchmark") / "base", "--model", "lab/base")
+    assert "lab/base" in run("export", "--format", "csv").out
