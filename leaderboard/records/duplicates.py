@@ -59,13 +59,18 @@ def _extent(answers: Answers) -> tuple[bool, int, int]:
     return answers.full_source == "logs", int((~np.isnan(answers.by_item())).sum()), len(answers.columns["scores"])
 
 
+def _keeps_points(new: Answers, old: Answers) -> bool:
+    """Return whether the new answers have all the points of the old. A failed request that was stored as 0 has none."""
+    return bool(np.nansum(new.columns["scores"]) >= np.nansum(old.columns["scores"]) - 1e-9)
+
+
 def more_answers(new: Run, facts: Facts, stored: Run) -> Facts:
     """Return those of a run's `facts` that add to its row: other tasks, more answers, or a fault that it lacks."""
     added = []
     for key, answers in new.benchmarks.items():
         old = stored.benchmarks.get(key)
         faults = {fault.code for fault in answers.diagnoses} - {fault.code for fault in (old.diagnoses if old else ())}
-        has_new_fault = faults and old and answers.reach >= old.reach
+        has_new_fault = faults and old and answers.reach >= old.reach and _keeps_points(answers, old)
         if not old or _extent(answers) > _extent(old) or has_new_fault:
             added.append(key)
     more = {kind + key: facts.get(kind + key) for key in added for kind in (SCORES, DEEPER)}
