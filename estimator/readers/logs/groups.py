@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
         `counts` are the numbers of items that were asked.
         """
-        if self.recorded_weighting is not None:
+        if self.recorded_weighting is not None or not len(self.scores):
             return self.recorded_weighting
         means = (np.average(self.scores[:, 1:], axis=1, weights=weights) for weights in (None, counts))
         fits_subtasks, fits_items = (np.allclose(mean, self.scores[:, 0], rtol=0, atol=MAX_ERROR) for mean in means)
