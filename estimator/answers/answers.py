@@ -13,7 +13,7 @@ from estimator.answers.invocation import Invocation
 from estimator.answers.observations import Likelihoods
 from estimator.answers.protocol import DEPARTURES, PROMPT_CHANGES, Evidence, Protocol
 from estimator.benchmarks import Benchmark, Task, builtin_benchmark
-from estimator.benchmarks.scores import max_missing
+from estimator.benchmarks.scores import MAX_MISSING_SHARE, max_missing
 from estimator.benchmarks.task import subtask
 from estimator.deeper.order import Order, Positions, order_of
 from estimator.errors import InputError
@@ -45,6 +45,8 @@ class Answers:
     """For each extra row, the row that its item has, or would have if there were no gap."""
     unplaced: int = 0
     """How many more items were asked, whose place in the order is not known."""
+    odd_rows: Positions = field(default_factory=lambda: NO_POSITIONS, repr=False)
+    """In a run with random items, the rows that look like an outage's, but are too few for a warning."""
     question_marks: NDArray[np.uint32] | None = field(default=None, repr=False)
     """For each row, a checksum of its question, by which two runs are paired."""
     evidence: Evidence = "vector"
@@ -149,7 +151,11 @@ class Answers:
 
     @property
     def is_mostly_answered(self) -> bool:
-        """Whether at most a tenth of the items is unanswered, and of the tiny ones too."""
+        """Whether at most a tenth of the items is unanswered: of the tiny ones, of all, and by weight."""
+        if self.random_count and self.definition.mean_of_parts:
+            is_unanswered = np.isnan(self.start)
+            if np.average(is_unanswered, weights=self.order.weights[: len(is_unanswered)]) > MAX_MISSING_SHARE:
+                return False
         return all(np.isnan(scores).sum() <= max_missing(len(scores)) for scores in (self.scores, self.by_item()))
 
     def under(self, name: Column) -> "Answers":
@@ -169,6 +175,7 @@ class Answers:
             rows = np.flatnonzero(self.order.tasks[: len(scores)] == name)
             own = (Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids)
             facts: dict[str, Any] = {"seed": self.seed, "evidence": self.evidence, "diagnoses": tuple(own)}
+            facts["odd_rows"] = np.flatnonzero(np.isin(rows, self.odd_rows))
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)
                 parts[part.benchmark] = part if marks is None else replace(part, question_marks=marks[rows])

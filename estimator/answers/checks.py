@@ -18,6 +18,10 @@ Flags = NDArray[np.bool_]
 
 # An outage can be a small share of a long log. It shows as this many among so many samples in a row.
 OUTAGE_SAMPLES, OUTAGE_SPAN = 40, 50
+# Or it takes that share of a subtask, and at least this many samples.
+MIN_SUBTASK_OUTAGE = 8
+# However much a few samples weigh, they must be as many as would be a fault among this many.
+MIN_WEIGHTED_TOTAL = 100
 # A healthy run can have a few of these: options that tie, or a reply that speaks of an error.
 MIN_STRAY_SHARE = 0.005
 # Rounding explains ties on at most this share of the items.
@@ -51,10 +55,20 @@ class Graded:
     """Whether a sound reply is known to use its question's words."""
     wants_short_replies: bool = False
     """Whether a low token limit may be the task's own design, so that a reply which it cuts is no fault."""
+    subtasks: NDArray[np.intp] | None = None
+    """Each sample's subtask, by number."""
+    weights: Array | None = None
+    """What each sample weighs in the score, where that differs."""
 
     def __post_init__(self) -> None:
         self.total = max(self.total, len(self.scores))
         self.unexplained = np.ones(len(self.scores), dtype=bool)
+        self._suspected = np.zeros(len(self.scores), dtype=bool)
+
+    @property
+    def odd(self) -> Flags:
+        """The samples that look like an outage's, but were too few for a warning."""
+        return self._suspected & self.unexplained
 
     def __getitem__(self, name: str) -> Any:
         """Return a column of the facts. A flag is false for a sample that an earlier check has explained."""
@@ -68,12 +82,21 @@ class Graded:
         return np.bincount(inverse, self["has_reply"]).astype(np.intp)[inverse]
 
     def if_enough(self, flags: Flags, share: float, least: int = 2) -> Flags:
-        """Return the flags if they are this share of the items, and otherwise none."""
-        return flags & (flags.sum() >= max(share * self.total, least))
+        """Return the flags if they are this share of the items, by number or by weight, and otherwise none."""
+        is_heavy = self.weights is not None and self.weights @ flags >= share * self.weights.sum()
+        total = min(self.total, MIN_WEIGHTED_TOTAL) if is_heavy else self.total
+        return flags & (flags.sum() >= max(share * total, least))
+
+    def _is_outage(self, flags: Flags) -> bool:
+        if self.subtasks is not None:
+            counts, sizes = np.bincount(self.subtasks, flags), np.bincount(self.subtasks)
+            if (counts >= np.maximum(sizes * OUTAGE_SAMPLES / OUTAGE_SPAN, MIN_SUBTASK_OUTAGE)).any():
+                return True
+        return np.convolve(flags, np.ones(OUTAGE_SPAN)).max() >= OUTAGE_SAMPLES
 
     def if_enough_or_outage(self, flags: Flags, share: float, least: int = 2) -> Flags:
-        is_outage = flags.any() and np.convolve(flags, np.ones(OUTAGE_SPAN)).max() >= OUTAGE_SAMPLES
-        return flags if is_outage else self.if_enough(flags, share, least)
+        self._suspected |= flags
+        return flags if flags.any() and self._is_outage(flags) else self.if_enough(flags, share, least)
 
 
 def nan(run: Graded) -> Flags:

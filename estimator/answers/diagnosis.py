@@ -132,13 +132,16 @@ REPLY_CHECKS: dict[Code, Callable[[Graded], Flags]] = {
 
 
 def diagnose(run: Graded) -> dict[Code, Flags]:
-    """Return each fault of a task's samples, with the samples that show it."""
+    """Return each fault of a task's samples, with the samples that show it. Unanswered ones lose their scores."""
     has_replies, faults = run["has_reply"].any(), dict[Code, Flags]()
 
     def apply(chosen: dict[Code, Callable[[Graded], Flags]]) -> None:
         for code, check in chosen.items():
             if (flags := check(run)).any():
                 faults[code], run.unexplained = flags, run.unexplained & ~flags
+                for scores in (run.scores, run.flexible):
+                    if code in UNANSWERED and scores is not None:
+                        scores[flags] = np.nan
 
     apply(OPTION_CHECKS | ({"failed": checks.failed} if has_replies else {}))
     run.unexplained &= ~np.isnan(run.scores)

@@ -9,6 +9,7 @@ from estimator.parameters.curves import Array
 
 # An mc2 score is a sum of probabilities, which can pass 1 by rounding.
 ROUNDING = 1e-4
+MAX_MISSING_SHARE = 0.1
 
 
 def is_score(value: float) -> bool:
@@ -17,7 +18,7 @@ def is_score(value: float) -> bool:
 
 def max_missing(count: int, requests_failed: bool = False) -> int:
     """Return how many of `count` items may be unanswered: a tenth, or half if the cause is failed requests."""
-    return count // 2 if requests_failed else count // 10
+    return count // 2 if requests_failed else int(MAX_MISSING_SHARE * count)
 
 
 def as_vector(values: ArrayLike, where: str, length: int) -> Array:

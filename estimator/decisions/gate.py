@@ -98,6 +98,12 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     supported = math.ceil(1000 * (gate.supported or 0)) / 10
     reason = f"Undecided at {tolerance} {concerned}. {evidence}"
     reason += f" These data support a tolerance of {supported:g} points or more."
+    for key in keys:
+        if comparison.differences[key].low >= -gate.tolerance:
+            reason += (
+                f" On {comparison.titles[key]}, the candidate passes only by its gains where the baseline's reply is "
+                "empty, cut off or garbled. Check the baseline's server and token limit, and run it again."
+            )
     if not gate.more_items:
         return reason
     reason += f" About {gate.more_items:,} more items would settle it."
@@ -106,14 +112,16 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     return f"{reason} Run both models on the items of: {'; '.join(gate.commands)}"
 
 
+def _least(comparison: Comparison, key: str) -> float:
+    """Return a difference's lower bound, less the gain that an outage too small for a warning may have given."""
+    return comparison.differences[key].low - comparison.pairing.odd_gain(comparison.tasks_of(key))
+
+
 def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:
-    change = comparison.differences[key]
-    outcome = outcome_of(change.low, change.high, tolerance)
-    if outcome == "worse" and tests > 1:
-        return outcome_of(
-            change.low, comparison.pairing.mean_difference(comparison.tasks_of(key), tests).high, tolerance
-        )
-    return outcome
+    low, high = _least(comparison, key), comparison.differences[key].high
+    if tests > 1 and outcome_of(low, high, tolerance) == "worse":
+        high = comparison.pairing.mean_difference(comparison.tasks_of(key), tests).high
+    return outcome_of(low, high, tolerance)
 
 
 def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
@@ -125,7 +133,7 @@ def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
         by_key[AVERAGE] = "within"
     held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
     by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
-    supported = None if broken else max(0.0, *(-comparison.differences[key].low for key in deciding))
+    supported = None if broken else max(0.0, *(-_least(comparison, key) for key in deciding))
     judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
     if judged.outcome == "undecided" and not broken:
         more_items, commands = next_round(
@@ -139,8 +147,9 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
     """Decide whether each candidate is within a tolerance of its baseline: a non-inferiority test.
 
     A candidate is "within" if every difference's 95% interval lies above −tolerance, and "worse" if any lies below it
-    after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". A broken run never passes.
-    Where both runs have deeper items, the interval is that of `decide`.
+    after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". A broken run never passes,
+    and neither does a candidate that needs its gains on the baseline's empty, cut or garbled replies. Where both runs
+    have deeper items, the interval is that of `decide`.
 
     Args:
         comparisons: One comparison, or one for each candidate.

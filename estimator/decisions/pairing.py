@@ -61,8 +61,10 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     order = (shorter if shorter.random_count else longer).order
     other_rows = _rows_in(longer, order)
     rows = _rows_in(shorter, order)[: len(other_rows)]
-    scores = shorter.by_item()[rows], longer.by_item()[_by_content(shorter, longer, rows, other_rows, where)]
-    return Paired(scores[is_swapped], scores[not is_swapped], order)
+    other_rows = _by_content(shorter, longer, rows, other_rows, where)
+    scores = shorter.by_item()[rows], longer.by_item()[other_rows]
+    is_odd = np.isin(rows, shorter.odd_rows) | np.isin(other_rows, longer.odd_rows)
+    return Paired(scores[is_swapped], scores[not is_swapped], order, is_odd)
 
 
 def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
@@ -139,10 +141,10 @@ class Pairing:
         one, other = (mean_of({key: side[key] for key in keys}, self.suite) for side in (self.baseline, self.candidate))
         bounds = (round(figure, 12) for figure in (other.low - one.high, other.value - one.value, other.high - one.low))
         if self._are_exact(keys):
-            return Difference.between(
-                *bounds, evidence="exact", items=sum(self.baseline[key].definition.size for key in keys)
-            )
-        return Difference.between(*bounds, items=self._tiny(keys).items)
+            size = sum(self.baseline[key].definition.size for key in keys)
+            return Difference.between(*bounds, evidence="exact", items=size)
+        change = Difference.between(*bounds, items=self._tiny(keys).items)
+        return replace(change, margin=widening(tests) * change.margin)
 
     def _of_tiny(self, keys: Sequence[str], tests: int) -> Difference:
         change = self._tiny(keys)
@@ -154,6 +156,10 @@ class Pairing:
         tiny = [key for key in keys if key not in deeper + unpaired]
         kinds = ((tiny, self._of_tiny), (unpaired, self._of_scores), (deeper, self._of_deeper))
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
+
+    def odd_gain(self, keys: Sequence[str]) -> float:
+        """Return what the candidate's mean over these tasks gains on items with an odd reply, if it gains."""
+        return max(float(np.nansum([self.pairs[key].odd_gain for key in keys if key in self.deeper])) / len(keys), 0)
 
     def difference(self, key: str) -> Difference:
         """Return the difference on one task, with the items that only one run has right."""

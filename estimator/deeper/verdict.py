@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.deeper.order import Order
 from estimator.deeper.sequence import BET_SHARES, lower_bound
@@ -31,6 +32,8 @@ class Paired(NamedTuple):
     baseline: Array
     candidate: Array
     order: Order
+    is_odd: NDArray[np.bool_] | bool = False
+    """For each item, whether either run's reply looks like an outage's."""
 
     @property
     def changes(self) -> Array:
@@ -55,6 +58,11 @@ class Paired(NamedTuple):
             return math.nan
         typical = np.average(changes[sampled], weights=order.weights[sampled])
         return float(typical + order.weights[answered] @ (changes[answered] - typical))
+
+    @property
+    def odd_gain(self) -> float:
+        """The part of `value` that comes from items with an odd reply."""
+        return self._replace(candidate=np.where(self.is_odd, self.candidate, self.baseline)).value
 
 
 def paired_interval(pairs: Sequence[Paired], tests: int = 1) -> tuple[float, float, float]:

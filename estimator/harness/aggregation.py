@@ -58,7 +58,6 @@ def aggregate(benchmark: str | Benchmark, item_scores: Iterable[ItemScore]) -> f
         if code in UNANSWERED:
             fault = Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
             logger.warning("tinyboard, %s: %s", definition.title, fault.notice.message)
-            scores[flags] = np.nan
     try:
         return estimate(scores, definition, order_known=True).value
     except InputError as error:

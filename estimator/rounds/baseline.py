@@ -11,7 +11,7 @@ import numpy as np
 
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
-from estimator.answers.diagnosis import UNANSWERED, Diagnosis
+from estimator.answers.diagnosis import Diagnosis
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import tiny_ids
 from estimator.errors import InputError
@@ -152,10 +152,9 @@ class Extension(ModelRun):
             task.first_positions[part] + int(doc_id) for part, _, doc_id in (name.rpartition(":") for name in ids)
         ]
         faults = {fault.code: fault.positions for fault in answers.diagnoses}
-        for code, flags in self.diagnosed(task, ids, later["scores"], max(len(ids), first_count(task))).items():
+        found, odd = self.diagnosed(task, ids, later["scores"], later.get("flexible"), first_count(task))
+        for code, flags in found.items():
             faults[code] = (*faults.get(code, ()), *np.compress(flags, places).tolist())
-            for scores in later.values() if code in UNANSWERED else ():
-                scores[flags] = np.nan
         joined = {name: np.append(answers.by_item(name)[:earlier], scores) for name, scores in later.items()}
         return replace(
             answers,
@@ -163,6 +162,7 @@ class Extension(ModelRun):
             seed=self.seed,
             extra_places=NO_POSITIONS,
             unplaced=0,
+            odd_rows=np.append(answers.odd_rows[answers.odd_rows < earlier], earlier + np.flatnonzero(odd)),
             question_marks=None,
             random_questions=(),
             diagnoses=tuple(starmap(Diagnosis, faults.items())),

@@ -221,8 +221,10 @@ class ModelRun:
             self._run = runs[0]
         return self._run
 
-    def diagnosed(self, task: Task, ids: Sequence[str], scores: Array, total: int) -> dict[diagnosis.Code, Flags]:
-        """Return the faults of some items that are not read from the folder. Shares are taken of `total` items."""
+    def diagnosed(
+        self, task: Task, ids: Sequence[str], scores: Array, flexible: Array | None, total: int
+    ) -> tuple[dict[diagnosis.Code, Flags], Flags]:
+        """Return the faults and the odd rows of items that are not read from the folder, as shares of `total` items."""
         observer = Observer()
         for name in ids:
             rows = item.rows if (item := self.item(name)) and not item.error else []
@@ -230,20 +232,19 @@ class ModelRun:
                 harness.sample(0, next((row for row in rows if row["filter"] in task.filters or not task.filters), {}))
             )
         observer.end_block()
-        wants_short_replies = not protocol.standard_limit(task)
-        run = Graded(observer.facts(), scores, total=total, wants_short_replies=wants_short_replies)
+        run = Graded(observer.facts(), scores, flexible, total, wants_short_replies=not protocol.standard_limit(task))
         faults = diagnosis.diagnose(run)
         if len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any():
             faults.pop("cut_off", None)  # by the text alone, it shows only among all the replies
-        return faults
+        return faults, run.odd
 
     def early_faults(self, task: Task, count: int) -> list[diagnosis.Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
         ids = list(filter(self.item, self.ids(task)[:count]))
         # Scores of 0, as for a weak model, which is given the most slack.
-        faults = self.diagnosed(task, ids, np.zeros(len(ids)), count).items()
+        faults, _ = self.diagnosed(task, ids, np.zeros(len(ids)), None, count)
         return [
             diagnosis.Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
-            for code, flags in faults
+            for code, flags in faults.items()
             if code in _EARLY_CODES
         ]

@@ -94,6 +94,8 @@ def deeper_to_dict(answers: Answers) -> dict[str, Any] | None:
     entry |= packed(start)
     if reach < rows:
         entry["extra"] = {"places": pack_numbers(answers.extra_places), **packed(np.arange(reach, rows))}
+    if len(answers.odd_rows):
+        entry["odd_rows"] = pack_numbers(answers.odd_rows)
     if count:
         return entry
     marks = None if answers.question_marks is None else pack_numbers(answers.question_marks[:reach])
@@ -138,7 +140,8 @@ def _with_deeper(answers: Answers, entry: Json) -> Answers:
     for name in (name for name in _ROW_COLUMNS if name == "scores" or (entry.get(name) and name in columns)):
         more = [unpack_scores(extra[name], len(places))] if extra else []
         columns[name] = np.concatenate([columns[name], unpack_scores(entry[name], items)[opening:], *more])
-    answers = replace(answers, columns=columns, seed=check_seed(entry["seed"]), extra_places=places)
+    odd = unpack_numbers(entry["odd_rows"]).astype(np.intp) if entry.get("odd_rows") else answers.odd_rows
+    answers = replace(answers, columns=columns, seed=check_seed(entry["seed"]), extra_places=places, odd_rows=odd)
     if entry.get("task") is not None:
         marks = unpack_numbers(entry["question_marks"]).reshape(items) if entry.get("question_marks") else None
         answers = replace(answers.bound_to(task := _task_from(entry)), question_marks=marks)

@@ -10,7 +10,7 @@ from estimator.answers.diagnosis import BROKEN, TOLERATED
 from estimator.answers.protocol import Protocol
 from estimator.answers.warnings import not_random, warnings_of
 from estimator.benchmarks import Benchmark, Task
-from estimator.deeper.order import has_order, order_of
+from estimator.deeper.order import has_order
 from estimator.deeper.score import deep_estimate
 from estimator.intervals import DeepEstimate, Interval
 from estimator.official import OfficialCalibration
@@ -109,23 +109,21 @@ def _add_tiny_warnings(runs: Sequence[Answers], benchmark: Benchmark, result: As
                 result.codes[at].append(code)
 
 
-def _add_deep(answers: Answers, task: Task, result: Assessment, at: int) -> None:
-    warnings, deep = not_random(answers), None
-    if answers.random_count and has_order(task):
-        order = order_of(task, answers.seed)
-        if (
-            len(rows := order.rows[: order.tiny_count + answers.random_count])
-            == order.tiny_count + answers.random_count
-        ):
-            start = answers.by_item()[rows]
-            deep = deep_estimate(start, order, result.headline(at))
-            result.plain_means[at] = (
-                float(np.nansum(start) / max(deep.items, 1)) if deep.items < len(start) else float(start.mean())
-            )
-            # A fault in the random items makes the tiny ones look too good.
-            is_explained = bool(answers.diagnoses and fatal_codes(result.codes[at], answers))
-            warnings += [warning for warning in deep.warnings if not (is_explained and warning.code == "overfit")]
-    if not deep and answers.full_source == "logs" and answers.full is not None:  # only the whole log's score is known
+def _answered_mean(scores: Array) -> float:
+    answered = scores[~np.isnan(scores)]
+    return float(answered.sum() / max(len(answered), 1))
+
+
+def _add_deep(answers: Answers, result: Assessment, at: int) -> None:
+    task, warnings, deep = answers.definition, not_random(answers), None
+    if has_order(task) and 0 < answers.random_count <= task.size - answers.order.tiny_count:
+        start = answers.start
+        deep, result.plain_means[at] = deep_estimate(start, answers.order, result.headline(at)), _answered_mean(start)
+        # A fault in the random items makes the tiny ones look too good.
+        is_explained = bool(answers.diagnoses and fatal_codes(result.codes[at], answers))
+        warnings += [warning for warning in deep.warnings if not (is_explained and warning.code == "overfit")]
+    if answers.full_source == "logs" and answers.full is not None and not (deep and deep.exact):
+        # The whole log's score is known, but not its items.
         deep, warnings = DeepEstimate(answers.full, 0.0, items=task.size, size=task.size, seed=0), []
         result.plain_means[at] = answers.full
     if deep:
@@ -143,5 +141,5 @@ def assess(runs: Sequence[Answers], task: Task) -> Assessment:
         _add_tiny_warnings(runs, task, result)
     for at, run in enumerate(runs):
         if run.full is not None or run.unplaced or len(run.columns["scores"]) > run.tiny_count:
-            _add_deep(run, task, result, at)
+            _add_deep(run.bound_to(task), result, at)
     return result

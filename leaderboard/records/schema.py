@@ -120,6 +120,7 @@ class Deeper(StrictSchema):
     scores: PackedScores
     flexible: PackedScores | None = None
     extra: ExtraRows | None = None
+    odd_rows: Base64 | None = None
     task: Name | None = None
     size: Size | None = None
     metric: Name | None = None

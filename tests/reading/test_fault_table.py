@@ -3,7 +3,7 @@
 import pytest
 
 import estimator
-from tests.support.faults import FAULTS, KINDS, write_run
+from tests.support.faults import FAULTS, KINDS, quiz_rows, with_fault, write_quiz, write_run
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +58,39 @@ def test_a_few_odd_rows_in_a_long_run_are_no_fault(shared, tmp_path, kind, fault
     (run,) = estimator.read(write_run(shared, tmp_path / "odd", kind, FAULTS[fault][0], fault, [200, 600, 1000]))
     assert codes_of(run) == set()
     assert all(estimate.deep.exact for estimate in run.estimates().values())
+
+
+@pytest.mark.parametrize("by_size", [True, False])
+@pytest.mark.parametrize("fault", ["null content", "garbage", "token limit", "error message"])
+def test_an_outage_in_a_small_subtask_is_found(shared, tmp_path, fault, by_size):
+    rows = quiz_rows(shared, 1130)
+    tasks = {"big": rows[:1100], "small": with_fault(rows[1100:], fault, range(30))}
+    (run,) = estimator.read(write_quiz(tmp_path, tasks, by_size))
+    assert codes_of(run) == {FAULTS[fault][1]}
+    # A few failed requests only widen the interval. Half of the score is no few.
+    assert bool(estimator.Scorecard(run).broken) == (fault != "error message" or not by_size)
+
+
+@pytest.mark.parametrize(("count", "by_size", "codes"), [(10, False, {"empty"}), (10, True, set()), (2, False, set())])
+def test_a_fault_counts_by_its_weight_in_the_score(shared, tmp_path, count, by_size, codes):
+    rows = quiz_rows(shared, 1130)
+    tasks = {"big": rows[:1100], "small": with_fault(rows[1100:], "null content", range(count))}
+    assert codes_of(estimator.read(write_quiz(tmp_path, tasks, by_size))[0]) == codes
+
+
+@pytest.mark.parametrize("fault", ["null content", "garbage", "token limit", "swapped"])
+def test_a_candidate_does_not_pass_by_an_outage_too_small_for_a_warning(shared, tmp_path, fault):
+    sound = quiz_rows(shared, 1000)
+    logs = {
+        "base": with_fault(sound, fault, range(500, 1000, 20)),
+        "same": sound,
+        "worse": quiz_rows(shared, 1000, more_wrong=range(1, 141, 4)),
+    }
+    base, same, worse = (estimator.read(write_quiz(tmp_path / name, {"quiz": logs[name]}))[0] for name in logs)
+    assert codes_of(base) == set()
+    for baseline in (base, estimator.read_data(estimator.Scorecard(base).to_dict())[0]):
+        ((comparison, gate),) = estimator.judge(baseline, worse, 0.02).candidates
+        assert comparison.differences["quiz"].value > -0.02
+        assert gate.outcome == "undecided" and 0.025 < gate.supported < 0.0351
+        assert "Check the baseline's server" in gate.reason
+        assert [estimator.judge(baseline, run, 0.005).outcome for run in (base, same)] == ["within"] * 2

@@ -107,3 +107,27 @@ def write_run(shared, folder, kind, key, fault=None, faulty=None, ability=0.0):
         folder, f"lab/{folder.name}", shots=dict.fromkeys(tasks, benchmark.shots), **{"n-samples": sizes}, **facts
     )
     return folder
+
+
+def quiz_rows(shared, count, more_wrong=()):
+    """Return the rows of a task without tiny items. Every fourth is wrong."""
+    docs = (doc | {"question": f"Quiz: {doc['question']}"} for doc in list(real_docs(shared, "gsm8k").values())[:count])
+    return [_gsm8k_row(doc, at % 4 != 3 and at not in more_wrong, None) for at, doc in enumerate(docs)]
+
+
+def with_fault(rows, fault, faulty):
+    return [FAULTS[fault][2](row, rows[at - 1]) if at in faulty else row for at, row in enumerate(rows)]
+
+
+def write_quiz(folder, tasks, by_size=None):
+    """Write each task's rows. Given `by_size`, the tasks are the group `quiz`, weighted by their sizes or not."""
+    scores = {task: np.mean([row["exact_match"] for row in rows]) for task, rows in tasks.items()}
+    facts = {"n-samples": {task: {"original": len(rows)} for task, rows in tasks.items()}}
+    if by_size is not None:
+        scores["quiz"] = np.average([*scores.values()], weights=[*map(len, tasks.values())] if by_size else None)
+        facts["group_subtasks"] = {"quiz": list(tasks)}
+    for task, rows in tasks.items():
+        write_rows(folder / f"samples_{task}_{STAMP}.jsonl", [{"doc_id": at} | row for at, row in enumerate(rows)])
+    results = {task: {"exact_match,strict-match": score} for task, score in scores.items()}
+    write_results(folder, f"lab/{folder.name}", results=results, **facts)
+    return folder

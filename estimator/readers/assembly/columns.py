@@ -1,6 +1,7 @@
 """Turn a log's rows into a task's answers: each item once, in the order, and all of them diagnosed together."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Graded
-from estimator.answers.diagnosis import UNANSWERED, Diagnosis, diagnose
+from estimator.answers.diagnosis import Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
@@ -96,29 +97,51 @@ def _full_score(task: Task, parts: Sequence[str], scores: Array) -> float | None
     return float(np.mean(sorted(np.sort(scores[groups == group]).mean() for group in range(groups.max() + 1))))
 
 
-def _diagnoses(
-    log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, others: Mapping[int, int]
-) -> list[Diagnosis]:
-    """Diagnose the tiny rows and the others, which map to their positions, and take the scores off unanswered rows."""
-    rows = np.union1d(tiny[tiny >= 0], np.fromiter(others, np.intp))
+class _Items(NamedTuple):
+    """Each item of a log once."""
+
+    rows: Positions
+    parts: list[str]
+    """Their harness tasks."""
+    doc_ids: list[int]
+
+    @classmethod
+    def of(cls, task: Task, first: Mapping[tuple[Any, ...], int]) -> "_Items":
+        names = {key: _part_of(task, *key) for key in {key[:2] for key in first}}
+        return cls(np.fromiter(first.values(), np.intp), [names[key[:2]] for key in first], [key[2] for key in first])
+
+
+def _diagnosed(
+    log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, items: _Items
+) -> tuple[list[Diagnosis], Positions]:
+    """Diagnose the tiny rows and the items', and take the scores off unanswered ones. Also return the odd rows."""
+    rows, is_other = np.union1d(tiny[tiny >= 0], items.rows), ~np.isin(items.rows, tiny)
     run = Graded(
         log.observer.facts()[rows],
         scores[rows],
         None if flexible is None else flexible[rows],
         total=task.count,
-        is_about_questions=bool(task.count and others),
+        is_about_questions=bool(task.count and is_other.any()),
         wants_short_replies=not protocol.standard_limit(task),
     )
+    if task.parts and is_other.any() and np.array_equal(rows, items.rows):
+        names, run.subtasks = np.unique(items.parts, return_inverse=True)
+        if task.mean_of_parts:
+            run.weights = 1 / np.array([task.parts.get(name, task.size) for name in names])[run.subtasks]
     diagnoses = []
     for code, flags in diagnose(run).items():
-        positions = np.flatnonzero(np.isin(tiny, rows[flags])).tolist()
-        diagnoses.append(
-            Diagnosis(code, (*positions, *sorted(others[row] for row in rows[flags].tolist() if row in others)))
-        )
-        for column in (scores, flexible) if code in UNANSWERED else ():
-            if column is not None:
-                column[rows[flags]] = np.nan
-    return diagnoses
+        others = np.flatnonzero(np.isin(items.rows, rows[flags]) & is_other).tolist()
+        starts = (task.first_positions.get(items.parts[at], task.count) + max(items.doc_ids[at], 0) for at in others)
+        diagnoses.append(Diagnosis(code, (*np.flatnonzero(np.isin(tiny, rows[flags])).tolist(), *sorted(starts))))
+    scores[rows] = run.scores
+    if flexible is not None:
+        flexible[rows] = run.flexible
+    return diagnoses, rows[run.odd]
+
+
+def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
+    spans = (range(start := task.first_positions[name], start + task.parts[name]) for name in sorted(lost))
+    return Diagnosis("no_log", tuple(chain.from_iterable(spans)))
 
 
 def answers_of(
@@ -126,7 +149,7 @@ def answers_of(
 ) -> Answers:
     """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there."""
     first = {} if only_tiny else _first_rows(log, task, task.filters)
-    rows = np.fromiter(first.values(), np.intp)
+    rows, parts, doc_ids = items = _Items.of(task, first)
     # One more entry stands at -1, for an item without a row.
     scores, flexible = np.append(log.scores.get(metric, np.full(len(log.rows), np.nan)), np.nan), None
     if not task.count:
@@ -137,21 +160,11 @@ def answers_of(
         flexible[rows] = scores[[aside.get(key, -1) for key in first]]
         flexible[tiny.rows], flexible[-1] = tiny.flexible, np.nan
     scores[tiny.rows] = tiny.scores
+    diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items)
 
-    names = {key[:2]: _part_of(task, *key[:2]) for key in {key[:2] for key in first}}
-    parts, doc_ids = [names[key[:2]] for key in first], [key[2] for key in first]
-    tiny_rows, starts = set(tiny.rows.tolist()), task.first_positions
-    numbered = zip(rows.tolist(), parts, doc_ids, strict=True)
-    others = {
-        row: starts.get(part, task.count) + max(doc_id, 0) for row, part, doc_id in numbered if row not in tiny_rows
-    }
-    diagnoses = _diagnoses(log, task, scores, flexible, tiny.rows, others)
-
-    ids = (
-        _trusted_ids(list(map(item_id, parts, doc_ids)), rows, task, tiny, seed)
-        if others and not log.rows_dropped
-        else None
-    )
+    other_count, ids = int((~np.isin(rows, tiny.rows)).sum()), None
+    if other_count and not log.rows_dropped:
+        ids = _trusted_ids(list(map(item_id, parts, doc_ids)), rows, task, tiny, seed)
     if ids is None and not task.count:
         raise IrrelevantError(
             f"{log.origin}: its doc_ids do not fit the results file, which gives the task {task.size:,} items. Give "
@@ -159,13 +172,6 @@ def answers_of(
         )
     placed = placement(ids, order_of(task, seed), lost) if ids else Placement(NO_POSITIONS, NO_POSITIONS, NO_POSITIONS)
     chosen = np.concatenate([tiny.rows, np.append(rows, -1)[np.append(placed.random, placed.extra)]])
-    if lost and ids:
-        diagnoses.append(
-            Diagnosis(
-                "no_log",
-                tuple(at for name in sorted(lost) for at in range(starts[name], starts[name] + task.parts[name])),
-            )
-        )
     full = None if log.rows_dropped else _full_score(task, parts, scores[rows])
     has_flexible_rows = ids and aside.keys() >= first.keys()
     marks = np.append(log.rows["question_mark" if task.count else "doc_mark"], np.uint32(0))[chosen]
@@ -174,13 +180,14 @@ def answers_of(
         task,
         scores[chosen],
         flexible=None if flexible is None else flexible[chosen if has_flexible_rows else tiny.rows],
-        seed=seed if others else 0,
+        seed=seed if other_count else 0,
         extra_places=placed.extra_places,
-        unplaced=0 if ids or full is not None or not has_order(task) else len(others) + log.rows_dropped,
+        unplaced=0 if ids or full is not None or not has_order(task) else other_count + log.rows_dropped,
+        odd_rows=np.flatnonzero(np.isin(chosen, odd)) if len(placed.random) else NO_POSITIONS,
         question_marks=marks if ids and marks.any() else None,
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,
         full_source=None if full is None else "logs",
-        diagnoses=tuple(diagnoses),
+        diagnoses=(*diagnoses, *([_no_log(task, lost)] if lost and ids else [])),
         prompt_checksum=log.note.prompts if log.note else None,
     )
