@@ -60,8 +60,12 @@ def _extent(answers: Answers) -> tuple[bool, int, int]:
 
 
 def _keeps_points(new: Answers, old: Answers) -> bool:
-    """Return whether the new answers have all the points of the old. A failed request that was stored as 0 has none."""
-    return bool(np.nansum(new.columns["scores"]) >= np.nansum(old.columns["scores"]) - 1e-9)
+    """Return whether the new answers have each point of the old. A failed request that was stored as 0 has none."""
+    scores = [(new.scores, old.scores)]
+    if old.random_count:
+        pair = pair_of(new, old.bound_to(new.definition), "")
+        scores.append((pair.baseline, pair.candidate))
+    return not any((np.isnan(now) & (before > 0)).any() for now, before in scores)
 
 
 def more_answers(new: Run, facts: Facts, stored: Run) -> Facts:
