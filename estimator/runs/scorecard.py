@@ -16,7 +16,7 @@ from estimator.scoring.estimates import AVERAGE, Estimate, estimate_answers, mea
 from estimator.scoring.joint import pooled
 
 
-def _figures(result: Estimate) -> dict[str, Any]:
+def figures_of(result: Estimate) -> dict[str, Any]:
     sources = {"tiny": result.tiny and result.tiny.to_dict(), "deep": result.deep and result.deep.to_dict()}
     return result.to_dict() | sources | {"raw": result.raw}
 
@@ -110,7 +110,7 @@ class Scorecard:
         result, flexible = self.estimates[key], self.flexible.get(key)
         answers, metric, stored = result.answers, scored_metric(result), answers_to_dict(result.answers)
         return {
-            **_figures(result),
+            **figures_of(result),
             **{name: getattr(result, name) for name in ("irt", "pirt", "gpirt")},
             **stored,
             **(
@@ -118,8 +118,8 @@ class Scorecard:
                 if metric == answers.metric
                 else {"metric": metric, "logged": None, "scores": plain_scores(result.scores)}
             ),
-            "flexible": flexible and _figures(flexible) | {"scores": stored["flexible"]},
-            "subtasks": {name: _figures(part) for name, part in self.subtasks.get(key, {}).items()},
+            "flexible": flexible and figures_of(flexible) | {"scores": stored["flexible"]},
+            "subtasks": {name: figures_of(part) for name, part in self.subtasks.get(key, {}).items()},
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
             "prompt_checksum": answers.prompt_checksum,

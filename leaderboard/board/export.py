@@ -6,9 +6,10 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from estimator import Interval
+from estimator import Interval, Run
 from estimator.readers.files.limits import MAX_RUNS
-from estimator.runs.stored import answers_to_dict, deeper_to_dict, run_facts
+from estimator.runs.scorecard import figures_of
+from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts
 from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.scoring import margin_of, shift_of
@@ -59,14 +60,13 @@ def _benchmark(row: Row, key: str, interval: Interval, warnings: list[tuple[str,
 
 
 def stored_answers(board: Snapshot, key: str) -> dict[str, Any]:
-    """Return a row's run as JSON values, with its answers to the board's benchmarks by key."""
+    """Return a row's run as JSON values, with its answers by task. Tasks beside the board's have their figures too."""
     run = board.submissions[key].run.within(board.suite)
-    on_board = {name: answers for name, answers in run.benchmarks.items() if answers.tiny_count}
-    benchmarks = {name: answers_to_dict(answers) for name, answers in on_board.items()}
-    return run_facts(run) | {
-        "benchmarks": benchmarks,
-        "deeper": list(filter(None, map(deeper_to_dict, on_board.values()))),
-    }
+    tasks = {name: answers_to_dict(answers) for name, answers in run.benchmarks.items()}
+    if others := {name: answers for name, answers in run.benchmarks.items() if not answers.tiny_count}:
+        for name, estimate in Run(None, others).estimates().items():
+            tasks[name] |= figures_of(estimate) | {"warnings": estimate.codes}
+    return run_facts(run) | {"benchmarks": tasks, "deeper": deeper_entries(run)}
 
 
 def _as_object(board: Snapshot, row: Row, tiny: Row, estimator: str, with_scores: bool) -> dict[str, Any]:
@@ -84,7 +84,8 @@ def _as_object(board: Snapshot, row: Row, tiny: Row, estimator: str, with_scores
             of_tiny = interval_in(tiny, key) if is_submitted else None
             sources = {"tiny": of_tiny and of_tiny.to_dict(), "deep": deep.get(key)}
             benchmarks[key] = stored["benchmarks"].get(key, {}) | _benchmark(row, key, interval, warnings) | sources
-    return stored | entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks}
+    others = {key: task for key, task in stored["benchmarks"].items() if key not in benchmarks}
+    return stored | entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks | others}
 
 
 def has_room_for_scores(board: Snapshot, positions: Positions) -> bool:

@@ -71,8 +71,12 @@ def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
     """Return the CSV cells that hold a run's answers. A task's has its digest, a colon, and its tiny items' scores."""
-    row = {DEEPER_COLUMN: json.dumps(entry["deeper"], separators=(",", ":"))} if entry["deeper"] else {}
-    for key, answers in entry["benchmarks"].items():
+    tasks = entry["benchmarks"]
+    # A task without tiny items may have no column, so all that it needs is in this cell.
+    faults = {key: [fault["code"] for fault in answers["diagnoses"]] for key, answers in tasks.items()}
+    deeper = [rows | ({"faults": faults[rows["benchmark"]]} if "task" in rows else {}) for rows in entry["deeper"]]
+    row = {DEEPER_COLUMN: json.dumps(deeper, separators=(",", ":"))} if deeper else {}
+    for key, answers in tasks.items():
         scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in answers["scores"])
         row[key + SCORES_SUFFIX] = f"{answers['digest']}:{' '.join(scores)}"
     return row
@@ -169,9 +173,13 @@ def _checked(answers: Answers, where: str) -> Answers:
 def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
     given, deeper = entry["benchmarks"], entry.get("deeper") or ()
     by_key = given if isinstance(given, Mapping) else {figures["benchmark"]: figures for figures in given}
+    if isinstance(deeper, str):  # a CSV file holds them as text
+        deeper = json.loads(deeper)
+        for rows in (rows for rows in deeper if "faults" in rows):
+            faults = [{"code": code, "positions": []} for code in rows["faults"]]
+            by_key = {**by_key, rows["benchmark"]: {"digest": "unknown", "scores": [], "diagnoses": faults}}
     if not (benchmarks := [_as_stored(key, figures) for key, figures in by_key.items() if "scores" in figures]):
         return None
-    deeper = json.loads(deeper) if isinstance(deeper, str) else deeper  # a CSV file holds them as text
     for fields, types in ((entry, _RUN_TYPES), *((rows, _DEEPER_TYPES) for rows in deeper)):
         _check_types(fields, types)
     texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
