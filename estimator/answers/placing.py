@@ -1,11 +1,13 @@
 """Put answers that are named by their items' ids into the rows of `Answers`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.answers.answers import Answers
+from estimator.answers.diagnosis import Code, Diagnosis
 from estimator.benchmarks import Task
 from estimator.benchmarks.scores import ROUNDING, max_missing
 from estimator.deeper.order import Order, Positions, order_of
@@ -60,3 +62,23 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
     placed, tiny = placement(list(scores), order), np.array([scores.get(name) for name in order.tiny_ids], dtype=float)
     column = np.concatenate([tiny, values[placed.random], values[placed.extra]]).clip(0, 1)
     return Answers.of(task, column, seed=seed, extra_places=placed.extra_places)
+
+
+def joined_subtasks(group: Task, parts: Sequence[Answers]) -> Answers:
+    """Return a group's answers from those of each of its subtasks, as far as they fill the group's order."""
+    first = max(parts, key=lambda part: part.random_count < part.definition.size)  # a whole one fits any seed
+    scores = {name: score for part in parts for name, score in zip(part.order.ids, part.start.tolist(), strict=False)}
+    start = answers_by_id(scores, group, first.seed, group.title).start
+    faults: dict[Code, tuple[int, ...]] = {}
+    for part in parts:
+        for fault in part.diagnoses:
+            offset = group.first_positions[part.definition.full_task]
+            faults[fault.code] = (*faults.get(fault.code, ()), *(offset + at for at in fault.positions))
+    odd = {part.order.ids[row] for part in parts for row in part.odd_rows if row < part.reach}
+    return Answers.of(
+        group,
+        start,
+        **{name: getattr(first, name) for name in ("seed", "evidence", "metric", "shots", "chat_template")},
+        odd_rows=np.flatnonzero([name in odd for name in order_of(group, first.seed).ids[: len(start)]]),
+        diagnoses=tuple(starmap(Diagnosis, faults.items())),
+    )

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from estimator.answers.diagnosis import Diagnosis
-from estimator.benchmarks import Task
+from estimator.answers.placing import joined_subtasks
+from estimator.benchmarks.task import subtask
 from estimator.notices import one_line
 from estimator.runs.run import Run
 
@@ -118,19 +119,23 @@ def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
     return marked
 
 
-def _with_known_weights(runs: Sequence[Run]) -> list[Run]:
-    """Weight a group's subtasks as in another run, where a run's own results fit both ways."""
-
-    def group_of(task: Task) -> Hashable:
-        return task.key, task.full_metric, task.filters, tuple(task.parts.items())
-
-    tasks = (answers.definition for run in runs for answers in run.benchmarks.values() if not answers.tiny_count)
-    known = {group_of(task): task for task in tasks if not task.is_weighting_assumed}
+def _with_known_groups(runs: Sequence[Run]) -> list[Run]:
+    """Give each run a group as another run has it: its weights where its own fit both ways, or its subtasks as one."""
+    groups = {each.definition for run in runs for each in run.benchmarks.values() if not each.tiny_count}
     changed = list(runs)
-    for at, run in enumerate(runs):
-        for answers in run.benchmarks.values():
-            if (own := answers.source) and own.is_weighting_assumed and (task := known.get(group_of(own))):
-                changed[at] = changed[at].with_answers(answers.bound_to(task))
+    for group in sorted(
+        (task for task in groups if task.parts), key=lambda task: (task.is_weighting_assumed, task.digest)
+    ):
+        subtasks = [subtask(group, name) for name in group.parts]
+        for at, run in enumerate(changed):
+            own, parts = run.benchmarks.get(group.key), [run.benchmarks.get(task.key) for task in subtasks]
+            if own and own.source and own.source.is_weighting_assumed and not group.is_weighting_assumed:
+                if replace(own.source, mean_of_parts=group.mean_of_parts) == group:
+                    changed[at] = run.with_answers(own.bound_to(group))
+            elif not own and all(part and part.is_on(task) for part, task in zip(parts, subtasks, strict=True)):
+                others = {key: each for key, each in run.benchmarks.items() if each not in parts}
+                joined = others | {group.key: joined_subtasks(group, list(filter(None, parts)))}
+                changed[at] = replace(run, benchmarks=joined, read_as=run.read_as if run.suite.benchmarks else None)
     return changed
 
 
@@ -147,4 +152,4 @@ def seen_together(runs: Sequence[Run]) -> list[Run]:
         >>> [run.label for run in seen_together([Run("lab/model", {}, step=step) for step in (500, 1000)])]
         ['step 500', 'step 1000']
     """
-    return labelled(with_identical_marked(_with_known_weights(runs)))
+    return labelled(with_identical_marked(_with_known_groups(runs)))
