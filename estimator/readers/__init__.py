@@ -10,7 +10,8 @@ from estimator.benchmarks import Benchmark, Suite, builtin_suites, get_benchmark
 from estimator.benchmarks.builtin import SuiteChoice
 from estimator.deeper.order import check_seed
 from estimator.errors import InputError
-from estimator.readers.assembly.upload import Choices, Upload
+from estimator.readers.assembly.claims import Choices
+from estimator.readers.assembly.upload import Upload
 from estimator.readers.files.sources import Origin, Progress, Source, Walker
 from estimator.readers.files.streams import buffered
 from estimator.readers.logs.results import is_results

@@ -13,6 +13,7 @@ import estimator
 from estimator import BENCHMARKS, Scorecard
 from leaderboard.records import Submission, decode, encode
 from tests.support.deeper import drawn_scores, flipped, real_docs, write_deeper_log, write_task_log
+from tests.support.faults import quiz_rows, with_fault, write_quiz, write_run
 from tests.support.logs import STAMP, log_path, rows_of, write_results, write_rows
 
 SIZES = {"big": 600, "small": 50}
@@ -212,7 +213,67 @@ def test_a_record_holds_a_group_and_repeats_but_no_question(smollm, tmp_path):
     ]
 
 
-def test_a_whole_task_beside_a_whole_benchmark_leaves_the_board_readable(run, verdicts, tmp_path, monkeypatch):
-    monkeypatch.setenv("TINYBOARD_HOME", str(tmp_path / "home"))
+def test_a_whole_task_beside_a_whole_benchmark_leaves_the_board_readable(run, verdicts, home):
     run("submit", verdicts("task_beside_benchmark") / "base", "--model", "lab/base")
     assert "lab/base" in run("export", "--format", "csv").out
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+@pytest.mark.parametrize(("fault", "outcome"), [(None, "worse"), ("null content", "undecided")])
+def test_an_exported_row_is_judged_as_the_row_is(shared, run, tmp_path, home, form, fault, outcome):
+    rows = quiz_rows(shared, 400)
+    logs = {"base": with_fault(rows, fault, range(200) if fault else ()), "cand": quiz_rows(shared, 400, range(40))}
+    for name, quiz in logs.items():
+        write_deeper_log(shared, tmp_path / name, "gsm8k", drawn_scores("gsm8k"))
+        write_quiz(tmp_path / name, {"a": quiz[:300], "b": quiz[300:]}, by_size=False)
+    run("submit", tmp_path / "base")
+    (export := tmp_path / f"export.{form}").write_text(run("export", "--format", form).out)
+    (baseline,), (candidate,) = estimator.read(export), estimator.read(tmp_path / "cand")
+    assert estimator.judge(baseline, candidate, 0.02).candidates[0][1].benchmarks == {
+        "gsm8k": "within",
+        "quiz": outcome,
+    }
+    if form == "json":
+        assert json.loads(export.read_text())[0]["benchmarks"]["quiz"]["value"] == pytest.approx(0.5 if fault else 0.75)
+
+
+def test_a_group_that_holds_a_benchmark_counts_task_by_task(shared, tmp_path):
+    (log,) = write_deeper_log(shared, tmp_path, "gsm8k", scores := drawn_scores("gsm8k")).glob("samples*")
+    gsm8k = [row for row in rows_of(log) if row["filter"] == "strict-match"]
+    write_quiz(tmp_path, {"gsm8k": gsm8k, "own": quiz_rows(shared, 200)}, by_size=False)
+    (run,), mean = estimator.read(tmp_path), np.mean(list(scores.values()))
+    assert {key: each.value for key, each in run.estimates().items()} == pytest.approx({"gsm8k": mean, "own": 0.75})
+    assert "the group quiz: it holds a benchmark" in run.warnings[0].message
+    assert estimator.read(tmp_path, task="quiz")[0].estimates()["quiz"].value == pytest.approx((mean + 0.75) / 2)
+
+
+def test_a_listed_task_without_its_log_is_named(shared, tmp_path):
+    rows = quiz_rows(shared, 200)
+    next(write_quiz(tmp_path, {"kept": rows[:100], "gone": rows[100:]}).glob("samples_gone*")).unlink()
+    (warning,) = estimator.read(tmp_path)[0].warnings
+    assert "it lists gone, but no log" in warning.message
+
+
+@pytest.mark.parametrize("count", [None, 400])
+def test_a_baseline_that_has_the_subtasks_apart_is_judged_as_their_group(tmp_path, count):
+    write_group(tmp_path / "base", {"big": 0.8, "small": 0.2}, count=count)
+    (candidate,) = estimator.read(write_group(tmp_path / "cand", {"big": 0.6, "small": 0.6}))
+    (apart,), (joined,) = (estimator.read(tmp_path / "base", task=names) for names in (list(SIZES), None))
+    stored = estimator.read_data(Scorecard(apart).to_dict())[0]
+    one, other = (estimator.judge(run, candidate, 0.02, on="average") for run in (stored, joined))
+    assert list(stored.benchmarks) == list(SIZES) and one.outcome == "worse"
+    assert one.candidates[0][0].differences == other.candidates[0][0].differences
+
+
+def test_a_resubmitted_run_amends_its_row_only_with_more_answers(shared, run, tmp_path, home):
+    def submit(kind, fault=None, faulty=None):
+        shutil.rmtree(tmp_path / "model", ignore_errors=True)
+        run("submit", write_run(shared, tmp_path / "model", kind, "gsm8k", fault, faulty))
+        (row,) = json.loads(run("export").out)
+        return row["benchmarks"]["gsm8k"]["deep"]["items"]
+
+    assert submit("deeper") == 500
+    assert submit("whole", "error message", range(150, 1319)) == 500
+    assert submit("whole", "error message", range(1000, 1319)) == 1000
+    assert submit("whole") == 1319
+    assert submit("whole", "error message", range(1000, 1319)) == 1319

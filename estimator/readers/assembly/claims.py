@@ -1,24 +1,43 @@
-"""Whether a log that has a benchmark's questions is that benchmark. It may also be a task of its own."""
+"""Decide what each log is: a benchmark, a task without tiny items, or nothing to score."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from estimator.benchmarks import Benchmark, builtin_benchmark, builtin_suites
+from estimator.benchmarks import Benchmark, Suite, builtin_benchmark, builtin_suites
+from estimator.benchmarks.finder import finder_of
 from estimator.errors import InputError
+from estimator.messages import Message, Option
+from estimator.notices import excerpt, first_few, one_line
 from estimator.readers.assembly.log import Log
-from estimator.readers.assembly.parts import Part
-from estimator.readers.files.limits import UnansweredError
+from estimator.readers.assembly.parts import Joiner, Part, parts_of, results_for
+from estimator.readers.assembly.plain_tasks import LoggedTask, part_of_task, tasks_in
+from estimator.readers.files.limits import IrrelevantError, UnansweredError
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.results import ResultsFile
 
+MAX_LISTED = 8
+ResultsByLog = Mapping[Origin, ResultsFile | None]
 
-def could_be_plain_task(log: Log) -> bool:
+
+class Choices(NamedTuple):
+    """What the user says of logs that go past the tiny items, or that are of other tasks."""
+
+    seed: int = 0
+    metrics: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    """Tasks to score by themselves, in place of all that the upload holds."""
+    keep_replies: bool = False
+
+
+def _could_be_plain_task(log: Log) -> bool:
     """Return whether the log names a task that is no tiny one. A tiny task's mean is no score of anything."""
     name = (log.task or "").lower()
     is_tiny = name.startswith("tiny") and any(name.startswith(b.task.lower()) for s in builtin_suites() for b in s)
     return bool(name) and not is_tiny and not log.is_cut_by_plugin
 
 
-@dataclass
+@dataclass(eq=False)
 class Claim:
     """The files of one task, read as benchmarks."""
 
@@ -27,7 +46,6 @@ class Claim:
     parts: list[Part]
     error: InputError | None = None
     """Why they are of no benchmark."""
-    stands: bool = True
 
     def _has_standard_names(self, part: Part) -> bool:
         benchmark = part.benchmark
@@ -63,3 +81,117 @@ class Claim:
             return is_read and sum(sizes.values()) in (benchmark.size, benchmark.count)
         usual = (benchmark.full_tasks.get(str(benchmark.full_task_of(task)), benchmark.size) for task in sizes)
         return is_read and (not is_builtin or list(usual) == list(sizes.values()))
+
+
+class Logs:
+    """An upload's logs and results files."""
+
+    def __init__(self, suites: Sequence[Suite], benchmark: Benchmark | None, choices: Choices) -> None:
+        self._suites, self._benchmark, self._choices = suites, benchmark, choices
+        self.finder = finder_of(*dict.fromkeys(benchmark for suite in suites for benchmark in suite))
+        self.results: list[ResultsFile] = []
+        self._joiner = Joiner(self.finder.benchmarks)
+        self._task_names: dict[Origin, str | None] = {}
+        self._claims: list[Claim] = []
+        self._undecided: dict[Origin, Log] = {}
+        """The logs that may be tasks without tiny items. Only their results file, which may come later, can tell."""
+
+    def add(self, log: Log) -> None:
+        self._task_names[log.origin] = log.task
+        if _could_be_plain_task(log):
+            self._undecided[log.origin] = log
+        if not log.has_no_tiny_items and not self._choices.tasks:
+            self._read_as_benchmarks(self._joiner.add(log))
+
+    def _read_as_benchmarks(self, logs: Iterable[Log]) -> None:
+        """Reduce each log to its answers at once, so that many runs take the memory of a few."""
+        for log in logs:
+            results = results_for(log.origin, self.results)
+            try:
+                claim = Claim(log.files, parts_of(log, self._suites, self._benchmark, self._choices.seed, results))
+            except IrrelevantError as error:
+                claim = Claim(log.files, [], error.with_traceback(None))
+            self._claims.append(claim)
+            for origin in log.files if claim.is_certain else ():
+                self._undecided.pop(origin, None)
+
+    def _standing_claims(self, told: ResultsByLog) -> set[Claim]:
+        """Return the claims that fit their results file, and those that can be read in no other way."""
+        standing, taken = set(), set[tuple[Any, ...]]()
+        for claim in sorted(self._claims, key=lambda claim: not claim.is_standard):
+            results = told[next(iter(claim.files))]
+            asked = {(results and results.origin, part.benchmark.key) for part in claim.parts}
+            is_second = not claim.is_standard and not taken.isdisjoint(asked)
+            is_sized = results and results.sizes.keys() >= {*claim.files.values()}
+            has_choice = is_sized and self._undecided.keys() >= claim.files.keys()
+            if not (results and has_choice) or (claim.fits(results) and not is_second):
+                standing.add(claim)
+                taken |= asked
+        return standing
+
+    def _plain_tasks(self, name: str, told: ResultsByLog, benchmarks: Sequence[Origin]) -> list[LoggedTask]:
+        """Return the tasks in the logs that are not of `benchmarks`: those that the user named, or else all."""
+        evaluations: dict[ResultsFile, list[Log]] = {}
+        for origin, log in self._undecided.items():
+            if (results := told[origin]) and log.task in results.sizes and origin not in benchmarks:
+                evaluations.setdefault(results, []).append(log)
+        tasks: list[LoggedTask] = []
+        for results, logs in evaluations.items():
+            tasks += tasks_in(logs, results, [self._task_names[at] for at in benchmarks if told[at] is results])
+        if not (named := self._choices.tasks):
+            return tasks
+        unnamed = (task for task in tasks if task.name not in named)
+        tasks += [LoggedTask(str(log.task), [log], task.results) for task in unnamed for log in task.logs]
+        if lacking := [task for task in named if all(task != known.name for known in tasks)]:
+            others = first_few(sorted({one_line(task.name) for task in tasks}), MAX_LISTED) or "none"
+            cause = f"{name}: it has no log of {excerpt(lacking[0])} with its results file (it has: {others})."
+            raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
+        return [task for task in tasks if task.name in named]
+
+    def _outcome(self, task: LoggedTask) -> Part | InputError:
+        try:
+            return part_of_task(task, self._choices.metrics, self._choices.seed)
+        except IrrelevantError as error:
+            return error.with_traceback(None)
+
+    def _unused(self, results: ResultsFile, told: ResultsByLog, parts: Sequence[Part]) -> Iterable[InputError]:
+        """Say what a results file lists that has no score here."""
+        if not (logged := [task for origin, task in self._task_names.items() if told[origin] is results]):
+            advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"
+            yield InputError(f"{results.origin}: a results file {advice}, and give the whole folder.")
+            return
+        tasks = [part.benchmark for part in parts if part.results is results]
+        own = {name for task in tasks if not task.count for name in (task.full_task, *task.parts)}
+        lost = results.lost_logs(results.sizes, [*logged, *own]) if all(logged) else ()
+        # The table of scores shows which of a suite's benchmarks are absent.
+        if names := [name for name in sorted(lost) if not any(b.full_task_of(name) for b in self.finder.benchmarks)]:
+            advice = "but no log of that came with it. Give all the files that the harness wrote."
+            yield InputError(f"{results.origin}: it lists {first_few([*map(one_line, names)], MAX_LISTED)}, {advice}")
+        for group in results.groups.values() if len(tasks) > 1 and any(task.count for task in tasks) else ():
+            if group.name not in own and not own.isdisjoint(group.subtasks) and not own >= {*group.subtasks}:
+                cause = f"the group {one_line(group.name)}: it holds a benchmark, so its tasks count one by one."
+                yield InputError(Message(cause, " For the group's score, name it with ", Option("task"), "."))
+
+    def parts(self, name: str, passed_over: list[InputError]) -> list[Part]:
+        """Return what the logs measured. What cannot be used is added to `passed_over`."""
+        self._read_as_benchmarks(self._joiner.rest())
+        told = {origin: results_for(origin, self.results) for origin in self._task_names}
+        standing = self._standing_claims(told)
+        tasks = self._plain_tasks(name, told, [origin for claim in standing for origin in claim.files])
+        outcomes = {log.origin: outcome for task in tasks for outcome in [self._outcome(task)] for log in task.logs}
+        found: list[Part | InputError] = []
+        for claim in self._claims:
+            # Where neither reading works, a standard task is refused as the benchmark that it is named for.
+            is_read = any(isinstance(outcomes.get(origin), Part) for origin in claim.files)
+            if claim in standing or (claim.is_standard and claim.is_refused and not is_read):
+                found += [claim.error] if claim.error else claim.parts
+                for origin in claim.files:
+                    outcomes.pop(origin, None)
+        found += dict.fromkeys(outcomes.values())
+        parts = [part for part in found if isinstance(part, Part)]
+        for part in parts:
+            part.told_by(told[part.origin])
+        passed_over += [error for error in found if isinstance(error, InputError)]
+        for results in () if self._choices.tasks else self.results:
+            passed_over += self._unused(results, told, parts)
+        return parts

@@ -1,7 +1,8 @@
 """Score the logs of tasks without tiny items. The results file tells their sizes, metrics and groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,9 +29,8 @@ def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
     aggregation, higher_is_better = results.metric_facts(str(log.task), metric.name)
     if metric.name in log.bad_scores:
         return log.bad_scores[metric.name]
-    if np.isnan(
-        scores := log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.under_filter([metric.filter])]
-    ).all():
+    scores = log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.under_filter([metric.filter])]
+    if np.isnan(scores).all():
         return "no row has a score"
     if higher_is_better is False:
         return "lower is better on it"
@@ -48,24 +48,29 @@ def _objections(logs: Sequence[Log], results: ResultsFile) -> dict[Metric, str |
     return {metric: next(filter(None, (_objection(log, metric, results) for log in logs)), None) for metric in metrics}
 
 
-def tasks_in(logs: Sequence[Log], results: ResultsFile, apart: bool) -> Iterator[tuple[str, list[Log]]]:
-    """Yield each task of one evaluation with its logs: a group with its subtasks', unless those are wanted `apart`."""
+class LoggedTask(NamedTuple):
+    name: str
+    logs: list[Log]
+    """Its own, or a group's subtasks'."""
+    results: ResultsFile
+
+
+def tasks_in(logs: Sequence[Log], results: ResultsFile, benchmarks: Collection[str | None]) -> Iterator[LoggedTask]:
+    """Yield each task of one evaluation. A group that holds one of its `benchmarks` is none, but its subtasks are."""
     waiting = list(logs)
-    for group in () if apart else results.groups.values():
+    for group in results.groups.values():
         members = [log for log in waiting if log.task in group.subtasks]
-        is_usable = members and not all(_objections(members, results).values())
-        if (
-            is_usable
-            and len({log.task for log in members}) == len(members)
-            and results.sizes.keys() >= {*group.subtasks}
-        ):
+        is_whole = results.sizes.keys() >= {*group.subtasks} and {*group.subtasks}.isdisjoint(benchmarks)
+        has_each_once = members and len({log.task for log in members}) == len(members)
+        if is_whole and has_each_once and not all(_objections(members, results).values()):
             waiting = [log for log in waiting if log not in members]
-            yield group.name, members
-    yield from ((str(log.task), [log]) for log in waiting)
+            yield LoggedTask(group.name, members, results)
+    yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
 
 
-def part_of_task(name: str, logs: Sequence[Log], results: ResultsFile, wanted: Sequence[str], seed: int) -> Part:
+def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
     """Return a task's answers, under one of the `wanted` metrics or else its first usable one."""
+    name, logs, results = logged
     log, group = Log.joined(logs), results.groups.get(name)
     if not log.scores:
         raise IrrelevantError(f"{log.origin}: the rows have no scores. Run the task again without --predict_only.")

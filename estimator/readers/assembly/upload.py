@@ -1,28 +1,26 @@
 """Sort an upload's files by their content, and assemble its runs."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from estimator.benchmarks import Benchmark, Suite
-from estimator.benchmarks.finder import finder_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
-from estimator.notices import Notice, excerpt, first_few, one_line
+from estimator.notices import Notice
 from estimator.readers.assembly import grouping
-from estimator.readers.assembly.claims import Claim, could_be_plain_task
+from estimator.readers.assembly.claims import Choices, Logs
 from estimator.readers.assembly.log import Log
-from estimator.readers.assembly.parts import Joiner, Part, parts_of, results_for
-from estimator.readers.assembly.plain_tasks import part_of_task, tasks_in
+from estimator.readers.assembly.parts import Part
 from estimator.readers.assembly.vector_parts import vector_parts
 from estimator.readers.files import filenames, limits
 from estimator.readers.files.jsonstream import JsonStream
 from estimator.readers.files.limits import Budget, IrrelevantError, LimitError
 from estimator.readers.files.sources import Origin, Source, reporting_damage
 from estimator.readers.files.streams import BUFFER, Stream, after_asides, as_utf8
-from estimator.readers.logs.results import ResultsFile, is_results, read_results
+from estimator.readers.logs.results import is_results, read_results
 from estimator.readers.vectors import exports, reading
 from estimator.readers.vectors.vector import Labels, Vector
 from estimator.runs import Run
@@ -42,31 +40,15 @@ def is_from_harness(head: bytes) -> bool:
     return bool(_HARNESS_KEY.search(head) or (b'"doc_id"' in head and _METRIC_KEY.search(head)))
 
 
-class Choices(NamedTuple):
-    """What the user says of logs that go past the tiny items, or that are of other tasks."""
-
-    seed: int = 0
-    metrics: Sequence[str] = ()
-    tasks: Sequence[str] = ()
-    """Tasks to score by themselves, in place of all that the upload holds."""
-    keep_replies: bool = False
-
-
 class Upload:
     def __init__(self, suites: Sequence[Suite], benchmark: Benchmark | None, choices: Choices) -> None:
         self._choices = choices
         self.budget = Budget()
         self.labels = Labels(suites)
-        self._suites, self._benchmark = suites, benchmark
-        self._finder = finder_of(*dict.fromkeys(benchmark for suite in suites for benchmark in suite))
-        self._joiner = Joiner(self._finder.benchmarks)
-        self._results: list[ResultsFile] = []
+        self._suites, self._benchmark, self._logs = suites, benchmark, Logs(suites, benchmark, choices)
         self._parts: list[Part] = []
         self._whole_runs: list[Run] = []
         self._passed_over: list[InputError] = []
-        self._claims: list[Claim] = []
-        self._undecided: dict[Origin, Log] = {}
-        """The logs that may be tasks without tiny items. Only their results file, which may come later, can tell."""
 
     def add(self, source: Source) -> None:
         origin = source.origin
@@ -116,101 +98,22 @@ class Upload:
         if first and is_results(first[1]):
             self.add_evaluation(first[1], origin)
             return
-        log = Log(origin, filenames.task_of(origin.path), self._finder, keep_replies=self._choices.keep_replies)
+        log = Log(origin, filenames.task_of(origin.path), self._logs.finder, keep_replies=self._choices.keep_replies)
         log.read(chain([first] if first else [], rows))
         log.cut_at = values.cut_at
-        self._add_log(log)
-
-    def _add_log(self, log: Log) -> None:
-        if could_be_plain_task(log):
-            self._undecided[log.origin] = log
-        if not log.has_no_tiny_items and not self._choices.tasks:
-            self._read_as_benchmarks(self._joiner.add(log))
-
-    def _read_as_benchmarks(self, logs: Iterable[Log]) -> None:
-        """Reduce each log to its answers at once, so that many runs take the memory of a few."""
-        for log in logs:
-            results = results_for(log.origin, self._results)
-            try:
-                claim = Claim(log.files, parts_of(log, self._suites, self._benchmark, self._choices.seed, results))
-            except IrrelevantError as error:
-                claim = Claim(log.files, [], error.with_traceback(None))
-            self._claims.append(claim)
-            for origin in log.files if claim.is_certain else ():
-                self._undecided.pop(origin, None)
+        self._logs.add(log)
 
     def add_evaluation(self, content: Mapping[str, Any], origin: Origin) -> None:
         """Add a results file, and its samples too if it is what `simple_evaluate` returned."""
         samples = content.get("samples")
         if not isinstance(samples, Mapping) or not samples:
-            self._results.append(read_results(content, origin))
+            self._logs.results.append(read_results(content, origin))
             return
-        self._results.append(read_results(content, origin.member("results")))
+        self._logs.results.append(read_results(content, origin.member("results")))
         for task, rows in samples.items():
-            log = Log(origin.member(str(task)), str(task), self._finder)
+            log = Log(origin.member(str(task)), str(task), self._logs.finder)
             log.read(enumerate(rows if isinstance(rows, list) else [rows], 1))
-            self._add_log(log)
-
-    def _plain_tasks(self, name: str, told: Mapping[Origin, ResultsFile | None]) -> dict[Origin, Part | InputError]:
-        """Score the undecided logs as tasks without tiny items: those that the user named, or else all."""
-        by_results: dict[Origin, tuple[ResultsFile, list[Log]]] = {}
-        for origin, log in self._undecided.items():
-            if (results := told[origin]) and log.task in results.sizes:
-                by_results.setdefault(results.origin, (results, []))[1].append(log)
-        tasks = [
-            (task, logs, results)
-            for results, every in by_results.values()
-            for apart in (False, True)[: 1 + bool(self._choices.tasks)]
-            for task, logs in tasks_in(every, results, apart)
-        ]
-        if lacking := [task for task in self._choices.tasks if all(task != known for known, *_ in tasks)]:
-            others = first_few(sorted({one_line(task) for task, *_ in tasks}), MAX_NOTES) or "none"
-            cause = f"{name}: it has no log of {excerpt(lacking[0])} with its results file (it has: {others})."
-            raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
-        outcomes: dict[Origin, Part | InputError] = {}
-        for task, logs, results in tasks:
-            if logs[0].origin not in outcomes and (task in self._choices.tasks or not self._choices.tasks):
-                try:
-                    outcome: Part | InputError = part_of_task(
-                        task, logs, results, self._choices.metrics, self._choices.seed
-                    )
-                except IrrelevantError as error:
-                    outcome = error.with_traceback(None)
-                outcomes |= dict.fromkeys((log.origin for log in logs), outcome)
-        return outcomes
-
-    def _logged_parts(self, name: str, told: Mapping[Origin, ResultsFile | None]) -> list[Part]:
-        """Decide what each log is: a benchmark, a task without tiny items, or nothing to score."""
-        parts, taken = [], set[tuple[Any, ...]]()
-        for claim in sorted(self._claims, key=lambda claim: not claim.is_standard):
-            results = told[next(iter(claim.files))]
-            asked = {(results and results.origin, part.benchmark.key) for part in claim.parts}
-            is_second = not claim.is_standard and not taken.isdisjoint(asked)
-            is_sized = results and all(
-                task in results.sizes and at in self._undecided for at, task in claim.files.items()
-            )
-            claim.stands = not (results and is_sized) or (claim.fits(results) and not is_second)
-            if claim.stands:
-                taken |= asked
-                for origin in claim.files:
-                    self._undecided.pop(origin, None)
-        outcomes = self._plain_tasks(name, told)
-        for claim in self._claims:
-            # Where neither reading works, a standard task is refused as the benchmark that it is named for.
-            if claim.stands or (
-                claim.is_standard and not any(isinstance(outcomes[at], Part) for at in claim.files) and claim.is_refused
-            ):
-                parts += claim.parts
-                self._passed_over += [claim.error] if claim.error else []
-                outcomes = {origin: outcome for origin, outcome in outcomes.items() if origin not in claim.files}
-        for outcome in dict.fromkeys(outcomes.values()):
-            if isinstance(outcome, Part):
-                parts.append(outcome)
-            else:
-                self._passed_over.append(outcome)
-        for part in parts:
-            part.told_by(told[part.origin])
-        return parts
+            self._logs.add(log)
 
     def _notes(self, runs: list[Run], litter: Sequence[Origin]) -> list[Notice]:
         notes: list[str] = [Message("Passed over ", error) for error in self._passed_over[:MAX_NOTES]]
@@ -228,22 +131,12 @@ class Upload:
         return shared
 
     def runs(self, name: str, litter: Sequence[Origin] = ()) -> list[Run]:
-        self._read_as_benchmarks(self._joiner.rest())
-        if len(self._results) > limits.MAX_FILES * 10:
+        if len(self._logs.results) > limits.MAX_FILES * 10:
             raise limits.too_many_runs(name)
-        origins = {*self._undecided, *(origin for claim in self._claims for origin in claim.files)}
-        told = {origin: results_for(origin, self._results) for origin in origins}
-        parts = [*([] if self._choices.tasks else self._parts), *self._logged_parts(name, told)]
+        parts = [*([] if self._choices.tasks else self._parts), *self._logs.parts(name, self._passed_over)]
         runs = grouping.runs_from(parts, self._suites, self._passed_over)
         if len(runs) + len(self._whole_runs) > limits.MAX_RUNS:
             raise limits.too_many_runs(name)
-        used = set(map(id, told.values()))
-        for entry in self._results:
-            if id(entry) not in used and not self._choices.tasks:
-                advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"
-                self._passed_over.append(
-                    InputError(f"{entry.origin}: a results file {advice}, and give the whole folder.")
-                )
         if not runs and not self._whole_runs:
             nothing = (
                 f"{name}: there is no log or score vector in it. Give the folder that lm_eval --output_path wrote."

@@ -33,7 +33,7 @@ _BACKEND_OF_CLASS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ResultsFile:
     origin: Origin
     model: str | None
