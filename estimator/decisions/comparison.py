@@ -53,6 +53,11 @@ class Comparison:
         chosen = {named.get(name) or get_benchmark(name, [card.suite], known).key for name in self.only or ()}
         return [key for key in known if key in (chosen or card.estimates)]
 
+    @property
+    def suites_differ(self) -> bool:
+        one, other = self.baseline.suite, self.candidate.suite
+        return bool(one.benchmarks and other.benchmarks) and one.key != other.key
+
     @cached_property
     def titles(self) -> dict[str, str]:
         """Each benchmark's title, which says so if the flexible score is judged."""
@@ -209,7 +214,7 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
     """Return sentences that say why these benchmarks cannot be compared."""
     cards = baseline, candidate = comparison.baseline, comparison.candidate
     titles, sentences = candidate.titles | baseline.titles, []
-    if baseline.suite.key != candidate.suite.key and baseline.suite.benchmarks and candidate.suite.benchmarks:
+    if comparison.suites_differ:
         sentences.append(
             f"{baseline.run.name} is a run of the {baseline.suite.key} suite, and {candidate.run.name} of the "
             f"{candidate.suite.key} suite."

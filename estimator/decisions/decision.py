@@ -73,12 +73,7 @@ def _with_subtasks(run: Run, names: Sequence[str]) -> Run:
 
 def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:
     comparison = Comparison(baseline, candidate)
-    if (
-        baseline.suite.key != candidate.suite.key
-        and baseline.suite.benchmarks
-        and candidate.suite.benchmarks
-        and not comparison.shared
-    ):
+    if comparison.suites_differ and not comparison.shared:
         in_both = [key for key in baseline.estimates if key in candidate.estimates]
         cause = not_compared(comparison, in_both)
         raise InputError(Message(cause, " Run the tasks of one suite for both models", Option("same_suite"), "."))

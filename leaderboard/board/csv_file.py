@@ -40,16 +40,16 @@ def _cells(board: Snapshot, view: View, positions: Positions, with_scores: bool)
         {"estimator": view.estimator, "calibration": board.calibration_name(view.estimator)},
     )
     cells: dict[Any, Any] = dict(rows.items())
+    deep = rows[DEEP_FIGURES].dropna()
     for column in columns(board.suite):
         cells |= dict(zip((column, f"{column}_low", f"{column}_high"), _figures(rows, column), strict=True))
         if column != AVERAGE:
             full = np.where(rows[f"{column}_source"].array == ORIGINAL, np.nan, rows[f"{column}_full"])
             cells[f"{column}_full"] = np.where(is_submitted, full, rows[column])
-            if (is_beside := rows[DEEP_FIGURES].notna().to_numpy()).any():
+            if len(deep):
                 sources = zip(("value", "low", "high"), _figures(tiny, column), strict=True)
-                has_deep = is_beside & rows[DEEP_FIGURES].str.contains(f'"{column}":', regex=False).to_numpy(bool)
+                has_deep = rows[DEEP_FIGURES].str.contains(f'"{column}":', regex=False, na=False).to_numpy(bool)
                 cells |= {f"{column} tiny {part}": np.where(has_deep, figure, np.nan) for part, figure in sources}
-    deep = rows[DEEP_FIGURES].dropna()
     more = [pd.DataFrame([deep_cells(orjson.loads(text)) for text in deep.tolist()], deep.index)]
     if with_scores:
         keys = rows.id.dropna()

@@ -102,8 +102,10 @@ def slices(answers: Answers, benchmark: Benchmark) -> list[Slice]:
     return _slices_of(answers, benchmark, {_ALL: list(range(benchmark.count))} | slice_positions(benchmark, answers))
 
 
-def topic_positions(benchmark: Benchmark) -> dict[str, list[int]]:
-    topics: dict[str, list[int]] = {}
+def topic_positions(benchmark: Benchmark, answers: Answers | None = None) -> dict[str, list[int]]:
+    """Return the tiny items by topic. For a run with random items, topics without a tiny item are there too."""
+    is_deeper = answers and answers.random_count
+    topics = {topic: list[int]() for topics in benchmark.groups.values() for topic in topics if is_deeper}
     for item in benchmark.items:
         if item.topic:
             topics.setdefault(item.topic, []).append(item.position)
@@ -113,11 +115,8 @@ def topic_positions(benchmark: Benchmark) -> dict[str, list[int]]:
 def subject_tally(answers: Answers, benchmark: Benchmark) -> list[Slice]:
     """Return a slice for each subject, most mistakes first. It is empty where the subjects are slices already."""
     shown = slice_positions(benchmark)
-    without_tiny_items = {topic: list[int]() for topics in benchmark.groups.values() for topic in topics}
-    subjects = {
-        topic: group for topic, group in (without_tiny_items | topic_positions(benchmark)).items() if topic not in shown
-    }
-    tally = _slices_of(answers, benchmark, dict(sorted(subjects.items())))
+    subjects = {topic: group for topic, group in topic_positions(benchmark, answers).items() if topic not in shown}
+    tally = _slices_of(answers, benchmark, subjects)
     return sorted(tally, key=lambda part: (-round(part.count * (1 - part.mean), 6), part.count))
 
 

@@ -63,13 +63,7 @@ def _subjects(benchmark: Task, answers: Answers | None) -> dict[str, list[int]]:
     """Return the items' positions by subject: groups first, then each topic."""
     if not isinstance(benchmark, Benchmark):
         return {}
-    without_tiny_items = {
-        topic: list[int]()
-        for topics in benchmark.groups.values()
-        for topic in topics
-        if answers and answers.random_count
-    }
-    return slice_positions(benchmark, answers) | dict(sorted((without_tiny_items | topic_positions(benchmark)).items()))
+    return slice_positions(benchmark, answers) | topic_positions(benchmark, answers)
 
 
 def _listed(
