@@ -58,8 +58,8 @@ class ScoreTab:
             score = gr.Button("Score the pasted text", variant="primary")
         with gr.Accordion("Deeper runs and other tasks", open=False), gr.Row():
             seed = gr.Textbox(label="Seed", placeholder="0", info="If you gave one to tinyboard items", max_lines=1)
-            task = gr.Textbox(label="Task", info="To score one without tiny items, among others", max_lines=1)
-            metric = gr.Textbox(label="Metric", info="If such a task logs several", max_lines=1)
+            task = gr.Textbox(label="Task", info="To score only this task, group or subtask", max_lines=1)
+            metric = gr.Textbox(label="Metric", info="For a task without tiny items; by default its first", max_lines=1)
         self._note = html(elem_id="score-note")
         self._result = Result(context)
         self.outputs: list[Any] = [self._intro, self._note, *self._result.outputs]
