@@ -85,7 +85,7 @@ def replayed(sides, goal):
     """Return how the rounds end, and the number of items then. The candidate is the last of the sides."""
     benchmark, baseline = sides[0].benchmark, sides[0].run if len(sides) > 1 else None
     ending = Rounds(sides, baseline, goal, {benchmark.key: benchmark.size}, lambda _: None).run()
-    return ending.look, ending.counts[benchmark.key]
+    return ending.status, ending.counts[benchmark.key]
 
 
 def drawn_pair(key, flipped, lost_items, seed):

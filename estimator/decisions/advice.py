@@ -21,14 +21,14 @@ def evidence_sentence(differences: Sequence[Difference]) -> str:
     return f"This rests on the deeper items{partly}: {items:,} paired items in all."
 
 
-def _items_command(benchmark: Task, count: int, seed: int) -> str:
-    suite = next((suite.key for suite in builtin_suites() if suite.holds(benchmark.key, benchmark.digest)), None)
-    if not benchmark.count:
-        what = " ".join(f"--task {shlex.quote(name)} --size {size}" for name, size in benchmark.full_tasks.items())
+def _items_command(task: Task, count: int, seed: int) -> str:
+    suite = next((suite.key for suite in builtin_suites() if suite.holds(task.key, task.digest)), None)
+    if not task.count:
+        what = " ".join(f"--task {shlex.quote(name)} --size {size}" for name, size in task.full_tasks.items())
     elif suite:
-        what = benchmark.key + f" --suite {suite}" * (suite != DEFAULT)
+        what = task.key + f" --suite {suite}" * (suite != DEFAULT)
     else:
-        what = f"{benchmark.key}.json"
+        what = f"{task.key}.json"
     return f"tinyboard items {what} --count {count}" + f" --seed {seed}" * bool(seed)
 
 

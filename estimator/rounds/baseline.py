@@ -128,8 +128,8 @@ def check_logged_prompts(baseline: Run, path: Path, questions: Questions, model:
 class Extension(ModelRun):
     """Goes on from a baseline that cannot be written to. Its own folder holds only the later items."""
 
-    def __init__(self, side: ModelRun, stored: Run) -> None:
-        super().__init__(side.model, side.questions, side.folder, side.seed, side.flags)
+    def __init__(self, model_run: ModelRun, stored: Run) -> None:
+        super().__init__(model_run.model, model_run.questions, model_run.folder, model_run.seed, model_run.flags)
         self._stored = stored
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
 

@@ -18,66 +18,66 @@ from estimator.scoring.estimates import AVERAGE
 
 # A task without tiny items starts with this many random ones.
 FIRST_RANDOM_ITEMS = 100
-# Between two looks a benchmark grows by this share of its items, and by at least this many.
+# Between two looks a task grows by this share of its items, and by at least this many.
 GROWTH, MIN_STEP = 0.1, 25
 
 
-def ids_to_ask(benchmark: Task, seed: int) -> tuple[str, ...]:
+def ids_to_ask(task: Task, seed: int) -> tuple[str, ...]:
     """Return a benchmark's order or, if it has none, its tiny items."""
-    return order_of(benchmark, seed).ids if has_order(benchmark) else tuple(dict.fromkeys(tiny_ids(benchmark)))
+    return order_of(task, seed).ids if has_order(task) else tuple(dict.fromkeys(tiny_ids(task)))
 
 
-def first_count(benchmark: Task) -> int:
-    """Return how many items a benchmark needs before it has a score."""
-    return len(set(tiny_ids(benchmark))) or min(FIRST_RANDOM_ITEMS, benchmark.size)
+def first_count(task: Task) -> int:
+    """Return how many items a task needs before it has a score."""
+    return len(set(tiny_ids(task))) or min(FIRST_RANDOM_ITEMS, task.size)
 
 
 @dataclass(frozen=True)
 class RoundStatus:
-    """Where a run stands. Each mapping is by benchmark."""
+    """Where a run stands. Each mapping is by task."""
 
     figures: dict[str, Interval | Difference] = field(default_factory=dict)
     """The score or, against a baseline, the difference."""
     open: dict[str, int] = field(default_factory=dict)
-    """The benchmarks that need more items, with a guess at how many they will have had in the end."""
+    """The tasks that need more items, with a guess at how many they will have had in the end."""
     broken: dict[str, tuple[str, ...]] = field(default_factory=dict)
     decision: Decision | None = None
 
 
 def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> RoundStatus:
-    """Return these benchmarks' scores and faults, with none of them open."""
+    """Return these tasks' scores and faults, with none of them open."""
     broken = {key: codes for key, codes in card.broken.items() if key in keys}
     return RoundStatus({key: card.estimates[key] for key in keys if key in card.estimates}, broken=broken)
 
 
 @dataclass(frozen=True)
 class Items:
-    """Ask a fixed number of each benchmark's items; by default the tiny ones."""
+    """Ask a fixed number of each task's items; by default the tiny ones."""
 
     count: int | None = None
 
-    def first_count(self, benchmark: Task) -> int:
-        needed = first_count(benchmark)
-        return needed if benchmark.count or not self.count else min(needed, self.count)
+    def first_count(self, task: Task) -> int:
+        needed = first_count(task)
+        return needed if task.count or not self.count else min(needed, self.count)
 
     def next_count(self, count: int) -> int:
         return self.count or count
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
-        look = _look_at_scores(card, keys)
-        counts = {key: min(self.count or 0, card.run.tasks[key].size) for key in look.figures}
-        return replace(look, open=counts)
+        status = _look_at_scores(card, keys)
+        counts = {key: min(self.count or 0, card.run.tasks[key].size) for key in status.figures}
+        return replace(status, open=counts)
 
 
 class _Sequential:
     """A goal that looks again and again, since it does not know beforehand how many items it takes."""
 
-    def first_count(self, benchmark: Task) -> int:
-        return first_count(benchmark)
+    def first_count(self, task: Task) -> int:
+        return first_count(task)
 
     def next_count(self, count: int) -> int:
-        """Return the number of items at which a benchmark that has `count` is next looked at."""
+        """Return the number of items at which a task that has `count` is next looked at."""
         return count + max(math.ceil(GROWTH * count), MIN_STEP)
 
 
@@ -89,15 +89,15 @@ class Precision(_Sequential):
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card, counts = Scorecard(candidate), {}
-        look = _look_at_scores(card, keys)
-        for key, score in look.figures.items():
-            benchmark, width = card.run.tasks[key], score.high - score.low
+        status = _look_at_scores(card, keys)
+        for key, score in status.figures.items():
+            task, width = card.run.tasks[key], score.high - score.low
             if width > self.width:
-                items = card.deep[key].items if key in card.deep else benchmark.count
+                items = card.deep[key].items if key in card.deep else task.count
                 # The variance of a sample without replacement goes with 1 / items - 1 / size.
-                variance = max(1 / items - 1 / benchmark.size, 0) * (self.width / width) ** 2
-                counts[key] = min(max(round(1 / (variance + 1 / benchmark.size)), items + 1), benchmark.size)
-        return replace(look, open=counts)
+                variance = max(1 / items - 1 / task.size, 0) * (self.width / width) ** 2
+                counts[key] = min(max(round(1 / (variance + 1 / task.size)), items + 1), task.size)
+        return replace(status, open=counts)
 
 
 @dataclass(frozen=True)

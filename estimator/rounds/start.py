@@ -81,13 +81,13 @@ class Request:
 class PreparedRun:
     """The models to ask, with the candidate last, and how far each benchmark may go."""
 
-    sides: list[ModelRun]
+    model_runs: list[ModelRun]
     limits: dict[str, int]
     stored_baseline: Run | None
     """A baseline whose model is not at hand."""
 
     def baseline(self) -> Run:
-        return self.stored_baseline or self.sides[0].run()
+        return self.stored_baseline or self.model_runs[0].run()
 
 
 def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
@@ -244,19 +244,19 @@ def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run
     return stored
 
 
-def _check_models(sides: list[ModelRun], stored: Run | None, baseline: Path | None) -> None:
+def _check_models(model_runs: list[ModelRun], stored: Run | None, baseline: Path | None) -> None:
     """Refuse a model that is not the one whose answers it would add to."""
-    for side in sides:
-        check_same_model(side.folder, side.model)
-    if len(sides) < 2:
+    for model_run in model_runs:
+        check_same_model(model_run.folder, model_run.model)
+    if len(model_runs) < 2:
         return
-    model = sides[0].model
+    model = model_runs[0].model
     if stored and stored.model != (name := identity.public_name(model.name)):
         raise InputError(
             f"{baseline}: it holds the answers of {stored.name}, not of {name}. If both are the same, add --same-model."
         )
     # One address often serves the baseline first and the candidate later, under one name.
-    if model.identity == sides[1].model.identity and (stored or sides[0].folder.record):
+    if model.identity == model_runs[1].model.identity and (stored or model_runs[0].folder.record):
         raise InputError(
             f"{baseline}: the candidate itself would extend it, since both are named alike. Serve the baseline at "
             "another address or, to compare a model with itself, add --same-model."
@@ -276,17 +276,17 @@ def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
         for folder in folders.values():
             check_same_prompts(folder, questions, seed)
 
-        sides = [
+        model_runs = [
             ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
             for path, flags in flags_by_folder.items()
         ]
         if not request.is_same_model:
-            _check_models(sides, stored, request.baseline)
+            _check_models(model_runs, stored, request.baseline)
         earlier = {path: _recorded_limit(folder) for path, folder in folders.items() if folder.record}
         if stored_path and stored:
-            check_logged_prompts(stored, stored_path, questions, sides[-1].model, say)
+            check_logged_prompts(stored, stored_path, questions, model_runs[-1].model, say)
             earlier[stored_path] = protocol.token_limit(stored.settings)
-        settle_token_limit(questions, [side.model for side in sides], earlier, say)
+        settle_token_limit(questions, [model_run.model for model_run in model_runs], earlier, say)
         if stored and request.baseline_model:
-            sides[0], stored = Extension(sides[0], stored), None
-        yield PreparedRun(sides, limits, stored)
+            model_runs[0], stored = Extension(model_runs[0], stored), None
+        yield PreparedRun(model_runs, limits, stored)

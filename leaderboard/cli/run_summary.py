@@ -37,7 +37,7 @@ def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
 def _extending_commands(request: Request, arguments: Namespace, ready: PreparedRun, count: int) -> list[str]:
     """Return the command that extends the baseline in step and, where it can be, one that extends it alone."""
     assert request.baseline
-    record, questions = record_in(request.baseline), ready.sides[-1].questions
+    record, questions = record_in(request.baseline), ready.model_runs[-1].questions
     baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
     asking = {"suite": request.suite, "tasks": () if request.suite else questions.names, "seed": request.seed or None}
     asking |= {name: getattr(arguments, name) for name in _PROMPT_FLAGS}
@@ -61,11 +61,11 @@ def _stop(request: Request, ready: PreparedRun, ending: Ending) -> Stop:
 
 def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[str]) -> list[str]:
     """Say why the run stopped short of its target, and what to do next."""
-    titles = {benchmark.key: benchmark.title for benchmark in ready.sides[-1].questions.benchmarks}
+    titles = {benchmark.key: benchmark.title for benchmark in ready.model_runs[-1].questions.benchmarks}
     short = ", ".join(titles[key] for key in ending.short)
     match stop:
         case "broken":
-            causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in ending.look.broken.items()]
+            causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in ending.status.broken.items()]
             causes += [notice.code for _, notice in ending.faults]
             return [f"Stopped, since the run is broken ({'; '.join(causes)}). Mend that, and use a new folder."]
         case "short_baseline":
@@ -79,67 +79,71 @@ def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[s
     return []
 
 
-def _save_extended(request: Request, side: ModelRun) -> list[str]:
+def _save_extended(request: Request, model_run: ModelRun) -> list[str]:
     """Write a stored baseline together with its later items, so that other commands can read it. Say where."""
-    if not isinstance(side, Extension) or not side.folder.items:
+    if not isinstance(model_run, Extension) or not model_run.folder.items:
         return []
-    file = side.folder.path.with_name(f"{side.folder.path.name}.json")
-    content = score_report([side.run()], None, IN_TERMINAL)
+    file = model_run.folder.path.with_name(f"{model_run.folder.path.name}.json")
+    content = score_report([model_run.run()], None, IN_TERMINAL)
     write_atomically(file, orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
     return [f"{file} holds the baseline with its new items. Use it in place of {request.baseline}."]
 
 
-def _cost_line(side: ModelRun) -> str:
-    cost, size = side.folder.cost, sum(benchmark.size for benchmark in side.questions.benchmarks)
-    parts = [f"{cost.items:,} of {size:,} items, {side.items_asked:,} of them asked now"]
+def _cost_line(model_run: ModelRun) -> str:
+    cost, size = model_run.folder.cost, sum(benchmark.size for benchmark in model_run.questions.benchmarks)
+    parts = [f"{cost.items:,} of {size:,} items, {model_run.items_asked:,} of them asked now"]
     if cost.prompt_tokens is not None and cost.completion_tokens is not None:
         parts.append(f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out")
     if cost.replies_at_limit:
         parts.append(f"{cost.replies_at_limit:,} ended at the token limit")
-    return f"{side.folder.path}: {'; '.join(parts)}."
+    return f"{model_run.folder.path}: {'; '.join(parts)}."
 
 
-def _unanswered(side: ModelRun) -> dict[str, str]:
-    return {name: error for benchmark in side.questions.benchmarks for name, error in side.failed(benchmark).items()}
+def _unanswered(model_run: ModelRun) -> dict[str, str]:
+    return {
+        name: error
+        for benchmark in model_run.questions.benchmarks
+        for name, error in model_run.failed(benchmark).items()
+    }
 
 
-def _folder_facts(side: ModelRun) -> dict[str, Any]:
-    now = {"items_asked": side.items_asked, "unanswered": list(_unanswered(side))}
-    return {"folder": str(side.folder.path), **asdict(side.folder.cost), **now}
+def _folder_facts(model_run: ModelRun) -> dict[str, Any]:
+    now = {"items_asked": model_run.items_asked, "unanswered": list(_unanswered(model_run))}
+    return {"folder": str(model_run.folder.path), **asdict(model_run.folder.cost), **now}
 
 
 def _warn(ready: PreparedRun, ending: Ending) -> None:
     for place, notice in ending.faults:
         complain(warning_line(notice, place))
-    for side in ready.sides:
-        if errors := _unanswered(side):
+    for model_run in ready.model_runs:
+        if errors := _unanswered(model_run):
             ids, first_error = first_few(list(errors), 5), next(iter(errors.values()))
             complain(
-                f"{side.folder.path}: no answer came for {counted(len(errors), 'item')} ({ids}). The first failed "
+                f"{model_run.folder.path}: no answer came for {counted(len(errors), 'item')} ({ids}). The first failed "
                 f"with: {first_error}. The same command asks again."
             )
-    if ending.look.decision:
-        warn_of(ending.look.decision)
+    if ending.status.decision:
+        warn_of(ending.status.decision)
 
 
 def conclude(
     request: Request, arguments: Namespace, ready: PreparedRun, ending: Ending, seconds: dict[str, float]
 ) -> int:
     """Print the result, and return the exit status."""
-    look, stop, commands = ending.look, _stop(request, ready, ending), []
+    status, stop, commands = ending.status, _stop(request, ready, ending), []
     if stop == "short_baseline":
-        commands = _extending_commands(request, arguments, ready, max(look.open.values()))
-    runs = [ready.sides[-1].run()] if not look.decision and (look.figures or look.broken) else []
-    lines = [*_stop_lines(stop, ready, ending, commands), *_save_extended(request, ready.sides[0])]
+        commands = _extending_commands(request, arguments, ready, max(status.open.values()))
+    runs = [ready.model_runs[-1].run()] if not status.decision and (status.figures or status.broken) else []
+    lines = [*_stop_lines(stop, ready, ending, commands), *_save_extended(request, ready.model_runs[0])]
     _warn(ready, ending)
     if arguments.json:
-        content = look.decision.to_dict(IN_TERMINAL) if look.decision else score_report(runs, None, IN_TERMINAL)
+        content = status.decision.to_dict(IN_TERMINAL) if status.decision else score_report(runs, None, IN_TERMINAL)
         if request.baseline:
             content.setdefault("outcome", "undecided")
         content["run"] = {
             "stop": stop,
             "items": ending.counts,
-            "folders": [_folder_facts(side) for side in ready.sides[::-1]],
+            "folders": [_folder_facts(model_run) for model_run in ready.model_runs[::-1]],
             "seconds": seconds,
             "faults": [notice.to_dict(IN_TERMINAL) for _, notice in ending.faults],
             "commands": commands,
@@ -148,13 +152,13 @@ def conclude(
         for line in [*(line for run in runs for line in warning_lines(run, run.estimates())), *lines]:
             complain(line)
     else:
-        if look.decision:
-            print_decision(look.decision)
+        if status.decision:
+            print_decision(status.decision)
         elif runs:
             print_scores(runs, None)
-        say("\n".join(["", *map(_cost_line, ready.sides), f"It took {duration(sum(seconds.values()))}.", *lines]))
-    if look.decision and look.decision.outcome:
-        return STATUSES[look.decision.outcome]
+        say("\n".join(["", *map(_cost_line, ready.model_runs), f"It took {duration(sum(seconds.values()))}.", *lines]))
+    if status.decision and status.decision.outcome:
+        return STATUSES[status.decision.outcome]
     if stop == "broken":
         return STATUSES["undecided"]
-    return UNAVAILABLE if any(map(_unanswered, ready.sides)) else 0
+    return UNAVAILABLE if any(map(_unanswered, ready.model_runs)) else 0

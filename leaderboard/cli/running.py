@@ -96,17 +96,17 @@ def run(arguments: Namespace) -> int:
     request, lines = _request(arguments, goal), ProgressLines()
     try:
         with lines.bar, _output_kept_clean(), prepared(request, lines.note) as ready:
-            for side in ready.sides:
-                lines.note(side.introduction)
+            for model_run in ready.model_runs:
+                lines.note(model_run.introduction)
             asking = time.monotonic()
             baseline = ready.baseline if request.baseline else None
-            ending = Rounds(ready.sides, baseline, goal, ready.limits, lines.show, not arguments.keep_going).run()
+            ending = Rounds(ready.model_runs, baseline, goal, ready.limits, lines.show, not arguments.keep_going).run()
     except ModelError as error:
         raise ModelError(f"{error} {_GO_ON}") from error
     except KeyboardInterrupt:
         complain(f"Interrupted. {_GO_ON}")
         raise
-    in_harness = sum(side.model_seconds for side in ready.sides)
+    in_harness = sum(model_run.model_seconds for model_run in ready.model_runs)
     seconds = {
         "loading": asking - started,
         "model": in_harness,

@@ -203,9 +203,9 @@ class HubStore:
             rewrites_card = self._replica.rewrites_card()
             with self._answering:
                 plans = plan_together(_unanswered(batch), self._replica.contents, self._unconfirmed)
-                doubt = self._about_to_send(plans, rewrites_card) if plans and self._replica.commit else None
-            if doubt:
-                self._send(doubt, plans)
+                attempt = self._about_to_send(plans, rewrites_card) if plans and self._replica.commit else None
+            if attempt:
+                self._send(attempt, plans)
             elif plans:  # a write that is refused must not create the dataset
                 self._sync(create=True)
 
@@ -218,26 +218,26 @@ class HubStore:
         needs_parent = rewrites_card or any(write.needs_latest for write in plans)
         records = [record for plan in plans.values() for record in plan.records]
         may_land_until = time.time() + self._retry_policy.deadline + self._retry_policy.settling
-        doubt = UnconfirmedCommit(records, self._replica.commit if needs_parent else None, may_land_until)
-        self._unconfirmed.add(doubt)
+        attempt = UnconfirmedCommit(records, self._replica.commit if needs_parent else None, may_land_until)
+        self._unconfirmed.add(attempt)
         for write, plan in plans.items():
-            write.sent.append((doubt, plan))
-        return doubt
+            write.sent.append((attempt, plan))
+        return attempt
 
-    def _send(self, doubt: UnconfirmedCommit, plans: Mapping[Write, Plan[Any]]) -> None:
+    def _send(self, attempt: UnconfirmedCommit, plans: Mapping[Write, Plan[Any]]) -> None:
         try:
-            self._replica.add_once(doubt.records, doubt.parent)
+            self._replica.add_once(attempt.records, attempt.parent)
         except Exception as error:
             if _was_turned_down(error):
                 for write in plans:
                     write.sent.pop()
-                self._unconfirmed.settle(doubt)
+                self._unconfirmed.settle(attempt)
             else:
                 # After an error the Hub is done with a commit. After silence or nonsense it may still be working.
                 is_done = isinstance(error, TransientError) and not error.is_silence
-                doubt.may_land_until = 0.0 if is_done else time.time() + self._retry_policy.settling
+                attempt.may_land_until = 0.0 if is_done else time.time() + self._retry_policy.settling
             raise
-        self._unconfirmed.settle(doubt)
+        self._unconfirmed.settle(attempt)
         self._write_failure = None
         with self._answering:
             for write in _unanswered(plans):
@@ -246,7 +246,7 @@ class HubStore:
     def _answer_failed(self, batch: list[Write], error: Exception, end: float) -> None:
         """Answer the writes of a failed commit. It may have happened all the same, so look once more first."""
         cause = error if isinstance(error, HubError) else HubError(f"writing failed with {type(error).__name__}")
-        if any(not doubt.is_settled for write in batch for doubt, _ in write.sent):
+        if any(not attempt.is_settled for write in batch for attempt, _ in write.sent):
             with suppress(Exception):  # then it stays in doubt
                 replace(self._retry_policy, attempts=2).call(self._sync, end=end - 0.01 * self._retry_policy.deadline)
         with self._answering:

@@ -40,8 +40,8 @@ class InDoubtError(StoreError):
         """Those that may have been carried out."""
 
     def ending(self, current: Callable[[], Contents]) -> tuple[bool, Plan[Any] | None]:
-        """Return whether the doubt is settled, and the plan that was carried out, if one was."""
-        is_settled = all(doubt.is_settled for doubt in self._unconfirmed)  # first, as a sync settles last
+        """Return whether the commits are settled, and the plan that was carried out, if one was."""
+        is_settled = all(attempt.is_settled for attempt in self._unconfirmed)  # first, as a sync settles last
         contents = current()
         return is_settled, next((plan for plan in self.plans if contents.holds(plan.records)), None)
 
@@ -64,20 +64,24 @@ class UnconfirmedCommits:
     def __iter__(self) -> Iterator[UnconfirmedCommit]:
         return iter(list(self._files))
 
-    def add(self, doubt: UnconfirmedCommit) -> None:
-        path = self._files[doubt] = self._folder / f"{secrets.token_hex(8)}.jsonl"
+    def add(self, attempt: UnconfirmedCommit) -> None:
+        path = self._files[attempt] = self._folder / f"{secrets.token_hex(8)}.jsonl"
         try:
-            write_atomically(path, b"".join([f"{doubt.parent or ''}\n".encode(), *map(encode, doubt.records)]))
+            write_atomically(path, b"".join([f"{attempt.parent or ''}\n".encode(), *map(encode, attempt.records)]))
         except OSError as error:
             logger.warning("Unconfirmed writes cannot be noted in %s (%s).", self._folder, error.strerror)
 
-    def settle(self, doubt: UnconfirmedCommit) -> None:
-        doubt.is_settled = True
+    def settle(self, attempt: UnconfirmedCommit) -> None:
+        attempt.is_settled = True
         with suppress(OSError):
-            self._files.pop(doubt).unlink()
+            self._files.pop(attempt).unlink()
 
     def settle_by(self, contents: Contents, commit: str | None, asked_at: float) -> None:
         """Settle those that a reading of the dataset decides: they have landed, or no longer can."""
-        for doubt in self:
-            if contents.holds(doubt.records) or doubt.parent not in (None, commit) or asked_at >= doubt.may_land_until:
-                self.settle(doubt)
+        for attempt in self:
+            if (
+                contents.holds(attempt.records)
+                or attempt.parent not in (None, commit)
+                or asked_at >= attempt.may_land_until
+            ):
+                self.settle(attempt)

@@ -42,7 +42,7 @@ class Write:
                 return str(outcome)
             return [record.id for record in outcome.records], outcome.rows
 
-        return [doubt for doubt in unconfirmed if effect(contents.including(doubt.records)) != effect(contents)]
+        return [attempt for attempt in unconfirmed if effect(contents.including(attempt.records)) != effect(contents)]
 
     def stored_plan(self, contents: Contents) -> Plan[Any] | None:
         """Return the plan that an earlier try has carried out, if any."""
@@ -53,16 +53,16 @@ class Write:
     ) -> Any:
         """Return the answer if the write is known to be stored. Otherwise raise an error that says what is known."""
         # A sync updates the contents and then settles, so they are read in the other order.
-        unsettled = [doubt for doubt in unconfirmed if not doubt.is_settled]
+        unsettled = [attempt for attempt in unconfirmed if not attempt.is_settled]
         contents = current()
         if plan := self.stored_plan(contents):
             return plan.answer
-        if ours := [doubt for doubt, _ in self.sent if doubt in unsettled]:
+        if ours := [attempt for attempt, _ in self.sent if attempt in unsettled]:
             raise InDoubtError(_UNKNOWN.format(cause), ours, [plan for _, plan in self.sent])
         outcome = self.outcome(contents)
         plans = [outcome] if isinstance(outcome, Plan) and outcome.records else []
         if earlier := self.depends_on(unsettled, contents):
-            is_retry = plans and any(contents.including(doubt.records).holds(plans[0].records) for doubt in earlier)
+            is_retry = plans and any(contents.including(attempt.records).holds(plans[0].records) for attempt in earlier)
             raise InDoubtError((_UNKNOWN if is_retry else _EARLIER_UNKNOWN).format(cause), earlier, plans)
         if contents.is_loaded and not plans:  # by the last copy there was nothing to save, but it may be out of date
             raise StoreError(f"The board could not be checked, so nothing was changed: {cause}. Try again later.")

@@ -48,7 +48,7 @@ class Claim:
     """Why they are of no benchmark."""
 
     def _has_standard_names(self, part: Part) -> bool:
-        benchmark = part.benchmark
+        benchmark = part.task
         return isinstance(benchmark, Benchmark) and all(
             benchmark.full_task_of(task or "") for task in self.files.values()
         )
@@ -71,7 +71,7 @@ class Claim:
         return any(self._fits(part, results) for part in self.parts)
 
     def _fits(self, part: Part, results: ResultsFile) -> bool:
-        benchmark, is_read = part.benchmark, bool(part.reading) or isinstance(part.outcome, UnansweredError)
+        benchmark, is_read = part.task, bool(part.reading) or isinstance(part.outcome, UnansweredError)
         assert isinstance(benchmark, Benchmark)
         sizes = {str(task): results.sizes[str(task)] for task in self.files.values()}
         is_builtin = bool(builtin_benchmark(benchmark.key, benchmark.digest))
@@ -120,7 +120,7 @@ class Logs:
         standing, taken = set(), set[tuple[Any, ...]]()
         for claim in sorted(self._claims, key=lambda claim: not claim.is_standard):
             results = told[next(iter(claim.files))]
-            asked = {(results and results.origin, part.benchmark.key) for part in claim.parts}
+            asked = {(results and results.origin, part.task.key) for part in claim.parts}
             is_second = not claim.is_standard and not taken.isdisjoint(asked)
             is_sized = results and results.sizes.keys() >= {*claim.files.values()}
             has_choice = is_sized and self._undecided.keys() >= claim.files.keys()
@@ -160,7 +160,7 @@ class Logs:
             advice = "has totals only, and no log of its run came with it. Run lm_eval with --log_samples"
             yield InputError(f"{results.origin}: a results file {advice}, and give the whole folder.")
             return
-        tasks = [part.benchmark for part in parts if part.results is results]
+        tasks = [part.task for part in parts if part.results is results]
         own = {name for task in tasks if not task.count for name in (task.full_task, *task.parts)}
         lost = results.lost_logs(results.sizes, [*logged, *own]) if all(logged) else ()
         # The table of scores shows which of a suite's benchmarks are absent.

@@ -29,10 +29,10 @@ def _facts(evaluation: list[Part]) -> Facts:
             if part.reading.generates:
                 facts["generation"] = results.generation
             if "renamed_task" not in answers.departures:
-                facts[part.benchmark.key] = answers.shots, "edited_prompt" in answers.departures
+                facts[part.task.key] = answers.shots, "edited_prompt" in answers.departures
             if "server" in results.settings:
                 # A server can hold other weights under the same name, and another folder suggests that it does.
-                facts[part.benchmark.key, "folder"] = part.origin.folder
+                facts[part.task.key, "folder"] = part.origin.folder
     return facts
 
 
@@ -45,7 +45,7 @@ def _is_undecidable(group: list[Part]) -> bool:
     seen: dict[tuple[Any, ...], bytes] = {}
     for part in group:
         if isinstance(answers := part.outcome, Answers):
-            key = (part.benchmark, part.time, answers.other_prompt, answers.full is None, _depth(answers))
+            key = (part.task, part.time, answers.other_prompt, answers.full is None, _depth(answers))
             content = part.origin.path.name.encode() if part.is_vector else answers.by_item().tobytes()
             if seen.setdefault(key, content) != content:
                 return True
@@ -67,7 +67,7 @@ def _apart(group: list[Part]) -> list[list[Part]]:
 def _asked(parts: list[Part]) -> dict[tuple[Any, ...], tuple[Part, Answers]]:
     """Return the latest answers to each set of questions. Deeper items, or another prompt, make another set."""
     usable = ((part, part.outcome) for part in parts if isinstance(part.outcome, Answers))
-    return {(part.benchmark, _depth(answers), answers.other_prompt): (part, answers) for part, answers in usable}
+    return {(part.task, _depth(answers), answers.other_prompt): (part, answers) for part, answers in usable}
 
 
 def _answers_differ(earlier: list[Part], later: list[Part]) -> bool:
@@ -95,7 +95,7 @@ def _repeats_apart(group: list[Part]) -> list[list[Part]]:
         rounds[-1] += evaluation
     runs = rounds[:1]
     for later in rounds[1:]:
-        if {part.benchmark for part in later} == {part.benchmark for part in runs[-1]}:
+        if {part.task for part in later} == {part.task for part in runs[-1]}:
             runs.append(later)
         else:
             runs[-1] += later
@@ -133,9 +133,9 @@ def _groups(parts: Sequence[Part]) -> list[list[Part]]:
 def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     """Return the suites that some file fits alone, and for each other file the first that it fits."""
     fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
-    for part in (part for part in group if part.benchmark.count):
-        holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
-        file = (part.origin, part.benchmark.key if part.is_vector else "")
+    for part in (part for part in group if part.task.count):
+        holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.task.key) == part.task]
+        file = (part.origin, part.task.key if part.is_vector else "")
         fits.setdefault(file, []).extend((not part.was_asked_for, at) for at in holders)
     chosen: set[int] = set()
     for options in sorted(fits.values(), key=lambda options: (len({at for _, at in options}), min(options)[0])):
@@ -147,10 +147,10 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
 def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, Answers]]) -> list[Notice]:
     notes = list(dict.fromkeys(warning for part, _ in counted.values() for warning in part.warnings))
     for part, _ in usable:
-        winner = counted[part.benchmark.key][0]
+        winner = counted[part.task.key][0]
         if winner is not part:
             reason = "the later run counts" if winner.time != part.time else "only one counts"
-            message = f"{part.benchmark.title} is there twice, and {reason}: {winner.origin}, not {part.origin}."
+            message = f"{part.task.title} is there twice, and {reason}: {winner.origin}, not {part.origin}."
             notes.append(Notice("superseded", message))
     files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_vector and not part.model)
     if len(files) > 1:
@@ -167,13 +167,13 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
     usable.sort(
         key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None, _depth(pair[1]))
     )
-    counted = {part.benchmark.key: (part, answers) for part, answers in usable}
+    counted = {part.task.key: (part, answers) for part, answers in usable}
     left_out = {}
     for part in group:
-        if isinstance(part.outcome, IncompleteError) and part.benchmark.key not in counted:
+        if isinstance(part.outcome, IncompleteError) and part.task.key not in counted:
             raise part.outcome
-        if isinstance(part.outcome, UnansweredError) and counted and part.benchmark.key not in counted:
-            left_out[part.benchmark.key] = part.outcome.cause
+        if isinstance(part.outcome, UnansweredError) and counted and part.task.key not in counted:
+            left_out[part.task.key] = part.outcome.cause
         elif isinstance(part.outcome, InputError):
             passed_over.append(part.outcome)
     if not counted:
@@ -184,7 +184,7 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
     settings = {name: value for results in told for name, value in results.settings.items()}
     for part, _ in counted.values():
         settings |= part.results.generation if part.results and part.reading and part.reading.generates else {}
-    titles = {part.benchmark.key: part.benchmark.title for part in group}
+    titles = {part.task.key: part.task.title for part in group}
     reasons = [cause.leaving_out(titles[key]) for key, cause in left_out.items()]
     last = usable[-1][0]
     return Run(
@@ -204,9 +204,9 @@ def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[
     """Group parts into runs. Parts that cannot be used are added to `passed_over`."""
     runs = []
     for group in _groups(parts):
-        others = [part for part in group if not part.benchmark.count]
+        others = [part for part in group if not part.task.count]
         for suite in _suites_of(group, suites):
-            members = [part for part in group if suite.benchmarks.get(part.benchmark.key) == part.benchmark]
+            members = [part for part in group if suite.benchmarks.get(part.task.key) == part.task]
             runs.append(_run(members + others, suite, passed_over))
             others = []
         runs += [_run(others, None, passed_over)] if others else []

@@ -21,7 +21,7 @@ from estimator.runs.identity import step_in
 @dataclass(eq=False)
 class Part:
     origin: Origin
-    benchmark: Task
+    task: Task
     outcome: Answers | InputError
     results: ResultsFile | None = None
     model: str | None = None
@@ -37,8 +37,8 @@ class Part:
     def was_asked_for(self) -> bool:
         """Whether the log was made for this very benchmark, and not for another on the same questions."""
         if isinstance(self.outcome, Answers) and "chat_endpoint" in self.outcome.departures:
-            return bool(self.benchmark.chat)
-        return self.is_tiny_task or bool(self.benchmark.chat and self.results and self.results.has_chat_settings)
+            return bool(self.task.chat)
+        return self.is_tiny_task or bool(self.task.chat and self.results and self.results.has_chat_settings)
 
     @property
     def time(self) -> float | None:
