@@ -54,14 +54,15 @@ def test_a_deeper_run_from_the_upload_to_the_board_and_a_decision(visit, empty_a
     expect(other.page.get_by_role("link", name="Markdown")).to_have_attribute("href", re.compile("on=average"))
 
 
-def test_any_task_is_scored_once_its_metric_is_chosen(visit, empty_app, tmp_path):
+def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_app, tmp_path):
     scores, user = dict.fromkeys(item_order({"my_task": 900})[:250], 1), visit(empty_app, "tab=score")
     files = list(write_task_log(tmp_path, scores, 900, metrics=["acc", "acc_norm"]).iterdir())
     user.drop(*files)
-    user.sees("#score-note", "the box Metric")
+    user.sees("#result", "is scored by acc. For 'acc_norm', give the box Metric")
     user.press("Deeper runs and other tasks")
-    user.page.get_by_label("Metric").fill("acc")
+    user.page.get_by_label("Metric").fill("acc_norm")
     user.drop(*files)
+    expect(user.page.locator("#result")).not_to_contain_text("the box Metric")
     user.sees("#result [data-benchmark=my_task]", "250 of 900")
     expect(user.button("Submit")).to_be_hidden()
     user.open_tab("Model")
