@@ -30,11 +30,10 @@ class Choices(NamedTuple):
     keep_replies: bool = False
 
 
-def _could_be_plain_task(log: Log) -> bool:
-    """Return whether the log names a task that is no tiny one. A tiny task's mean is no score of anything."""
-    name = (log.task or "").lower()
-    is_tiny = name.startswith("tiny") and any(name.startswith(b.task.lower()) for s in builtin_suites() for b in s)
-    return bool(name) and not is_tiny and not log.is_cut_by_plugin
+def _is_tiny_task(name: str) -> bool:
+    """Return whether it is a tiny task or a variant of one. Its mean is no score of anything."""
+    name = name.lower()
+    return name.startswith("tiny") and any(name.startswith(b.task.lower()) for s in builtin_suites() for b in s)
 
 
 @dataclass(eq=False)
@@ -98,7 +97,7 @@ class Logs:
 
     def add(self, log: Log) -> None:
         self._task_names[log.origin] = log.task
-        if _could_be_plain_task(log):
+        if log.task and not _is_tiny_task(log.task) and not log.is_cut_by_plugin:
             self._undecided[log.origin] = log
         if not log.has_no_tiny_items and not self._choices.tasks:
             self._read_as_benchmarks(self._joiner.add(log))
@@ -154,6 +153,9 @@ class Logs:
         except IrrelevantError as error:
             return error.with_traceback(None)
 
+    def _is_of_benchmark(self, task: str) -> bool:
+        return _is_tiny_task(task) or any(benchmark.full_task_of(task) for benchmark in self.finder.benchmarks)
+
     def _unused(self, results: ResultsFile, told: ResultsByLog, parts: Sequence[Part]) -> Iterable[InputError]:
         """Say what a results file lists that has no score here."""
         if not (logged := [task for origin, task in self._task_names.items() if told[origin] is results]):
@@ -164,7 +166,7 @@ class Logs:
         own = {name for task in tasks if not task.count for name in (task.full_task, *task.parts)}
         lost = results.lost_logs(results.sizes, [*logged, *own]) if all(logged) else ()
         # The table of scores shows which of a suite's benchmarks are absent.
-        if names := [name for name in sorted(lost) if not any(b.full_task_of(name) for b in self.finder.benchmarks)]:
+        if names := [name for name in sorted(lost) if not self._is_of_benchmark(name)]:
             advice = "but no log of that came with it. Give all the files that the harness wrote."
             yield InputError(f"{results.origin}: it lists {first_few([*map(one_line, names)], MAX_LISTED)}, {advice}")
         for group in results.groups.values() if len(tasks) > 1 and any(task.count for task in tasks) else ():
