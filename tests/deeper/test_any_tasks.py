@@ -277,3 +277,13 @@ def test_a_resubmitted_run_amends_its_row_only_with_more_answers(shared, run, tm
     assert submit("whole", "error message", range(1000, 1319)) == 1000
     assert submit("whole") == 1319
     assert submit("whole", "error message", range(1000, 1319)) == 1319
+
+
+@pytest.mark.parametrize("form", ["{}", "```json\n{}\n```", "// baseline\n{}"])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_baseline_keeps_all_its_answers_however_it_is_formatted(shared, run, tmp_path, form, reverse):
+    write_deeper_log(shared, tmp_path, "gsm8k", drawn_scores("gsm8k"))
+    printed = run("score", write_quiz(tmp_path, {"quiz": quiz_rows(shared, 1000)}), "--json").out
+    content = json.loads(printed, object_pairs_hook=lambda pairs: dict(sorted(pairs, reverse=reverse)))
+    (baseline,) = estimator.read_text(form.format(json.dumps(content, indent=2)))
+    assert {key: each.deep.items for key, each in baseline.estimates().items()} == {"gsm8k": 1319, "quiz": 1000}

@@ -19,7 +19,7 @@ from estimator.plain import from_plain
 from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.files.sources import Origin
-from estimator.readers.files.streams import Stream, decode
+from estimator.readers.files.streams import ASIDE, Stream, after_asides, decode
 from estimator.readers.vectors import cells
 from estimator.readers.vectors.grids import text_grid
 from estimator.runs import Run
@@ -30,7 +30,9 @@ SCORES_SUFFIX = "_scores"
 # No benchmark's key has a space, so no other column can be named as those of deeper runs are.
 DEEPER_COLUMN = "deeper answers"
 _DEEP_PARTS = ("value", "low", "high", "items")
-_EXPORTED_JSON = re.compile(rb'\s*+[\[{].{0,4000}?"(calibration|format|harness_version)"\s*+:', re.DOTALL)
+# Exported JSON has a key of each kind, in any order: a formatter may have sorted them.
+_EXPORTED_KEYS = (rb"benchmarks", rb"evidence|source", rb"calibration|format|harness_version")
+_BETWEEN_VALUES = re.compile(rf"(?:\s+|{ASIDE})*+")
 _EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
 _TASK_TYPES: dict[str, Any] = {
     **dict.fromkeys(("scores", "flexible", "logged"), Array),
@@ -54,8 +56,10 @@ _DEEPER_TYPES = {"task": str, "metric": str, "filter": str, "mean_of_subtasks": 
 
 
 def is_export(head: bytes) -> bool:
-    is_json = _EXPORTED_JSON.match(head) and re.search(rb'"benchmarks"\s*+:', head) and b'"results"' not in head
-    return bool(_EXPORTED_CSV.match(head) or (is_json and re.search(rb'"(evidence|source)"\s*+:', head)))
+    if not after_asides(head).startswith((b"{", b"[")):
+        return bool(_EXPORTED_CSV.match(head))
+    is_from_harness = b'"doc_id"' in head or b'"results"' in head
+    return not is_from_harness and all(re.search(rb'"(%b)"\s*+:' % keys, head) for keys in _EXPORTED_KEYS)
 
 
 def source_columns(keys: Iterable[str]) -> list[str]:
@@ -125,12 +129,12 @@ def entries_in(stream: Stream, where: str) -> list[Any]:
         return _from_csv(decode(content), where)
     if sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
         raise limits.too_many_runs(where)
-    text, at, entries = decode(content).strip(), 0, []
+    text, at, entries = decode(content), 0, []
     try:
-        while at < len(text):  # records come one to a line
-            value, at = json.JSONDecoder().raw_decode(text, at)
+        # Records come one to a line.
+        while (gap := _BETWEEN_VALUES.match(text, at)) and gap.end() < len(text):
+            value, at = json.JSONDecoder().raw_decode(text, gap.end())
             entries += entries_of(value)
-            at += len(text[at : at + 100]) - len(text[at : at + 100].lstrip())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{where}: broken JSON ({error}). Use the file as tinyboard wrote it.") from error
     return entries
@@ -180,6 +184,8 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
             by_key = {**by_key, rows["benchmark"]: {"digest": "unknown", "scores": [], "diagnoses": faults}}
     if not (benchmarks := [_as_stored(key, figures) for key, figures in by_key.items() if "scores" in figures]):
         return None
+    if lacking := [rows["benchmark"] for rows in deeper if rows["benchmark"] not in by_key]:
+        raise ValueError(f"the scores of {lacking[0]} are absent")
     for fields, types in ((entry, _RUN_TYPES), *((rows, _DEEPER_TYPES) for rows in deeper)):
         _check_types(fields, types)
     texts = {name: one_line(entry.get(name) or "", 500) or None for name in ("model", "label", "note")}
