@@ -35,7 +35,9 @@ class TinyRows(NamedTuple):
 
 def filter_rows(log: Log, task: Task, names: Sequence[str]) -> Any:
     """Return which of the log's rows are of one of the task's filters."""
-    return log.under_filter(names, has_two=bool(task.count) and not {STRICT, FLEXIBLE}.isdisjoint(names))
+    if not task.count:  # its filter is one that the rows name, or the one called "none"
+        return log.rows["filter"] == next(iter(names), None)
+    return log.under_filter(names, has_two=not {STRICT, FLEXIBLE}.isdisjoint(names))
 
 
 def _first_rows(log: Log, task: Task, names: Sequence[str]) -> dict[tuple[Any, ...], int]:

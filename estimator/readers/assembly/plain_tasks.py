@@ -29,7 +29,7 @@ def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
     aggregation, higher_is_better = results.metric_facts(str(log.task), metric.name)
     if metric.name in log.bad_scores:
         return log.bad_scores[metric.name]
-    scores = log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.under_filter([metric.filter])]
+    scores = log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.rows["filter"] == metric.filter]
     if np.isnan(scores).all():
         return "no row has a score"
     if higher_is_better is False:
