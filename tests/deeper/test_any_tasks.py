@@ -243,7 +243,7 @@ def test_a_group_that_holds_a_benchmark_counts_task_by_task(shared, tmp_path):
     write_quiz(tmp_path, {"gsm8k": gsm8k, "own": quiz_rows(shared, 200)}, by_size=False)
     (run,), mean = estimator.read(tmp_path), np.mean(list(scores.values()))
     assert {key: each.value for key, each in run.estimates().items()} == pytest.approx({"gsm8k": mean, "own": 0.75})
-    assert "the group quiz: it holds a benchmark" in run.warnings[0].message
+    assert "the group quiz: its tasks count one by one, since one is a benchmark" in run.warnings[0].message
     assert estimator.read(tmp_path, task="quiz")[0].estimates()["quiz"].value == pytest.approx((mean + 0.75) / 2)
 
 

@@ -134,18 +134,23 @@ class Logs:
         for origin, log in self._undecided.items():
             if (results := told[origin]) and log.task in results.sizes and origin not in benchmarks:
                 evaluations.setdefault(results, []).append(log)
-        tasks: list[LoggedTask] = []
+        tasks, named = list[LoggedTask](), self._choices.tasks
         for results, logs in evaluations.items():
-            tasks += tasks_in(logs, results, [self._task_names[at] for at in benchmarks if told[at] is results])
-        if not (named := self._choices.tasks):
-            return tasks
-        unnamed = (task for task in tasks if task.name not in named)
-        tasks += [LoggedTask(str(log.task), [log], task.results) for task in unnamed for log in task.logs]
+            taken = {self._task_names[origin] for origin in benchmarks if told[origin] is results}
+            groups = (group for group in results.groups.values() if group.name in named or not named)
+            tasks += tasks_in(logs, results, (group for group in groups if taken.isdisjoint(group.subtasks)))
         if lacking := [task for task in named if all(task != known.name for known in tasks)]:
-            others = first_few(sorted({one_line(task.name) for task in tasks}), MAX_LISTED) or "none"
+            names = [
+                *(group for results in evaluations for group in results.groups),
+                *sorted(task.name for task in tasks),
+            ]
+            others = (
+                first_few([one_line(each) for each in dict.fromkeys(names) if each not in lacking], MAX_LISTED)
+                or "none"
+            )
             cause = f"{name}: it has no log of {excerpt(lacking[0])} with its results file (it has: {others})."
             raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
-        return [task for task in tasks if task.name in named]
+        return [task for task in tasks if task.name in named or not named]
 
     def _outcome(self, task: LoggedTask) -> Part | InputError:
         try:
@@ -169,10 +174,15 @@ class Logs:
         if names := [name for name in sorted(lost) if not self._is_of_benchmark(name)]:
             advice = "but no log of that came with it. Give all the files that the harness wrote."
             yield InputError(f"{results.origin}: it lists {first_few([*map(one_line, names)], MAX_LISTED)}, {advice}")
-        for group in results.groups.values() if len(tasks) > 1 and any(task.count for task in tasks) else ():
-            if group.name not in own and not own.isdisjoint(group.subtasks) and not own >= {*group.subtasks}:
-                cause = f"the group {one_line(group.name)}: it holds a benchmark, so its tasks count one by one."
-                yield InputError(Message(cause, " For the group's score, name it with ", Option("task"), "."))
+        alone = {task.full_task for task in tasks if not task.count and not task.parts}
+        for group in (group for group in results.groups.values() if not alone.isdisjoint(group.subtasks)):
+            start = f"the group {one_line(group.name)}: its tasks count one by one, since"
+            if any(task.count for task in tasks) and any(map(self._is_of_benchmark, group.subtasks)):
+                yield InputError(
+                    Message(f"{start} one is a benchmark. For its score, name it with ", Option("task"), ".")
+                )
+            elif len(alone.intersection(group.subtasks)) > 1:
+                yield InputError(f"{start} its score is no mean of a metric and filter that they share.")
 
     def parts(self, name: str, passed_over: list[InputError]) -> list[Part]:
         """Return what the logs measured. What cannot be used is added to `passed_over`."""

@@ -1,6 +1,6 @@
 """Score the logs of tasks without tiny items. The results file tells their sizes, metrics and groups."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from estimator.readers.assembly.conditions import Reading
 from estimator.readers.assembly.log import Log
 from estimator.readers.assembly.parts import Part, truncation
 from estimator.readers.files.limits import IrrelevantError, UnansweredError
+from estimator.readers.logs.groups import Group
 from estimator.readers.logs.metrics import Metric, chosen_metric
 from estimator.readers.logs.results import ResultsFile
 
@@ -41,30 +42,42 @@ def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
     return f"it is aggregated by {excerpt(aggregation)}" if aggregation else "its result is not the mean of its rows"
 
 
-def _objections(logs: Sequence[Log], results: ResultsFile) -> dict[Metric, str | None]:
-    """Return the metrics of a task, or of all the subtasks of a group, each with why it cannot be estimated."""
-    names = sorted(logs[0].scores, key=results.rank_of_metric(str(logs[0].task)))
-    metrics = (Metric(name, filter_name) for name in names for filter_name in dict.fromkeys(logs[0].rows["filter"]))
-    return {metric: next(filter(None, (_objection(log, metric, results) for log in logs)), None) for metric in metrics}
-
-
 class LoggedTask(NamedTuple):
     name: str
     logs: list[Log]
     """Its own, or a group's subtasks'."""
     results: ResultsFile
 
+    def weightings(self, metric: Metric) -> set[bool]:
+        """Return whether each subtask weighs the same: both if the scores fit both, and neither if they fit none."""
+        if not (group := self.results.groups.get(self.name)):
+            return {False}
+        # With --samples, the results file counts items that were not asked.
+        stated = self.results.sizes | self.results.counts
+        logged = {str(log.task): len(set(log.rows["doc_id"].tolist())) for log in self.logs}
+        return group.weightings(metric, [stated | logged, stated])
 
-def tasks_in(logs: Sequence[Log], results: ResultsFile, benchmarks: Collection[str | None]) -> Iterator[LoggedTask]:
-    """Yield each task of one evaluation. A group that holds one of its `benchmarks` is none, but its subtasks are."""
+    def _objection(self, metric: Metric) -> str | None:
+        of_logs = next(filter(None, (_objection(log, metric, self.results) for log in self.logs)), None)
+        return of_logs or (None if self.weightings(metric) else "the group's score is no mean of its subtasks'")
+
+    def objections(self) -> dict[Metric, str | None]:
+        """Return its metrics, each with why it cannot be estimated."""
+        first = self.logs[0]
+        names = sorted(first.scores, key=self.results.rank_of_metric(str(first.task)))
+        metrics = (Metric(name, filter_name) for name in names for filter_name in dict.fromkeys(first.rows["filter"]))
+        return {metric: self._objection(metric) for metric in metrics}
+
+
+def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group]) -> Iterator[LoggedTask]:
+    """Yield each task of one evaluation: those of the `groups` that can be scored, and then each other log."""
     waiting = list(logs)
-    for group in results.groups.values():
-        members = [log for log in waiting if log.task in group.subtasks]
-        is_whole = results.sizes.keys() >= {*group.subtasks} and {*group.subtasks}.isdisjoint(benchmarks)
-        has_each_once = members and len({log.task for log in members}) == len(members)
-        if is_whole and has_each_once and not all(_objections(members, results).values()):
-            waiting = [log for log in waiting if log not in members]
-            yield LoggedTask(group.name, members, results)
+    for group in groups:
+        task = LoggedTask(group.name, [log for log in waiting if log.task in group.subtasks], results)
+        has_each_once = task.logs and len({log.task for log in task.logs}) == len(task.logs)
+        if has_each_once and results.sizes.keys() >= {*group.subtasks} and not all(task.objections().values()):
+            waiting = [log for log in waiting if log not in task.logs]
+            yield task
     yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
 
 
@@ -76,7 +89,7 @@ def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
         raise IrrelevantError(f"{log.origin}: the rows have no scores. Run the task again without --predict_only.")
     if log.note:
         seed, wanted = log.note.seed, wanted or ([log.note.metric] if log.note.metric else [])
-    objections = _objections(logs, results)
+    objections = logged.objections()
     if group:  # the metrics that the harness aggregates come first
         objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
     metric = chosen_metric(objections, wanted, f"{log.origin}, {one_line(name)}")
@@ -85,9 +98,8 @@ def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
         raise IrrelevantError(
             f"{log.origin}: {one_line(name)} is past the limit of {MAX_SIZE:,} items. Give its subtasks."
         )
-    asked = sizes | results.counts | {str(each.task): len(set(each.rows["doc_id"].tolist())) for each in logs}
-    mean_of_parts = group.is_mean_of_subtasks([asked[task] for task in group.subtasks]) if group else False
-    task = plain_task(name, sizes, *metric, mean_of_parts=mean_of_parts)
+    weightings = logged.weightings(metric)
+    task = plain_task(name, sizes, *metric, mean_of_parts=weightings.pop() if len(weightings) == 1 else None)
     lost = results.lost_logs(task.parts, log.files.values())
     answers = answers_of(log, task, metric.name, seed, TinyRows(), lost=lost)
     if not answers.random_count:

@@ -1,12 +1,13 @@
 """The groups of tasks in a results file. It does not say how a group weights its subtasks, but its score shows that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from estimator.parameters.curves import Array
 from estimator.readers.logs import run_note
+from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.values import as_mapping, number
 
 MAX_DEPTH = 10
@@ -18,20 +19,24 @@ class Group(NamedTuple):
     name: str
     subtasks: tuple[str, ...]
     """The tasks under it, at any depth."""
-    scores: Array
-    """A row for each metric that all of them have: the group's score, and then each subtask's."""
+    scores: dict[str, Array]
+    """By each `metric,filter` that all of them have: the group's score, and then each subtask's."""
     recorded_weighting: bool | None
 
-    def is_mean_of_subtasks(self, counts: Sequence[int]) -> bool | None:
-        """Return whether each subtask weighs the same, and not each item. None if the scores fit both, or are unknown.
+    def weightings(self, metric: Metric, counts: Iterable[Mapping[str, int]]) -> set[bool]:
+        """Return the weightings that give its score: True where each subtask weighs the same, False where each item does.
 
-        `counts` are the numbers of items that were asked.
+        `counts` are accounts of how many items were asked. For a metric without a score, all others must fit.
         """
-        if self.recorded_weighting is not None or not len(self.scores):
-            return self.recorded_weighting
-        means = (np.average(self.scores[:, 1:], axis=1, weights=weights) for weights in (None, counts))
-        fits_subtasks, fits_items = (np.allclose(mean, self.scores[:, 0], rtol=0, atol=MAX_ERROR) for mean in means)
-        return None if fits_subtasks and fits_items else bool(fits_subtasks)
+        if self.recorded_weighting is not None:
+            return {self.recorded_weighting}
+        rows = [row for key, row in self.scores.items() if metric.is_called(key)] or self.scores.values()
+
+        def fits(weights: Sequence[int] | None) -> bool:
+            return all(abs(np.average(row[1:], weights=weights) - row[0]) <= MAX_ERROR for row in rows)
+
+        fits_items = any(fits([max(each[name], 1) for name in self.subtasks]) for each in counts)
+        return {weighting for weighting, is_fit in ((True, fits(None)), (False, fits_items)) if is_fit}
 
 
 def _children(tree: Mapping[str, Any], name: str) -> list[str]:
@@ -58,10 +63,12 @@ def groups_in(content: Mapping[str, Any]) -> dict[str, Group]:
             for key, value in figures[0].items()
             if "," in key and "_stderr," not in key and number(value) is not None
         ]
-        scores = np.array([number(each.get(key)) for key in keys for each in figures], dtype=float).reshape(
-            -1, len(figures)
-        )
+        scores = {key: np.array([number(each.get(key)) for each in figures], dtype=float) for key in keys}
         if keys or name in recorded:
             weighting = bool(recorded[name]) if name in recorded else None
-            groups.append(Group(name, tuple(leaves), scores[np.isfinite(scores).all(axis=1)], weighting))
+            groups.append(
+                Group(
+                    name, tuple(leaves), {key: row for key, row in scores.items() if np.isfinite(row).all()}, weighting
+                )
+            )
     return {group.name: group for group in sorted(groups, key=lambda group: -len(group.subtasks))}
