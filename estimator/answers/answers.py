@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.answers.diagnosis import Diagnosis
+from estimator.answers.checks import MIN_LOOP_SHARE, MIN_SUBTASK_OUTAGE
+from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis
 from estimator.answers.graded import GradedReply
 from estimator.answers.invocation import Invocation
 from estimator.answers.observations import Likelihoods
@@ -45,8 +46,8 @@ class Answers:
     """For each extra row, the row that its item has, or would have if there were no gap."""
     unplaced: int = 0
     """How many more items were asked, whose place in the order is not known."""
-    odd_rows: Positions = field(default_factory=lambda: NO_POSITIONS, repr=False)
-    """In a run with random items, the rows that look like an outage's, but are too few for a warning."""
+    odd_rows: Mapping[Code, Positions] = field(default_factory=dict, repr=False)
+    """In a run with random items, by cause, the rows that look like an outage's but are too few for a warning."""
     question_marks: NDArray[np.uint32] | None = field(default=None, repr=False)
     """For each row, a checksum of its question, by which two runs are paired."""
     evidence: Evidence = "vector"
@@ -173,9 +174,19 @@ class Answers:
         faults = [(fault, fault.doc_ids(group)) for fault in self.diagnoses]
         for name in group.parts:
             rows = np.flatnonzero(self.order.tasks[: len(scores)] == name)
-            own = (Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids)
-            facts: dict[str, Any] = {"seed": self.seed, "evidence": self.evidence, "diagnoses": tuple(own)}
-            facts["odd_rows"] = np.flatnonzero(np.isin(rows, self.odd_rows))
+            own = [Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids]
+            odd = {code: np.flatnonzero(np.isin(rows, each)) for code, each in self.odd_rows.items()}
+            # What is little in the group may be much in a subtask. No check allows more than it does of loops.
+            for code, each in odd.items():
+                if code not in UNANSWERED and len(each) >= max(MIN_LOOP_SHARE * len(rows), MIN_SUBTASK_OUTAGE):
+                    doc_ids = sorted(int(self.order.ids[row].rpartition(":")[2]) for row in rows[each])
+                    own.append(Diagnosis(code, tuple(doc_ids)))
+            facts: dict[str, Any] = {
+                "seed": self.seed,
+                "evidence": self.evidence,
+                "diagnoses": tuple(own),
+                "odd_rows": odd,
+            }
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)
                 parts[part.benchmark] = part if marks is None else replace(part, question_marks=marks[rows])

@@ -63,12 +63,8 @@ class Graded:
     def __post_init__(self) -> None:
         self.total = max(self.total, len(self.scores))
         self.unexplained = np.ones(len(self.scores), dtype=bool)
-        self._suspected = np.zeros(len(self.scores), dtype=bool)
-
-    @property
-    def odd(self) -> Flags:
-        """The samples that look like an outage's, but were too few for a warning."""
-        return self._suspected & self.unexplained
+        self.suspected = np.zeros(len(self.scores), dtype=bool)
+        """The samples that some check took for an outage's, even if they were too few for a warning."""
 
     def __getitem__(self, name: str) -> Any:
         """Return a column of the facts. A flag is false for a sample that an earlier check has explained."""
@@ -95,7 +91,7 @@ class Graded:
         return np.convolve(flags, np.ones(OUTAGE_SPAN)).max() >= OUTAGE_SAMPLES
 
     def if_enough_or_outage(self, flags: Flags, share: float, least: int = 2) -> Flags:
-        self._suspected |= flags
+        self.suspected |= flags
         return flags if flags.any() and self._is_outage(flags) else self.if_enough(flags, share, least)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -131,19 +131,28 @@ REPLY_CHECKS: dict[Code, Callable[[Graded], Flags]] = {
 }
 
 
-def diagnose(run: Graded) -> dict[Code, Flags]:
+class Findings(NamedTuple):
+    faults: dict[Code, Flags]
+    odd: dict[Code, Flags]
+    """The samples that look like an outage's, but are too few for a warning."""
+
+
+def diagnose(run: Graded) -> Findings:
     """Return each fault of a task's samples, with the samples that show it. Unanswered ones lose their scores."""
-    has_replies, faults = run["has_reply"].any(), dict[Code, Flags]()
+    has_replies, found = run["has_reply"].any(), Findings({}, {})
 
     def apply(chosen: dict[Code, Callable[[Graded], Flags]]) -> None:
         for code, check in chosen.items():
+            was_suspected = run.suspected.copy()
             if (flags := check(run)).any():
-                faults[code], run.unexplained = flags, run.unexplained & ~flags
+                found.faults[code], run.unexplained = flags, run.unexplained & ~flags
                 for scores in (run.scores, run.flexible):
                     if code in UNANSWERED and scores is not None:
                         scores[flags] = np.nan
+            elif (odd := run.suspected & ~was_suspected).any():
+                found.odd[code] = odd
 
     apply(OPTION_CHECKS | ({"failed": checks.failed} if has_replies else {}))
     run.unexplained &= ~np.isnan(run.scores)
     apply({"one_option": checks.one_option, **(REPLY_CHECKS if has_replies else {}), "format": checks.missed_by_filter})
-    return faults
+    return found

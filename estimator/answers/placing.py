@@ -9,6 +9,7 @@ import numpy as np
 from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import Code, Diagnosis
 from estimator.benchmarks import Task
+from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import ROUNDING, max_missing
 from estimator.deeper.order import Order, Positions, order_of
 from estimator.errors import InputError
@@ -16,6 +17,7 @@ from estimator.notices import excerpt
 
 Scores = Mapping[str, float | None]
 """By id, a score from 0 to 1. None or NaN is an item that was asked, but not answered."""
+_SHARED_BY_SUBTASKS = ("seed", "evidence", "metric", "shots", "chat_template", "other_prompt", "departures")
 
 
 class Placement(NamedTuple):
@@ -64,21 +66,31 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
     return Answers.of(task, column, seed=seed, extra_places=placed.extra_places)
 
 
-def joined_subtasks(group: Task, parts: Sequence[Answers]) -> Answers:
-    """Return a group's answers from those of each of its subtasks, as far as they fill the group's order."""
+def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str, Diagnosis]) -> Answers:
+    """Return a group's answers from its subtasks', as far as they fill its order. Those `left_out` are unanswered."""
     first = max(parts, key=lambda part: part.random_count < part.definition.size)  # a whole one fits any seed
-    scores = {name: score for part in parts for name, score in zip(part.order.ids, part.start.tolist(), strict=False)}
-    start = answers_by_id(scores, group, first.seed, group.title).start
-    faults: dict[Code, tuple[int, ...]] = {}
+    scores = {item_id(name, at): np.nan for name in left_out for at in range(group.parts[name])}
+    faults = [(name, Diagnosis(cause.code, tuple(range(group.parts[name])))) for name, cause in left_out.items()]
+    marks, odd = dict[str, int](), dict[Code, set[str]]()
     for part in parts:
-        for fault in part.diagnoses:
-            offset = group.first_positions[part.definition.full_task]
-            faults[fault.code] = (*faults.get(fault.code, ()), *(offset + at for at in fault.positions))
-    odd = {part.order.ids[row] for part in parts for row in part.odd_rows if row < part.reach}
+        ids = part.order.ids[: part.random_count]
+        scores |= zip(ids, part.start.tolist(), strict=True)
+        marks |= zip(ids, () if part.question_marks is None else part.question_marks.tolist(), strict=False)
+        faults += [(part.definition.full_task, fault) for fault in part.diagnoses]
+        for code, rows in part.odd_rows.items():
+            odd.setdefault(code, set()).update(ids[row] for row in rows if row < len(ids))
+    positions: dict[Code, tuple[int, ...]] = {}
+    for name, fault in faults:
+        moved = (group.first_positions[name] + at for at in fault.positions)
+        positions[fault.code] = (*positions.get(fault.code, ()), *moved)
+    start = answers_by_id(scores, group, first.seed, group.title).start
+    ids = order_of(group, first.seed).ids[: len(start)]
+    has_marks = all(part.question_marks is not None for part in parts)
     return Answers.of(
         group,
         start,
-        **{name: getattr(first, name) for name in ("seed", "evidence", "metric", "shots", "chat_template")},
-        odd_rows=np.flatnonzero([name in odd for name in order_of(group, first.seed).ids[: len(start)]]),
-        diagnoses=tuple(starmap(Diagnosis, faults.items())),
+        **{name: getattr(first, name) for name in _SHARED_BY_SUBTASKS},
+        odd_rows={code: np.flatnonzero([name in names for name in ids]) for code, names in odd.items()},
+        question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,
+        diagnoses=tuple(starmap(Diagnosis, positions.items())),
     )

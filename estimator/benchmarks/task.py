@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from estimator.notices import one_line
@@ -44,6 +44,10 @@ class Task:
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+    def could_be(self, other: "Task") -> bool:
+        """Return whether it is the other task, or would be if its assumed weighting were the other's."""
+        return (replace(self, mean_of_parts=other.mean_of_parts) if self.is_weighting_assumed else self) == other
 
     @cached_property
     def digest(self) -> str:

@@ -1,11 +1,13 @@
 """The decision on a baseline and its candidates. The terminal, JSON, the page and reports all show it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, Literal
 
+from estimator.answers.diagnosis import UNANSWERED
 from estimator.benchmarks import AnyCalibration
+from estimator.benchmarks.task import task_key
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.gate import Gate, count_tests, gate, overall
 from estimator.deeper.verdict import Outcome
@@ -66,9 +68,12 @@ def _metric(estimate: Estimate, flexible: bool) -> str:
 
 def _with_subtasks(run: Run, names: Sequence[str]) -> Run:
     """Return the run with those of its groups' subtasks that are named, as tasks of their own."""
-    subtasks = (part for answers in run.benchmarks.values() if names for part in answers.subtasks.values())
-    named = [part for part in subtasks if part.benchmark in names]
-    return run.with_answers(*named) if named else run
+    for group in [answers for answers in run.benchmarks.values() if names and not answers.tiny_count]:
+        keys, parts = [task_key(name) for name in group.definition.parts if name in names], group.subtasks
+        causes = [fault for fault in group.diagnoses if fault.code in UNANSWERED]
+        left_out = {key: cause for key in keys for cause in causes[:1] if key not in parts}
+        run = replace(run.with_answers(*(parts[key] for key in keys if key in parts)), left_out=run.left_out | left_out)
+    return run
 
 
 def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:

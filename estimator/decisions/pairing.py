@@ -63,8 +63,11 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     rows = _rows_in(shorter, order)[: len(other_rows)]
     other_rows = _by_content(shorter, longer, rows, other_rows, where)
     scores = shorter.by_item()[rows], longer.by_item()[other_rows]
-    is_odd = np.isin(rows, shorter.odd_rows) | np.isin(other_rows, longer.odd_rows)
-    return Paired(scores[is_swapped], scores[not is_swapped], order, is_odd)
+    odd = tuple(
+        np.isin(rows, shorter.odd_rows.get(code, ())) | np.isin(other_rows, longer.odd_rows.get(code, ()))
+        for code in sorted({*shorter.odd_rows, *longer.odd_rows})
+    )
+    return Paired(scores[is_swapped], scores[not is_swapped], order, odd)
 
 
 def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
@@ -158,8 +161,8 @@ class Pairing:
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
 
     def odd_gain(self, keys: Sequence[str]) -> float:
-        """Return what the candidate's mean over these tasks gains on items with an odd reply, if it gains."""
-        return max(float(np.nansum([self.pairs[key].odd_gain for key in keys if key in self.deeper])) / len(keys), 0)
+        """Return what the candidate's mean over these tasks gains on items with an odd reply."""
+        return sum(self.pairs[key].odd_gain for key in keys if key in self.deeper) / len(keys)
 
     def difference(self, key: str) -> Difference:
         """Return the difference on one task, with the items that only one run has right."""

@@ -32,8 +32,8 @@ class Paired(NamedTuple):
     baseline: Array
     candidate: Array
     order: Order
-    is_odd: NDArray[np.bool_] | bool = False
-    """For each item, whether either run's reply looks like an outage's."""
+    odd: tuple[NDArray[np.bool_], ...] = ()
+    """For each cause of an outage, the items on which either run's reply looks like it."""
 
     @property
     def changes(self) -> Array:
@@ -61,8 +61,9 @@ class Paired(NamedTuple):
 
     @property
     def odd_gain(self) -> float:
-        """The part of `value` that comes from items with an odd reply."""
-        return self._replace(candidate=np.where(self.is_odd, self.candidate, self.baseline)).value
+        """The part of `value` that is gained on odd replies. A loss offsets only a gain of the same cause."""
+        parts = (self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd)
+        return sum(part for part in parts if part > 0)
 
 
 def paired_interval(pairs: Sequence[Paired], tests: int = 1) -> tuple[float, float, float]:

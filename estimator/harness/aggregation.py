@@ -54,7 +54,7 @@ def aggregate(benchmark: str | Benchmark, item_scores: Iterable[ItemScore]) -> f
         if free := [position for position in score.positions if np.isnan(scores[position])]:
             scores[free[0]] = score if score.counted is None else score.counted
             likelihoods[free[0]] = score.likelihoods
-    for code, flags in diagnose(Graded(facts_of(likelihoods), scores)).items():
+    for code, flags in diagnose(Graded(facts_of(likelihoods), scores)).faults.items():
         if code in UNANSWERED:
             fault = Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
             logger.warning("tinyboard, %s: %s", definition.title, fault.notice.message)

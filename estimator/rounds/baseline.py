@@ -155,6 +155,9 @@ class Extension(ModelRun):
         found, odd = self.diagnosed(task, ids, later["scores"], later.get("flexible"), first_count(task))
         for code, flags in found.items():
             faults[code] = (*faults.get(code, ()), *np.compress(flags, places).tolist())
+        odd_rows = {code: rows[rows < earlier] for code, rows in answers.odd_rows.items()}
+        for code, flags in odd.items():
+            odd_rows[code] = np.append(odd_rows.get(code, NO_POSITIONS), earlier + np.flatnonzero(flags))
         joined = {name: np.append(answers.by_item(name)[:earlier], scores) for name, scores in later.items()}
         return replace(
             answers,
@@ -162,7 +165,7 @@ class Extension(ModelRun):
             seed=self.seed,
             extra_places=NO_POSITIONS,
             unplaced=0,
-            odd_rows=np.append(answers.odd_rows[answers.odd_rows < earlier], earlier + np.flatnonzero(odd)),
+            odd_rows=odd_rows,
             question_marks=None,
             random_questions=(),
             diagnoses=tuple(starmap(Diagnosis, faults.items())),

@@ -15,7 +15,7 @@ from lm_eval.loggers.utils import add_tokenizer_info
 from lm_eval.utils import handle_non_serializable, sanitize_list
 
 from estimator.answers import diagnosis, protocol, replies
-from estimator.answers.checks import Flags, Graded
+from estimator.answers.checks import Graded
 from estimator.answers.observations import Observer
 from estimator.benchmarks import Task
 from estimator.errors import InputError, ModelError
@@ -223,7 +223,7 @@ class ModelRun:
 
     def diagnosed(
         self, task: Task, ids: Sequence[str], scores: Array, flexible: Array | None, total: int
-    ) -> tuple[dict[diagnosis.Code, Flags], Flags]:
+    ) -> diagnosis.Findings:
         """Return the faults and the odd rows of items that are not read from the folder, as shares of `total` items."""
         observer = Observer()
         for name in ids:
@@ -233,10 +233,10 @@ class ModelRun:
             )
         observer.end_block()
         run = Graded(observer.facts(), scores, flexible, total, wants_short_replies=not protocol.standard_limit(task))
-        faults = diagnosis.diagnose(run)
+        found = diagnosis.diagnose(run)
         if len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any():
-            faults.pop("cut_off", None)  # by the text alone, it shows only among all the replies
-        return faults, run.odd
+            found.faults.pop("cut_off", None)  # by the text alone, it shows only among all the replies
+        return found
 
     def early_faults(self, task: Task, count: int) -> list[diagnosis.Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""

@@ -107,7 +107,7 @@ class Run:
                     "reply_marks": {},
                     "question_marks": None,
                     "extra_places": NO_POSITIONS,
-                    "odd_rows": NO_POSITIONS,
+                    "odd_rows": {},
                 }
                 reordered.append(replace(answers, columns={"scores": scores}, **unordered))
         return self.with_answers(*reordered)

@@ -5,12 +5,12 @@ Earlier forms lack some fields. This is the one place that knows what they meant
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from estimator.answers.answers import Answers, Column
-from estimator.answers.diagnosis import Diagnosis
+from estimator.answers.diagnosis import Code, Diagnosis
 from estimator.answers.packing import pack_numbers, pack_scores, unpack_numbers, unpack_scores
 from estimator.answers.protocol import Evidence
 from estimator.benchmarks import Task, builtin_benchmark
@@ -94,8 +94,8 @@ def deeper_to_dict(answers: Answers) -> dict[str, Any] | None:
     entry |= packed(start)
     if reach < rows:
         entry["extra"] = {"places": pack_numbers(answers.extra_places), **packed(np.arange(reach, rows))}
-    if len(answers.odd_rows):
-        entry["odd_rows"] = pack_numbers(answers.odd_rows)
+    if answers.odd_rows:
+        entry["odd_rows"] = [{"code": code, "places": pack_numbers(rows)} for code, rows in answers.odd_rows.items()]
     if count:
         return entry
     marks = None if answers.question_marks is None else pack_numbers(answers.question_marks[:reach])
@@ -140,7 +140,9 @@ def _with_deeper(answers: Answers, entry: Json) -> Answers:
     for name in (name for name in _ROW_COLUMNS if name == "scores" or (entry.get(name) and name in columns)):
         more = [unpack_scores(extra[name], len(places))] if extra else []
         columns[name] = np.concatenate([columns[name], unpack_scores(entry[name], items)[opening:], *more])
-    odd = unpack_numbers(entry["odd_rows"]).astype(np.intp) if entry.get("odd_rows") else answers.odd_rows
+    odd = {each["code"]: unpack_numbers(each["places"]).astype(np.intp) for each in entry.get("odd_rows") or ()}
+    if not odd.keys() <= {*get_args(Code)}:
+        raise ValueError("`odd_rows` has an unknown code")
     answers = replace(answers, columns=columns, seed=check_seed(entry["seed"]), extra_places=places, odd_rows=odd)
     if entry.get("task") is not None:
         marks = unpack_numbers(entry["question_marks"]).reshape(items) if entry.get("question_marks") else None

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from estimator.answers.diagnosis import Diagnosis
 from estimator.answers.placing import joined_subtasks
-from estimator.benchmarks.task import subtask
+from estimator.benchmarks.task import Task, subtask
 from estimator.notices import one_line
 from estimator.runs.run import Run
 
@@ -119,24 +120,29 @@ def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
     return marked
 
 
+def _with_group(run: Run, group: Task) -> Run:
+    """Return the run with another run's group: its weights where the run's fit both ways, or its subtasks as one."""
+    if own := run.benchmarks.get(group.key):
+        is_settled = own.source and own.source.could_be(group) and not group.is_weighting_assumed
+        return run.with_answers(own.bound_to(group)) if is_settled else run
+    subtasks = {task.key: task for task in (subtask(group, name) for name in group.parts)}
+    parts = [each for key, each in run.benchmarks.items() if key in subtasks and each.is_on(subtasks[key])]
+    left_out = {subtasks[key].full_task: cause for key, cause in run.left_out.items() if key in subtasks}
+    if not parts or len(parts) + len(left_out) < len(subtasks):
+        return run
+    others = {key: each for key, each in run.benchmarks.items() if key not in subtasks}
+    return replace(
+        run,
+        benchmarks=others | {group.key: joined_subtasks(group, parts, left_out)},
+        left_out={key: cause for key, cause in run.left_out.items() if key not in subtasks},
+        read_as=run.read_as if run.suite.benchmarks else None,
+    )
+
+
 def _with_known_groups(runs: Sequence[Run]) -> list[Run]:
-    """Give each run a group as another run has it: its weights where its own fit both ways, or its subtasks as one."""
-    groups = {each.definition for run in runs for each in run.benchmarks.values() if not each.tiny_count}
-    changed = list(runs)
-    for group in sorted(
-        (task for task in groups if task.parts), key=lambda task: (task.is_weighting_assumed, task.digest)
-    ):
-        subtasks = [subtask(group, name) for name in group.parts]
-        for at, run in enumerate(changed):
-            own, parts = run.benchmarks.get(group.key), [run.benchmarks.get(task.key) for task in subtasks]
-            if own and own.source and own.source.is_weighting_assumed and not group.is_weighting_assumed:
-                if replace(own.source, mean_of_parts=group.mean_of_parts) == group:
-                    changed[at] = run.with_answers(own.bound_to(group))
-            elif not own and all(part and part.is_on(task) for part, task in zip(parts, subtasks, strict=True)):
-                others = {key: each for key, each in run.benchmarks.items() if each not in parts}
-                joined = others | {group.key: joined_subtasks(group, list(filter(None, parts)))}
-                changed[at] = replace(run, benchmarks=joined, read_as=run.read_as if run.suite.benchmarks else None)
-    return changed
+    tasks = (each.definition for run in runs for each in run.benchmarks.values() if not each.tiny_count)
+    groups = dict.fromkeys(sorted((task for task in tasks if task.parts), key=lambda task: task.is_weighting_assumed))
+    return [reduce(_with_group, groups, run) for run in runs]
 
 
 def seen_together(runs: Sequence[Run]) -> list[Run]:

@@ -16,6 +16,8 @@ def _agree(one: Array, other: Array) -> bool:
 
 
 def _answers_agree(new: Answers, old: Answers) -> bool:
+    if new.source and old.source and (old.source.could_be(new.source) or new.source.could_be(old.source)):
+        old = old.bound_to(new.source)
     conditions = [(answers.digest, answers.tiny_count, answers.evidence) for answers in (new, old)]
     protocols = ((new.shots, old.shots), (new.chat_template, old.chat_template))
     if conditions[0] != conditions[1] or any(None not in pair and pair[0] != pair[1] for pair in protocols):

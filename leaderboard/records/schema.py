@@ -107,6 +107,11 @@ class ExtraRows(StrictSchema):
     flexible: PackedScores | None = None
 
 
+class OddRows(StrictSchema):
+    code: Code
+    places: Base64
+
+
 class Subtask(StrictSchema):
     name: Name
     size: Size
@@ -120,7 +125,7 @@ class Deeper(StrictSchema):
     scores: PackedScores
     flexible: PackedScores | None = None
     extra: ExtraRows | None = None
-    odd_rows: Base64 | None = None
+    odd_rows: Annotated[list[OddRows], Field(max_length=20)] | None = None
     task: Name | None = None
     size: Size | None = None
     metric: Name | None = None

@@ -287,3 +287,77 @@ def test_a_baseline_keeps_all_its_answers_however_it_is_formatted(shared, run, t
     content = json.loads(printed, object_pairs_hook=lambda pairs: dict(sorted(pairs, reverse=reverse)))
     (baseline,) = estimator.read_text(form.format(json.dumps(content, indent=2)))
     assert {key: each.deep.items for key, each in baseline.estimates().items()} == {"gsm8k": 1319, "quiz": 1000}
+
+
+def edit_results(folder, **figures):
+    content = json.loads((path := next(folder.glob("results*"))).read_text())
+    for task, more in figures.items():
+        content["results"][task] = content["results"].get(task, {}) | more
+    path.write_text(json.dumps(content))
+    return folder
+
+
+def test_a_group_is_weighted_as_the_metric_that_counts_is(tmp_path):
+    write_group(tmp_path, {"big": 0.8, "small": 0.2}, by_size=False)
+    edit_results(tmp_path, big={"f1,none": 1.0}, small={"f1,none": 0.0}, group={"f1,none": 600 / 650})
+    assert estimator.read(tmp_path)[0].estimates()["group"].value == pytest.approx(0.5)
+
+
+def test_a_group_whose_score_is_no_mean_counts_task_by_task(tmp_path):
+    (run,) = estimator.read(edit_results(write_group(tmp_path, {"big": 0.8, "small": 0.2}), group={"acc,none": 0.3}))
+    assert list(run.benchmarks) == ["big", "small"] and "count one by one" in run.warnings[0].message
+
+
+def test_a_group_within_a_group_can_be_named(tmp_path):
+    write_group(tmp_path, {"big": 0.8, "small": 0.2}, tree={"group": ["inner", "small"], "inner": ["big"]})
+    (run,) = estimator.read(edit_results(tmp_path, inner={"acc,none": 0.8}), task="inner")
+    assert {key: each.value for key, each in run.estimates().items()} == {"inner": pytest.approx(0.8)}
+
+
+@pytest.mark.parametrize(("name", "score"), [("none", 0.0), ("strict-match", 0.75)])
+def test_the_filter_called_none_is_kept_apart_from_another(shared, tmp_path, name, score):
+    (log,) = write_quiz(tmp_path, {"quiz": quiz_rows(shared, 100)}).glob("samples*")
+    write_rows(log, [*(rows := rows_of(log)), *(row | {"filter": "none", "exact_match": 0.0} for row in rows)])
+    (run,) = estimator.read(tmp_path, metric=f"exact_match,{name}")
+    assert run.estimates()["quiz"].value == pytest.approx(score)
+
+
+def test_subtasks_that_are_joined_are_still_paired_by_their_questions(shared, tmp_path):
+    rows = quiz_rows(shared, 400)
+    (apart,) = estimator.read(write_quiz(tmp_path / "base", {"a": rows[:100], "b": rows[100:200]}))
+    (other,) = estimator.read(write_quiz(tmp_path / "cand", {"a": rows[200:300], "b": rows[300:]}, by_size=True))
+    with pytest.raises(estimator.InputError, match="different questions"):
+        estimator.judge(apart, other, 0.02)
+
+
+@pytest.mark.parametrize(
+    ("fault", "count", "by_size", "only", "broken"),
+    [
+        ("null content", 15, True, "small", {"small": ("empty",)}),
+        ("error message", 30, True, "small", {"small": ("failed",)}),
+        ("error message", 30, None, None, {"quiz": ("failed",)}),
+    ],
+)
+def test_a_broken_subtask_is_named_when_it_is_judged(shared, tmp_path, fault, count, by_size, only, broken):
+    rows = quiz_rows(shared, 1130 if only else 130)
+    sound = {"big": rows[:-30], "small": rows[-30:]}
+    faulty = sound | {"small": with_fault(sound["small"], fault, range(count))}
+    (baseline,) = estimator.read(write_quiz(tmp_path / "base", faulty, by_size))
+    (candidate,) = estimator.read(write_quiz(tmp_path / "cand", sound, by_size=True))
+    gate = estimator.judge(baseline, candidate, 0.02, only=only).candidates[0][1]
+    assert (gate.outcome, gate.broken) == ("undecided", broken)
+
+
+def test_a_row_is_amended_when_its_groups_weights_become_known(run, smollm, tmp_path, home):
+    for name, count in (("start", 100), ("whole", None)):
+        write_group(folder := tmp_path / name / "model", {"big": 1, "small": 1}, by_size=False, count=count)
+        if not count:
+            asked = estimator.item_order(SIZES)[:100]
+            rows = rows_of(log := next(folder.glob("samples_small*")))
+            write_rows(log, rows := [row | {"acc": float(f"small:{row['doc_id']}" in asked)} for row in rows])
+            mean = np.mean([row["acc"] for row in rows])
+            edit_results(folder, small={"acc,none": mean}, group={"acc,none": (1 + mean) / 2})
+        shutil.copy(log_path(smollm, "arc"), folder / f"samples_tinyArc_{STAMP}.jsonl")
+        run("submit", folder)
+    (row,) = json.loads(run("export").out)
+    assert row["benchmarks"]["group"]["value"] == pytest.approx((1 + mean) / 2)

@@ -94,3 +94,14 @@ def test_a_candidate_does_not_pass_by_an_outage_too_small_for_a_warning(shared, 
         assert gate.outcome == "undecided" and 0.025 < gate.supported < 0.0351
         assert "Check the baseline's server" in gate.reason
         assert [estimator.judge(baseline, run, 0.005).outcome for run in (base, same)] == ["within"] * 2
+
+
+@pytest.mark.parametrize(("fault", "outcome"), [("null content", "within"), ("garbage", "undecided")])
+def test_only_the_same_small_outage_in_the_candidate_offsets_the_baselines(shared, tmp_path, fault, outcome):
+    rows = quiz_rows(shared, 1000)
+    logs = {
+        "base": with_fault(rows, "null content", range(0, 1000, 40)),
+        "cand": with_fault(rows, fault, range(1, 1000, 40)),
+    }
+    runs = (estimator.read(write_quiz(tmp_path / name, {"quiz": logs[name]}))[0] for name in logs)
+    assert estimator.judge(*runs, 0.02).outcome == outcome

@@ -9,7 +9,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Graded
-from estimator.answers.diagnosis import Diagnosis, diagnose
+from estimator.answers.diagnosis import Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
@@ -115,7 +115,7 @@ class _Items(NamedTuple):
 
 def _diagnosed(
     log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, items: _Items
-) -> tuple[list[Diagnosis], Positions]:
+) -> tuple[list[Diagnosis], dict[Code, Positions]]:
     """Diagnose the tiny rows and the items', and take the scores off unanswered ones. Also return the odd rows."""
     rows, is_other = np.union1d(tiny[tiny >= 0], items.rows), ~np.isin(items.rows, tiny)
     run = Graded(
@@ -130,15 +130,15 @@ def _diagnosed(
         names, run.subtasks = np.unique(items.parts, return_inverse=True)
         if task.mean_of_parts:
             run.weights = 1 / np.array([task.parts.get(name, task.size) for name in names])[run.subtasks]
-    diagnoses = []
-    for code, flags in diagnose(run).items():
+    diagnoses, found = [], diagnose(run)
+    for code, flags in found.faults.items():
         others = np.flatnonzero(np.isin(items.rows, rows[flags]) & is_other).tolist()
         starts = (task.first_positions.get(items.parts[at], task.count) + max(items.doc_ids[at], 0) for at in others)
         diagnoses.append(Diagnosis(code, (*np.flatnonzero(np.isin(tiny, rows[flags])).tolist(), *sorted(starts))))
     scores[rows] = run.scores
     if flexible is not None:
         flexible[rows] = run.flexible
-    return diagnoses, rows[run.odd]
+    return diagnoses, {code: rows[flags] for code, flags in found.odd.items()}
 
 
 def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
@@ -185,7 +185,7 @@ def answers_of(
         seed=seed if other_count else 0,
         extra_places=placed.extra_places,
         unplaced=0 if ids or full is not None or not has_order(task) else other_count + log.rows_dropped,
-        odd_rows=np.flatnonzero(np.isin(chosen, odd)) if len(placed.random) else NO_POSITIONS,
+        odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in odd.items() if len(placed.random)},
         question_marks=marks if ids and marks.any() else None,
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,

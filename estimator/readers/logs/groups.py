@@ -24,7 +24,7 @@ class Group(NamedTuple):
     recorded_weighting: bool | None
 
     def weightings(self, metric: Metric, counts: Iterable[Mapping[str, int]]) -> set[bool]:
-        """Return the weightings that give its score: True where each subtask weighs the same, False where each item does.
+        """Return the weightings that give its score: True for equal subtasks, and False for equal items.
 
         `counts` are accounts of how many items were asked. For a metric without a score, all others must fit.
         """
