@@ -68,8 +68,9 @@ def _metric(estimate: Estimate, flexible: bool) -> str:
 
 def _with_subtasks(run: Run, names: Sequence[str]) -> Run:
     """Return the run with those of its groups' subtasks that are named, as tasks of their own."""
-    for group in [answers for answers in run.benchmarks.values() if names and not answers.tiny_count]:
-        keys, parts = [task_key(name) for name in group.definition.parts if name in names], group.subtasks
+    for group in [answers for answers in run.benchmarks.values() if not answers.tiny_count]:
+        keys = [task_key(name) for name in group.definition.parts if name in names]
+        parts = group.subtasks if keys else {}
         causes = [fault for fault in group.diagnoses if fault.code in UNANSWERED]
         left_out = {key: cause for key in keys for cause in causes[:1] if key not in parts}
         run = replace(run.with_answers(*(parts[key] for key in keys if key in parts)), left_out=run.left_out | left_out)
@@ -120,7 +121,9 @@ def judge(
     """
     runs = seen_together([baseline, *([candidates] if isinstance(candidates, Run) else candidates)])
     chosen = (only,) if isinstance(only, str) else tuple(only or ())
-    first, *others = (Scorecard(_with_subtasks(run, chosen), calibration) for run in runs)
+    # A baseline may have only some subtasks of a candidate's group.
+    names = chosen or [each.definition.full_task for each in runs[0].benchmarks.values() if not each.tiny_count]
+    first, *others = (Scorecard(_with_subtasks(run, names), calibration) for run in runs)
     for other in others:
         _check_suites(first, other)
     comparisons = [Comparison(first, other, chosen, flexible, on) for other in others]

@@ -361,3 +361,9 @@ def test_a_row_is_amended_when_its_groups_weights_become_known(run, smollm, tmp_
         run("submit", folder)
     (row,) = json.loads(run("export").out)
     assert row["benchmarks"]["group"]["value"] == pytest.approx((1 + mean) / 2)
+
+
+def test_a_baseline_of_one_subtask_is_compared_with_that_part_of_a_group(tmp_path):
+    (baseline,) = estimator.read(write_group(tmp_path / "base", {"big": 0.8, "small": 0.2}), task="big")
+    (candidate,) = estimator.read(write_group(tmp_path / "cand", {"big": 0.7, "small": 0.2}))
+    assert estimator.judge(baseline, candidate, 0.02).candidates[0][1].benchmarks == {"big": "worse"}
