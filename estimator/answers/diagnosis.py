@@ -82,10 +82,12 @@ class Diagnosis:
 
     code: Code
     positions: tuple[int, ...]
+    unlisted: int = 0
+    """How many more items show it."""
 
     @property
     def count(self) -> int:
-        return len(self.positions)
+        return len(self.positions) + self.unlisted
 
     def doc_ids(self, task: Task) -> dict[str, list[int]]:
         """Return by harness task the items that are not tiny ones."""

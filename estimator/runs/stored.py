@@ -160,7 +160,8 @@ def _with_deeper(answers: Answers, entry: Json) -> Answers:
 
 
 def _diagnosis_from(entry: Json) -> Diagnosis:
-    return Diagnosis(entry["code"], tuple(entry["positions"]))
+    positions = tuple(entry["positions"])
+    return Diagnosis(entry["code"], positions, max(entry.get("count", 0) - len(positions), 0))
 
 
 def answers_from(entry: Json, deeper: Json | None = None) -> Answers:

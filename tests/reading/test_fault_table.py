@@ -105,3 +105,9 @@ def test_only_the_same_small_outage_in_the_candidate_offsets_the_baselines(share
     }
     runs = (estimator.read(write_quiz(tmp_path / name, {"quiz": logs[name]}))[0] for name in logs)
     assert estimator.judge(*runs, 0.02).outcome == outcome
+
+
+def test_a_whole_broken_run_is_stored_with_its_count_and_only_some_positions(shared, tmp_path):
+    (run,) = estimator.read(write_run(shared, tmp_path / "bad", "whole", "gsm8k", "garbage"))
+    (fault,) = estimator.read_data(estimator.Scorecard(run).to_dict())[0].benchmarks["gsm8k"].diagnoses
+    assert (fault.count, len(fault.positions)) == (1219, 100)

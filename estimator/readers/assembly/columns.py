@@ -9,7 +9,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Graded
-from estimator.answers.diagnosis import Code, Diagnosis, diagnose
+from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
@@ -21,6 +21,7 @@ from estimator.readers.logs.harness import FLEXIBLE, STRICT
 
 # Several processes pad their shares with copies of a few rows, whose scores may differ by rounding.
 MAX_PADDING_SHARE = 0.1
+MAX_LISTED_ITEMS = 100
 _NO_SCORES = np.empty(0)
 
 
@@ -133,8 +134,11 @@ def _diagnosed(
     diagnoses, found = [], diagnose(run)
     for code, flags in found.faults.items():
         others = np.flatnonzero(np.isin(items.rows, rows[flags]) & is_other).tolist()
-        starts = (task.first_positions.get(items.parts[at], task.count) + max(items.doc_ids[at], 0) for at in others)
-        diagnoses.append(Diagnosis(code, (*np.flatnonzero(np.isin(tiny, rows[flags])).tolist(), *sorted(starts))))
+        # A board holds its rows in memory, and a whole broken run would list thousands of items for nothing.
+        listed = others[:MAX_LISTED_ITEMS] if task.count and code not in UNANSWERED else others
+        starts = (task.first_positions.get(items.parts[at], task.count) + max(items.doc_ids[at], 0) for at in listed)
+        positions = (*np.flatnonzero(np.isin(tiny, rows[flags])).tolist(), *sorted(starts))
+        diagnoses.append(Diagnosis(code, positions, len(others) - len(listed)))
     scores[rows] = run.scores
     if flexible is not None:
         flexible[rows] = run.flexible
