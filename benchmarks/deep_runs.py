@@ -1,10 +1,13 @@
 """A whole run of all six benchmarks: reading its logs, and a board of such rows against one of tiny rows."""
 
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +24,17 @@ ROWS = 1_000
 
 
 def write_whole_logs(folder: Path) -> None:
-    """Each real question, in a row with the prompts and replies of a real one."""
+    """Each real question, in a row with the prompts and log-likelihoods of a real one, or with its own solution."""
     for key in estimator.BENCHMARKS:
-        real_row = rows_of(log_path(LOGS, key))[0]
-        write_deeper_log(LOGS.parents[1], folder, key, drawn_scores(key), edit=real_row.__or__)
+        real_rows = cycle(rows_of(log_path(LOGS, key)))
+
+        def edit(
+            row: dict[str, Any], real_rows: Iterator[dict[str, Any]] = real_rows, key: str = key
+        ) -> dict[str, Any]:
+            solution = {"resps": [[row["doc"]["answer"]]], "target": "#### -1"} if key == "gsm8k" else {}
+            return next(real_rows) | solution | row
+
+        write_deeper_log(LOGS.parents[1], folder, key, drawn_scores(key), edit=edit)
 
 
 def board(folder: Path, run: estimator.Run, name: str) -> None:
@@ -51,6 +61,7 @@ def main() -> None:
         report("  its peak memory", memory, "MB", 300)
         (whole,) = estimator.read(logs)
         assert all(deep.exact for deep in estimator.Scorecard(whole).deep.values())
+        assert not estimator.Scorecard(whole).broken
         tiny = whole.with_answers(
             *(
                 replace(answers, columns={"scores": answers.scores}, full=None, full_source=None)
