@@ -367,3 +367,9 @@ def test_a_baseline_of_one_subtask_is_compared_with_that_part_of_a_group(tmp_pat
     (baseline,) = estimator.read(write_group(tmp_path / "base", {"big": 0.8, "small": 0.2}), task="big")
     (candidate,) = estimator.read(write_group(tmp_path / "cand", {"big": 0.7, "small": 0.2}))
     assert estimator.judge(baseline, candidate, 0.02).candidates[0][1].benchmarks == {"big": "worse"}
+
+
+def test_the_csv_of_a_large_task_reads_back(run, tmp_path):
+    write_task_log(tmp_path / "logs", {f"large:{at}": at % 2 for at in range(30_000)}, 30_000)
+    (table := tmp_path / "table.csv").write_text(run("table", tmp_path / "logs", "--format", "csv").out)
+    assert estimator.read(table)[0].estimates()["large"].low == pytest.approx(0.5)

@@ -1,5 +1,6 @@
 """Read back what tinyboard wrote: `score --json`, `table`, `export`, `submit --dry-run`, records and downloads."""
 
+import csv
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -87,6 +88,7 @@ def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _from_csv(text: str, where: str) -> list[Any]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # one cell holds all of a run's deeper answers
     heading, *rows = (line.cells for line in text_grid(text, where) if any(line.cells))
     entries = []
     for row in (dict(zip(heading, cells_of_row, strict=False)) for cells_of_row in rows):
