@@ -47,7 +47,7 @@ class Answers:
     unplaced: int = 0
     """How many more items were asked, whose place in the order is not known."""
     odd_rows: Mapping[Code, Positions] = field(default_factory=dict, repr=False)
-    """In a run with random items, by cause, the rows that look like an outage's but are too few for a warning."""
+    """By cause, the rows that look like an outage's but are too few for a warning."""
     question_marks: NDArray[np.uint32] | None = field(default=None, repr=False)
     """For each row, a checksum of its question, by which two runs are paired."""
     evidence: Evidence = "vector"

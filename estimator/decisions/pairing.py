@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from estimator.answers.answers import Answers
+from estimator.answers.checks import Flags
 from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
 from estimator.deeper.verdict import Paired, paired_interval
@@ -54,6 +55,14 @@ def _by_content(shorter: Answers, longer: Answers, rows: Positions, other_rows: 
     return paired
 
 
+def _odd_flags(one: Answers, rows: Positions, other: Answers, other_rows: Positions) -> tuple[Flags, ...]:
+    """Return, for each cause, which of the paired rows are odd in either run."""
+    return tuple(
+        np.isin(rows, one.odd_rows.get(code, ())) | np.isin(other_rows, other.odd_rows.get(code, ()))
+        for code in sorted({*one.odd_rows, *other.odd_rows})
+    )
+
+
 def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     """Return both runs' scores on the start of one order, as far as both go."""
     is_swapped = baseline.random_count > candidate.random_count
@@ -63,11 +72,7 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     rows = _rows_in(shorter, order)[: len(other_rows)]
     other_rows = _by_content(shorter, longer, rows, other_rows, where)
     scores = shorter.by_item()[rows], longer.by_item()[other_rows]
-    odd = tuple(
-        np.isin(rows, shorter.odd_rows.get(code, ())) | np.isin(other_rows, longer.odd_rows.get(code, ()))
-        for code in sorted({*shorter.odd_rows, *longer.odd_rows})
-    )
-    return Paired(scores[is_swapped], scores[not is_swapped], order, odd)
+    return Paired(scores[is_swapped], scores[not is_swapped], order, _odd_flags(shorter, rows, longer, other_rows))
 
 
 def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
@@ -160,9 +165,18 @@ class Pairing:
         kinds = ((tiny, self._of_tiny), (unpaired, self._of_scores), (deeper, self._of_deeper))
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
 
+    def _odd_changes(self, key: str) -> list[float]:
+        """Return, for each cause, the part of a task's difference that comes from items with an odd reply."""
+        if key in self.deeper:
+            return self.pairs[key].odd_changes
+        one, other = self.baseline[key], self.candidate[key]
+        changes, rows = other.scores - one.scores, np.arange(len(one.scores))
+        odd = _odd_flags(one.answers, rows, other.answers, rows)
+        return [float(np.nansum(changes[is_odd])) / len(rows) for is_odd in odd if is_odd.any()]
+
     def odd_gain(self, keys: Sequence[str]) -> float:
-        """Return what the candidate's mean over these tasks gains on items with an odd reply."""
-        return sum(self.pairs[key].odd_gain for key in keys if key in self.deeper) / len(keys)
+        """Return what the mean over these tasks gains on odd replies. A loss offsets only a gain of the same cause."""
+        return sum(change for key in keys for change in self._odd_changes(key) if change > 0) / len(keys)
 
     def difference(self, key: str) -> Difference:
         """Return the difference on one task, with the items that only one run has right."""

@@ -60,10 +60,9 @@ class Paired(NamedTuple):
         return float(typical + order.weights[answered] @ (changes[answered] - typical))
 
     @property
-    def odd_gain(self) -> float:
-        """The part of `value` that is gained on odd replies. A loss offsets only a gain of the same cause."""
-        parts = (self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd)
-        return sum(part for part in parts if part > 0)
+    def odd_changes(self) -> list[float]:
+        """For each of `odd`, the part of `value` that comes from those items."""
+        return [self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd]
 
 
 def paired_interval(pairs: Sequence[Paired], tests: int = 1) -> tuple[float, float, float]:

@@ -3,7 +3,7 @@
 Earlier forms lack some fields. This is the one place that knows what they meant without them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any, cast, get_args
 
@@ -51,6 +51,7 @@ def answers_to_dict(answers: Answers) -> dict[str, Any]:
         "other_prompt": answers.other_prompt,
         "departures": list(answers.departures),
         "diagnoses": [diagnosis.to_dict() for diagnosis in answers.diagnoses],
+        "odd_rows": [{"code": code, "places": pack_numbers(rows)} for code, rows in answers.odd_rows.items()],
         "full": answers.full,
         "full_source": answers.full_source,
         "harness_score": answers.harness_score,
@@ -94,8 +95,6 @@ def deeper_to_dict(answers: Answers) -> dict[str, Any] | None:
     entry |= packed(start)
     if reach < rows:
         entry["extra"] = {"places": pack_numbers(answers.extra_places), **packed(np.arange(reach, rows))}
-    if answers.odd_rows:
-        entry["odd_rows"] = [{"code": code, "places": pack_numbers(rows)} for code, rows in answers.odd_rows.items()]
     if count:
         return entry
     marks = None if answers.question_marks is None else pack_numbers(answers.question_marks[:reach])
@@ -140,10 +139,7 @@ def _with_deeper(answers: Answers, entry: Json) -> Answers:
     for name in (name for name in _ROW_COLUMNS if name == "scores" or (entry.get(name) and name in columns)):
         more = [unpack_scores(extra[name], len(places))] if extra else []
         columns[name] = np.concatenate([columns[name], unpack_scores(entry[name], items)[opening:], *more])
-    odd = {each["code"]: unpack_numbers(each["places"]).astype(np.intp) for each in entry.get("odd_rows") or ()}
-    if not odd.keys() <= {*get_args(Code)}:
-        raise ValueError("`odd_rows` has an unknown code")
-    answers = replace(answers, columns=columns, seed=check_seed(entry["seed"]), extra_places=places, odd_rows=odd)
+    answers = replace(answers, columns=columns, seed=check_seed(entry["seed"]), extra_places=places)
     if entry.get("task") is not None:
         marks = unpack_numbers(entry["question_marks"]).reshape(items) if entry.get("question_marks") else None
         answers = replace(answers.bound_to(task := _task_from(entry)), question_marks=marks)
@@ -162,6 +158,13 @@ def _with_deeper(answers: Answers, entry: Json) -> Answers:
 def _diagnosis_from(entry: Json) -> Diagnosis:
     positions = tuple(entry["positions"])
     return Diagnosis(entry["code"], positions, max(entry.get("count", 0) - len(positions), 0))
+
+
+def _odd_rows_from(entries: Iterable[Json]) -> dict[Code, Positions]:
+    odd = {entry["code"]: unpack_numbers(entry["places"]).astype(np.intp) for entry in entries}
+    if any(code not in get_args(Code) for code in odd):
+        raise ValueError("`odd_rows` has an unknown code")
+    return odd
 
 
 def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
@@ -196,6 +199,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
         other_prompt=bool(get("other_prompt")),
         departures=tuple(get("departures") or ()),
         diagnoses=tuple(map(_diagnosis_from, get("diagnoses") or ())),
+        odd_rows=_odd_rows_from(get("odd_rows") or ()),
         zero_shot_items=None if zero_shot is None else tuple(zero_shot),
         prompt_checksum=get("prompt_checksum"),
     )

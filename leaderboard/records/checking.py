@@ -35,7 +35,8 @@ def _as_arrays(entry: dict[str, Any]) -> dict[str, Any]:
     for name in _FIGURES:
         if (figure := entry.get(name)) is not None:
             numbers[name], entry[name] = float(figure), 0
-    (_check_settings.__wrapped__ if entry.get("diagnoses") else _check_settings)(orjson.dumps(entry))
+    lists_items = entry.get("diagnoses") or entry.get("odd_rows")  # then no other record has the same entry
+    (_check_settings.__wrapped__ if lists_items else _check_settings)(orjson.dumps(entry))
     entry.update(numbers)
     return numbers
 

@@ -62,6 +62,11 @@ class LeftOut(Fault):
     benchmark: Key
 
 
+class OddRows(StrictSchema):
+    code: Code
+    places: Base64
+
+
 class Measured(StrictSchema):
     benchmark: Key
     digest: Word | None = None
@@ -72,6 +77,7 @@ class Measured(StrictSchema):
     other_prompt: bool = False
     departures: Annotated[list[Annotated[str, AfterValidator(_departure)]], Field(max_length=20)] = Field([])
     diagnoses: Annotated[list[Fault], Field(max_length=20)] = Field([])
+    odd_rows: Annotated[list[OddRows], Field(max_length=20)] = Field([])
     full: Fraction | None = None
     full_source: Literal["logs", "typed"] | None = None
     harness_score: Fraction | None = None
@@ -107,11 +113,6 @@ class ExtraRows(StrictSchema):
     flexible: PackedScores | None = None
 
 
-class OddRows(StrictSchema):
-    code: Code
-    places: Base64
-
-
 class Subtask(StrictSchema):
     name: Name
     size: Size
@@ -125,7 +126,6 @@ class Deeper(StrictSchema):
     scores: PackedScores
     flexible: PackedScores | None = None
     extra: ExtraRows | None = None
-    odd_rows: Annotated[list[OddRows], Field(max_length=20)] | None = None
     task: Name | None = None
     size: Size | None = None
     metric: Name | None = None

@@ -369,6 +369,12 @@ def test_a_baseline_of_one_subtask_is_compared_with_that_part_of_a_group(tmp_pat
     assert estimator.judge(baseline, candidate, 0.02).candidates[0][1].benchmarks == {"big": "worse"}
 
 
+def test_a_csv_keeps_the_odd_replies_of_a_deeper_run(shared, run, tmp_path):
+    folder = write_run(shared, tmp_path / "logs", "whole", "gsm8k", "null content", [200, 600])
+    (table := tmp_path / "table.csv").write_text(run("table", folder, "--format", "csv").out)
+    assert estimator.read(table)[0].benchmarks["gsm8k"].odd_rows["empty"].tolist() == [200, 600]
+
+
 def test_the_csv_of_a_large_task_reads_back(run, tmp_path):
     write_task_log(tmp_path / "logs", {f"large:{at}": at % 2 for at in range(30_000)}, 30_000)
     (table := tmp_path / "table.csv").write_text(run("table", tmp_path / "logs", "--format", "csv").out)

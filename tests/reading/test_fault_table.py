@@ -1,5 +1,6 @@
 """Every fault gets the same diagnosis and the same verdict in every kind of run."""
 
+import numpy as np
 import pytest
 
 import estimator
@@ -111,3 +112,14 @@ def test_a_whole_broken_run_is_stored_with_its_count_and_only_some_positions(sha
     (run,) = estimator.read(write_run(shared, tmp_path / "bad", "whole", "gsm8k", "garbage"))
     (fault,) = estimator.read_data(estimator.Scorecard(run).to_dict())[0].benchmarks["gsm8k"].diagnoses
     assert (fault.count, len(fault.positions)) == (1219, 100)
+
+
+def test_a_small_outage_in_a_tiny_baseline_does_not_help_a_candidate(shared, tmp_path, sound_run):
+    sound = sound_run("tiny", "gsm8k")
+    right = np.flatnonzero(sound.benchmarks["gsm8k"].scores == 1).tolist()
+    (base,) = estimator.read(write_run(shared, tmp_path / "ok", "tiny", "gsm8k", "garbage", right[:7]))
+    assert codes_of(base) == set()
+    for baseline in (base, estimator.read_data(estimator.Scorecard(base).to_dict())[0]):
+        ((comparison, gate),) = estimator.judge(baseline, sound, 0.02).candidates
+        assert comparison.differences["gsm8k"].low > -0.02
+        assert gate.outcome == "undecided" and "Check the baseline's server" in gate.reason

@@ -202,7 +202,7 @@ def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path,
     for record in (rich, deep):
         row, expected = next(row for row in table if row["id"] == record.id), json.loads(encode(record))
         unset = dict.fromkeys(
-            ("extra", "odd_rows", "task", "size", "metric", "filter", "subtasks", "mean_of_subtasks", "question_marks")
+            ("extra", "task", "size", "metric", "filter", "subtasks", "mean_of_subtasks", "question_marks")
         )
         deeper = [unset | entry for entry in expected["deeper"]]
         assert row == expected | {"deeper": deeper, "created": record.created.replace(tzinfo=None)}

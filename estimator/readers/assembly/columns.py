@@ -189,7 +189,7 @@ def answers_of(
         seed=seed if other_count else 0,
         extra_places=placed.extra_places,
         unplaced=0 if ids or full is not None or not has_order(task) else other_count + log.rows_dropped,
-        odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in odd.items() if len(placed.random)},
+        odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in odd.items()},
         question_marks=marks if ids and marks.any() else None,
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,

@@ -74,12 +74,23 @@ def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     return {f"{key} deep {part}": deep[part] for key, deep in estimates.items() for part in _DEEP_PARTS}
 
 
+def _facts_in_cell(answers: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a task's deeper answers take along in a CSV file, which may have no other column for the task."""
+    return {"faults": [fault["code"] for fault in answers["diagnoses"]], "odd_rows": answers["odd_rows"]}
+
+
+def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Add to a task of a CSV file what `_facts_in_cell` wrote. A task without tiny items needs no more than that."""
+    if "faults" not in rows or not (task or "task" in rows):
+        return task
+    faults = [{"code": code, "positions": []} for code in rows["faults"]]
+    return {"digest": "unknown", "scores": [], **(task or {}), "diagnoses": faults, "odd_rows": rows["odd_rows"]}
+
+
 def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
     """Return the CSV cells that hold a run's answers. A task's has its digest, a colon, and its tiny items' scores."""
     tasks = entry["benchmarks"]
-    # A task without tiny items may have no column, so all that it needs is in this cell.
-    faults = {key: [fault["code"] for fault in answers["diagnoses"]] for key, answers in tasks.items()}
-    deeper = [rows | ({"faults": faults[rows["benchmark"]]} if "task" in rows else {}) for rows in entry["deeper"]]
+    deeper = [rows | _facts_in_cell(tasks[rows["benchmark"]]) for rows in entry["deeper"]]
     row = {DEEPER_COLUMN: json.dumps(deeper, separators=(",", ":"))} if deeper else {}
     for key, answers in tasks.items():
         scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in answers["scores"])
@@ -181,9 +192,8 @@ def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run |
     by_key = given if isinstance(given, Mapping) else {figures["benchmark"]: figures for figures in given}
     if isinstance(deeper, str):  # a CSV file holds them as text
         deeper = json.loads(deeper)
-        for rows in (rows for rows in deeper if "faults" in rows):
-            faults = [{"code": code, "positions": []} for code in rows["faults"]]
-            by_key = {**by_key, rows["benchmark"]: {"digest": "unknown", "scores": [], "diagnoses": faults}}
+        tasks = {rows["benchmark"]: _with_facts_from_cell(by_key.get(rows["benchmark"]), rows) for rows in deeper}
+        by_key = {**by_key, **{key: task for key, task in tasks.items() if task}}
     if not (benchmarks := [_as_stored(key, figures) for key, figures in by_key.items() if "scores" in figures]):
         return None
     if lacking := [rows["benchmark"] for rows in deeper if rows["benchmark"] not in by_key]:
