@@ -1,6 +1,6 @@
 """Name what went wrong in a run. A diagnosis holds counts and positions, never text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -120,6 +120,17 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, object]:
         return {"code": self.code, "count": self.count, "positions": list(self.positions)}
+
+
+def merged(diagnoses: Iterable[Diagnosis]) -> tuple[Diagnosis, ...]:
+    """Return one diagnosis for each code, with the items of all that have it."""
+    by_code: dict[Code, Diagnosis] = {}
+    for fault in diagnoses:
+        earlier = by_code.get(fault.code, Diagnosis(fault.code, ()))
+        by_code[fault.code] = Diagnosis(
+            fault.code, earlier.positions + fault.positions, earlier.unlisted + fault.unlisted
+        )
+    return tuple(by_code.values())
 
 
 # In this order. A sample that one check explains is kept from those after it.

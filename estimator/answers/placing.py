@@ -1,13 +1,13 @@
 """Put answers that are named by their items' ids into the rows of `Answers`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import starmap
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.answers.answers import Answers
-from estimator.answers.diagnosis import Code, Diagnosis
+from estimator.answers.diagnosis import Code, Diagnosis, merged
 from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import ROUNDING, max_missing
@@ -79,10 +79,10 @@ def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str
         faults += [(part.definition.full_task, fault) for fault in part.diagnoses]
         for code, rows in part.odd_rows.items():
             odd.setdefault(code, set()).update(ids[row] for row in rows if row < len(ids))
-    positions: dict[Code, tuple[int, ...]] = {}
-    for name, fault in faults:
-        moved = (group.first_positions[name] + at for at in fault.positions)
-        positions[fault.code] = (*positions.get(fault.code, ()), *moved)
+    in_group = (
+        replace(fault, positions=tuple(group.first_positions[name] + at for at in fault.positions))
+        for name, fault in faults
+    )
     start = answers_by_id(scores, group, first.seed, group.title).start
     ids = order_of(group, first.seed).ids[: len(start)]
     has_marks = all(part.question_marks is not None for part in parts)
@@ -92,5 +92,5 @@ def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str
         **{name: getattr(first, name) for name in _SHARED_BY_SUBTASKS},
         odd_rows={code: np.flatnonzero([name in names for name in ids]) for code, names in odd.items()},
         question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,
-        diagnoses=tuple(starmap(Diagnosis, positions.items())),
+        diagnoses=merged(in_group),
     )

@@ -99,7 +99,8 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     reason = f"Undecided at {tolerance} {concerned}. {evidence}"
     reason += f" These data support a tolerance of {supported:g} points or more."
     for key in keys:
-        if comparison.differences[key].low >= -gate.tolerance:
+        change = comparison.differences[key]
+        if outcome_of(change.low, change.high, gate.tolerance) == "within":
             reason += (
                 f" On {comparison.titles[key]}, the candidate passes only by its gains where the baseline's reply is "
                 "empty, cut off or garbled. Check the baseline's server and token limit, and run it again."

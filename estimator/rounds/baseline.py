@@ -4,14 +4,13 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
-from estimator.answers.diagnosis import Diagnosis
+from estimator.answers.diagnosis import Diagnosis, merged
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import tiny_ids
 from estimator.errors import InputError
@@ -151,10 +150,8 @@ class Extension(ModelRun):
         places = [
             task.first_positions[part] + int(doc_id) for part, _, doc_id in (name.rpartition(":") for name in ids)
         ]
-        faults = {fault.code: fault.positions for fault in answers.diagnoses}
-        found, odd = self.diagnosed(task, ids, later["scores"], later.get("flexible"), first_count(task))
-        for code, flags in found.items():
-            faults[code] = (*faults.get(code, ()), *np.compress(flags, places).tolist())
+        faults, odd = self.diagnosed(task, ids, later["scores"], later.get("flexible"), first_count(task))
+        later_faults = (Diagnosis(code, tuple(np.compress(flags, places).tolist())) for code, flags in faults.items())
         odd_rows = {code: rows[rows < earlier] for code, rows in answers.odd_rows.items()}
         for code, flags in odd.items():
             odd_rows[code] = np.append(odd_rows.get(code, NO_POSITIONS), earlier + np.flatnonzero(flags))
@@ -168,7 +165,7 @@ class Extension(ModelRun):
             odd_rows=odd_rows,
             question_marks=None,
             random_questions=(),
-            diagnoses=tuple(starmap(Diagnosis, faults.items())),
+            diagnoses=merged([*answers.diagnoses, *later_faults]),
         )
 
     def run(self) -> Run:
