@@ -12,7 +12,7 @@ import pyarrow.csv
 from estimator import Suite
 from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.board.export import FACTS, MORE_FACTS, WHOLE_NUMBERS, stored_answers
+from leaderboard.board.export import FACTS, MORE_FACTS, WHOLE_NUMBERS, run_on, stored_answers
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import TINY, View
@@ -53,7 +53,9 @@ def _cells(board: Snapshot, view: View, positions: Positions, with_scores: bool)
     more = [pd.DataFrame([deep_cells(orjson.loads(text)) for text in deep.tolist()], deep.index)]
     if with_scores:
         keys = rows.id.dropna()
-        more.append(pd.DataFrame([answer_cells(stored_answers(board, key)) for key in keys.tolist()], keys.index))
+        more.append(
+            pd.DataFrame([answer_cells(stored_answers(run_on(board, key))) for key in keys.tolist()], keys.index)
+        )
     cells |= {name: column for frame in more for name, column in frame.reindex(rows.index).items()}
     cells |= {name: pd.Series(text, rows.index).where(is_submitted) for name, text in labels.items()}
     cells |= {name: pa.array(rows[name], from_pandas=True).cast(pa.int64(), safe=False) for name in WHOLE_NUMBERS}

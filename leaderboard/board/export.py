@@ -10,7 +10,7 @@ from estimator import Interval, Run
 from estimator.readers.files.limits import MAX_RUNS
 from estimator.runs.scorecard import figures_of
 from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts
-from estimator.scoring.estimates import AVERAGE
+from estimator.scoring.estimates import AVERAGE, estimate_answers
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
@@ -59,19 +59,21 @@ def _benchmark(row: Row, key: str, interval: Interval, warnings: list[tuple[str,
     return interval.to_dict() | figures | {"warnings": [code for benchmark, code in warnings if benchmark == key]}
 
 
-def stored_answers(board: Snapshot, key: str) -> dict[str, Any]:
-    """Return a row's run as JSON values, with its answers by task. Tasks beside the board's have their figures too."""
-    run = board.submissions[key].run.within(board.suite)
-    tasks = {name: answers_to_dict(answers) for name, answers in run.benchmarks.items()}
-    if others := {name: answers for name, answers in run.benchmarks.items() if not answers.tiny_count}:
-        for name, estimate in Run(None, others).estimates().items():
-            tasks[name] |= figures_of(estimate) | {"warnings": estimate.codes}
+def run_on(board: Snapshot, key: str) -> Run:
+    """Return a row's run, without its answers to other boards' benchmarks."""
+    return board.submissions[key].run.within(board.suite)
+
+
+def stored_answers(run: Run) -> dict[str, Any]:
+    """Return a run as JSON values, with its answers by task."""
+    tasks = {key: answers_to_dict(answers) for key, answers in run.benchmarks.items()}
     return run_facts(run) | {"benchmarks": tasks, "deeper": deeper_entries(run)}
 
 
 def _as_object(board: Snapshot, row: Row, tiny: Row, estimator: str, with_scores: bool) -> dict[str, Any]:
     average, warnings, deep, is_submitted = interval_in(row, AVERAGE), warnings_in(row), deep_in(row), bool(row["id"])
-    stored = stored_answers(board, row["id"]) if is_submitted and with_scores else {"benchmarks": {}}
+    run = run_on(board, row["id"]) if is_submitted and with_scores else None
+    stored = stored_answers(run) if run else {"benchmarks": {}}
     entry = {name: row[name] for name in (*FACTS, *MORE_FACTS, *_DETAILS * is_submitted)}
     entry |= {name: _whole(row[name]) for name in WHOLE_NUMBERS}
     entry |= {
@@ -84,8 +86,11 @@ def _as_object(board: Snapshot, row: Row, tiny: Row, estimator: str, with_scores
             of_tiny = interval_in(tiny, key) if is_submitted else None
             sources = {"tiny": of_tiny and of_tiny.to_dict(), "deep": deep.get(key)}
             benchmarks[key] = stored["benchmarks"].get(key, {}) | _benchmark(row, key, interval, warnings) | sources
-    others = {key: task for key, task in stored["benchmarks"].items() if key not in benchmarks}
-    return stored | entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks | others}
+    for key, answers in run.benchmarks.items() if run else ():
+        if not answers.tiny_count:  # the board has no column for it
+            estimate = estimate_answers(answers)
+            benchmarks[key] = stored["benchmarks"][key] | figures_of(estimate) | {"warnings": estimate.codes}
+    return stored | entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks}
 
 
 def has_room_for_scores(board: Snapshot, positions: Positions) -> bool:

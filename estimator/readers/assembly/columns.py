@@ -8,7 +8,7 @@ import numpy as np
 
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers
-from estimator.answers.checks import Graded
+from estimator.answers.checks import Flags, Graded
 from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
@@ -107,18 +107,21 @@ class _Items(NamedTuple):
     parts: list[str]
     """Their harness tasks."""
     doc_ids: list[int]
+    is_other: Flags
+    """Whether each is no tiny item."""
 
     @classmethod
-    def of(cls, task: Task, first: Mapping[tuple[Any, ...], int]) -> "_Items":
+    def of(cls, task: Task, first: Mapping[tuple[Any, ...], int], tiny: Positions) -> "_Items":
+        rows = np.fromiter(first.values(), np.intp)
         names = {key: _part_of(task, *key) for key in {key[:2] for key in first}}
-        return cls(np.fromiter(first.values(), np.intp), [names[key[:2]] for key in first], [key[2] for key in first])
+        return cls(rows, [names[key[:2]] for key in first], [key[2] for key in first], ~np.isin(rows, tiny))
 
 
 def _diagnosed(
     log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, items: _Items
 ) -> tuple[list[Diagnosis], dict[Code, Positions]]:
     """Diagnose the tiny rows and the items', and take the scores off unanswered ones. Also return the odd rows."""
-    rows, is_other = np.union1d(tiny[tiny >= 0], items.rows), ~np.isin(items.rows, tiny)
+    rows, is_other = np.union1d(tiny[tiny >= 0], items.rows), items.is_other
     run = Graded(
         log.observer.facts()[rows],
         scores[rows],
@@ -155,7 +158,8 @@ def answers_of(
 ) -> Answers:
     """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there."""
     first = {} if only_tiny else _first_rows(log, task, task.filters)
-    rows, parts, doc_ids = items = _Items.of(task, first)
+    items = _Items.of(task, first, tiny.rows)
+    rows, parts, doc_ids, is_other = items
     # One more entry stands at -1, for an item without a row.
     scores, flexible = np.append(log.scores.get(metric, np.full(len(log.rows), np.nan)), np.nan), None
     if not task.count:
@@ -168,7 +172,7 @@ def answers_of(
     scores[tiny.rows] = tiny.scores
     diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items)
 
-    other_count, ids = int((~np.isin(rows, tiny.rows)).sum()), None
+    other_count, ids = int(is_other.sum()), None
     if other_count and not log.rows_dropped:
         ids = _trusted_ids(list(map(item_id, parts, doc_ids)), rows, task, tiny, seed)
     if ids is None and not task.count:

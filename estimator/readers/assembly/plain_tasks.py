@@ -1,8 +1,8 @@
 """Score the logs of tasks without tiny items. The results file tells their sizes, metrics and groups."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,27 +42,31 @@ def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
     return f"it is aggregated by {excerpt(aggregation)}" if aggregation else "its result is not the mean of its rows"
 
 
-class LoggedTask(NamedTuple):
+@dataclass(frozen=True)
+class LoggedTask:
     name: str
     logs: list[Log]
     """Its own, or a group's subtasks'."""
     results: ResultsFile
 
-    def weightings(self, metric: Metric) -> set[bool]:
-        """Return whether each subtask weighs the same: both if the scores fit both, and neither if they fit none."""
-        if not (group := self.results.groups.get(self.name)):
-            return {False}
-        # With --samples, the results file counts items that were not asked.
+    @cached_property
+    def _counts(self) -> list[dict[str, int]]:
+        """Each subtask's number of items, by the logs and by the results file. They differ with --samples."""
         stated = self.results.sizes | self.results.counts
-        logged = {str(log.task): len(set(log.rows["doc_id"].tolist())) for log in self.logs}
-        return group.weightings(metric, [stated | logged, stated])
+        return [stated | {str(log.task): len(set(log.rows["doc_id"].tolist())) for log in self.logs}, stated]
+
+    def weightings(self, metric: Metric) -> set[bool]:
+        """Return the values of `mean_of_parts` that fit the results file."""
+        group = self.results.groups.get(self.name)
+        return group.weightings(metric, self._counts) if group else {False}
 
     def _objection(self, metric: Metric) -> str | None:
         of_logs = next(filter(None, (_objection(log, metric, self.results) for log in self.logs)), None)
         return of_logs or (None if self.weightings(metric) else "the group's score is no mean of its subtasks'")
 
+    @cached_property
     def objections(self) -> dict[Metric, str | None]:
-        """Return its metrics, each with why it cannot be estimated."""
+        """Its metrics, each with why it cannot be estimated."""
         first = self.logs[0]
         names = sorted(first.scores, key=self.results.rank_of_metric(str(first.task)))
         metrics = (Metric(name, filter_name) for name in names for filter_name in dict.fromkeys(first.rows["filter"]))
@@ -75,7 +79,7 @@ def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group])
     for group in groups:
         task = LoggedTask(group.name, [log for log in waiting if log.task in group.subtasks], results)
         has_each_once = task.logs and len({log.task for log in task.logs}) == len(task.logs)
-        if has_each_once and results.sizes.keys() >= {*group.subtasks} and not all(task.objections().values()):
+        if has_each_once and results.sizes.keys() >= {*group.subtasks} and not all(task.objections.values()):
             waiting = [log for log in waiting if log not in task.logs]
             yield task
     yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
@@ -83,13 +87,13 @@ def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group])
 
 def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
     """Return a task's answers, under one of the `wanted` metrics or else its first usable one."""
-    name, logs, results = logged
+    name, logs, results = logged.name, logged.logs, logged.results
     log, group = Log.joined(logs), results.groups.get(name)
     if not log.scores:
         raise IrrelevantError(f"{log.origin}: the rows have no scores. Run the task again without --predict_only.")
     if log.note:
         seed, wanted = log.note.seed, wanted or ([log.note.metric] if log.note.metric else [])
-    objections = logged.objections()
+    objections = logged.objections
     if group:  # the metrics that the harness aggregates come first
         objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
     metric = chosen_metric(objections, wanted, f"{log.origin}, {one_line(name)}")

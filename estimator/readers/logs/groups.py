@@ -24,9 +24,10 @@ class Group(NamedTuple):
     recorded_weighting: bool | None
 
     def weightings(self, metric: Metric, counts: Iterable[Mapping[str, int]]) -> set[bool]:
-        """Return the weightings that give its score: True for equal subtasks, and False for equal items.
+        """Return the weightings that fit: True if each subtask weighs the same, False if each item does.
 
-        `counts` are accounts of how many items were asked. For a metric without a score, all others must fit.
+        Each of `counts` has the subtasks' numbers of items, and any one may fit. If the group has no score under
+        `metric`, a weighting must give all its other scores.
         """
         if self.recorded_weighting is not None:
             return {self.recorded_weighting}
