@@ -23,17 +23,16 @@ from tests.support.processes import App
 ROWS = 1_000
 
 
+def filled_in(key: str, real_rows: Iterator[dict[str, Any]], row: dict[str, Any]) -> dict[str, Any]:
+    """Give a row the prompts and log-likelihoods of the next real one, or in GSM8K its own solution as the reply."""
+    # No reply states this target, so that a row which is scored as wrong does not look like a missed answer.
+    solution = {"resps": [[row["doc"]["answer"]]], "target": "#### -1"} if key == "gsm8k" else {}
+    return next(real_rows) | solution | row
+
+
 def write_whole_logs(folder: Path) -> None:
-    """Each real question, in a row with the prompts and log-likelihoods of a real one, or with its own solution."""
     for key in estimator.BENCHMARKS:
-        real_rows = cycle(rows_of(log_path(LOGS, key)))
-
-        def edit(
-            row: dict[str, Any], real_rows: Iterator[dict[str, Any]] = real_rows, key: str = key
-        ) -> dict[str, Any]:
-            solution = {"resps": [[row["doc"]["answer"]]], "target": "#### -1"} if key == "gsm8k" else {}
-            return next(real_rows) | solution | row
-
+        edit = partial(filled_in, key, cycle(rows_of(log_path(LOGS, key))))
         write_deeper_log(LOGS.parents[1], folder, key, drawn_scores(key), edit=edit)
 
 

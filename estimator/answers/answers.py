@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.answers.checks import MIN_LOOP_SHARE, MIN_SUBTASK_OUTAGE
+from estimator.answers.checks import MIN_ANY_OUTAGE_SHARE, MIN_SUBTASK_OUTAGE
 from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis
 from estimator.answers.graded import GradedReply
 from estimator.answers.invocation import Invocation
@@ -165,6 +165,15 @@ class Answers:
         rows = self if len(column) == len(self.columns["scores"]) else replace(self, extra_places=NO_POSITIONS)
         return replace(rows, columns={"scores": column}, diagnoses=diagnoses, full=None, full_source=None)
 
+    def _outages_among(self, rows: Positions, odd: Mapping[Code, Positions]) -> list[Diagnosis]:
+        """Return the faults of a subtask whose odd rows are too few for its group, but not for itself."""
+        least, ids = max(MIN_ANY_OUTAGE_SHARE * len(rows), MIN_SUBTASK_OUTAGE), self.order.ids
+        return [
+            Diagnosis(code, tuple(sorted(int(ids[row].rpartition(":")[2]) for row in rows[each])))
+            for code, each in odd.items()
+            if code not in UNANSWERED and len(each) >= least
+        ]
+
     @property
     def subtasks(self) -> dict[str, "Answers"]:
         """A group's answers by subtask, for those that have any. A subtask's order is the group's, less the others."""
@@ -176,11 +185,7 @@ class Answers:
             rows = np.flatnonzero(self.order.tasks[: len(scores)] == name)
             own = [Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids]
             odd = {code: np.flatnonzero(np.isin(rows, each)) for code, each in self.odd_rows.items()}
-            # What is little in the group may be much in a subtask. No check allows more than it does of loops.
-            for code, each in odd.items():
-                if code not in UNANSWERED and len(each) >= max(MIN_LOOP_SHARE * len(rows), MIN_SUBTASK_OUTAGE):
-                    doc_ids = sorted(int(self.order.ids[row].rpartition(":")[2]) for row in rows[each])
-                    own.append(Diagnosis(code, tuple(doc_ids)))
+            own += self._outages_among(rows, odd)
             facts: dict[str, Any] = {
                 "seed": self.seed,
                 "evidence": self.evidence,

@@ -31,6 +31,8 @@ MIN_SAME_OPTION_SHARE = 0.95
 MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES = 0.05, 5
 MIN_EMPTY_SHARE = 0.03
 MIN_NOISE_SHARE, MIN_LOOP_SHARE = 0.08, 0.3
+# So many odd samples are a fault of any cause, since no outage has a higher threshold.
+MIN_ANY_OUTAGE_SHARE = MIN_LOOP_SHARE
 MIN_SWAPPED_SHARE, MIN_UNRELATED_SHARE = 0.08, 0.8
 # A reply of fewer tokens may be a class label, such as "Positive."
 MIN_SENTENCE_TOKENS = 5

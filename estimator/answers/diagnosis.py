@@ -144,15 +144,15 @@ REPLY_CHECKS: dict[Code, Callable[[Graded], Flags]] = {
 }
 
 
-class Findings(NamedTuple):
+class Flagged(NamedTuple):
     faults: dict[Code, Flags]
     odd: dict[Code, Flags]
     """The samples that look like an outage's, but are too few for a warning."""
 
 
-def diagnose(run: Graded) -> Findings:
+def diagnose(run: Graded) -> Flagged:
     """Return each fault of a task's samples, with the samples that show it. Unanswered ones lose their scores."""
-    has_replies, found = run["has_reply"].any(), Findings({}, {})
+    has_replies, found = run["has_reply"].any(), Flagged({}, {})
 
     def apply(chosen: dict[Code, Callable[[Graded], Flags]]) -> None:
         for code, check in chosen.items():

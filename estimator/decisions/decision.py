@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, Literal
 
+from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import UNANSWERED
 from estimator.benchmarks import AnyCalibration
 from estimator.benchmarks.task import task_key
@@ -68,13 +69,14 @@ def _metric(estimate: Estimate, flexible: bool) -> str:
 
 def _with_subtasks(run: Run, names: Sequence[str]) -> Run:
     """Return the run with those of its groups' subtasks that are named, as tasks of their own."""
-    for group in [answers for answers in run.benchmarks.values() if not answers.tiny_count]:
-        keys = [task_key(name) for name in group.definition.parts if name in names]
-        parts = group.subtasks if keys else {}
-        causes = [fault for fault in group.diagnoses if fault.code in UNANSWERED]
-        left_out = {key: cause for key in keys for cause in causes[:1] if key not in parts}
-        run = replace(run.with_answers(*(parts[key] for key in keys if key in parts)), left_out=run.left_out | left_out)
-    return run
+    wanted, parts, left_out = set(map(task_key, names)), list[Answers](), dict(run.left_out)
+    for group in (answers for answers in run.benchmarks.values() if not answers.tiny_count):
+        if not (keys := [key for key in map(task_key, group.definition.parts) if key in wanted]):
+            continue
+        answered, cause = group.subtasks, next((fault for fault in group.diagnoses if fault.code in UNANSWERED), None)
+        parts += [answered[key] for key in keys if key in answered]
+        left_out |= {key: cause for key in keys if cause and key not in answered}
+    return replace(run.with_answers(*parts), left_out=left_out)
 
 
 def _check_suites(baseline: Scorecard, candidate: Scorecard) -> None:

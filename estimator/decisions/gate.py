@@ -113,13 +113,13 @@ def _reason(gate: Gate, comparison: Comparison) -> str:
     return f"{reason} Run both models on the items of: {'; '.join(gate.commands)}"
 
 
-def _least(comparison: Comparison, key: str) -> float:
+def _low_without_odd_gain(comparison: Comparison, key: str) -> float:
     """Return a difference's lower bound, less the gain that an outage too small for a warning may have given."""
     return comparison.differences[key].low - comparison.pairing.odd_gain(comparison.tasks_of(key))
 
 
 def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:
-    low, high = _least(comparison, key), comparison.differences[key].high
+    low, high = _low_without_odd_gain(comparison, key), comparison.differences[key].high
     if tests > 1 and outcome_of(low, high, tolerance) == "worse":
         high = comparison.pairing.mean_difference(comparison.tasks_of(key), tests).high
     return outcome_of(low, high, tolerance)
@@ -134,7 +134,7 @@ def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
         by_key[AVERAGE] = "within"
     held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
     by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
-    supported = None if broken else max(0.0, *(-_least(comparison, key) for key in deciding))
+    supported = None if broken else max(0.0, *(-_low_without_odd_gain(comparison, key) for key in deciding))
     judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
     if judged.outcome == "undecided" and not broken:
         more_items, commands = next_round(

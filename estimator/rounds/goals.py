@@ -23,7 +23,7 @@ GROWTH, MIN_STEP = 0.1, 25
 
 
 def ids_to_ask(task: Task, seed: int) -> tuple[str, ...]:
-    """Return a benchmark's order or, if it has none, its tiny items."""
+    """Return a task's order or, if it has none, its tiny items."""
     return order_of(task, seed).ids if has_order(task) else tuple(dict.fromkeys(tiny_ids(task)))
 
 

@@ -223,7 +223,7 @@ class ModelRun:
 
     def diagnosed(
         self, task: Task, ids: Sequence[str], scores: Array, flexible: Array | None, total: int
-    ) -> diagnosis.Findings:
+    ) -> diagnosis.Flagged:
         """Return the faults and the odd rows of items that are not read from the folder, as shares of `total` items."""
         observer = Observer()
         for name in ids:

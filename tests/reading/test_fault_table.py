@@ -68,7 +68,7 @@ def test_an_outage_in_a_small_subtask_is_found(shared, tmp_path, fault, by_size)
     tasks = {"big": rows[:1100], "small": with_fault(rows[1100:], fault, range(30))}
     (run,) = estimator.read(write_quiz(tmp_path, tasks, by_size))
     assert codes_of(run) == {FAULTS[fault][1]}
-    # A few failed requests only widen the interval. Half of the score is no few.
+    # Failed requests break a run only past a tenth of its score. With equal subtasks, these are half of it.
     assert bool(estimator.Scorecard(run).broken) == (fault != "error message" or not by_size)
 
 

@@ -140,14 +140,9 @@ class Logs:
             groups = (group for group in results.groups.values() if group.name in named or not named)
             tasks += tasks_in(logs, results, (group for group in groups if taken.isdisjoint(group.subtasks)))
         if lacking := [task for task in named if all(task != known.name for known in tasks)]:
-            names = [
-                *(group for results in evaluations for group in results.groups),
-                *sorted(task.name for task in tasks),
-            ]
-            others = (
-                first_few([one_line(each) for each in dict.fromkeys(names) if each not in lacking], MAX_LISTED)
-                or "none"
-            )
+            group_names = (group for results in evaluations for group in results.groups)
+            names = dict.fromkeys([*group_names, *sorted(task.name for task in tasks)])
+            others = first_few([one_line(each) for each in names if each not in lacking], MAX_LISTED) or "none"
             cause = f"{name}: it has no log of {excerpt(lacking[0])} with its results file (it has: {others})."
             raise InputError(Message(cause, " Correct or leave out ", Option("task"), "."))
         return [task for task in tasks if task.name in named or not named]
