@@ -199,7 +199,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
         other_prompt=bool(get("other_prompt")),
         departures=tuple(get("departures") or ()),
         diagnoses=tuple(map(_diagnosis_from, get("diagnoses") or ())),
-        odd_rows=_odd_rows_from(get("odd_rows") or ()),
+        odd_rows=_odd_rows_from(odd) if (odd := get("odd_rows")) else {},
         zero_shot_items=None if zero_shot is None else tuple(zero_shot),
         prompt_checksum=get("prompt_checksum"),
     )
