@@ -1,6 +1,7 @@
 import atexit
 import os
 import shutil
+import tarfile
 import tempfile
 
 # Several test processes share the cores, where BLAS threads only wait for each other. NumPy reads this on import.
@@ -81,3 +82,15 @@ def run(capsys):
         return capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def verdicts(shared, tmp_path):
+    """Unpack one of the shared archives of runs that once got a wrong verdict."""
+
+    def unpack(name):
+        with tarfile.open(shared / "faults" / "verdicts" / f"{name}.tar.gz") as archive:
+            archive.extractall(tmp_path, filter="data")
+        return tmp_path
+
+    return unpack

@@ -22,6 +22,7 @@ from estimator.parameters.curves import Array, has_fractions
 
 Column = Literal["scores", "flexible", "logged"]
 """The task's metric; that under a filter which is shown but not ranked; and the harness's, where it is another."""
+Marks = NDArray[np.uint32]
 NO_POSITIONS = np.empty(0, np.intp)
 # Any list of items shares a few with the start of the order by chance.
 MIN_RANDOM_ITEMS_BEFORE_A_GAP = 10
@@ -48,7 +49,7 @@ class Answers:
     """How many more items were asked, whose place in the order is not known."""
     odd_rows: Mapping[Code, Positions] = field(default_factory=dict, repr=False)
     """By cause, the rows that look like an outage's but are too few for a warning."""
-    question_marks: NDArray[np.uint32] | None = field(default=None, repr=False)
+    question_marks: Marks | None = field(default=None, repr=False)
     """For each row, a checksum of its question, by which two runs are paired."""
     evidence: Evidence = "vector"
     metric: str | None = None
@@ -65,6 +66,8 @@ class Answers:
     diagnoses: tuple[Diagnosis, ...] = ()
     zero_shot_items: tuple[int, ...] | None = None
     """HellaSwag's positions with `split_type` zeroshot, where the log says."""
+    likelihood_marks: Marks | None = field(default=None, repr=False)
+    """For the first rows, a checksum of the question and its log-likelihoods, or 0. A board does not store them."""
     prompt_checksum: str | None = None
     """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
     source: Task | None = field(default=None, repr=False)

@@ -50,9 +50,9 @@ _MESSAGES: dict[Code, str] = {
     "reasoning parser.",
     "no_log": "The results file lists {tasks}, but there is no log of that, so its items count as unanswered. Give "
     "all the files that the harness wrote.",
-    "identical": "{count} items have exactly the log-likelihoods of another model's run, so one of the two did not "
-    "measure its own model. The cause is a shared --use_cache, or a server that kept the old model: use a new cache, "
-    "or restart the server.",
+    "identical": "{count} items have exactly the answers of another model's run, down to the log-likelihoods, so one "
+    "of the two did not measure its own model. The cause is a shared --use_cache, a server that kept the old model, or "
+    "a quantisation or adapter that was not applied: use a new cache, restart the server, or check --model_args.",
 }
 _ASK_FOR_FORMAT = "To ask for that, use --system_instruction; the run is then no longer standard."
 # By the name of the filter that is ranked, what it wants and how to get that.

@@ -26,6 +26,7 @@ _OF_OPTIONS = [
     *((name, "?") for name in ("is_nan", "is_tied", "is_impossible", "fits_16_bits")),
     *((name, "u2") for name in ("options", "choice", "equal_pairs")),
     *((name, "f4") for name in ("spread", "least_gap", "rounding_step")),
+    ("likelihood_mark", "u4"),
 ]
 _FACTS = np.dtype([*_OF_REPLY, *_OF_OPTIONS, ("reply_key", "i8"), ("is_misplaced", "?"), ("is_unrelated", "?")])
 Facts = NDArray[np.void]
@@ -40,7 +41,6 @@ def _option_facts(values: Array) -> dict[str, Any]:
     return {
         "options": values.shape[1],
         "choice": values.argmax(axis=1),
-        "is_nan": ~(values < np.inf).all(axis=1),
         "is_tied": (values == values[:, :1]).all(axis=1),
         # Equal options whose probabilities add up to more than 1, or to 0, are no model's.
         "is_impossible": (best == -np.inf) | (best > -np.log(values.shape[1])),
@@ -56,9 +56,12 @@ def facts_of(likelihoods: Sequence[tuple[float, ...]]) -> Facts:
     """Return the facts that items' log-likelihoods show. An item without any has an empty tuple."""
     facts, counts = np.zeros(len(likelihoods), _FACTS), np.fromiter(map(len, likelihoods), int)
     with np.errstate(invalid="ignore", over="ignore"):
-        for count in set(counts.tolist()) - {0, 1}:
+        for count in set(counts.tolist()) - {0}:
             rows = np.flatnonzero(counts == count)
-            for name, column in _option_facts(np.array([likelihoods[at] for at in rows.tolist()])).items():
+            values = np.array([likelihoods[at] for at in rows.tolist()])
+            facts["likelihood_mark"][rows] = [zlib.crc32(row) for row in values.astype("<f8")]
+            facts["is_nan"][rows] = ~(values < np.inf).all(axis=1)
+            for name, column in _option_facts(values).items() if count > 1 else ():
                 facts[name][rows] = column
     return facts
 

@@ -86,11 +86,13 @@ def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str
     start = answers_by_id(scores, group, first.seed, group.title).start
     ids = order_of(group, first.seed).ids[: len(start)]
     has_marks = all(part.question_marks is not None for part in parts)
+    likelihood_marks = [part.likelihood_marks for part in parts if part.likelihood_marks is not None]
     return Answers.of(
         group,
         start,
         **{name: getattr(first, name) for name in _SHARED_BY_SUBTASKS},
         odd_rows={code: np.flatnonzero([name in names for name in ids]) for code, names in odd.items()},
         question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,
+        likelihood_marks=np.concatenate(likelihood_marks) if likelihood_marks else None,
         diagnoses=merged(in_group),
     )

@@ -55,9 +55,12 @@ class Identity:
     settings: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def weight_settings(self) -> dict[str, str]:
+        return {name: value for name, value in self.settings.items() if WEIGHT_SETTINGS.search(name)}
+
+    @property
     def weights(self) -> tuple[Any, ...]:
-        settings = sorted(pair for pair in self.settings.items() if WEIGHT_SETTINGS.search(pair[0]))
-        return self.model, self.revision, self.precision, self.step, *settings
+        return self.model, self.revision, self.precision, self.step, *sorted(self.weight_settings.items())
 
 
 def concealed(value: object) -> str:

@@ -36,6 +36,8 @@ class Run:
     read_as: Suite | None = field(default=None, repr=False)
     place: tuple[str, ...] = field(default=(), repr=False)
     """The path of one of its files, for labels. It is never stored."""
+    model_path: str | None = field(default=None, repr=False)
+    """The model's name as the harness was given it, folders included. It is never stored."""
 
     @cached_property
     def suite(self) -> Suite:
@@ -106,6 +108,7 @@ class Run:
                     "likelihoods": None,
                     "reply_marks": {},
                     "question_marks": None,
+                    "likelihood_marks": None,
                     "extra_places": NO_POSITIONS,
                     "odd_rows": {},
                 }

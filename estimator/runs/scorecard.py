@@ -10,7 +10,7 @@ from estimator.benchmarks.scores import plain_scores
 from estimator.intervals import DeepEstimate, Interval
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.runs.run import Run
-from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts
+from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts, unpublished_facts
 from estimator.scoring.assessment import is_scored_as_logged
 from estimator.scoring.estimates import AVERAGE, Estimate, estimate_answers, mean_of
 from estimator.scoring.joint import pooled
@@ -122,7 +122,7 @@ class Scorecard:
             "subtasks": {name: figures_of(part) for name, part in self.subtasks.get(key, {}).items()},
             "joint": self.joint[key].to_dict() if key in self.joint else None,
             "protocol": answers.protocol,
-            "prompt_checksum": answers.prompt_checksum,
+            **unpublished_facts(answers),
             "interleave": result.interleave,
             "warnings": [warning.to_dict(option_names) for warning in result.warnings],
         }

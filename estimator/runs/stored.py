@@ -23,6 +23,7 @@ from estimator.runs.identity import Details
 from estimator.runs.run import Run
 
 Json = Mapping[str, Any]
+MAX_LIKELIHOOD_MARKS = 100
 _ROW_COLUMNS: tuple[Column, ...] = ("scores", "flexible")
 # Where a run names neither digest nor metric: the digest, and the metrics kept from logs of the tiny and the full task.
 FIRST_BENCHMARKS = {
@@ -59,6 +60,15 @@ def answers_to_dict(answers: Answers) -> dict[str, Any]:
         "logged": _short(answers.logged),
         "flexible": _short(answers.tiny_rows("flexible")),
         "zero_shot_items": None if answers.zero_shot_items is None else list(answers.zero_shot_items),
+    }
+
+
+def unpublished_facts(answers: Answers) -> dict[str, Any]:
+    """Return what a committed baseline holds of a task's answers, and a board does not."""
+    marks = answers.likelihood_marks
+    return {
+        "prompt_checksum": answers.prompt_checksum,
+        "likelihood_marks": None if marks is None else pack_numbers(marks[:MAX_LIKELIHOOD_MARKS]),
     }
 
 
@@ -202,6 +212,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
         odd_rows=_odd_rows_from(odd) if (odd := get("odd_rows")) else {},
         zero_shot_items=None if zero_shot is None else tuple(zero_shot),
         prompt_checksum=get("prompt_checksum"),
+        likelihood_marks=unpack_numbers(marks) if (marks := get("likelihood_marks")) else None,
     )
     answers = _with_deeper(answers, deeper) if deeper else answers
     if not answers.tiny_count and not answers.source:

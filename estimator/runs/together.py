@@ -1,4 +1,4 @@
-"""Label runs by how they differ, and detect two that are secretly the same."""
+"""Prepare runs for being shown side by side: label them by how they differ, and give them the same groups."""
 
 import re
 from collections import Counter
@@ -6,16 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 
-import numpy as np
-
-from estimator.answers.diagnosis import Diagnosis
 from estimator.answers.placing import joined_subtasks
 from estimator.benchmarks.task import Task, subtask
 from estimator.notices import one_line
+from estimator.runs.identical import with_identical_marked
 from estimator.runs.run import Run
 
 MAX_LABEL = 80
-MIN_IDENTICAL_SHARE = 0.5
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -87,37 +84,6 @@ def labelled(runs: Sequence[Run]) -> list[Run]:
             for at, addition in zip(members, additions, strict=True):
                 labels[at] = one_line(", ".join(filter(None, [label[:room], addition])), MAX_LABEL + 40)
     return [replace(run, label=label or None) for run, label in zip(runs, labels, strict=True)]
-
-
-def _are_different_models(one: Run, other: Run) -> bool:
-    """Return whether two runs are of different weights.
-
-    Behind a server, runs from different folders count as different.
-    """
-    if one.identity.weights != other.identity.weights:
-        return bool(one.settings and other.settings) or bool(one.model and other.model)
-    return "server" in one.settings and one.settings == other.settings and one.place[-2:] != other.place[-2:]
-
-
-def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
-    marked = list(runs)
-    for digest in {answers.digest for run in runs for answers in run.benchmarks.values() if answers.likelihoods}:
-        comparable = [
-            (at, answers, answers.likelihoods.options[:, :2])
-            for at, run in enumerate(runs)
-            for answers in run.benchmarks.values()
-            if answers.likelihoods and answers.digest == digest
-        ]
-        # Unanswered items are alike in any two broken runs.
-        firsts = np.array([options.sum(axis=1) + 0 * answers.scores for _, answers, options in comparable])
-        for (at, answers, _), sums in zip(comparable, firsts, strict=True):
-            same = firsts == sums
-            twins = np.flatnonzero(same.mean(axis=1) > MIN_IDENTICAL_SHARE)
-            twin = next((twin for twin in twins if _are_different_models(runs[at], runs[comparable[twin][0]])), None)
-            if twin is not None and all(diagnosis.code != "identical" for diagnosis in answers.diagnoses):
-                diagnosis = Diagnosis("identical", tuple(np.flatnonzero(same[twin]).tolist()))
-                marked[at] = marked[at].with_answers(replace(answers, diagnoses=(*answers.diagnoses, diagnosis)))
-    return marked
 
 
 def _with_group(run: Run, group: Task) -> Run:

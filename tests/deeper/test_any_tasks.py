@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import tarfile
 from dataclasses import replace
 
 import numpy as np
@@ -17,16 +16,6 @@ from tests.support.faults import quiz_rows, with_fault, write_quiz, write_run
 from tests.support.logs import STAMP, log_path, rows_of, write_results, write_rows
 
 SIZES = {"big": 600, "small": 50}
-
-
-@pytest.fixture
-def verdicts(shared, tmp_path):
-    def unpack(name):
-        with tarfile.open(shared / "faults" / "verdicts" / f"{name}.tar.gz") as archive:
-            archive.extractall(tmp_path, filter="data")
-        return tmp_path
-
-    return unpack
 
 
 def compared(run, folder, *flags, status):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimator.answers import protocol
-from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.answers.answers import NO_POSITIONS, Answers, Marks
 from estimator.answers.checks import Flags, Graded
 from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
@@ -148,6 +148,13 @@ def _diagnosed(
     return diagnoses, {code: rows[flags] for code, flags in found.odd.items()}
 
 
+def _likelihood_marks(log: Log, rows: Positions, question_marks: Marks) -> Marks | None:
+    """Return each row's mark. Values that come twice in one run may come from any model, so they get none."""
+    marks = np.append(log.observer.facts()["likelihood_mark"], np.uint32(0))[rows]
+    _, inverse, counts = np.unique(marks, return_inverse=True, return_counts=True)
+    return (marks ^ question_marks) * ((counts[inverse] == 1) & (marks > 0)) if marks.any() else None
+
+
 def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
     spans = (range(start := task.first_positions[name], start + task.parts[name]) for name in sorted(lost))
     return Diagnosis("no_log", tuple(chain.from_iterable(spans)))
@@ -195,6 +202,7 @@ def answers_of(
         unplaced=0 if ids or full is not None or not has_order(task) else other_count + log.rows_dropped,
         odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in odd.items()},
         question_marks=marks if ids and marks.any() else None,
+        likelihood_marks=_likelihood_marks(log, chosen, marks),
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,
         full_source=None if full is None else "logs",

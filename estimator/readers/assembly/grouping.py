@@ -197,6 +197,7 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
         left_out=left_out,
         read_as=suite if suite and not suite.tasks.keys().isdisjoint([*counted, *left_out]) else None,
         place=(last.results or last).origin.path.parts,
+        model_path=last.results.identity.get("name") if last.results else None,
     )
 
 

@@ -81,7 +81,9 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
         _listed(entry[0] if isinstance(entry[0], list | tuple) else entry) for entry in map(_listed, responses) if entry
     ]
     values = [number(pair[0]) if pair[0] is not None else float("nan") for pair in pairs if len(pair) == 2]
-    if len(values) == len(responses) > 1 and None not in values:
+    # A lone log-likelihood, as in LAMBADA, is told from two generated replies by the flag that follows it.
+    is_likelihood = len(values) > 1 or (values and str(pairs[0][-1]) in ("True", "False"))
+    if is_likelihood and len(values) == len(responses) and None not in values:
         right, variant = right_options(row, doc, len(values))
         endings = tuple(pair[1] for pair in requests if isinstance(pair[1], str))
         return Exchange(

@@ -37,7 +37,7 @@ _BETWEEN_VALUES = re.compile(rf"(?:\s+|{ASIDE})*+")
 _EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
 _TASK_TYPES: dict[str, Any] = {
     **dict.fromkeys(("scores", "flexible", "logged"), Array),
-    **dict.fromkeys(("digest", "metric", "prompt_checksum"), str),
+    **dict.fromkeys(("digest", "metric", "prompt_checksum", "likelihood_marks"), str),
     **dict.fromkeys(("chat_template", "other_prompt"), bool),
     **dict.fromkeys(("full", "harness_score"), float),
     "evidence": Evidence,
