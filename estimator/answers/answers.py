@@ -66,6 +66,8 @@ class Answers:
     diagnoses: tuple[Diagnosis, ...] = ()
     zero_shot_items: tuple[int, ...] | None = None
     """HellaSwag's positions with `split_type` zeroshot, where the log says."""
+    setup: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The task's version and token limit, and hashes of its prompt, filter and the like, where the run tells them."""
     likelihood_marks: Marks | None = field(default=None, repr=False)
     """For the first rows, a checksum of the question and its log-likelihoods, or 0. A board does not store them."""
     prompt_checksum: str | None = None
@@ -194,6 +196,7 @@ class Answers:
                 "evidence": self.evidence,
                 "diagnoses": tuple(own),
                 "odd_rows": odd,
+                "setup": self.setup,
             }
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)

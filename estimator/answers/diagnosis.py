@@ -35,7 +35,7 @@ _MESSAGES: dict[Code, str] = {
     "failed or kept the text as reasoning: check `until` and raise max_gen_toks in --gen_kwargs.",
     "cut_off": "{count} replies are cut off before their end, so the score is too low. Raise the limit, as with "
     "--gen_kwargs max_gen_toks=8192 or more, and give the server a window that holds it.",
-    "format": "{count} replies give the right answer, but the harness's filter missed it, and they count as wrong.",
+    "format": "{count} replies give the right answer, but {filter} missed it, and they count as wrong.",
     "failed": "{count} replies are an error message or were filtered, so those items count as unanswered. "
     "The server or a proxy failed: see its log, lower num_concurrent or raise timeout in --model_args, and run "
     "again without the old --use_cache.",
@@ -57,7 +57,7 @@ _MESSAGES: dict[Code, str] = {
 _ASK_FOR_FORMAT = "To ask for that, use --system_instruction; the run is then no longer standard."
 # By the name of the filter that is ranked, what it wants and how to get that.
 FORMAT_ADVICE = {
-    "strict-match": "The strict filter wants its own form of answer, in GSM8K “#### 18”. A flexible filter takes the "
+    "strict-match": "A strict filter wants one form of answer, such as “#### 18” in GSM8K. A flexible one takes the "
     "last number instead, and is shown where there is one. For a chat model, --apply_chat_template with "
     "--fewshot_as_multiturn teaches the format.",
     "flexible-extract": "The filter takes the last number as it is written, so it misses 18.00 for 18, and an answer "
@@ -106,6 +106,7 @@ class Diagnosis:
         message = _MESSAGES[self.code].format(
             count=self.count or "some",
             items=first_few(items, 3, "; ") or "positions unknown",
+            filter=f"the filter {one_line(task.filters[0])}" if task and task.filters else "the harness's filter",
             tasks=first_few(list(doc_ids), 6) or "a subtask",
         )
         return Notice(self.code, message[0].upper() + message[1:])

@@ -17,7 +17,7 @@ from estimator.notices import excerpt
 
 Scores = Mapping[str, float | None]
 """By id, a score from 0 to 1. None or NaN is an item that was asked, but not answered."""
-_SHARED_BY_SUBTASKS = ("seed", "evidence", "metric", "shots", "chat_template", "other_prompt", "departures")
+_SHARED_BY_SUBTASKS = ("seed", "evidence", "metric", "shots", "chat_template", "other_prompt", "departures", "setup")
 
 
 class Placement(NamedTuple):

@@ -29,7 +29,7 @@ TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_
 SAMPLING_SETTINGS = ("do_sample", "temperature", "top_p", "top_k", "min_p")
 PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
 # The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.
-_PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}
+PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_prefix": None}
 
 
 def is_sampling(generation: Mapping[str, Any]) -> bool:
@@ -86,5 +86,5 @@ def is_edited(config: Mapping[str, Any], benchmark: Task) -> bool:
     # A benchmark in parts describes each part's subject in its own words.
     settings = [config.get("doc_to_text"), None if benchmark.parts else config.get("description") or None]
     marks = filter(None, map(prompt_mark, settings))
-    changed = (config.get(name, usual) not in (usual, None) for name, usual in _PROMPT_DEFAULTS.items())
+    changed = (config.get(name, usual) not in (usual, None) for name, usual in PROMPT_DEFAULTS.items())
     return any(mark not in benchmark.prompts for mark in marks) or any(changed)

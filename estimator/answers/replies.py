@@ -89,6 +89,10 @@ class Reply(NamedTuple):
     states_true_answer: bool
     is_other_letter_graded: bool
     """Whether the filter took another letter than the final one."""
+    target_mark: int
+    """A checksum of the target."""
+    has_target: bool
+    """Whether the target stands in it."""
 
 
 class Words(NamedTuple):
@@ -153,6 +157,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     is_closed, finish_reason = conclusion is not None, (exchange.finish_reason or "").lower()
     is_open = not is_closed and reasoning.is_opened_in(text)
     is_left_open = not (is_closed or is_open) and any(map(reasoning.is_opened_by, exchange.prompts[:1]))
+    label = target.strip(" \n().").lower()
     may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
     reply = Reply(
         has_reply=True,
@@ -177,5 +182,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
         is_graded_whole=not is_filtered,
         states_true_answer=truth is not None and truth in stated,
         is_other_letter_graded=is_letter and exchange.extracted not in (None, marked),
+        target_mark=zlib.crc32(label.encode("utf-8", "replace")),
+        has_target=bool(label) and label in text[-READ_LENGTH:].lower(),
     )
     return reply, words

@@ -8,6 +8,9 @@ from functools import cached_property
 from estimator.notices import one_line
 from estimator.plain import checksum_of, transient
 
+# The harness's usual names for a filter that wants the answer in one form, and for one that takes it in any.
+STRICT, FLEXIBLE = "strict-match", "flexible-extract"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
@@ -21,6 +24,7 @@ class Task:
     """What is estimated."""
     size: int
     chance: float = 0.0
+    """What guessing scores."""
     shots: int | None = None
     fractional: bool = False
     """Whether an item's score is a probability instead of right or wrong."""
@@ -38,6 +42,8 @@ class Task:
     """Whether each part weighs the same. Otherwise each item does."""
     is_weighting_assumed: bool = transient(default=False)
     """Whether a group's score in the results file fitted both weightings."""
+    chances: Mapping[str, float] = transient(default_factory=dict)
+    """What guessing scores on each part, where a log showed it."""
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Task and self.digest == other.digest
@@ -84,18 +90,26 @@ def task_key(name: str) -> str:
 
 
 def plain_task(
-    name: str, sizes: Mapping[str, int], metric: str, filter_name: str | None = None, mean_of_parts: bool | None = False
+    name: str,
+    sizes: Mapping[str, int],
+    metric: str,
+    filter_name: str | None = None,
+    mean_of_parts: bool | None = False,
+    chances: Mapping[str, float] | None = None,
 ) -> Task:
-    """Return a task without tiny items. `sizes` has its own size or its subtasks'.
+    """Return a task without tiny items. `sizes` and `chances` have its own or its subtasks'.
 
     Where `mean_of_parts` is not known, items weigh the same, which is the harness's default.
     """
+    chances, weights = chances or {}, dict.fromkeys(sizes, 1) if mean_of_parts else sizes
     return Task(
         key=task_key(name),
         title=one_line(name),
         full_task=name,
         full_metric=metric,
         size=sum(sizes.values()),
+        chance=round(sum(chances.get(part, 0) * weights[part] for part in sizes) / sum(weights.values()), 6),
+        chances=chances,
         filters=(filter_name,) if filter_name else (),
         chat=None,
         parts={} if list(sizes) == [name] else dict(sorted(sizes.items())),
@@ -105,4 +119,5 @@ def plain_task(
 
 
 def subtask(group: Task, name: str) -> Task:
-    return plain_task(name, {name: group.parts[name]}, group.full_metric, next(iter(group.filters), None))
+    filter_name = next(iter(group.filters), None)
+    return plain_task(name, {name: group.parts[name]}, group.full_metric, filter_name, chances=group.chances)

@@ -17,6 +17,12 @@ def has_fractions(scores: Array) -> NDArray[np.bool_]:
     return np.asarray(((scores > 0) & (scores < 1)).any(axis=-1))
 
 
+def answered_mean(scores: Array) -> float:
+    """Return the mean of the scores that are not NaN, or 0 if there are none."""
+    answered = scores[~np.isnan(scores)]
+    return float(answered.sum() / max(len(answered), 1))
+
+
 def sigmoid(x: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 

@@ -16,7 +16,7 @@ from estimator.answers.protocol import Evidence
 from estimator.benchmarks import Task, builtin_benchmark
 from estimator.benchmarks.builtin import title_of
 from estimator.benchmarks.scores import plain_scores
-from estimator.benchmarks.task import plain_task
+from estimator.benchmarks.task import FLEXIBLE, plain_task
 from estimator.deeper.order import MAX_SIZE, Positions, check_seed, order_of, task_of
 from estimator.parameters.curves import Array
 from estimator.runs.identity import Details
@@ -40,6 +40,14 @@ def _short(scores: Array | None) -> list[float | None] | None:
     return None if scores is None else [int(x) if x == 0 or x == 1 else x for x in plain_scores(scores)]
 
 
+def _listed(settings: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in sorted(settings.items())]
+
+
+def _by_name(listed: Iterable[Json] | None) -> dict[str, str]:
+    return {setting["name"]: setting["value"] for setting in listed or ()}
+
+
 def answers_to_dict(answers: Answers) -> dict[str, Any]:
     """Return all of a task's answers that may leave an upload, apart from the rows after the tiny items."""
     return {
@@ -60,6 +68,8 @@ def answers_to_dict(answers: Answers) -> dict[str, Any]:
         "logged": _short(answers.logged),
         "flexible": _short(answers.tiny_rows("flexible")),
         "zero_shot_items": None if answers.zero_shot_items is None else list(answers.zero_shot_items),
+        # For a benchmark, `departures` say enough, and a board has very many of those.
+        **({} if answers.tiny_count else {"setup": _listed(answers.setup)}),
     }
 
 
@@ -68,6 +78,7 @@ def unpublished_facts(answers: Answers) -> dict[str, Any]:
     marks = answers.likelihood_marks
     return {
         "prompt_checksum": answers.prompt_checksum,
+        "setup": _listed(answers.setup),
         "likelihood_marks": None if marks is None else pack_numbers(marks[:MAX_LIKELIHOOD_MARKS]),
     }
 
@@ -85,7 +96,10 @@ def _task_to_dict(task: Task) -> dict[str, Any]:
         "size": task.size,
         "metric": task.full_metric,
         "filter": next(iter(task.filters), None),
-        "subtasks": [{"name": name, "size": size} for name, size in task.parts.items()],
+        "chance": task.chance,
+        "subtasks": [
+            {"name": name, "size": size, "chance": task.chances.get(name, 0.0)} for name, size in task.parts.items()
+        ],
         "mean_of_subtasks": None if task.is_weighting_assumed else task.mean_of_parts,
     }
 
@@ -123,7 +137,7 @@ def run_facts(run: Run) -> dict[str, Any]:
         "step": run.step,
         "note": run.note,
         **asdict(run.details),
-        "settings": [{"name": name, "value": value} for name, value in sorted(run.settings.items())],
+        "settings": _listed(run.settings),
         "left_out": [{"benchmark": key, **diagnosis.to_dict()} for key, diagnosis in run.left_out.items()],
     }
 
@@ -134,10 +148,14 @@ def run_to_dict(run: Run) -> dict[str, Any]:
 
 
 def _task_from(entry: Json) -> Task:
-    sizes = {part["name"]: part["size"] for part in entry.get("subtasks") or ()} or {entry["task"]: entry["size"]}
-    if task_of(sizes).size > MAX_SIZE:
-        raise ValueError(f"a task may have at most {MAX_SIZE:,} items")
-    return plain_task(entry["task"], sizes, entry["metric"], entry["filter"], entry.get("mean_of_subtasks", False))
+    parts = entry.get("subtasks") or [{**entry, "name": entry["task"]}]
+    sizes, chances = ({part["name"]: part.get(fact) or 0 for part in parts} for fact in ("size", "chance"))
+    if task_of(sizes).size > MAX_SIZE or not all(0 <= chance <= 1 for chance in chances.values()):
+        raise ValueError(f"a task may have at most {MAX_SIZE:,} items, and its `chance` is a fraction")
+    task = plain_task(
+        entry["task"], sizes, entry["metric"], entry["filter"], entry.get("mean_of_subtasks", False), chances
+    )
+    return replace(task, aside_filter=FLEXIBLE) if entry.get("flexible") else task
 
 
 def _with_deeper(answers: Answers, entry: Json) -> Answers:
@@ -212,6 +230,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
         odd_rows=_odd_rows_from(odd) if (odd := get("odd_rows")) else {},
         zero_shot_items=None if zero_shot is None else tuple(zero_shot),
         prompt_checksum=get("prompt_checksum"),
+        setup=_by_name(get("setup")),
         likelihood_marks=unpack_numbers(marks) if (marks := get("likelihood_marks")) else None,
     )
     answers = _with_deeper(answers, deeper) if deeper else answers
@@ -232,7 +251,7 @@ def run_from(entry: Json) -> Run:
         tuple(cause.leaving_out(title_of(key)) for key, cause in left_out.items()),
         get("label"),
         get("step"),
-        {setting["name"]: setting["value"] for setting in get("settings") or ()},
+        _by_name(get("settings")),
         get("note"),
         left_out,
     )

@@ -14,7 +14,7 @@ from estimator.deeper.order import has_order
 from estimator.deeper.score import deep_estimate
 from estimator.intervals import DeepEstimate, Interval
 from estimator.official import OfficialCalibration
-from estimator.parameters.curves import Array, has_fractions
+from estimator.parameters.curves import Array, answered_mean, has_fractions
 from estimator.parameters.model import Scored
 from estimator.scoring import personfit
 
@@ -109,16 +109,11 @@ def _add_tiny_warnings(runs: Sequence[Answers], benchmark: Benchmark, result: As
                 result.codes[at].append(code)
 
 
-def _answered_mean(scores: Array) -> float:
-    answered = scores[~np.isnan(scores)]
-    return float(answered.sum() / max(len(answered), 1))
-
-
 def _add_deep(answers: Answers, result: Assessment, at: int) -> None:
     task, warnings, deep = answers.definition, not_random(answers), None
     if has_order(task) and 0 < answers.random_count <= task.size - answers.order.tiny_count:
         start = answers.start
-        deep, result.plain_means[at] = deep_estimate(start, answers.order, result.headline(at)), _answered_mean(start)
+        deep, result.plain_means[at] = deep_estimate(start, answers.order, result.headline(at)), answered_mean(start)
         # A fault in the random items makes the tiny ones look too good.
         is_explained = bool(answers.diagnoses and fatal_codes(result.codes[at], answers))
         warnings += [warning for warning in deep.warnings if not (is_explained and warning.code == "overfit")]

@@ -85,6 +85,7 @@ class Measured(StrictSchema):
     logged: Scores | None = None
     flexible: Scores | None = None
     zero_shot_items: Positions | None = None
+    setup: Annotated[list[Setting], Field(max_length=20)] = Field([])
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -116,6 +117,7 @@ class ExtraRows(StrictSchema):
 class Subtask(StrictSchema):
     name: Name
     size: Size
+    chance: Fraction = 0.0
 
 
 class Deeper(StrictSchema):
@@ -130,6 +132,7 @@ class Deeper(StrictSchema):
     size: Size | None = None
     metric: Name | None = None
     filter: Name | None = None
+    chance: Fraction | None = None
     subtasks: Annotated[list[Subtask], Field(max_length=MAX_SUBTASKS)] | None = None
     mean_of_subtasks: bool | None = None
     question_marks: Base64 | None = None

@@ -1,7 +1,7 @@
 """Turn a log's rows into a task's answers: each item once, in the order, and all of them diagnosed together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
+from estimator.benchmarks.task import FLEXIBLE, STRICT
 from estimator.deeper.order import Positions, has_order, order_of, tiny_ids
-from estimator.parameters.curves import Array
+from estimator.parameters.curves import Array, answered_mean
 from estimator.readers.assembly.log import Log
 from estimator.readers.files.limits import IrrelevantError
-from estimator.readers.logs.harness import FLEXIBLE, STRICT
 
 # Several processes pad their shares with copies of a few rows, whose scores may differ by rounding.
 MAX_PADDING_SHARE = 0.1
@@ -51,6 +51,17 @@ def _first_rows(log: Log, task: Task, names: Sequence[str]) -> dict[tuple[Any, .
 
 def count_items(log: Log, task: Task) -> int:
     return len(_first_rows(log, task, task.filters)) + log.rows_dropped
+
+
+def row_means(log: Log, task: Task, metric: str) -> dict[str, float]:
+    """Return by harness task the mean of its items' first rows under the task's filter."""
+    is_chosen, means = filter_rows(log, task, task.filters), {}
+    if metric in log.scores and not log.rows_dropped:
+        for name, same_task in groupby(np.flatnonzero(is_chosen).tolist(), log.rows["task"].__getitem__):
+            rows = np.fromiter(same_task, np.intp)
+            first = rows[np.unique(log.rows["doc_id"][rows], return_index=True)[1]]
+            means[str(name)] = answered_mean(log.scores[metric][first])
+    return means
 
 
 def _check_copies(log: Log, task: Task, scores: Array, first: Mapping[tuple[Any, ...], int]) -> None:
@@ -172,10 +183,10 @@ def answers_of(
     if not task.count:
         _check_copies(log, task, scores, first)
     aside = _first_rows(log, task, [task.aside_filter]) if task.aside_filter and first else {}
-    if tiny.flexible is not None:
+    if tiny.flexible is not None or (not task.count and aside.keys() >= first.keys()):
         flexible = np.full(len(scores), np.nan)
         flexible[rows] = scores[[aside.get(key, -1) for key in first]]
-        flexible[tiny.rows], flexible[-1] = tiny.flexible, np.nan
+        flexible[tiny.rows], flexible[-1] = _NO_SCORES if tiny.flexible is None else tiny.flexible, np.nan
     scores[tiny.rows] = tiny.scores
     diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items)
 

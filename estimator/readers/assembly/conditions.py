@@ -12,9 +12,12 @@ from estimator.answers.answers import Answers
 from estimator.answers.invocation import WITHOUT_RESULTS_FILE
 from estimator.answers.observations import Request
 from estimator.benchmarks import Benchmark
+from estimator.notices import Notice, first_few, one_line
+from estimator.readers.assembly.columns import row_means
 from estimator.readers.assembly.log import Log
 from estimator.readers.logs.invocation import for_benchmark
-from estimator.readers.logs.results import ResultsFile
+from estimator.readers.logs.results import MAX_MEAN_ERROR, ResultsFile
+from estimator.readers.logs.setup import setup_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Reading:
     """What --tasks named for it; empty where the files do not tell."""
     is_partial: bool
     """Whether it holds only some questions of a full task."""
+    row_means: dict[str, float]
+    """By harness task, the mean of its rows as they were logged."""
 
     @classmethod
     def of(
@@ -53,9 +58,26 @@ class Reading:
         )
         median, p90 = np.quantile([request.tokens for request in requests] or [0], [0.5, 0.9]).tolist()
         generates, limit = bool(log.observer.facts()["has_reply"].any()), requests[0].token_limit if requests else None
-        return cls(
-            replace(answers, departures=departures), metric, tasks, median, p90, generates, limit, tasks_run, is_partial
+        answers, means = replace(answers, departures=departures), row_means(log, answers.definition, metric)
+        return cls(answers, metric, tasks, median, p90, generates, limit, tasks_run, is_partial, means)
+
+
+def other_totals(reading: Reading, results: ResultsFile) -> list[Notice]:
+    """Return a note if the results file has a figure that should be the mean of some rows, and is not."""
+    task, mismatches = reading.answers.definition, []
+    for name, mean in reading.row_means.items():
+        figure = results.figure(name, reading.metric, task.filters)
+        # A tiny task's figure is an estimate of the full score.
+        is_a_mean = results.metric_facts(name, reading.metric)[0] == "mean" and not (
+            task.count and name.startswith("tiny")
         )
+        if is_a_mean and figure is not None and abs(figure - mean) >= MAX_MEAN_ERROR:
+            mismatches.append(f"{100 * figure:.1f} for {one_line(name)}, whose rows average {100 * mean:.1f}")
+    message = (
+        f"The results file disagrees with its logs: {results.origin} has {first_few(mismatches, 3, '; ')}. The rows "
+        "count. If a log was not graded again on purpose, check that both files are whole and of the same run."
+    )
+    return [Notice("totals", message)] if mismatches else []
 
 
 def _length_departures(reading: Reading, results: ResultsFile | None, generation: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,6 +98,20 @@ def _length_departures(reading: Reading, results: ResultsFile | None, generation
         "short_window": needed > window,
         "window_spent": limit and needed <= window < needed + limit,
     }
+
+
+def _setup(reading: Reading, results: ResultsFile | None, generation: Mapping[str, Any]) -> dict[str, str]:
+    task, setup = reading.answers.definition, {}
+    names = [name for name in reading.tasks if results and name in results.configs]
+    # A run's folder describes only the subtasks that it has reached.
+    is_described = names and (names[0] not in task.parts or len(names) >= len(task.parts))
+    if results and is_described:
+        configs = {name: results.configs[name] for name in names}
+        setup = setup_of(configs, reading.metric, task.filters, results.generation)
+    if reading.generates:
+        limit = reading.token_limit or protocol.token_limit(generation)
+        setup |= {"token_limit": str(limit or protocol.DEFAULT_TOKEN_LIMIT)} if limit or results else {}
+    return setup
 
 
 def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
@@ -109,7 +145,8 @@ def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
     if results and protocol.is_edited(config, benchmark):
         departed.add("edited_prompt")
     departures = tuple(name for name in protocol.DEPARTURES if name in departed)
-    answers = replace(answers, departures=departures, other_prompt=bool(departed & set(protocol.PROMPT_CHANGES)))
+    other_prompt, setup = bool(departed & set(protocol.PROMPT_CHANGES)), _setup(reading, results, generation)
+    answers = replace(answers, departures=departures, other_prompt=other_prompt, setup=setup)
     # An old log's name does not tell its task, but its results file does.
     listed = tuple(task for task in reading.tasks[:1] if results and task in results.shots and not benchmark.parts)
     shared = results.invocation if results else WITHOUT_RESULTS_FILE

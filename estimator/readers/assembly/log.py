@@ -18,12 +18,14 @@ from estimator.benchmarks import Benchmark
 from estimator.benchmarks.finder import Finder, Match, finder_of
 from estimator.benchmarks.items import Doc, options_of, question_of, text_of
 from estimator.benchmarks.scores import ROUNDING
+from estimator.benchmarks.task import FLEXIBLE, STRICT
 from estimator.errors import InputError
-from estimator.notices import excerpt
-from estimator.parameters.curves import Array
+from estimator.notices import excerpt, first_few, one_line
+from estimator.parameters.curves import Array, answered_mean
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
-from estimator.readers.logs.harness import FLEXIBLE, FULL_ID, PADDING, STRICT, metrics_in
+from estimator.readers.logs.harness import FULL_ID, PADDING, metrics_in
+from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.run_note import RunNote, note_in
 from estimator.readers.logs.values import number
 
@@ -151,6 +153,15 @@ class Log:
             for at, name in zip(rows, shown, strict=True):
                 filters[at] = name or STRICT
         return np.array([not names or name is None or name in names for name in filters], dtype=bool)
+
+    def scores_under(self, metric: Metric) -> Array:
+        """Return the scores of the rows that name this metric's filter."""
+        return self.scores.get(metric.name, np.full(len(self.rows), np.nan))[self.rows["filter"] == metric.filter]
+
+    def plain_means(self, metrics: Sequence[Metric]) -> str:
+        """Say what the rows average under each metric."""
+        means = [f"{100 * answered_mean(self.scores_under(each)):.1f} by {one_line(str(each))}" for each in metrics]
+        return first_few(means, 6, "; ")
 
     def read(self, rows: Iterable[tuple[int, Any]], on_sample: Callable[[Sample], object] | None = None) -> None:
         collector = None

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from estimator.answers.chance import chance_of
 from estimator.answers.diagnosis import UNANSWERED
 from estimator.answers.warnings import not_random
-from estimator.benchmarks.task import plain_task
+from estimator.benchmarks.task import FLEXIBLE, plain_task
 from estimator.deeper.order import MAX_SIZE
 from estimator.messages import Message, Option
-from estimator.notices import Notice, excerpt, first_few, one_line
+from estimator.notices import Notice, excerpt, one_line
+from estimator.parameters.curves import answered_mean
 from estimator.readers.assembly.columns import TinyRows, answers_of
 from estimator.readers.assembly.conditions import Reading
 from estimator.readers.assembly.log import Log
@@ -19,10 +21,36 @@ from estimator.readers.assembly.parts import Part, truncation
 from estimator.readers.files.limits import IrrelevantError, UnansweredError
 from estimator.readers.logs.groups import Group
 from estimator.readers.logs.metrics import Metric, chosen_metric
-from estimator.readers.logs.results import ResultsFile
+from estimator.readers.logs.results import MAX_MEAN_ERROR, ResultsFile
 
-# How far the results file's figure may lie from the mean of the rows, if it is that mean.
-MAX_MEAN_ERROR = 1e-3
+
+def _lacks_filter_names(log: Log, results: ResultsFile) -> bool:
+    is_repeated = len(np.unique(log.rows["doc_id"])) < len(log.rows)
+    return len(results.filters_of(str(log.task))) > 1 and is_repeated and not any(log.rows["filter"])
+
+
+def _name_filters(log: Log, results: ResultsFile) -> None:
+    """Name each row's filter by its place, if that gives the results file's figures.
+
+    Before 0.4.7 the harness named none, and logged all items under one filter after another.
+    """
+    names, filters = results.filters_of(str(log.task)), np.empty(len(log.rows), dtype=object)
+    filters[np.argsort(log.rows["doc_id"], kind="stable")] = np.resize(np.array(names, dtype=object), len(filters))
+
+    def fits(metric: str, name: str) -> bool:
+        figure = results.raw_figure(str(log.task), metric, name)
+        return figure is not None and abs(figure - answered_mean(log.scores[metric][filters == name])) < MAX_MEAN_ERROR
+
+    has_row_for_each = (np.unique(log.rows["doc_id"], return_counts=True)[1] == len(names)).all()
+    if has_row_for_each and any(all(fits(metric, name) for name in names) for metric in log.scores):
+        log.rows["filter"] = [None if name == "none" else name for name in filters]
+
+
+def _chances(logs: Sequence[Log], metric: Metric) -> dict[str, float]:
+    """Return what guessing scores on each subtask. One with too few rows to tell gets the chance of all together."""
+    rows = [(log.observer.facts()[log.rows["filter"] == metric.filter], log.scores_under(metric)) for log in logs]
+    of_all = chance_of(*map(np.concatenate, zip(*rows, strict=True)))
+    return {str(log.task): chance_of(*own) or of_all for log, own in zip(logs, rows, strict=True)}
 
 
 def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
@@ -30,7 +58,7 @@ def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
     aggregation, higher_is_better = results.metric_facts(str(log.task), metric.name)
     if metric.name in log.bad_scores:
         return log.bad_scores[metric.name]
-    scores = log.scores.get(metric.name, np.full(len(log.rows), np.nan))[log.rows["filter"] == metric.filter]
+    scores = log.scores_under(metric)
     if np.isnan(scores).all():
         return "no row has a score"
     if higher_is_better is False:
@@ -76,6 +104,9 @@ class LoggedTask:
 def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group]) -> Iterator[LoggedTask]:
     """Yield each task of one evaluation: those of the `groups` that can be scored, and then each other log."""
     waiting = list(logs)
+    for log in logs:
+        if _lacks_filter_names(log, results):
+            _name_filters(log, results)
     for group in groups:
         task = LoggedTask(group.name, [log for log in waiting if log.task in group.subtasks], results)
         has_each_once = task.logs and len({log.task for log in task.logs}) == len(task.logs)
@@ -85,14 +116,21 @@ def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group])
     yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
 
 
-def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
-    """Return a task's answers, under one of the `wanted` metrics or else its first usable one."""
+def part_of_task(logged: LoggedTask, choices: Sequence[str], seed: int) -> Part:
+    """Return a task's answers, under one of the chosen metrics or else its first usable one."""
     name, logs, results = logged.name, logged.logs, logged.results
     log, group = Log.joined(logs), results.groups.get(name)
     if not log.scores:
         raise IrrelevantError(f"{log.origin}: the rows have no scores. Run the task again without --predict_only.")
+    if unnamed := next((each for each in logs if _lacks_filter_names(each, results)), None):
+        raise IrrelevantError(
+            f"{unnamed.origin}: the task has several filters, but the rows do not name theirs, and their order does "
+            "not give the results file's figures. Use the log as the harness wrote it, or run the task again with "
+            "lm-eval 0.4.7 or later."
+        )
+    wanted = choices
     if log.note:
-        seed, wanted = log.note.seed, wanted or ([log.note.metric] if log.note.metric else [])
+        seed, wanted = log.note.seed, choices or ([log.note.metric] if log.note.metric else [])
     objections = logged.objections
     if group:  # the metrics that the harness aggregates come first
         objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
@@ -102,13 +140,19 @@ def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
         raise IrrelevantError(
             f"{log.origin}: {one_line(name)} is past the limit of {MAX_SIZE:,} items. Give its subtasks."
         )
-    weightings = logged.weightings(metric)
-    task = plain_task(name, sizes, *metric, mean_of_parts=weightings.pop() if len(weightings) == 1 else None)
+    weightings, chances = logged.weightings(metric), _chances(logs, metric)
+    # A subtask that was not reached is taken to be like the others.
+    chances = dict.fromkeys(sizes, round(float(np.mean([*chances.values()])), 4)) | chances
+    task = plain_task(name, sizes, *metric, weightings.pop() if len(weightings) == 1 else None, chances)
+    usable = [other for other, objection in objections.items() if not objection]
+    if metric.filter != FLEXIBLE and Metric(metric.name, FLEXIBLE) in usable:
+        task = replace(task, aside_filter=FLEXIBLE)
     lost = results.lost_logs(task.parts, log.files.values())
     answers = answers_of(log, task, metric.name, seed, TinyRows(), lost=lost)
     if not answers.random_count:
         shrunk = Message(" For a benchmark that `shrink` made, give its file with ", Option("suite"), ".")
-        raise IrrelevantError(Message(f"{log.origin}: [not_random] ", not_random(answers)[0].message, shrunk))
+        cause = Message(f"{log.origin}: [not_random] ", not_random(answers)[0].message, shrunk)
+        raise IrrelevantError(Message(cause, f" On just these items, it scores {log.plain_means(usable)}."))
     if np.isnan(answers.by_item()).all():
         if causes := [fault for fault in answers.diagnoses if fault.code in UNANSWERED]:
             return Part(log.origin, task, UnansweredError(log.origin, task, causes[0]), results)
@@ -119,8 +163,7 @@ def part_of_task(logged: LoggedTask, wanted: Sequence[str], seed: int) -> Part:
         log, answers, metric.name, log.requests, (name, *task.parts), (one_line(name),), answers.full is None
     )
     part = Part(log.origin, task, answers, warnings=truncation(log), reading=reading)
-    others = [excerpt(str(other), 80) for other, objection in objections.items() if other != metric and not objection]
-    if others and not log.note and not any(str(metric) == asked for asked in wanted):
-        chosen = f"{task.title} is scored by {one_line(str(metric))}. For {first_few(others, 6)}, give "
-        part.warnings.append(Notice("skipped", Message(chosen, Option("metric"), ".")))
+    if len(usable) > 1 and not any(str(metric) == asked for asked in choices):
+        chosen = f"{task.title} is scored by {one_line(str(metric))}. Its rows average {log.plain_means(usable)}."
+        part.warnings.append(Notice("skipped", Message(chosen, " Choose another with ", Option("metric"), ".")))
     return part

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator.answers.samples import Exchange, Sample
+from estimator.benchmarks.task import FLEXIBLE, STRICT
 from estimator.readers.logs.values import first, number, whole_number
 
 # tinyboard's own tasks renumber their rows, so each document carries its number in the full task.
 FULL_ID = "tinyboard_doc_id"
 # They also give a process without items a copy of one, whose document has this key.
 PADDING = "tinyboard_padding"
-STRICT, FLEXIBLE = "strict-match", "flexible-extract"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
 _ROW_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 _NO_ANSWER = "[invalid]"

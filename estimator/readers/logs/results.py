@@ -12,15 +12,19 @@ from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs.groups import Group, groups_in
 from estimator.readers.logs.invocation import invocation_of
+from estimator.readers.logs.setup import CONFIG_KEYS, named_entry, names_in
 from estimator.readers.logs.values import as_mapping, number
 from estimator.runs import identity
 from estimator.runs.identity import Details, concealed, public_name, public_setting
 
 # What the harness makes up for a model that no argument names.
 _INVENTED = re.compile(r"[a-z0-9]{8}")
-_TASK_SETTINGS = ("doc_to_text", "description", "target_delimiter", "fewshot_delimiter", "gen_prefix")
 _GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
+# The harness's own metrics that it averages, unless a task says otherwise.
+_MEANS = ("acc", "acc_norm", "exact_match")
 _USUAL_FEWSHOT_SEED = 1234
+# How far a task's figure may lie from the mean of its rows, if it is that mean.
+MAX_MEAN_ERROR = 1e-3
 _BACKEND_OF_CLASS = {
     "HFLM": "hf",
     "VLLM": "vllm",
@@ -77,20 +81,22 @@ class ResultsFile:
         """Return those of the tasks that were run, but are not among the logged ones."""
         return {task for task in tasks if self.counts.get(task, self.sizes.get(task))} - set(logged)
 
-    def _metric_list(self, task: str) -> list[Mapping[str, Any]]:
-        listed = self.configs.get(task, {}).get("metric_list")
-        return list(map(as_mapping, listed if isinstance(listed, list) else []))
-
     def rank_of_metric(self, task: str) -> Callable[[str], int]:
         """Return a key that sorts a task's metrics as its configuration lists them."""
-        names = [entry.get("metric") for entry in self._metric_list(task)]
+        names = names_in(self.configs.get(task, {}), "metric_list", "metric")
         return lambda name: names.index(name) if name in names else len(names)
+
+    def filters_of(self, task: str) -> list[str]:
+        """Return the names of a task's filters, in the order in which the harness applies them."""
+        listed = names_in(self.configs.get(task, {}), "filter_list", "name")
+        keys = (str(key) for key in as_mapping(self.figures.get(task)))
+        return list(dict.fromkeys(map(str, listed or [key.partition(",")[2] for key in keys if "," in key])))
 
     def metric_facts(self, task: str, metric: str) -> tuple[Any, Any]:
         """Return how a task aggregates a metric, and whether higher is better. Either is None if unknown."""
-        entry = next((entry for entry in self._metric_list(task) if entry.get("metric") == metric), {})
+        entry = named_entry(self.configs.get(task, {}), "metric_list", "metric", metric)
         direction = entry.get("higher_is_better", as_mapping(self.directions.get(task)).get(metric))
-        return entry.get("aggregation"), direction
+        return entry.get("aggregation") or ("mean" if metric in _MEANS else None), direction
 
 
 def is_results(value: Any) -> bool:
@@ -194,6 +200,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     configs = {str(task): as_mapping(task_config) for task, task_config in as_mapping(content.get("configs")).items()}
     shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()}
     shots |= as_mapping(content.get("n-shot"))
+    versions = as_mapping(content.get("versions"))
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend.lower() or (content.get("chat_template") == "" and "lm_eval_version" in content)
@@ -219,11 +226,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={
-            task: {
-                key: task_config[key]
-                for key in (*_TASK_SETTINGS, "generation_kwargs", "metric_list")
-                if key in task_config
-            }
+            task: {key: task_config[key] for key in CONFIG_KEYS if key in task_config}
+            | {"version": versions.get(task, as_mapping(task_config.get("metadata")).get("version"))}
             for task, task_config in configs.items()
         },
         figures=content["results"],

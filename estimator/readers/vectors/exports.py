@@ -76,7 +76,8 @@ def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 def _facts_in_cell(answers: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a task's deeper answers take along in a CSV file, which may have no other column for the task."""
-    return {"faults": [fault["code"] for fault in answers["diagnoses"]], "odd_rows": answers["odd_rows"]}
+    faults = [fault["code"] for fault in answers["diagnoses"]]
+    return {"faults": faults, "odd_rows": answers["odd_rows"], "setup": answers.get("setup")}
 
 
 def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -84,7 +85,9 @@ def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any
     if "faults" not in rows or not (task or "task" in rows):
         return task
     faults = [{"code": code, "positions": []} for code in rows["faults"]]
-    return {"digest": "unknown", "scores": [], **(task or {}), "diagnoses": faults, "odd_rows": rows["odd_rows"]}
+    facts = {"diagnoses": faults, "odd_rows": rows["odd_rows"], "setup": rows.get("setup")}
+    facts |= {"flexible": []} if "task" in rows and rows.get("flexible") else {}
+    return {"digest": "unknown", "scores": [], **(task or {}), **facts}
 
 
 def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
@@ -184,7 +187,10 @@ def _checked(answers: Answers, where: str) -> Answers:
     for column in answers.columns.values() if task.count else ():
         tiny = column[: task.count] if len(column) == len(answers.columns["scores"]) else column
         checked_scores(tiny, f"{where}, {task.title}", task.count, requests_failed)
-    return replace(answers, columns={name: column.clip(0, 1) for name, column in answers.columns.items()})
+    columns = {name: column.clip(0, 1) for name, column in answers.columns.items()}
+    return replace(
+        answers, columns=columns, setup={one_line(name): one_line(text) for name, text in answers.setup.items()}
+    )
 
 
 def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
