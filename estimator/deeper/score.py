@@ -4,12 +4,13 @@ The random items give a regression estimate, with item difficulty as its control
 then averaged, each weighted by its precision.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from estimator.deeper.order import Order, Positions
-from estimator.intervals import DeepEstimate, Interval, wilson
+from estimator.intervals import DeepEstimate, Interval
 from estimator.notices import Notice
 from estimator.parameters.curves import Array, sigmoid
 from estimator.parameters.model import Z_95
@@ -72,8 +73,19 @@ def _predictions(order: Order, sampled: Sampled, scores: Array) -> Array:
     return predicted + (scores - predicted[sampled]) @ weights / weights.sum()
 
 
+def _agresti_coull(share: float, items: float) -> tuple[float, float]:
+    """Return how far Agresti and Coull's 95% interval reaches below and above a share.
+
+    Wilson's is nearly the same in the middle, but covers as little as 84% near 0 and 1.
+    """
+    padded = items + Z_95**2
+    middle = (share * items + Z_95**2 / 2) / padded
+    margin = Z_95 * math.sqrt(middle * (1 - middle) / padded)
+    return share - middle + margin, middle + margin - share
+
+
 def _unasked_mean(order: Order, asked: int, sampled: Sampled, scores: Array, predicted: Array) -> _Range:
-    """Estimate the mean score on the items that were not asked, with Wilson's interval at the effective sample size."""
+    """Estimate the mean score on the items that were not asked, with an interval at the effective sample size."""
     unasked = len(order) - asked
     mean = float(np.average(predicted[asked:], weights=order.weights[asked:]).clip(0, 1))
     weights = order.weights[sampled] / order.weights[order.tiny_count :].mean()
@@ -82,9 +94,9 @@ def _unasked_mean(order: Order, asked: int, sampled: Sampled, scores: Array, pre
     squares = ((weights * (scores - predicted[sampled])) ** 2).sum() + PRIOR_SQUARES * weight_effect
     design_effect = squares / (count * plain_mean * (1 - plain_mean) + PRIOR_SQUARES)
     # The unasked items are a random draw too, and their mean varies as the sample's does.
-    below, above = wilson(np.array(mean), np.array(1 / (design_effect * (1 / count + 1 / unasked))))
-    half_an_item = 0.5 / unasked
-    return _Range(mean, float(below) + half_an_item, float(above) + half_an_item)
+    below, above = _agresti_coull(mean, 1 / (design_effect * (1 / count + 1 / unasked)))
+    one_item = 1 / unasked  # the truth moves in steps of that size
+    return _Range(mean, below + one_item, above + one_item)
 
 
 def _tiny_excess(order: Order, tiny_scores: Array, sampled: Sampled, scores: Array, predicted: Array) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 
 import estimator
 from estimator import BENCHMARKS, InputError, estimate_deep, item_order
@@ -129,3 +130,16 @@ def test_a_shrunk_benchmark_knows_every_items_difficulty(own_suite):
     matrix = pd.read_csv(own_suite[0].with_suffix(".csv"), index_col=0)
     digits = benchmark.percent_right["short"]
     assert [int(digits[at : at + 2]) for at in range(0, 240, 2)] == pytest.approx(100 * matrix.mean(), abs=1.01)
+
+
+@pytest.mark.parametrize(("size", "count"), [(2000, 100), (2000, 30), (200, 180), (30, 20)])
+def test_counted_exactly_every_true_score_is_covered(size, count):
+    ids = estimator.item_order({"task": size})[:count]
+    results = (
+        estimator.estimate_deep({name: at < right for at, name in enumerate(ids)}, {"task": size})
+        for right in range(count + 1)
+    )
+    lows, highs = np.array([(result.low, result.high) for result in results]).T
+    right = np.arange(size + 1)[:, None]
+    is_inside = (lows - 1e-9 <= right / size) & (right / size <= highs + 1e-9)
+    assert (hypergeom.pmf(np.arange(count + 1), size, right, count) * is_inside).sum(axis=1).min() >= 0.92
