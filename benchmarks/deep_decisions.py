@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.deep_scores import matrix
 from estimator.deeper.order import Order, order_of
 from estimator.deeper.sequence import lower_bound
-from estimator.deeper.verdict import LOW_RISK, Paired, counts_to_settle, outcome_of, paired_interval
+from estimator.deeper.verdict import Paired, counts_to_settle, low_risk, outcome_of, paired_interval
 from leaderboard.reports import markdown
 
 TRIALS = 1000
@@ -37,7 +37,7 @@ def plain_order(size):
 def ever_passes(changes, orders, tolerance):
     """The bound only ever rises, so this is a look after every single item, up to the last but one."""
     orders, changes = zip(*(shuffled(order, each) for order, each in zip(orders, changes, strict=True)), strict=True)
-    return lower_bound([each[:-1] for each in changes], orders, LOW_RISK) >= -tolerance
+    return lower_bound([each[:-1] for each in changes], orders, low_risk(orders)) >= -tolerance
 
 
 def just_past(order, tolerance, flipped, step=1.0):

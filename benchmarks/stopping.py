@@ -15,7 +15,7 @@ from benchmarks.deep_scores import gsm8k, matrix, mmlu_pro, with_difficulty_left
 from estimator import BENCHMARKS, Run, judge
 from estimator.deeper.order import order_of
 from estimator.deeper.sequence import lower_bound
-from estimator.deeper.verdict import HIGH_RISK, LOW_RISK
+from estimator.deeper.verdict import HIGH_RISK, LOW_RISK_AFTER_TINY
 from estimator.rounds.goals import Items, Precision, Tolerance
 from estimator.rounds.loop import Rounds
 from leaderboard.reports import markdown
@@ -113,7 +113,7 @@ def gate_trial(key, flipped, lost_items, seed):
 
 def fixed_sample(size, change, variance, power):
     """Return the items that a one-sided paired z-test at the gate's risk needs, if it is told the truth beforehand."""
-    unlimited = variance * (norm.ppf(1 - LOW_RISK) + norm.ppf(power)) ** 2
+    unlimited = variance * (norm.ppf(1 - LOW_RISK_AFTER_TINY) + norm.ppf(power)) ** 2
     return unlimited / ((change + TOLERANCE) ** 2 + unlimited / size)
 
 
@@ -147,7 +147,7 @@ def boundary_trial(key, flipped, tolerance, wrong, seed):
     is_possible = judge(baseline.run(), candidate.run(), tolerance).outcome == wrong
     # A bound only ever tightens, so the last one stands for a look after every item.
     if wrong == "within":
-        is_possible |= lower_bound([changes], [order], LOW_RISK) >= -tolerance
+        is_possible |= lower_bound([changes], [order], LOW_RISK_AFTER_TINY) >= -tolerance
     else:
         is_possible |= -lower_bound([-changes], [order], HIGH_RISK) < -tolerance
     baseline.count = candidate.count = 0

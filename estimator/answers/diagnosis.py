@@ -13,10 +13,10 @@ from estimator.notices import Notice, first_few, one_line, spans
 
 Code = Literal[
     "nan", "ties", "one_option", "empty", "cut_off", "format", "identical",
-    "failed", "garbage", "swapped", "reasoning_graded", "no_log",
+    "failed", "garbage", "swapped", "reasoning_graded", "no_log", "too_long",
 ]  # fmt: skip
 # Warnings under which an estimate does not measure the model.
-BROKEN = (*get_args(Code), "order", "unanswered")
+BROKEN = (*(code for code in get_args(Code) if code != "too_long"), "order", "unanswered")
 # Of those, the ones that a run may have on a few items. Many may well be the long, hard ones.
 TOLERATED = ("failed", "no_log", "unanswered")
 # Faults whose items count as unanswered.
@@ -35,6 +35,8 @@ _MESSAGES: dict[Code, str] = {
     "failed or kept the text as reasoning: check `until` and raise max_gen_toks in --gen_kwargs.",
     "cut_off": "{count} replies are cut off before their end, so the score is too low. Raise the limit, as with "
     "--gen_kwargs max_gen_toks=8192 or more, and give the server a window that holds it.",
+    "too_long": "{count} replies run on to the token limit, under which the baseline had room. That is this model's "
+    "own doing, as with the loops of a damaged quantisation, so they count as they were graded.",
     "format": "{count} replies give the right answer, but {filter} missed it, and they count as wrong.",
     "failed": "{count} replies are an error message or were filtered, so those items count as unanswered. "
     "The server or a proxy failed: see its log, lower num_concurrent or raise timeout in --model_args, and run "

@@ -1,4 +1,4 @@
-"""What an outcome rests on and, if it is undecided, what to run next."""
+"""What to run next, if an outcome is undecided."""
 
 import shlex
 from collections.abc import Sequence
@@ -7,18 +7,6 @@ from estimator.benchmarks import Task, builtin_suites
 from estimator.benchmarks.builtin import DEFAULT
 from estimator.decisions.comparison import Comparison
 from estimator.deeper.verdict import Paired, counts_to_settle
-from estimator.scoring.differences import Difference
-
-
-def evidence_sentence(differences: Sequence[Difference]) -> str:
-    """Say which evidence the differences behind an outcome rest on."""
-    kinds, items = {entry.evidence for entry in differences}, sum(entry.items for entry in differences)
-    if kinds == {"exact"}:
-        return f"This is exact: both runs answered all {items:,} items."
-    if kinds == {"tiny"}:
-        return "This rests on the tiny items alone."
-    partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
-    return f"This rests on the deeper items{partly}: {items:,} paired items in all."
 
 
 def _items_command(task: Task, count: int, seed: int) -> str:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from estimator.answers.placing import Scores, answers_by_id
 from estimator.answers.warnings import not_random
+from estimator.decisions.floor import Lead
 from estimator.decisions.pairing import pair_of
 from estimator.deeper.order import What, task_of
+from estimator.deeper.score import deep_estimate
 from estimator.deeper.verdict import Outcome, check_tolerance, counts_to_settle, outcome_of, paired_interval
 from estimator.notices import Notice
 
@@ -20,7 +22,8 @@ class DeepDecision:
         low, high: Bounds on that difference, which hold at every look together 95% of the time.
         items: The number of paired items.
         more_items: If undecided, about how many more items of the order would settle it. Otherwise 0.
-        warnings: `not_random`, if either run has items that do not count.
+        warnings: `not_random`, if either run has items that do not count; `nothing_to_lose`, if it is
+            undecided because the baseline is within the tolerance of zero or of chance.
     """
 
     outcome: Outcome
@@ -62,7 +65,13 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
     sides = answers_by_id(baseline, task, seed, "baseline"), answers_by_id(candidate, task, seed, "candidate")
     pair = pair_of(*sides, task.title)
     value, low, high = paired_interval([pair])
-    outcome = outcome_of(low, high, tolerance)
-    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
     warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
+    baseline_score = deep_estimate(sides[0].start, sides[0].order, None)
+    lead = Lead(task, baseline_score.value, baseline_score.items, baseline_score.exact)
+    if lead.is_nothing_to_lose(tolerance) and outcome_of(low, high, tolerance + lead.gap_between_guessers) != "worse":
+        return DeepDecision(
+            "undecided", value, low, high, pair.items, 0, (*warnings, Notice("nothing_to_lose", lead.explanation))
+        )
+    outcome = outcome_of(-1 if lead.could_be_luck else low, high, tolerance)
+    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
     return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))

@@ -5,22 +5,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from estimator.benchmarks import get_benchmark
+from estimator.benchmarks import Task, get_benchmark
+from estimator.decisions.conditions import setup_changes, with_own_long_replies
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.decisions.pairing import Pairing
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
-from estimator.notices import Notice, excerpt
+from estimator.notices import Notice, excerpt, one_line
 from estimator.runs import Run
+from estimator.runs.identical import have_same_weights
 from estimator.runs.scorecard import Scorecard
-from estimator.scoring.differences import Difference
+from estimator.scoring.differences import TINY_PASS_TESTS, Difference
 from estimator.scoring.estimates import AVERAGE, Estimate, mean_of
 
 # A baseline below this is shown as 0.0.
 MIN_SCORE_FOR_RECOVERY = 0.0005
 # Between whole logs, even one answer is a clear change.
 MIN_NOTABLE_CHANGE = 0.01
+# How often an equal model may be called a regression on one task. Over all tasks, it is at most twice that.
+REGRESSION_RISK = 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,7 @@ class Comparison:
         only: The tasks to compare; by default all of the baseline's.
         flexible: Whether GSM8K is compared by its flexible score.
         on: What a gate judges: "each" task, or their "average".
+        not_averaged: Tasks that a gate has set aside, and so left out of the average that it judges.
     """
 
     baseline: Scorecard
@@ -39,10 +44,13 @@ class Comparison:
     only: Iterable[str] | None = None
     flexible: bool = False
     on: Literal["each", "average"] = "each"
+    not_averaged: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.on not in ("each", AVERAGE):
             raise InputError(f"A gate cannot judge on {excerpt(self.on)}. Choose each or average.")
+        if (run := with_own_long_replies(self.baseline.run, self.candidate.run)) is not self.candidate.run:
+            object.__setattr__(self, "candidate", Scorecard(run, self.candidate.calibration))
 
     @cached_property
     def wanted(self) -> list[str]:
@@ -66,7 +74,8 @@ class Comparison:
 
     def _estimates(self, card: Scorecard) -> dict[str, Estimate]:
         estimates = {key: card.estimates[key] for key in self.shared}
-        aside = [key for key in estimates if self.flexible and estimates[key].definition.aside_filter]
+        cards = (self.baseline, self.candidate) if self.flexible else ()
+        aside = [key for key in estimates if any(each.estimates[key].definition.aside_filter for each in cards)]
         if lacking := [card.titles[key] for key in aside if key not in card.flexible]:
             raise InputError(f"{card.run.name} has no flexible score for {', '.join(lacking)}. Give its whole log.")
         return estimates | {key: card.flexible[key] for key in aside}
@@ -88,9 +97,9 @@ class Comparison:
     @cached_property
     def averaged(self) -> list[str]:
         """The tasks that "average" is the mean of: all if that is judged, and otherwise a whole suite or none."""
-        keys = (
-            self.shared if self.on == AVERAGE else list(self.baseline.suite.tasks) * self.baseline.run.has_whole_suite
-        )
+        keys = [key for key in self.shared if key not in self.not_averaged]
+        if self.on != AVERAGE:
+            keys = list(self.baseline.suite.tasks) * self.baseline.run.has_whole_suite
         return keys if len(keys) > 1 and set(keys) <= set(self.shared) else []
 
     def tasks_of(self, key: str) -> list[str]:
@@ -102,6 +111,28 @@ class Comparison:
         """The paired difference on each shared task, and last that of "average" if there is one."""
         differences = {key: self.pairing.difference(key) for key in self.shared}
         return differences | ({AVERAGE: self.pairing.mean_difference(self.averaged)} if self.averaged else {})
+
+    def low_at_pass_risk(self, key: str) -> float:
+        """Return a difference's lower bound at the risk that a pass may take, which is smaller on the tiny items."""
+        change = self.differences[key]
+        if change.evidence in ("tiny", "mixed"):
+            change = self.pairing.mean_difference(self.tasks_of(key), TINY_PASS_TESTS)
+        return change.low
+
+    def passing_low(self, key: str) -> float:
+        """Return that bound, less the gain that an outage too small for a warning may have given."""
+        return self.low_at_pass_risk(key) - self.pairing.odd_gain(self.tasks_of(key))
+
+    @cached_property
+    def regressions(self) -> list[str]:
+        """The keys of the clear drops. On deeper items, more answers must be lost than gained beyond chance too."""
+        risk = min(REGRESSION_RISK, 2 * REGRESSION_RISK / max(len(self.differences), 1))
+        return [
+            key
+            for key, change in self.differences.items()
+            if change.verdict == "worse"
+            and (change.evidence in ("tiny", "mixed") or self.pairing.chance_of_such_a_loss(self.tasks_of(key)) < risk)
+        ]
 
     @cached_property
     def subtasks(self) -> dict[str, "Comparison"]:
@@ -146,6 +177,26 @@ class Comparison:
         return counts
 
     @cached_property
+    def caveats(self) -> list[Notice]:
+        """The notes that change what a verdict means, and so are a part of it."""
+        one, other, tasks_by_change = self.baseline.run, self.candidate.run, dict[str, list[str]]()
+        for key in self.shared:
+            if changes := setup_changes(one, other, key):
+                tasks_by_change.setdefault(" and the ".join(changes), []).append(self.baseline.titles[key])
+        listed = "; ".join(f"the {change}, on {', '.join(titles)}" for change, titles in tasks_by_change.items())
+        caveats = [
+            Notice("prompts", f"The difference is not the models' alone. The runs also differ in {listed}.")
+        ] * bool(listed)
+        is_marked = any("identical" in entry.codes for entry in self.candidate.estimates.values())
+        if one.identity != other.identity and not is_marked and have_same_weights(one, other):
+            message = (
+                f"{one.name} and {other.name} have the very same log-likelihoods, so they are one model. If they "
+                "should differ, a cache or a server kept the old one."
+            )
+            caveats.append(Notice("same_weights", message))
+        return caveats
+
+    @cached_property
     def notes(self) -> list[Notice]:
         """Warnings about the comparison itself."""
         one, other, titles = self.baseline, self.candidate, self.baseline.titles
@@ -159,13 +210,7 @@ class Comparison:
         ]:
             message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
             notes.append(Notice("prompts", message))
-        checksums = {key: {card.run.benchmarks[key].prompt_checksum for card in (one, other)} for key in self.shared}
-        if asked_otherwise := [titles[key] for key in self.shared if len(checksums[key] - {None}) > 1]:
-            message = (
-                f"{', '.join(asked_otherwise)}: the runs were asked with other prompts or generation settings, so the "
-                "difference is not the models' alone."
-            )
-            notes.append(Notice("prompts", message))
+        notes += self.caveats
         paired = [key for key, pair in self.pairing.pairs.items() if pair.random_count]
         with_deeper = [
             key for key in self.shared if key in one.deep | other.deep and self.differences[key].evidence == "tiny"
@@ -206,8 +251,26 @@ class Comparison:
                 | {"subtasks": subtasks.get(key, {})}
                 for key, entry in self.differences.items()
             },
+            "regressions": self.regressions,
             "warnings": [note.to_dict(option_names) for note in self.notes],
         }
+
+
+def _unlike(one: Task, other: Task) -> str:
+    """Say what keeps two tasks of one name apart."""
+    facts = {
+        "metric": [task.full_metric for task in (one, other)],
+        "filter": [next(iter(task.filters), "none") for task in (one, other)],
+        "size": [f"{task.size:,}" for task in (one, other)],
+    }
+    changes = [
+        f"{name} ({one_line(first)}, then {one_line(second)})"
+        for name, (first, second) in facts.items()
+        if first != second
+    ]
+    return "under the same metric, size and calibration" + f": they differ in the {' and the '.join(changes)}" * bool(
+        changes
+    )
 
 
 def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
@@ -219,8 +282,10 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
             f"{baseline.run.name} is a run of the {baseline.suite.key} suite, and {candidate.run.name} of the "
             f"{candidate.suite.key} suite."
         )
-    if in_both := [titles[key] for key in keys if all(key in card.estimates for card in cards)]:
-        sentences.append(f"Both have {', '.join(in_both)}, but not under the same metric, size and calibration.")
+    for key in (key for key in keys if all(key in card.estimates for card in cards)):
+        sentences.append(
+            f"Both have {titles[key]}, but not {_unlike(*(card.estimates[key].definition for card in cards))}."
+        )
     for card in cards:
         causes = {key: f" (left out: {cause.code})" for key, cause in card.run.left_out.items()}
         lacking = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import Any, Literal
 
 from estimator.answers.answers import Answers
@@ -10,7 +9,7 @@ from estimator.answers.diagnosis import UNANSWERED
 from estimator.benchmarks import AnyCalibration
 from estimator.benchmarks.task import task_key
 from estimator.decisions.comparison import Comparison, not_compared
-from estimator.decisions.gate import Gate, count_tests, gate, overall
+from estimator.decisions.gate import Gate, count_tests, gated, overall
 from estimator.deeper.verdict import Outcome
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -41,6 +40,11 @@ class Decision:
     def cards(self) -> list[Scorecard]:
         """The baseline's, and then the candidates' in the order given."""
         return [self.baseline, *(comparison.candidate for comparison, _ in self.candidates)]
+
+    def judged_estimates(self, card: Scorecard) -> dict[str, Estimate]:
+        """Return one of the runs' estimates under the filter that is judged."""
+        is_flexible = any(comparison.flexible for comparison, _ in self.candidates)
+        return card.estimates | (card.flexible if is_flexible else {})
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
         candidates = [
@@ -129,14 +133,14 @@ def judge(
     for other in others:
         _check_suites(first, other)
     comparisons = [Comparison(first, other, chosen, flexible, on) for other in others]
-    gates = [] if tolerance is None else gate(comparisons, tolerance)
+    with_gates = [] if tolerance is None else gated(comparisons, tolerance)
     judged = [key for key in first.estimates if any(key in comparison.shared for comparison in comparisons)]
     return Decision(
         baseline=first,
-        candidates=tuple(zip_longest(comparisons, gates)),
+        candidates=tuple(with_gates or ((comparison, None) for comparison in comparisons)),
         metrics={key: _metric(first.estimates[key], flexible) for key in judged},
         tolerance=tolerance,
         tests=count_tests(comparisons),
-        outcome=overall(entry.outcome for entry in gates) if gates else None,
+        outcome=overall(entry.outcome for _, entry in with_gates) if with_gates else None,
         on=on,
     )

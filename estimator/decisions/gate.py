@@ -1,12 +1,14 @@
 """Is the candidate good enough? Three outcomes, since 'not shown to be worse' is not 'good enough'."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from estimator.decisions.advice import evidence_sentence, next_round
+from estimator.decisions.advice import next_round
 from estimator.decisions.comparison import Comparison, not_compared
+from estimator.decisions.conditions import baseline_had_room
+from estimator.decisions.floor import Lead
+from estimator.decisions.reason import reason_for
 from estimator.deeper.verdict import Outcome, check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
@@ -20,10 +22,14 @@ class Gate:
     outcome: Outcome
     tolerance: float
     supported: float | None
-    """The smallest tolerance that these data would pass; None for a broken run, which never passes."""
+    """The smallest tolerance that these data would pass; None if none would, as for a broken run."""
     benchmarks: dict[str, Outcome]
     broken: dict[str, tuple[str, ...]]
     """By benchmark, the warning codes of either run that keep it from passing."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """The tasks that do not count, since the baseline has nothing to lose there, each with the likely cause."""
+    counted: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The keys of `benchmarks` that make the outcome: all but those set aside, and an average that holds any."""
     reason: str = field(default="", compare=False)
     """The outcome in a sentence or two, with the benchmarks and the evidence that it rests on."""
     more_items: int | None = field(default=None, compare=False)
@@ -33,7 +39,7 @@ class Gate:
 
     def to_dict(self) -> dict[str, Any]:
         broken = {key: list(codes) for key, codes in self.broken.items()}
-        return vars(self) | {"broken": broken, "commands": list(self.commands)}
+        return vars(self) | {"broken": broken, "counted": list(self.counted), "commands": list(self.commands)}
 
 
 def overall(each_outcome: Iterable[Outcome]) -> Outcome:
@@ -42,8 +48,8 @@ def overall(each_outcome: Iterable[Outcome]) -> Outcome:
 
 
 def _judged(comparison: Comparison) -> list[str]:
-    """Return the keys of the differences that decide the outcome."""
-    keys = list(comparison.differences)
+    """Return the keys of the differences that can fail a candidate."""
+    keys = [key for key in comparison.differences if key not in comparison.not_averaged]
     return keys[-1:] if comparison.on == AVERAGE else keys
 
 
@@ -52,9 +58,9 @@ def count_tests(comparisons: Sequence[Comparison]) -> int:
     return sum(len(_judged(comparison)) for comparison in comparisons)
 
 
-def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
+def obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
     """Return the warning codes that keep each benchmark from passing. Only `only` can set a broken benchmark aside."""
-    cards, pairing, obstacles = (comparison.baseline, comparison.candidate), comparison.pairing, {}
+    cards, pairing, found = (comparison.baseline, comparison.candidate), comparison.pairing, {}
     for key in comparison.wanted if comparison.only else comparison.baseline.titles:
         if key in comparison.shared:
             one, other = pairing.baseline[key], pairing.candidate[key]
@@ -67,8 +73,8 @@ def _obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
         else:
             codes = [code for card in cards for code in card.broken.get(key, ())]
         if codes:
-            obstacles[key] = tuple(dict.fromkeys(codes))
-    return obstacles
+            found[key] = tuple(dict.fromkeys(codes))
+    return found
 
 
 def _check_complete(comparison: Comparison) -> None:
@@ -79,78 +85,89 @@ def _check_complete(comparison: Comparison) -> None:
         raise InputError(Message(cause, remedy, Option("only"), "."))
 
 
-def _reason(gate: Gate, comparison: Comparison) -> str:
-    def listed(keys: Iterable[str]) -> str:
-        return ", ".join(comparison.titles[key] for key in keys)
-
-    if gate.outcome == "undecided" and gate.supported is None:
-        faults = "; ".join(f"{comparison.titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
-        return f"Undecided: a broken run never passes ({faults}). Fix it as the warnings say, and run it again."
-    tolerance = f"the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)}"
-    keys = [key for key, outcome in gate.benchmarks.items() if outcome == gate.outcome]
-    benchmarks = [key for key in keys if key != AVERAGE]
-    concerned = f"on: {listed(benchmarks if gate.outcome == 'within' else keys)}"
-    if keys == [AVERAGE] and comparison.on == AVERAGE:
-        concerned = f"on the average of: {listed(comparison.averaged)}"
-    evidence = evidence_sentence([comparison.differences[key] for key in benchmarks or keys])
-    if gate.outcome != "undecided":
-        return f"{'Within' if gate.outcome == 'within' else 'Worse than'} {tolerance} {concerned}. {evidence}"
-    supported = math.ceil(1000 * (gate.supported or 0)) / 10
-    reason = f"Undecided at {tolerance} {concerned}. {evidence}"
-    reason += f" These data support a tolerance of {supported:g} points or more."
-    for key in keys:
-        change = comparison.differences[key]
-        if outcome_of(change.low, change.high, gate.tolerance) == "within":
-            reason += (
-                f" On {comparison.titles[key]}, the candidate passes only by its gains where the baseline's reply is "
-                "empty, cut off or garbled. Check the baseline's server and token limit, and run it again."
-            )
-    if not gate.more_items:
-        return reason
-    reason += f" About {gate.more_items:,} more items would settle it."
-    if any(answers.prompt_checksum for answers in comparison.candidate.run.benchmarks.values()):
-        return f"{reason} Ask them with `tinyboard run`."  # the harness alone would draw other examples
-    return f"{reason} Run both models on the items of: {'; '.join(gate.commands)}"
-
-
-def _low_without_odd_gain(comparison: Comparison, key: str) -> float:
-    """Return a difference's lower bound, less the gain that an outage too small for a warning may have given."""
-    return comparison.differences[key].low - comparison.pairing.odd_gain(comparison.tasks_of(key))
-
-
 def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:
-    low, high = _low_without_odd_gain(comparison, key), comparison.differences[key].high
+    low, high = comparison.passing_low(key), comparison.differences[key].high
     if tests > 1 and outcome_of(low, high, tolerance) == "worse":
         high = comparison.pairing.mean_difference(comparison.tasks_of(key), tests).high
     return outcome_of(low, high, tolerance)
 
 
-def _gate(comparison: Comparison, tolerance: float, tests: int) -> Gate:
-    broken, keys = _obstacles(comparison), _judged(comparison)
-    by_key = {key: _outcome(comparison, key, tolerance, tests) for key in keys}
+def _set_aside(comparison: Comparison, tolerance: float, tests: int) -> dict[str, str]:
+    """Return the tasks on which the baseline has nothing to lose, unless the drop is more than guessers differ."""
+    broken, leads = obstacles(comparison), {key: Lead.of(each) for key, each in comparison.pairing.baseline.items()}
+    return {
+        key: lead.explanation
+        for key, lead in leads.items()
+        if lead.is_nothing_to_lose(tolerance)
+        and key not in broken
+        and _outcome(comparison, key, tolerance + lead.gap_between_guessers, tests) != "worse"
+    }
+
+
+def _is_own_garbage(comparison: Comparison, key: str, codes: tuple[str, ...]) -> bool:
+    """Return whether the only fault is degenerate replies of the candidate, which are then why it is worse."""
+    runs = comparison.baseline.run, comparison.candidate.run
+    return codes == ("garbage",) and key not in comparison.baseline.broken and baseline_had_room(*runs, key)
+
+
+def _supported(comparison: Comparison, deciding: Sequence[str], leads: Sequence[Lead]) -> float | None:
+    """Return the smallest tolerance that would pass. It may set more tasks aside, and so change an average."""
+    tolerance = max([0.0, *(-comparison.passing_low(key) for key in deciding)])
+    stay = [not (lead.could_be_luck or lead.is_nothing_to_lose(tolerance)) for lead in leads]
+    return tolerance if any(stay) and (comparison.on != AVERAGE or all(stay)) else None
+
+
+def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[str, str]) -> Gate:
+    # Beside the tasks, their average only adds a chance to fail, and would do so by the noise of those set aside.
+    counted = [key for key in _judged(comparison) if set_aside.keys().isdisjoint(comparison.tasks_of(key))]
+    by_key, broken = {key: _outcome(comparison, key, tolerance, tests) for key in counted}, obstacles(comparison)
+    if "worse" in by_key.values():
+        broken = {key: codes for key, codes in broken.items() if not _is_own_garbage(comparison, key, codes)}
     # If every benchmark is within the tolerance, so is their mean, whatever its own interval says.
-    deciding = [key for key in keys if key != AVERAGE] or keys
+    deciding = [key for key in counted if key != AVERAGE] or counted
     if AVERAGE in by_key and all(by_key[key] == "within" for key in deciding):
         by_key[AVERAGE] = "within"
-    held_back = [*broken, AVERAGE] if broken and AVERAGE in by_key else broken
-    by_key |= {key: "undecided" for key in held_back if by_key.get(key) != "worse"}
-    supported = None if broken else max(0.0, *(-_low_without_odd_gain(comparison, key) for key in deciding))
-    judged = Gate(overall(by_key.values()), tolerance, supported, by_key, broken)
-    if judged.outcome == "undecided" and not broken:
-        more_items, commands = next_round(
-            comparison, [key for key in deciding if by_key[key] == "undecided"], tolerance
-        )
+    leads = [Lead.of(comparison.pairing.baseline[task]) for key in deciding for task in comparison.tasks_of(key)]
+    held_back = counted if all(lead.could_be_luck for lead in leads) else [AVERAGE] * bool(broken and AVERAGE in by_key)
+    by_key |= {key: "undecided" for key in (*broken, *held_back) if by_key.get(key) != "worse"}
+    judged = Gate(
+        overall(by_key.values()) if by_key else "undecided",
+        tolerance,
+        None if broken else _supported(comparison, deciding, leads),
+        {key: by_key.get(key, "undecided") for key in (*_judged(comparison), *by_key, *set_aside)},
+        broken,
+        set_aside,
+        tuple(by_key),
+    )
+    undecided = [key for key in deciding if by_key[key] == "undecided"]
+    if judged.outcome == "undecided" and undecided and not broken:
+        more_items, commands = next_round(comparison, undecided, tolerance)
         judged = replace(judged, more_items=more_items, commands=commands)
-    return replace(judged, reason=_reason(judged, comparison))
+    return replace(judged, reason=reason_for(judged, comparison))
+
+
+def gated(comparisons: Sequence[Comparison], tolerance: float) -> list[tuple[Comparison, Gate]]:
+    """Return each gate with the comparison that it rests on, whose average lacks the tasks that were set aside."""
+    check_tolerance(tolerance)
+    for comparison in comparisons:
+        _check_complete(comparison)
+    tests, judged = count_tests(comparisons), []
+    for comparison in comparisons:
+        if (set_aside := _set_aside(comparison, tolerance, tests)) and comparison.on == AVERAGE:
+            comparison = replace(comparison, not_averaged=tuple(set_aside))
+        judged.append((comparison, _gate(comparison, tolerance, tests, set_aside)))
+    return judged
 
 
 def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> list[Gate]:
     """Decide whether each candidate is within a tolerance of its baseline: a non-inferiority test.
 
-    A candidate is "within" if every difference's 95% interval lies above −tolerance, and "worse" if any lies below it
-    after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". A broken run never passes,
-    and neither does a candidate that needs its gains on the baseline's empty, cut or garbled replies. Where both runs
-    have deeper items, the interval is that of `decide`.
+    A candidate is "within" if every difference's lower bound lies above −tolerance, and "worse" if any interval lies
+    below it after Bonferroni's correction for the number of intervals. Otherwise it is "undecided". Where both runs
+    have deeper items, the interval is that of `decide`; a pass on the tiny items takes their 97.5% interval.
+
+    A broken run never passes, and neither does a candidate that needs its gains on the baseline's empty, cut or garbled
+    replies. A task is set aside if the baseline is within the tolerance of zero or of chance there.
 
     Args:
         comparisons: One comparison, or one for each candidate.
@@ -167,10 +184,6 @@ def gate(comparisons: Comparison | Sequence[Comparison], tolerance: float) -> li
         >>> [gate(Comparison(card, card), tolerance)[0].outcome for tolerance in (0.01, 0.1)]
         ['undecided', 'within']
     """
-    if isinstance(comparisons, Comparison):
-        comparisons = [comparisons]
-    check_tolerance(tolerance)
-    for comparison in comparisons:
-        _check_complete(comparison)
-    tests = count_tests(comparisons)
-    return [_gate(comparison, tolerance, tests) for comparison in comparisons]
+    return [
+        judged for _, judged in gated([comparisons] if isinstance(comparisons, Comparison) else comparisons, tolerance)
+    ]

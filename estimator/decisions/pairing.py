@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
 from estimator.deeper.verdict import Paired, paired_interval
 from estimator.errors import InputError
-from estimator.scoring.differences import FLIP, Difference, tiny_difference, widening
+from estimator.parameters.curves import Array
+from estimator.scoring.differences import MIN_ITEM_CHANGE, Difference, tiny_difference, widening
 from estimator.scoring.estimates import AVERAGE, Estimate, mean_of, suite_of
 
 # From this many random items on, they alone give a difference.
@@ -139,13 +141,13 @@ class Pairing:
     def _are_exact(self, keys: Sequence[str]) -> bool:
         return all((deep := side[key].deep) and deep.exact for side in (self.baseline, self.candidate) for key in keys)
 
-    def _of_deeper(self, keys: Sequence[str], tests: int) -> Difference:
+    def _of_deeper(self, keys: Sequence[str], tests: float) -> Difference:
         pairs = [self.pairs[key] for key in keys]
         value, low, high = paired_interval(pairs, tests)
         evidence = "exact" if all(pair.items == len(pair.order) for pair in pairs) else "deeper"
         return Difference.between(low, value, high, evidence=evidence, items=sum(pair.items for pair in pairs))
 
-    def _of_scores(self, keys: Sequence[str], tests: int) -> Difference:
+    def _of_scores(self, keys: Sequence[str], tests: float) -> Difference:
         one, other = (mean_of({key: side[key] for key in keys}, self.suite) for side in (self.baseline, self.candidate))
         bounds = (round(figure, 12) for figure in (other.low - one.high, other.value - one.value, other.high - one.low))
         if self._are_exact(keys):
@@ -154,16 +156,33 @@ class Pairing:
         change = Difference.between(*bounds, items=self._tiny(keys).items)
         return replace(change, margin=widening(tests) * change.margin)
 
-    def _of_tiny(self, keys: Sequence[str], tests: int) -> Difference:
+    def _of_tiny(self, keys: Sequence[str], tests: float) -> Difference:
         change = self._tiny(keys)
         return replace(change, margin=widening(tests) * change.margin)
 
-    def mean_difference(self, keys: Sequence[str], tests: int = 1) -> Difference:
+    def mean_difference(self, keys: Sequence[str], tests: float = 1) -> Difference:
         """Return the difference in the mean over these tasks, with its interval widened for the number of tests."""
         deeper, unpaired = ([key for key in keys if key in kind] for kind in (self.deeper, self.unpaired))
         tiny = [key for key in keys if key not in deeper + unpaired]
         kinds = ((tiny, self._of_tiny), (unpaired, self._of_scores), (deeper, self._of_deeper))
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
+
+    def _weighted_changes(self, key: str) -> Array:
+        """Return what each answer that changed adds to a task's difference."""
+        if key in self.deeper:
+            pair = self.pairs[key]
+            changes = np.nan_to_num(pair.changes) * pair.order.weights[: len(pair.changes)]
+            return changes[changes != 0]
+        # Only the full scores were kept, so the answers are taken to be unrelated.
+        one, other, size = self.baseline[key].value, self.candidate[key].value, self.baseline[key].definition.size
+        return np.repeat([-1 / size, 1 / size], [round(size * one * (1 - other)), round(size * other * (1 - one))])
+
+    def chance_of_such_a_loss(self, keys: Sequence[str]) -> float:
+        """Return the one-sided p-value of McNemar's test, with continuity correction. A change counts by its weight."""
+        changes = np.concatenate([self._weighted_changes(key) for key in keys])
+        if not len(changes):
+            return 1.0
+        return NormalDist().cdf((changes.sum() + np.abs(changes).mean()) / np.linalg.norm(changes))
 
     def _odd_changes(self, key: str) -> list[float]:
         """Return, for each cause, the part of a task's difference that comes from items with an odd reply."""
@@ -179,14 +198,16 @@ class Pairing:
         return sum(change for key in keys for change in self._odd_changes(key) if change > 0) / len(keys)
 
     def difference(self, key: str) -> Difference:
-        """Return the difference on one task, with the items that only one run has right."""
+        """Return the difference on one task, with the items on which either run scores higher."""
         changes = self.candidate[key].scores - self.baseline[key].scores
-        gained, lost = (tuple(np.flatnonzero(side > FLIP).tolist()) for side in (changes, -changes))
+        gained, lost = (tuple(np.flatnonzero(side > MIN_ITEM_CHANGE).tolist()) for side in (changes, -changes))
         change = replace(self.mean_difference([key]), gained=gained, lost=lost)
         if key not in self.deeper:
             return change
         ids, changes = self.pairs[key].order.ids, self.pairs[key].changes
-        gained_ids, lost_ids = (tuple(ids[at] for at in np.flatnonzero(side > FLIP)) for side in (changes, -changes))
+        gained_ids, lost_ids = (
+            tuple(ids[at] for at in np.flatnonzero(side > MIN_ITEM_CHANGE)) for side in (changes, -changes)
+        )
         return replace(change, gained_ids=gained_ids, lost_ids=lost_ids)
 
 

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
@@ -11,11 +14,14 @@ from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.runs import Run
+from estimator.runs.identical import have_same_weights
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference
 from estimator.scoring.estimates import mean_of
 
 _BEHIND = ("value", "low", "high", "verdict", "evidence", "items")
+# Among many runs, each is compared with just this many: those that its answers lose to most surely.
+MAX_RIVALS = 8
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,22 @@ class TableRow:
     mean: Interval | None
     """Over the benchmarks that the runs are ranked by; None for a run that lacks one."""
     behind: Difference | None
-    """That mean minus the top run's. The interval is widened for the number of runs that the top was picked from."""
+    """That mean minus the `rival`'s. The interval is widened for the number of runs."""
     top: bool
-    """Whether it has the highest mean of the runs that are not broken."""
+    """Whether it has the highest mean of the best runs, or the same weights as the run that has."""
     broken: tuple[str, ...]
+    rival: Scorecard | None = None
+    """The top run or, if only another shows this one to be worse, that other."""
 
     @property
     def best(self) -> bool:
-        """Whether it is the top run, or cannot be told from it."""
+        """Whether it is not broken, and not clearly worse than any other run."""
         return not self.broken and (self.top or (self.behind is not None and self.behind.verdict != "worse"))
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
-        behind = self.behind and {name: getattr(self.behind, name) for name in _BEHIND}
+        behind = None
+        if self.behind and self.rival:
+            behind = {name: getattr(self.behind, name) for name in _BEHIND} | {"rival": self.rival.run.name}
         ranking = {
             "label": self.card.run.name,
             "best": self.best,
@@ -80,11 +90,31 @@ def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
     return keys if is_usable else [counts.most_common(1)[0][0]]
 
 
+def _likeliest_rivals(cards: Sequence[Scorecard], keys: Sequence[str]) -> dict[Scorecard, list[Scorecard]]:
+    """Return for each run the others, by how many standard errors they lead it on the answers that both have."""
+    leads, variances = np.zeros((2, len(cards), len(cards)))
+    for key in keys:
+        columns = [card.estimates[key].answers.by_item() for card in cards]
+        scores = np.full((len(cards), max(map(len, columns))), np.nan)
+        for row, column in zip(scores, columns, strict=True):
+            row[: len(column)] = column
+        is_answered, scores = (~np.isnan(scores)).astype(float), np.nan_to_num(scores)
+        counts, sums, squares = (
+            np.maximum(is_answered @ is_answered.T, 1),
+            scores @ is_answered.T,
+            scores**2 @ is_answered.T,
+        )
+        leads += (sums.T - sums) / counts
+        variances += (squares + squares.T - 2 * scores @ scores.T + 1) / counts**2
+    ranks = np.argsort(-leads / np.sqrt(variances), axis=1, kind="stable").tolist()
+    return {card: [cards[at] for at in row if cards[at] is not card] for card, row in zip(cards, ranks, strict=True)}
+
+
 def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> Table:
     """Order runs by training step, and mark a set of them that holds the truly best one 95% of the time.
 
-    A run is marked unless its paired difference from the top run is clearly negative, after Bonferroni's correction for
-    the number of runs. A broken run is never marked. Deeper items count wherever the runs have them.
+    A run is marked unless its paired difference from some other run is clearly negative, after Bonferroni's correction
+    for the number of runs. A broken run is never marked. Deeper items count wherever the runs have them.
 
     Args:
         runs: Runs of one suite.
@@ -106,18 +136,30 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     ranked = [card for card in cards if set(keys) <= set(card.estimates)]
     means = {card: mean_of({key: card.estimates[key] for key in keys}, suite) for card in ranked}
     contenders = [card for card in ranked if not card.broken]
-    top = max(contenders, key=lambda card: means[card].value, default=None)
-    # Any rival of the truly best run may come out on top by luck, so each counts as a test.
-    tests = max(len(contenders) - 1, 1)
+    # Any rival of the truly best run may beat it by luck, so each counts as a test.
+    tests, rivals = max(len(contenders) - 1, 1), _likeliest_rivals(contenders, keys) if contenders else {}
+
+    @cache
+    def behind(card: Scorecard, rival: Scorecard) -> Difference:
+        comparison = Comparison(rival, card, keys)
+        if lacking := [key for key in keys if key not in comparison.shared]:
+            raise InputError(f"{not_compared(comparison, lacking)} Give runs of the same tasks.")
+        return comparison.pairing.mean_difference(keys, tests)
+
+    def beaten_by(card: Scorecard, first: Scorecard | None = None) -> Scorecard | None:
+        others = [*filter(None, [first]), *rivals.get(card, [])[:MAX_RIVALS]]
+        return next((rival for rival in others if behind(card, rival).verdict == "worse"), None)
+
+    by_mean = sorted(contenders, key=lambda card: -means[card].value)
+    top = next((card for card in by_mean if not beaten_by(card)), next(iter(by_mean), None))
 
     def row(card: Scorecard) -> TableRow:
-        behind = None
-        if top and card is not top and card in means:
-            comparison = Comparison(top, card, keys)
-            if lacking := [key for key in keys if key not in comparison.shared]:
-                raise InputError(f"{not_compared(comparison, lacking)} Give runs of the same tasks.")
-            behind = comparison.pairing.mean_difference(keys, tests)
-        fatal_codes = dict.fromkeys(code for codes in card.broken.values() for code in codes)
-        return TableRow(card, means.get(card), behind, card is top, tuple(fatal_codes))
+        fatal_codes = tuple(dict.fromkeys(code for codes in card.broken.values() for code in codes))
+        if not top or card not in means:
+            return TableRow(card, means.get(card), None, False, fatal_codes)
+        if card is top or (not fatal_codes and means[card] == means[top] and have_same_weights(card.run, top.run)):
+            return TableRow(card, means[card], None, True, fatal_codes)
+        rival = beaten_by(card, top) or top
+        return TableRow(card, means[card], behind(card, rival), False, fatal_codes, rival)
 
     return Table([row(card) for card in cards], keys)

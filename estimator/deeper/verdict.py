@@ -1,7 +1,7 @@
 """The paired difference between two deeper runs, and whether it is within a tolerance."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ Outcome = Literal["within", "worse", "undecided"]
 # The interval's 5% of risk. Most goes to the lower end, since ruling out a small drop takes far more items than
 # showing a large one.
 LOW_RISK, HIGH_RISK = 0.045, 0.005
+# A benchmark has two chances of a false pass, first on its tiny items and then on deeper ones, so they share the 5%.
+TINY_PASS_RISK, LOW_RISK_AFTER_TINY = 0.0125, 0.0375
 # What all of a decision's tests together may risk of failing a candidate that is within the tolerance.
 FALSE_FAILURE_RISK = 0.025
 # A drop of exactly the tolerance is within it, however the sums were rounded.
@@ -65,14 +67,18 @@ class Paired(NamedTuple):
         return [self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd]
 
 
-def paired_interval(pairs: Sequence[Paired], tests: int = 1) -> tuple[float, float, float]:
+def low_risk(orders: Iterable[Order]) -> float:
+    return LOW_RISK_AFTER_TINY if any(order.tiny_count for order in orders) else LOW_RISK
+
+
+def paired_interval(pairs: Sequence[Paired], tests: float = 1) -> tuple[float, float, float]:
     """Return the mean difference over some benchmarks, and its bounds. The upper one allows for the number of tests."""
     orders = [pair.order for pair in pairs]
     # An unanswered item gets the score that is worst for each bound.
     gains = [np.nan_to_num(pair.candidate, nan=0) - np.nan_to_num(pair.baseline, nan=1) for pair in pairs]
     losses = [np.nan_to_num(pair.baseline, nan=0) - np.nan_to_num(pair.candidate, nan=1) for pair in pairs]
     value = float(np.mean([pair.value for pair in pairs]))
-    low = np.fmin(lower_bound(gains, orders, LOW_RISK), value)
+    low = np.fmin(lower_bound(gains, orders, low_risk(orders)), value)
     high = np.fmax(-lower_bound(losses, orders, min(HIGH_RISK, FALSE_FAILURE_RISK / tests)), value)
     value, low, high = (round(float(figure), DIGITS) + 0.0 for figure in (value, low, high))
     return value, low, high
@@ -121,7 +127,7 @@ def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) ->
     min_gap = min(standard_error, tolerance)
     gap = max(abs(likely_value + tolerance), min_gap)
     growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
-    needed = math.log(1 / (LOW_RISK if value >= -tolerance else HIGH_RISK)) + MIXING_COST
+    needed = math.log(1 / (low_risk(pair.order for pair in pairs) if value >= -tolerance else HIGH_RISK)) + MIXING_COST
     pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]
     # Without replacement, the items that are left tell more and more.
     rounds = 1 / (growth / needed + 1 / max(*pools, 1)) if value == value else 0

@@ -8,6 +8,7 @@ from typing import Literal
 from estimator.benchmarks import Task
 from estimator.decisions.advice import advised_counts
 from estimator.decisions.decision import Decision, judge
+from estimator.decisions.floor import CAUSE_AT_ZERO
 from estimator.decisions.pairing import MIN_RANDOM_ITEMS
 from estimator.deeper.order import has_order, order_of, tiny_ids
 from estimator.intervals import Interval
@@ -42,12 +43,20 @@ class RoundStatus:
     """The tasks that need more items, with a guess at how many they will have had in the end."""
     broken: dict[str, tuple[str, ...]] = field(default_factory=dict)
     decision: Decision | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+    """What the user should know before the run spends more."""
 
 
 def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> RoundStatus:
     """Return these tasks' scores and faults, with none of them open."""
     broken = {key: codes for key, codes in card.broken.items() if key in keys}
-    return RoundStatus({key: card.estimates[key] for key in keys if key in card.estimates}, broken=broken)
+    scores = {key: card.estimates[key] for key in keys if key in card.estimates}
+    notes = {
+        key: f"No answer on {card.titles[key]} is right so far. {CAUSE_AT_ZERO}"
+        for key, score in scores.items()
+        if not score.raw
+    }
+    return RoundStatus(dict(scores), broken=broken, notes=notes)
 
 
 @dataclass(frozen=True)
@@ -118,16 +127,16 @@ class Tolerance(_Sequential):
         decision = judge(baseline, candidate, self.tolerance, only=keys, flexible=self.flexible, on=self.on)
         comparison, gate = decision.candidates[0]
         assert gate
-        judged = [key for key in gate.benchmarks if key != AVERAGE] or [AVERAGE]
+        judged = [key for key in gate.counted if key != AVERAGE] or gate.counted
         undecided = [key for key in judged if gate.benchmarks[key] == "undecided" and gate.outcome == "undecided"]
         counts = {key: count for key, (_, count) in advised_counts(comparison, undecided, self.tolerance).items()}
-        # A pass on the tiny items would be a second chance beside the deeper items', and the 5% bound on false passes
-        # allows just one. So wherever the run can go on, only the deeper items count.
+        # Only random items show a model that was trained on the tiny ones, so a run that can go on asks some.
         for key in comparison.shared if gate.outcome != "worse" else ():
-            if comparison.differences[key].evidence == "tiny":
+            if comparison.differences[key].evidence == "tiny" and key not in gate.set_aside:
                 counts.setdefault(key, first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
-        return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision)
+        notes = {key: f"Asking no more of {comparison.titles[key]}. {why}" for key, why in gate.set_aside.items()}
+        return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision, notes)
 
 
 Goal = Items | Precision | Tolerance

@@ -30,6 +30,8 @@ class Progress:
     seconds_left: float | None
     is_saved: bool
     """Whether a round has just ended."""
+    notes: tuple[str, ...] = ()
+    """Those that are new, in a run that goes on."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Rounds:
         self._status = RoundStatus()
         self._scored: list[str] = []
         """The tasks that have had their first items."""
+        self._noted: set[str] = set()
 
     def _reach(self, task: Task) -> int:
         return min(model_run.reach(task) for model_run in self._model_runs)
@@ -96,6 +99,9 @@ class Rounds:
     def _is_scored(self, task: Task) -> bool:
         has_first = self._counts[task.key] >= self._first[task.key]
         return task.key in self._scored or (has_first and not self._has_retries(task))
+
+    def _is_candidate(self, model_run: ModelRun) -> bool:
+        return bool(self._baseline) and model_run is self._model_runs[-1]
 
     def _look_again(self, changed: Sequence[Task]) -> list[tuple[str, Notice]]:
         """Look again after these tasks got answers. Return the faults of those that have no score yet."""
@@ -111,7 +117,7 @@ class Rounds:
             for task in changed
             if self._stop_if_broken and task.key not in self._scored
             for model_run in self._model_runs
-            for fault in model_run.early_faults(task, self._first[task.key])
+            for fault in model_run.early_faults(task, self._first[task.key], self._is_candidate(model_run))
         ]
 
     def _wanted_count(self, key: str) -> int:
@@ -148,7 +154,9 @@ class Rounds:
             seconds += max(left, 0) * (pace.seconds_per_item or sum(known) / len(known))
         is_average = isinstance(self._goal, Tolerance) and self._goal.on == AVERAGE and AVERAGE in self._status.figures
         figure = self._status.figures.get(AVERAGE if is_average else task.key)
-        self._show(Progress(task, items, figure, is_average, seconds if known else None, is_saved))
+        notes = {key: note for key, note in self._status.notes.items() if key not in self._noted and self._next_task()}
+        self._noted.update(notes)
+        self._show(Progress(task, items, figure, is_average, seconds if known else None, is_saved, (*notes.values(),)))
 
     def _ask(self, task: Task) -> None:
         pace, start, started = self._paces[task.key], self._counts[task.key], time.monotonic()
@@ -182,6 +190,8 @@ class Rounds:
             faults = self._look_again([task])
             self._report(task, self._counts[task.key], True)
         status = self._status
-        if faults and status.decision and status.decision.outcome != "worse":
+        if status.decision and status.decision.outcome == "worse":
+            return Ending("done", status, self._counts, faults)
+        if faults:
             status = replace(status, decision=None)  # it covers only the tasks before the broken one
         return Ending("broken", status, self._counts, faults)

@@ -222,9 +222,18 @@ class ModelRun:
         return self._run
 
     def diagnosed(
-        self, task: Task, ids: Sequence[str], scores: Array, flexible: Array | None, total: int
+        self,
+        task: Task,
+        ids: Sequence[str],
+        scores: Array,
+        flexible: Array | None,
+        total: int,
+        is_candidate: bool = False,
     ) -> diagnosis.Flagged:
-        """Return the faults and the odd rows of items that are not read from the folder, as shares of `total` items."""
+        """Return the faults and the odd rows of items that are not read from the folder, as shares of `total` items.
+
+        A candidate has its baseline's token limit, so its replies that run on to that are for the gate to judge.
+        """
         observer = Observer()
         for name in ids:
             rows = item.rows if (item := self.item(name)) and not item.error else []
@@ -234,15 +243,19 @@ class ModelRun:
         observer.end_block()
         run = Graded(observer.facts(), scores, flexible, total, wants_short_replies=not protocol.standard_limit(task))
         found = diagnosis.diagnose(run)
-        if len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any():
-            found.faults.pop("cut_off", None)  # by the text alone, it shows only among all the replies
+        # By the text alone, a token limit shows only among all the replies.
+        if is_candidate or (len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any()):
+            found.faults.pop("cut_off", None)
+        loops_to_limit = run.facts["hit_limit"] & ~run.facts["is_noise"]
+        if is_candidate and "garbage" in found.faults and loops_to_limit[found.faults["garbage"]].mean() > 0.5:
+            del found.faults["garbage"]
         return found
 
-    def early_faults(self, task: Task, count: int) -> list[diagnosis.Diagnosis]:
+    def early_faults(self, task: Task, count: int, is_candidate: bool) -> list[diagnosis.Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
         ids = list(filter(self.item, self.ids(task)[:count]))
         # Scores of 0, as for a weak model, which is given the most slack.
-        faults, _ = self.diagnosed(task, ids, np.zeros(len(ids)), None, count)
+        faults, _ = self.diagnosed(task, ids, np.zeros(len(ids)), None, count, is_candidate)
         return [
             diagnosis.Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
             for code, flags in faults.items()

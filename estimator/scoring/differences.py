@@ -12,13 +12,16 @@ from typing import Any, Literal
 import numpy as np
 
 from estimator.benchmarks import Benchmark, Suite
+from estimator.deeper.verdict import TINY_PASS_RISK
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Z_95, BenchmarkModel, Predictor, Prior
 from estimator.scoring.estimates import Estimate
 from estimator.scoring.sampling import SampledChange, mean_change, sampled_change
 
-# A fractional score has flipped when it moved by more than this.
-FLIP = 0.5
+# An item is gained or lost if its score moved by more than this, so a difference that shows always has such items.
+MIN_ITEM_CHANGE = 0.0005
+# A pass on the tiny items rests on an interval that is widened as if for this many tests.
+TINY_PASS_TESTS = 0.025 / TINY_PASS_RISK
 # What a flip adds to the learned margin. Stored calibrations were fitted with this value.
 FLIP_VARIANCE = 2.0
 
@@ -33,7 +36,7 @@ class Difference:
     value: float
     margin: float
     gained: tuple[int, ...] = ()
-    """Positions of the tiny items that only the second run has right."""
+    """Positions of the tiny items on which the second run scores higher."""
     lost: tuple[int, ...] = ()
     shift: float = field(default=0.0, kw_only=True)
     evidence: Literal["tiny", "deeper", "exact", "mixed"] = field(default="tiny", kw_only=True)
@@ -41,7 +44,7 @@ class Difference:
     items: int = field(default=0, kw_only=True, compare=False)
     """The number of paired items."""
     gained_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
-    """Where it rests on deeper items, the ids of all that only the second run has right."""
+    """Where it rests on deeper items, the ids of all on which the second run scores higher."""
     lost_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
     @classmethod
@@ -131,6 +134,6 @@ def tiny_difference(first: Mapping[str, Estimate], second: Mapping[str, Estimate
     return Difference(value, margin.item(), shift=middle.item() - value, items=items)
 
 
-def widening(tests: int) -> float:
+def widening(tests: float) -> float:
     """Return the factor by which Bonferroni's rule widens a 95% interval, for the same risk over all `tests`."""
     return NormalDist().inv_cdf(1 - 0.025 / tests) / Z_95 if tests > 1 else 1.0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import estimator
 from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
+from estimator.decisions.gate import obstacles
 from estimator.resources import write_atomically
 from leaderboard.cli.inputs import calibration_in, only_run, runs_as_given, runs_at, runs_in, with_labels
 from leaderboard.cli.scoring import warning_line, warning_lines
@@ -54,10 +55,10 @@ def warn_of(decision: Decision) -> None:
     cards = decision.cards
     sides = ["A", *(["B"] if len(cards) == 2 else [f"B ({card.run.name})" for card in cards[1:]])]
     for side, card in zip(sides, cards, strict=True):
-        for line in warning_lines(card.run, card.estimates):
+        for line in warning_lines(card.run, decision.judged_estimates(card)):
             complain(f"{side}: {line}")
-    for message in dict.fromkeys(note.message for comparison, _ in decision.candidates for note in comparison.notes):
-        complain(message)
+    for note in dict.fromkeys(note for judged in decision.candidates for note in decisions.notes_beside(*judged)):
+        complain(note.message)
 
 
 def compare(arguments: Namespace) -> int:
@@ -78,8 +79,31 @@ def compare(arguments: Namespace) -> int:
         write_json(decision.to_dict(IN_TERMINAL))
     else:
         print_decision(decision)
-    regressed = any(entry.verdict == "worse" for comparison in comparisons for entry in comparison.differences.values())
-    return REGRESSION if regressed and arguments.fail_on_regression else STATUSES[decision.outcome or "within"]
+    status = STATUSES[decision.outcome or "within"]
+    if arguments.fail_on_regression and status != REGRESSION:
+        statuses = set(map(_regression_status, comparisons))
+        return REGRESSION if REGRESSION in statuses else max(status, *statuses)
+    return status
+
+
+def _regression_status(comparison: Comparison) -> int:
+    """Say what --fail-on-regression finds in one candidate, and return the exit status for that."""
+    drops = [key for key, change in comparison.differences.items() if change.verdict == "worse"]
+    findings = (
+        (comparison.regressions, "regressed on {}", REGRESSION),
+        (
+            list(obstacles(comparison)),
+            "cannot be cleared, since a run is broken on {}",
+            UNDECIDED,
+        ),
+        (drops, "is lower on {}, but lost no more answers than chance explains (McNemar's test)", 0),
+    )
+    for keys, finding, status in findings:
+        if keys:
+            titles = ", ".join(dict.fromkeys(comparison.titles[key] for key in keys))
+            complain(f"{comparison.candidate.run.name} {finding.format(titles)}.")
+            return status
+    return 0
 
 
 def _complain_of_uploads(runs: list[Run]) -> None:

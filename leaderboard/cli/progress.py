@@ -30,6 +30,8 @@ class ProgressLines:
         say(text, self._stream)
 
     def show(self, progress: Progress) -> None:
+        for note in progress.notes:
+            self.note(note)
         if not self.bar.disable:
             self.bar.set_description_str(progress_line(progress), refresh=progress.is_saved)
             self.bar.update()

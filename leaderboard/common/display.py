@@ -42,6 +42,7 @@ DOUBTS = {
     "one_option": "always one option",
     "empty": "empty replies",
     "cut_off": "replies cut off",
+    "too_long": "replies run on",
     "format": "other answer format",
     "failed": "failed requests",
     "garbage": "degenerate replies",

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Scorecard, Table, TableRow
+from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Notice, Scorecard, Table, TableRow
 from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
 from estimator.scoring.estimates import AVERAGE
 from leaderboard.common.display import DOUBTS, SUBTASK, as_cell, counted, interval_text, percent, signed, verdict
@@ -21,18 +21,31 @@ def what_was_judged(decision: Decision) -> str:
     if not decision.outcome or not decision.metrics:
         return ""
     titles = decision.baseline.titles
-    judged = ", ".join(f"{titles[key]} ({metric})" for key, metric in decision.metrics.items())
+    gates = [gate for _, gate in decision.candidates if gate]
+    metrics = {key: name for key, name in decision.metrics.items() if any(key not in gate.set_aside for gate in gates)}
+    judged = ", ".join(f"{titles[key]} ({metric})" for key, metric in metrics.items()) or "nothing"
     correction = (
         f" To fail a candidate, an interval is widened for {decision.tests} tests over "
         f"{counted(len(decision.candidates), 'candidate')} (Bonferroni)."
     )
-    mean = "the average of " * (decision.on == AVERAGE and len(decision.metrics) > 1)
+    mean = "the average of " * (decision.on == AVERAGE and len(metrics) > 1)
     return f"Baseline: {decision.baseline.run.title}. Judged: {mean}{judged}.{correction * (decision.tests > 1)}"
 
 
 def outcome_rows(decision: Decision) -> Rows:
     rows = [[comparison.candidate.run.title, gate.reason] for comparison, gate in decision.candidates if gate]
     return [["Candidate", "Outcome"], *rows]
+
+
+def gate_cell(gate: Gate | None, key: str) -> str:
+    if gate and key in gate.set_aside:
+        return "set aside"
+    return gate.benchmarks[key] if gate and key in gate.counted else ""
+
+
+def notes_beside(comparison: Comparison, gate: Gate | None) -> list[Notice]:
+    """Return the comparison's notes, apart from those that the gate's reason has."""
+    return [note for note in comparison.notes if not (gate and note in comparison.caveats)]
 
 
 def identical_replies(comparison: Comparison, key: str) -> str:
@@ -95,9 +108,7 @@ def difference_rows(comparison: Comparison, gate: Gate | None = None) -> Rows:
     heading = ["Benchmark", "A", "B", "B - A", "95% interval", "Recovery", "Items", "Gained", "Lost"]
     rows = [[*heading, "Identical replies", "Verdict on B", "Gate"]]
     for key in comparison.differences:
-        rows.append(
-            [comparison.titles[key], *_difference_row(comparison, key), gate.benchmarks.get(key, "") if gate else ""]
-        )
+        rows.append([comparison.titles[key], *_difference_row(comparison, key), gate_cell(gate, key)])
         if parts := comparison.subtasks.get(key):
             rows += [[SUBTASK + parts.titles[name], *_difference_row(parts, name), ""] for name in parts.shared]
     return rows
@@ -131,8 +142,8 @@ def table_note(table: Table) -> str:
     if not any(row.top for row in table.rows):
         return "Every run is broken, so none is marked as the best."
     return (
-        "Of the runs that are not broken, * has the highest mean, and = cannot be told from it, allowing for their "
-        "number. The truly best of them is marked at least 95% of the time."
+        "A marked run is not broken, and not clearly worse than any other, allowing for their number. * has the "
+        "highest mean of those. The truly best run is marked at least 95% of the time."
     )
 
 
@@ -153,6 +164,13 @@ def _items_of(card: Scorecard) -> int:
     return sum(entry.deep.items if entry.deep else len(entry.scores) for entry in card.estimates.values())
 
 
+def _behind(row: TableRow, table: Table) -> str:
+    if not (row.behind and row.rival):
+        return ""
+    is_top = any(other.top and other.card is row.rival for other in table.rows)
+    return f"{signed(row.behind.value)} ({interval_text(row.behind)})" + f" against {row.rival.run.name}" * (not is_top)
+
+
 def table_rows(table: Table) -> Rows:
     has_mean = len(table.titles) > 1
     has_deeper = any(row.card.deep for row in table.rows)
@@ -168,7 +186,7 @@ def table_rows(table: Table) -> Rows:
                 percent(row.mean.value) if row.mean and has_mean else "",
                 interval_text(row.mean) if row.mean else "",
                 f"{_items_of(row.card):,}" if has_deeper else "",
-                f"{signed(row.behind.value)} ({interval_text(row.behind)})" if row.behind else "",
+                _behind(row, table),
                 "*" if row.top else "=" if row.best else "",
                 ", ".join(doubts_of(row)),
             ]

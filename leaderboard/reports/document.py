@@ -82,7 +82,9 @@ def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
     if comparison.likelihoods:
         yield Block("table", decisions.likelihood_rows(comparison))
         yield Block("text", decisions.LIKELIHOOD_NOTE)
-    yield from (Block("warning", worded(note.message, IN_TERMINAL)) for note in comparison.notes)
+    yield from (
+        Block("warning", worded(note.message, IN_TERMINAL)) for note in decisions.notes_beside(comparison, gate)
+    )
 
 
 def _run(entry: Entry) -> Iterator[Block]:

@@ -68,13 +68,19 @@ class Case:
 
 DECIDED = [
     Case("base checkpoint-500", "worse"),
-    Case("checkpoint-500 base", "within"),
+    Case("checkpoint-500 base", "undecided", says="no task is left to judge"),
     Case("checkpoint-2000 checkpoint-500", "worse"),
     Case("base rerun", "worse"),
     Case("committed rerun", "worse"),
     Case("base four-bit", "worse", says="lab/model (4-bit)"),
     Case("base cached", "undecided", 50, says="ARC: identical"),
-    Case("base rerun", "within", 6, ["gsm8k"], says="Within the tolerance of 6 points on: GSM8K."),
+    Case("base rerun", "undecided", 6, ["gsm8k"], says="no task is left to judge. The baseline scores 0.7 on GSM8K"),
+    Case(
+        "base base",
+        "within",
+        6,
+        says="Within the tolerance of 6 points on: ARC. This rests on the tiny items alone. Set aside: GSM8K.",
+    ),
     Case("base arc-only", "worse", only=["arc"]),
     Case("strong close", "within", 10, ["arc", "mmlu"], says="Within the tolerance of 10 points on: ARC, MMLU."),
     Case("strong close", "undecided", 0),

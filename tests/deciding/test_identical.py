@@ -2,15 +2,13 @@
 
 import pytest
 
-import estimator
-from tests.support.tasks import choice_rows, reply_rows, right_on, write_tasks
+from tests.support.tasks import choice_rows, gate_of, reply_rows, right_on, write_tasks
 
 SCORES = right_on(0.7, 200)
 
 
 def broken(*paths):
-    baseline, candidate = (estimator.read(path)[0] for path in paths)
-    return estimator.judge(baseline, candidate, 0.02).candidates[0][1].broken
+    return gate_of(*paths).broken
 
 
 def twins(folder, *models, rows=None):

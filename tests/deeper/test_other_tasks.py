@@ -61,7 +61,7 @@ def test_the_first_usable_metric_counts_unless_another_is_named(run, tmp_path):
         return row | {"acc_norm": 1.0, "perplexity": -3.5}
 
     folder = write_task_log(tmp_path / "a", SAMPLE, 800, metrics=["acc", "acc_norm", "perplexity"], edit=edit)
-    assert "is scored by acc. For 'acc_norm', give --metric." in run("score", folder).out
+    assert "is scored by acc. Its rows average 58.3 by acc; 100.0 by acc_norm." in run("score", folder).out
     assert "has no metric 'f1'" in run("score", folder, "--metric", "f1", status=2).err
     assert "line 1 has '-3.5', which is no score" in run("score", folder, "--metric", "perplexity", status=2).err
     assert estimator.read(folder, metric="acc_norm")[0].estimates()["my_task"].raw == 1
@@ -74,7 +74,8 @@ def test_a_filter_is_part_of_the_metric(tmp_path):
     rows = rows_of(path)
     write_rows(path, [row | {"filter": "strict"} for row in rows] + [row | {"filter": "lax", "acc": 1} for row in rows])
     (run,) = estimator.read(tmp_path, metric="acc")
-    assert "is scored by acc,strict. For 'acc,lax'" in run.warnings[0].message and run.estimates()["my_task"].raw < 1
+    assert "is scored by acc,strict. Its rows average 58.3 by acc,strict; 100.0 by acc,lax." in run.warnings[0].message
+    assert run.estimates()["my_task"].raw < 1
     assert estimator.read(tmp_path, metric="acc,lax")[0].estimates()["my_task"].raw == 1
 
 
@@ -85,7 +86,7 @@ def test_a_filter_is_part_of_the_metric(tmp_path):
         ({"edit": lambda row: row | {"acc": 100 * row["acc"]}}, "has '100.0'"),
         (with_metric(aggregation="median"), "aggregated by 'median'"),
         (with_metric(aggregation="mean", higher_is_better=False), "lower is better"),
-        ({"results": {"my_task": {"acc,none": 0.9}}}, "not the mean of its rows"),
+        ({"metrics": ["mcc"], "results": {"my_task": {"mcc,none": 0.9}}}, "not the mean of its rows"),
     ],
 )
 def test_a_metric_that_is_no_mean_of_scores_is_refused_with_the_reason(tmp_path, options, reason):

@@ -64,7 +64,8 @@ def test_the_flexible_score_can_be_chosen(run, smollm, tmp_path):
 def test_many_tests_make_failing_harder_and_passing_no_easier():
     baseline, candidate = (make_run(ability=ability, benchmarks=["gsm8k"], evidence="logs") for ability in (1, -1))
     change = estimator.difference(baseline.estimates()["gsm8k"], candidate.estimates()["gsm8k"])
-    for tolerance, outcomes in ((-change.high - 0.002, ["worse", "undecided"]), (-change.low, ["within", "within"])):
+    supported = estimator.judge(baseline, candidate, 0).candidates[0][1].supported
+    for tolerance, outcomes in ((-change.high - 0.002, ["worse", "undecided"]), (supported, ["within", "within"])):
         assert [estimator.judge(baseline, [candidate] * count, tolerance).outcome for count in (1, 7)] == outcomes
 
 

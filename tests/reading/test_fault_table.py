@@ -41,7 +41,10 @@ def test_a_fault_is_named_alone_and_the_run_neither_passes_nor_is_best(shared, t
     assert codes_of(run) == {code}
     assert list(estimator.Scorecard(run).broken.values()) == [(code,)]
     assert estimator.judge(run, sound, 0.5).outcome == "undecided"
-    assert estimator.judge(sound, run, 0.5).outcome != "within"
+    if fault == "token limit":  # the sound run had room under the same one, so this is the model's own loss
+        assert estimator.judge(sound, run, 0.02).outcome == "worse"
+    else:
+        assert estimator.judge(sound, run, 0.5).outcome != "within"
     assert [row.best for row in estimator.tabulate([run, sound]).rows] == [False, True]
     assert estimator.Scorecard(estimator.read_data(estimator.Scorecard(run).to_dict())[0]).broken
 

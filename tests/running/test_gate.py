@@ -195,8 +195,44 @@ def test_the_baseline_and_the_candidate_need_folders_of_their_own(ask, serve, tm
 
 
 def test_the_later_items_of_a_committed_baseline_are_diagnosed_too(ask, serve, run, tmp_path):
-    ask(serve(), tmp_path / "f16", *SUMS, "--items", 100)
+    ask(serve(add), tmp_path / "f16", *SUMS, "--items", 100)
     (tmp_path / "baseline.json").write_text(run("score", tmp_path / "f16", "--json").out)
     gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 1, "--baseline-url", serve(lambda _: "").url)
-    content, _ = ask(serve(names=["lab/q4"]), tmp_path / "q4", *gate, status=4)
+    content, _ = ask(serve(add, names=["lab/q4"]), tmp_path / "q4", *gate, status=4)
     assert content["gate"]["broken"] == {"sums": ["empty"]}
+
+
+def test_a_baseline_with_nothing_to_lose_stops_the_run_after_its_first_items(ask, serve, tmp_path):
+    baseline, candidate = (serve(lambda question: f"{add(question)}1", names=[name]) for name in ("lab/a", "lab/b"))
+    gate = ("--baseline", tmp_path / "a", "--tolerance", 2, "--baseline-url", baseline.url)
+    content, _ = ask(candidate, tmp_path / "b", *SUMS, *gate, status=4)
+    assert (content["run"]["items"], list(content["gate"]["set_aside"])) == ({"sums": 100}, ["sums"])
+    _, lines = ask(baseline, tmp_path / "c", *SUMS, "--precision", 2)
+    assert lines.count("No answer on sums is right so far") == 1
+
+
+def test_a_task_that_is_set_aside_is_named_at_once_and_gets_no_more_items(ask, serve, tmp_path):
+    def answer(question):
+        return add(question) if " + " in question else f"No, not {question}."
+
+    gate = ("--baseline", tmp_path / "a", "--tolerance", 2, "--baseline-url", serve(answer).url)
+    content, lines = ask(serve(answer, names=["lab/b"]), tmp_path / "b", "--tasks", "short", "sums", *gate)
+    assert content["run"]["items"]["short"] == 100 < content["run"]["items"]["sums"]
+    assert lines.index("Asking no more of short") < lines.index("sums: 8 of")
+
+
+@pytest.mark.parametrize(
+    "reply", ["I am sorry for the confusion, but as a model I", "the " * 60], ids=["rambles", "loops"]
+)
+@pytest.mark.parametrize("nth", [2, 12])
+def test_a_candidate_that_runs_on_to_the_limit_is_worse_and_not_broken(ask, serve, tmp_path, reply, nth):
+    def runs_on(question):
+        return (
+            add(question) if int(add(question)) % nth else {"content": f"{question} {reply}", "finish_reason": "length"}
+        )
+
+    ask(serve(add), tmp_path / "f16", *SUMS, "--items", 600)
+    content, lines = ask(
+        serve(runs_on, names=["lab/q2"]), tmp_path / "q2", "--baseline", tmp_path / "f16", "--tolerance", 2, status=1
+    )
+    assert (content["run"]["stop"], content["gate"]["broken"]) == ("done", {}) and "max_gen_toks" not in lines

@@ -26,7 +26,7 @@ def test_a_group_is_one_task_with_the_harnesss_weights(ask, serve, tmp_path, gro
 
 
 def test_the_gate_judges_the_group(ask, serve, tmp_path):
-    ask(serve(), tmp_path / "base", "--tasks", "all_sums", "--items", 620)
+    ask(serve(add), tmp_path / "base", "--tasks", "all_sums", "--items", 620)
     gate = ("--baseline", tmp_path / "base", "--tolerance", 10)
     content, _ = ask(serve(fails_the_small_subtask, names=["lab/q4"]), tmp_path / "q4", *gate)
     assert content["gate"]["benchmarks"] == {"all_sums": "within"}

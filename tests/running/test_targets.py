@@ -106,7 +106,8 @@ def test_a_part_of_a_benchmark_is_a_task_of_its_own(ask, serve, run, tmp_path):
     content, _ = ask(serve(), tmp_path, "--tasks", "mmlu_pro_law", "gsm8k", "--items", 30, "--keep-going")
     assert content["run"]["items"] == {"gsm8k": 30, "mmlu_pro_law": 30}
     (read,) = json.loads(run("score", tmp_path, "--json").out)["runs"]
-    assert read["benchmarks"] == content["runs"][0]["benchmarks"] and read["warnings"] == []
+    assert read["benchmarks"] == content["runs"][0]["benchmarks"]
+    assert [warning["message"][:44] for warning in read["warnings"]] == ["gsm8k is scored by exact_match,strict-match."]
 
 
 def test_a_users_own_benchmark_runs_by_its_file(ask, serve, own_suite, tmp_path):

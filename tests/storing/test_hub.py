@@ -202,10 +202,15 @@ def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path,
     for record in (rich, deep):
         row, expected = next(row for row in table if row["id"] == record.id), json.loads(encode(record))
         unset = dict.fromkeys(
-            ("extra", "task", "size", "metric", "filter", "subtasks", "mean_of_subtasks", "question_marks")
+            ("extra", "task", "size", "metric", "filter", "subtasks", "mean_of_subtasks", "question_marks", "chance")
         )
         deeper = [unset | entry for entry in expected["deeper"]]
-        assert row == expected | {"deeper": deeper, "created": record.created.replace(tzinfo=None)}
+        benchmarks = [{"setup": None} | entry for entry in expected["benchmarks"]]
+        assert row == expected | {
+            "benchmarks": benchmarks,
+            "deeper": deeper,
+            "created": record.created.replace(tzinfo=None),
+        }
 
 
 def test_a_board_is_copied_to_the_hub_and_back(hub, home, tmp_path):

@@ -7,13 +7,13 @@ from estimator.scoring import differences
 
 
 def lower_bounds(benchmark, first, second):
-    """`difference(...).low` for many pairs at once. A test holds the two to each other."""
+    """The bound that a pass rests on, for many pairs at once. A test holds it to the gate's."""
     scored = benchmark.score(first), benchmark.score(second)
     values = np.column_stack([side.values["value"] for side in scored])
     margins = np.column_stack([side.margins["value"] for side in scored])
     intervals = differences.paired_intervals(first, second, values, margins, benchmark.model)
     middle, margin = differences.spanning(values[:, 1] - values[:, 0], *intervals)
-    return middle - margin
+    return middle - differences.widening(differences.TINY_PASS_TESTS) * margin
 
 
 def guessers(rng, benchmark, score, drop, pairs, kept_guesses=0.8):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import estimator
 from tests.support.logs import STAMP, write_results, write_rows
 
 
@@ -27,7 +28,7 @@ def choice_rows(scores, options=4, weights=0):
     return rows
 
 
-def reply_rows(scores, labels=(), limit=64):
+def reply_rows(scores, labels=(), limit=512):
     """A generated task, whose answers are these labels or else all different."""
     rows = []
     for at, score in enumerate(scores):
@@ -57,3 +58,9 @@ def write_tasks(folder, tasks, model=None, model_args="", config=None, **results
         folder, model or f"lab/{folder.name}", shots=dict.fromkeys(tasks, 0), model_args=model_args, **content
     )
     return folder
+
+
+def gate_of(baseline, candidate, tolerance=0.02, **options):
+    """Each run is given as it is, or by its path."""
+    runs = (run if isinstance(run, estimator.Run) else estimator.read(run)[0] for run in (baseline, candidate))
+    return estimator.judge(*runs, tolerance, **options).candidates[0][1]

@@ -31,6 +31,8 @@ class Reading:
     median_prompt_tokens: float
     p90_prompt_tokens: float
     generates: bool
+    reasons: bool
+    """Whether its replies show reasoning."""
     token_limit: int | None
     """The most new tokens that a request allowed, where the log says."""
     tasks_run: tuple[str, ...]
@@ -57,9 +59,10 @@ class Reading:
             *answers.departures,
         )
         median, p90 = np.quantile([request.tokens for request in requests] or [0], [0.5, 0.9]).tolist()
-        generates, limit = bool(log.observer.facts()["has_reply"].any()), requests[0].token_limit if requests else None
+        facts, limit = log.observer.facts(), requests[0].token_limit if requests else None
+        generates, reasons = bool(facts["has_reply"].any()), bool(facts["has_reasoning"].any())
         answers, means = replace(answers, departures=departures), row_means(log, answers.definition, metric)
-        return cls(answers, metric, tasks, median, p90, generates, limit, tasks_run, is_partial, means)
+        return cls(answers, metric, tasks, median, p90, generates, reasons, limit, tasks_run, is_partial, means)
 
 
 def other_totals(reading: Reading, results: ResultsFile) -> list[Notice]:
@@ -111,7 +114,7 @@ def _setup(reading: Reading, results: ResultsFile | None, generation: Mapping[st
     if reading.generates:
         limit = reading.token_limit or protocol.token_limit(generation)
         setup |= {"token_limit": str(limit or protocol.DEFAULT_TOKEN_LIMIT)} if limit or results else {}
-    return setup
+    return setup | ({"reasoning": "true"} if reading.reasons else {})
 
 
 def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
