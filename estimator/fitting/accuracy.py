@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from estimator.benchmarks import Suite
 from estimator.deeper.verdict import outcome_of
 from estimator.fitting import intervals, pairs
-from estimator.fitting.bands import CHANGES, FALSE_PASS_TOLERANCES, FLIP_BANDS, JUST_PAST, NEAR_COPIES
+from estimator.fitting.bands import BANDS, CHANGES, FALSE_PASS_TOLERANCES, FLIP_BANDS, JUST_PAST, NEAR_COPIES
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.predictor import fit_predictor, hold_out
 from estimator.fitting.validation import Validation
 from estimator.parameters.curves import Array
 from estimator.parameters.model import Scored
 from estimator.scoring import personfit
+from estimator.scoring.differences import TINY_PASS_TESTS, widening
 
-BANDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 1.0)
 MISSING_SHARE = 0.08
 TOLERANCES = (0.02, 0.05)
 Figures = dict[str, Any]
@@ -55,7 +55,7 @@ def by_band(scored: Scored, full: Array, rows: Any = True) -> list[Figures]:
 
 
 def _outcomes(middles: Array, margins: Array, tolerance: float) -> Any:
-    bounds = zip((middles - margins).tolist(), (middles + margins).tolist(), strict=True)
+    bounds = zip((middles - widening(TINY_PASS_TESTS) * margins).tolist(), (middles + margins).tolist(), strict=True)
     return np.array([outcome_of(low, high, tolerance) for low, high in bounds])
 
 
@@ -194,5 +194,5 @@ def measure_extrapolation(validation: Validation, cut: float, published: pd.Data
     held, every, predictor = hold_out(strong), np.ones(len(strong), dtype=bool), fit_predictor(strong)
     others = published[~published.model.isin(weak.models)]
     uncertainty = intervals.with_published(intervals.fit_uncertainty(held, every, 0.0), held, every, predictor, others)
-    scored = uncertainty.around(predictor, weak.scores, responses.benchmark)
+    scored = intervals.with_band_factors(uncertainty, held, every).around(predictor, weak.scores, responses.benchmark)
     return {"cut": cut, "runs": len(weak), **figures_of(scored, "value", weak.full)}

@@ -1,7 +1,9 @@
-"""How measured changes are grouped. The page names these groups, and should not load the fitting code for that."""
+"""How scores and changes are grouped. The page names these groups, and should not load the fitting code for that."""
 
 import math
 
+# Intervals must hold in each of these bands of true scores.
+BANDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 1.0)
 # True changes are grouped by these edges, in units of the tolerance.
 CHANGES = (-math.inf, -2, -1.5, -1, -0.5, 0, 0.5, math.inf)
 NEAR_COPIES = 0.05

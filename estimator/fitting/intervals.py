@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import t as student_t
 
 from estimator.fitting import priors
+from estimator.fitting.bands import BANDS
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE, maker_of
 from estimator.fitting.predictor import HeldOut, derived_results
 from estimator.parameters.curves import Array, Polyline, ScoreCurve
-from estimator.parameters.model import ESTIMATORS, Z_95, Predictor, Scored, Uncertainty
+from estimator.parameters.model import ESTIMATORS, Predictor, Scored, Uncertainty
 
 LEVEL = 0.95
 KNOTS = 25
@@ -23,7 +26,13 @@ MIN_NEIGHBOURS = 120
 MAX_OUTLIERS = 10
 RANGE_TOLERANCE = 0.01
 MIN_MARGIN = 0.005
+# One organisation's models err alike, so a few runs tell less of the errors' spread than their number says.
+RUNS_PER_INDEPENDENT_RUN = 3
 MIN_SHARED_MODELS = 100
+FACTOR_KNOTS, FACTOR_BANDWIDTH = np.linspace(0, 1, 41), 0.05
+FACTOR_STEP, MAX_FACTOR_STEPS = 0.02, 35
+# A smaller band would only fit its one outlier. A band is widened once it is clearly short of 95%.
+MIN_RUNS_IN_BAND, BAND_LEVEL = 30, 0.945
 
 
 def conformal(errors: Array) -> float:
@@ -40,8 +49,9 @@ def _margin_curve(values: Array, errors: Array, low: float, high: float) -> Poly
     count, knots = len(errors), np.linspace(low, high, KNOTS)
     if count < MIN_RUNS_FOR_QUANTILE:
         # Too few runs for a quantile: a normal error, whose spread varies with the score as sampling error does.
-        spread = np.sqrt(np.pi / 2) * np.mean(np.abs(errors) / _sampling_shape(values))
-        return Polyline(knots, np.maximum(Z_95 * spread * _sampling_shape(knots), MIN_MARGIN))
+        spread = np.sqrt(np.mean((errors / _sampling_shape(values)) ** 2))
+        reach = student_t.ppf((1 + LEVEL) / 2, count / RUNS_PER_INDEPENDENT_RUN) * spread
+        return Polyline(knots, np.maximum(reach * _sampling_shape(knots), MIN_MARGIN))
     margins = []
     for knot in knots:
         distances = np.abs(values - knot)
@@ -78,6 +88,37 @@ def with_published(
     return replace(uncertainty, prior=priors.fit_prior(response, scores, benchmark.chance, uncertainty.low))
 
 
+def band_factor(values: Array, full: Array, misses: Array, sources: NDArray[Any]) -> Polyline:
+    """Widen the interval around each band's estimates, until the band is covered: as a whole, and in each source.
+
+    `misses` has each run's error in units of its interval's reach on that side. A large source is mostly near-copies
+    of a few models, whose small errors would hide those of unrelated ones.
+    """
+    factor, bands = np.ones(len(FACTOR_KNOTS)), np.digitize(full, BANDS[1:-1])
+    in_bands = [bands == band for band in np.unique(bands)]
+    groups = [*(rows & (sources == source) for source in np.unique(sources) for rows in in_bands), *in_bands]
+    for rows in sorted((rows for rows in groups if rows.sum() >= MIN_RUNS_IN_BAND), key=np.count_nonzero):
+        nearness = np.exp(-0.5 * ((FACTOR_KNOTS[:, None] - values[rows]) / FACTOR_BANDWIDTH) ** 2).sum(axis=1)
+        for _ in range(MAX_FACTOR_STEPS):
+            if np.mean(misses[rows] <= np.interp(values[rows], FACTOR_KNOTS, factor)) >= BAND_LEVEL:
+                break
+            factor *= 1 + FACTOR_STEP * nearness / nearness.max()
+    return Polyline(FACTOR_KNOTS, factor)
+
+
+def with_band_factors(uncertainty: Uncertainty, held: HeldOut, rows: NDArray[np.bool_]) -> Uncertainty:
+    """Widen the intervals until they hold in every band of true scores.
+
+    Margins are learned by the estimate, which is pulled towards where most runs lie. So they miss the rarer scores.
+    """
+    scored, full, factors = scored_by_fold(held, dict.fromkeys(held.predictors, uncertainty)), held.responses.full, {}
+    for name, values in scored.values.items():
+        errors = full - values
+        misses = np.abs(errors) / (scored.margins[name] + np.sign(errors) * scored.shift(name))
+        factors[name] = band_factor(values[rows], full[rows], misses[rows], held.responses.sources[rows])
+    return replace(uncertainty, band_factors=factors)
+
+
 def without_fold(published: pd.DataFrame, held: HeldOut, fold: int) -> pd.DataFrame:
     """Return the published scores without those of the fold's organisations."""
     makers = set(map(maker_of, held.responses.organisations[held.responses.folds == fold]))
@@ -94,6 +135,7 @@ def by_fold(held: HeldOut, fractional_margin: float, published: pd.DataFrame | N
             uncertainties[fold] = with_published(
                 uncertainties[fold], held, rows, predictor, without_fold(published, held, fold)
             )
+        uncertainties[fold] = with_band_factors(uncertainties[fold], held, rows)
     return uncertainties
 
 

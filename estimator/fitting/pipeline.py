@@ -112,6 +112,7 @@ def make_benchmark(
         uncertainty = intervals.fit_uncertainty(validation.held, is_used, fractional_margin)
         if published is not None:
             uncertainty = intervals.with_published(uncertainty, validation.held, is_used, predictor, published)
+        uncertainty = intervals.with_band_factors(uncertainty, validation.held, is_used)
         on_step()
         model = validation.model(predictor, uncertainty, int(is_used.sum()))
         measured = accuracy.measure(validation) | ({"caveat": recipe.caveat} if recipe.caveat else {})

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from estimator.fitting import accuracy
-from estimator.fitting.intervals import conformal, without_fold
+from estimator.fitting.intervals import band_factor, conformal, without_fold
 from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.fitting.population import fit_population
 from estimator.fitting.validation import Validation
+from estimator.parameters.curves import Polyline
 from estimator.parameters.model import Scored
 from estimator.parameters.population import Population
 from estimator.scoring.joint import RIGHT_OR_WRONG, Measured, joint_many
@@ -62,12 +63,22 @@ def _held_out(validations: Mapping[str, Validation], published: pd.DataFrame, ke
     return table[table.groupby("model").key.transform("size") > 1]
 
 
-def _tuned(rows: pd.DataFrame) -> tuple[float, float]:
-    """Return how far to move towards the joint estimate, and how much to widen its interval."""
-    trusts = np.linspace(0, 1, 11)
-    errors = (rows.value - rows.full).to_numpy() + np.outer(trusts, rows.joint - rows.value)
-    best = np.abs(errors).mean(axis=1).argmin()
-    return float(trusts[best]), max(conformal(errors[best] / rows.joint_margin.to_numpy()), MIN_WIDENING)
+class _Tuning(NamedTuple):
+    trust: float
+    """How far to move towards the joint estimate."""
+    widening: float
+    band_factor: Polyline
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "_Tuning":
+        trusts, full = np.linspace(0, 1, 11), rows.full.to_numpy()
+        values = rows.value.to_numpy() + np.outer(trusts, rows.joint - rows.value)
+        best = np.abs(values - full).mean(axis=1).argmin()
+        misses = np.abs(values[best] - full) / rows.joint_margin.to_numpy()
+        widening = max(conformal(misses), MIN_WIDENING)
+        return cls(
+            float(trusts[best]), widening, band_factor(values[best], full, misses / widening, np.zeros(len(full)))
+        )
 
 
 def _lopsided(published: pd.DataFrame, keys: list[str]) -> pd.Series:
@@ -79,11 +90,14 @@ def _lopsided(published: pd.DataFrame, keys: list[str]) -> pd.Series:
 
 
 def _measured(rows: pd.DataFrame, lopsided: pd.Index) -> accuracy.Figures:
-    tuning = np.array([*map({fold: _tuned(rows[rows.fold != fold]) for fold in set(rows.fold)}.get, rows.fold)])
-    value, joint, full = (rows[name].to_numpy() for name in ("value", "joint", "full"))
+    value, joint, full, margin = (rows[name].to_numpy(copy=True) for name in ("value", "joint", "full", "joint_margin"))
+    for fold in set(rows.fold):
+        tuning, own = _Tuning.of(rows[rows.fold != fold]), (rows.fold == fold).to_numpy()
+        joint[own] = value[own] + tuning.trust * (joint - value)[own]
+        margin[own] *= tuning.widening * tuning.band_factor(joint[own])
     scored = Scored(
-        {"value": value, "joint": value + tuning[:, 0] * (joint - value)},
-        {"value": rows.margin.to_numpy(), "joint": tuning[:, 1] * rows.joint_margin.to_numpy()},
+        {"value": value, "joint": joint},
+        {"value": rows.margin.to_numpy(), "joint": margin},
         np.zeros(len(rows), dtype=bool),
         {"value": rows["shift"].to_numpy()},
     )
@@ -99,13 +113,14 @@ def fit_joint(
     keys = list(validations)
     population, table = fit_population(published, keys), _held_out(validations, published, keys)
     by_key = {str(key): rows for key, rows in table.groupby("key") if len(rows) >= MIN_RUNS_FOR_QUANTILE}
-    tuned = {key: _tuned(rows) for key, rows in by_key.items()}
+    tuned = {key: _Tuning.of(rows) for key, rows in by_key.items()}
     # A benchmark without such runs gets the widest that any needed.
-    untuned = 1.0, max((widening for _, widening in tuned.values()), default=1.0)
+    untuned = 1.0, max((tuning.widening for tuning in tuned.values()), default=1.0)
     trust, widening = np.array(
-        [tuned.get(column.removesuffix(RIGHT_OR_WRONG), untuned) for column in population.columns]
+        [tuned.get(column.removesuffix(RIGHT_OR_WRONG), untuned)[:2] for column in population.columns]
     ).T
     surprise = _lopsided(published, keys).loc[lambda by_model: by_model.index.isin(table.model)]
     lopsided = surprise.nlargest(round(LOPSIDED_SHARE * len(surprise))).index
     figures = {key: _measured(rows, lopsided) for key, rows in by_key.items()}
-    return replace(population, trust=trust, widening=widening), figures
+    factors = {key: tuning.band_factor for key, tuning in tuned.items()}
+    return replace(population, trust=trust, widening=widening, band_factors=factors), figures

@@ -106,6 +106,8 @@ class Uncertainty:
     noise: Polyline | None = None
     widening: float = 1.0
     """How much of the coin flips' error is added beyond the calibrated range."""
+    band_factors: dict[str, Polyline] = field(default_factory=dict)
+    """By estimator, how much wider the interval must be at each estimate, to hold in every band of true scores."""
 
     def _unseen_variance(self, predictor: Predictor, scores: Array) -> Array:
         """Return the squared margin for what the calibration runs do not show: partial credit, and unanswered items."""
@@ -119,6 +121,15 @@ class Uncertainty:
 
     def around(self, predictor: Predictor, scores: Array, benchmark: Facts) -> Scored:
         """Estimate many runs with `predictor`, and put intervals around the estimates."""
+        scored = self._before_band_factors(predictor, scores, benchmark)
+        factors = {name: factor(scored.values[name]) for name, factor in self.band_factors.items()}
+        margins, shifts = (
+            {name: column * factors.get(name, 1.0) for name, column in columns.items()}
+            for columns in (scored.margins, scored.shifts)
+        )
+        return replace(scored, margins=margins, shifts=shifts)
+
+    def _before_band_factors(self, predictor: Predictor, scores: Array, benchmark: Facts) -> Scored:
         values = predictor.predict(scores, benchmark)
         value = values["value"]
         fitted_margins = {name: margin(value) for name, margin in self.margins.items()}

@@ -1,10 +1,10 @@
 """Where published models' full scores lie together: a mixture of normal distributions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from estimator.parameters.curves import Array
+from estimator.parameters.curves import Array, Polyline
 
 # Bounds the memory of the arrays, which hold a covariance for each run and component.
 RUNS_AT_ONCE = 250
@@ -20,6 +20,8 @@ class Population:
     """By column, how far to go from the separate estimate towards the pooled one."""
     widening: Array
     """By column, what a standard deviation is multiplied by to cover 95% of left-out models."""
+    band_factors: dict[str, Polyline] = field(default_factory=dict)
+    """By benchmark, how much wider still the interval must be at each estimate, to hold in every band of scores."""
 
     def given(self, signals: Array, noises: Array) -> tuple[Array, Array]:
         """Return each true score's posterior mean and standard deviation. A signal of NaN is no measurement."""

@@ -36,18 +36,20 @@ def joint_many(population: Population, measured: list[Measured], runs: int) -> l
     means, spreads = population.given(signals, noises)
     is_pooled = ~np.isnan(signals) & ((~np.isnan(signals)).sum(axis=1, keepdims=True) > 1)
     margins = Z_95 * spreads * population.widening
-    return [
-        replace(
-            scored,
-            values={
-                "joint": separate + is_pooled[place] * population.trust[place[1]] * (means[place].clip(0, 1) - separate)
-            },
-            margins={"joint": np.where(is_pooled[place], margins[place], scored.margins["value"])},
-            shifts={"joint": np.where(is_pooled[place], 0.0, scored.shift("value"))},
+    results = []
+    for place, (benchmark, *_, scored) in zip(places, measured, strict=True):
+        separate, factor = scored.values["value"], population.band_factors.get(benchmark.key)
+        values = separate + is_pooled[place] * population.trust[place[1]] * (means[place].clip(0, 1) - separate)
+        pooled_margins = margins[place] * (factor(values) if factor else 1)
+        results.append(
+            replace(
+                scored,
+                values={"joint": values},
+                margins={"joint": np.where(is_pooled[place], pooled_margins, scored.margins["value"])},
+                shifts={"joint": np.where(is_pooled[place], 0.0, scored.shift("value"))},
+            )
         )
-        for place, (*_, scored) in zip(places, measured, strict=True)
-        for separate in [scored.values["value"]]
-    ]
+    return results
 
 
 def pooled(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:

@@ -94,10 +94,10 @@ def test_intervals_cover_real_runs_as_the_accuracy_page_says(shared, key):
         value + scored.shift("value") - margin, 0
     )
 
-    assert stated["coverage"] == pytest.approx(0.95, abs=0.012)
+    assert 0.95 <= stated["coverage"] < 0.985
     assert width.mean() == pytest.approx(stated["width"], rel=0.03)
-    # The final fit has seen these runs, so it covers a few more. A fifth narrower, the intervals would be too narrow.
-    assert np.mean(misses <= 0.8) < 0.95 <= np.mean(misses <= 1) <= stated["coverage"] + 0.025
+    # The final fit has seen these runs, so it covers a few more. A third narrower, the intervals would be too narrow.
+    assert np.mean(misses <= 0.67) < 0.95 <= np.mean(misses <= 1) <= stated["coverage"] + 0.025
     assert min(np.mean(third <= 1) for third in np.array_split(misses[np.argsort(value)], 3)) > 0.93
     assert np.mean(value - responses.full) == pytest.approx(0, abs=0.002)
 

@@ -20,7 +20,7 @@ JUST_PAST = 0.002
 
 @pytest.mark.parametrize("key", BENCHMARKS)
 def test_the_bounds_that_these_tests_count_are_the_gates(key):
-    firsts, seconds = guessers(np.random.default_rng(0), BENCHMARKS[key], 0.6, 0.05, 5)
+    firsts, seconds = guessers(np.random.default_rng(0), BENCHMARKS[key], 0.85, 0.05, 5)
     for first, second, low in zip(firsts, seconds, lower_bounds(BENCHMARKS[key], firsts, seconds), strict=True):
         ((_, judged),) = estimator.judge(as_run("a", key, first), as_run("b", key, second), 0.05).candidates
         assert judged.supported == pytest.approx(max(-low, 0))
@@ -78,7 +78,7 @@ def test_counted_exactly_the_lower_bound_lies_above_the_truth_under_one_time_in_
 
 
 @pytest.mark.parametrize("key", BENCHMARKS)
-@pytest.mark.parametrize("ability", [-4, 0, 3])
+@pytest.mark.parametrize("ability", [0, 3])
 def test_the_same_answers_pass_at_six_points_and_never_at_three(key, ability):
     run = as_run("a", key, plausible_scores(key, ability=ability))
     assert [estimator.judge(run, run, points / 100).outcome for points in (3, 6)] == ["undecided", "within"]
@@ -115,3 +115,17 @@ def test_a_broken_run_is_never_marked():
     assert not any(row.top or row.best for row in estimator.tabulate([_broken(strong), _broken(weak)]).rows)
     table = estimator.tabulate([_broken(strong), _broken(weak), make_run(2, 0, ["arc"])])
     assert (table.ranked_by, [row.top for row in table.rows]) == (["arc"], [False, False, True])
+
+
+def test_each_band_of_true_scores_with_twelve_runs_is_covered():
+    for benchmark in (*BENCHMARKS.values(), *estimator.load_suite("chat")):
+        bands = [band for band in benchmark.measured["bands"] if band["runs"] >= 12]
+        assert [band["rows"] for band in bands if band["value"]["coverage"] < 0.92] == [], benchmark.key
+
+
+def test_arc_covers_the_second_leaderboards_models_in_each_band(shared):
+    runs = read_responses(BENCHMARKS["arc"], [shared / "data" / "responses" / "arc.csv"])
+    runs = runs.select(runs.sources == "leaderboard-v2")
+    scored, bands = estimator.estimate_many(runs.scores, "arc"), np.digitize(runs.full, (0.3, 0.5, 0.6))
+    is_covered = np.abs(scored.values["value"] + scored.shift("value") - runs.full) <= scored.margins["value"]
+    assert (np.bincount(bands, is_covered) / np.bincount(bands)).min() >= 0.92

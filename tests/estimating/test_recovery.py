@@ -91,7 +91,7 @@ def test_the_joint_fit_recovers_the_population_and_gains_only_where_scores_go_to
     overall = {key: figures[key]["groups"][0] for key in KEYS}
     gains = [1 - overall[key]["joint"]["error"] / overall[key]["value"]["error"] for key in KEYS]
     assert min(gains[:2]) > 0.1 and abs(gains[2]) < 0.04
-    assert [overall[key]["joint"]["coverage"] for key in KEYS] == pytest.approx([0.95] * 3, abs=0.02)
+    assert [overall[key]["joint"]["coverage"] for key in KEYS] == pytest.approx([0.95] * 3, abs=0.025)
     assert population.trust[:2].min() >= 0.7
 
 

@@ -6,6 +6,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from functools import reduce
 from operator import getitem
@@ -34,7 +35,7 @@ def corrected(name):
     content = pinned(name)
     for reason, values_by_file in pinned("corrections.json").items():
         for path, value in values_by_file.get(name, {}).items():
-            *parents, last = (int(step) if step.isdecimal() else step for step in path.split("/"))
+            *parents, last = (int(step) if step.isdecimal() else step for step in re.split("(?<!lab)/", path))
             holder = reduce(getitem, parents, content)
             assert holder[last] != value, f"{path} needs no correction: {reason}"
             holder[last] = value

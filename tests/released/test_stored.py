@@ -1,12 +1,12 @@
 """What the release cd27d50 stored opens whole. tests/running/test_groups.py carries its run folder on."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 import estimator
 from leaderboard.records import decode, encode
+from tests.released.test_pins import corrected
 
 STORED = Path(__file__).parent / "cd27d50"
 LINES = (STORED / "records.jsonl").read_bytes().splitlines(keepends=True)
@@ -17,7 +17,7 @@ def test_a_record_keeps_its_bytes_and_its_figures(line):
     record = decode(line, "record")
     card = estimator.Scorecard(record.run)
     estimates = card.estimates | {f"{key} flexible": estimate for key, estimate in card.flexible.items()}
-    expected = json.loads((STORED / "figures.json").read_bytes())[record.model]
+    expected = corrected("cd27d50/figures.json")[record.model]
     assert encode(record) == line and estimates.keys() == expected.keys()
     for key, estimate in estimates.items():
         for name, interval in (("tiny", estimate.tiny), ("shown", estimate)):
@@ -26,7 +26,7 @@ def test_a_record_keeps_its_bytes_and_its_figures(line):
 
 @pytest.mark.parametrize("name", ["folder", "baseline.json"])
 def test_a_run_folder_and_its_committed_baseline_keep_their_figures(name):
-    (run,), (released,) = estimator.read(STORED / name), json.loads((STORED / "baseline.json").read_bytes())["runs"]
+    (run,), (released,) = estimator.read(STORED / name), corrected("cd27d50/baseline.json")["runs"]
     today = estimator.Scorecard(run).to_dict()
     assert [entry["question_marks"] for entry in today["deeper"]] == [
         entry["question_marks"] for entry in released["deeper"]
