@@ -17,6 +17,14 @@ from tests.support.processes import tinyboard
 from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
 
 
+def test_a_subjects_mean_among_the_items_is_never_chosen(tmp_path):
+    table = pd.read_csv(path := write_matrix(tmp_path, "short"), index_col=0)
+    table.copy().assign(algebra=table.iloc[:, :60].mean(axis=1)).to_csv(path)
+    assert "look like means, such as 'algebra'" in read_matrix(path).notes[0]
+    chosen = estimator.shrink(path, 10, "short", method="predictive").item_ids
+    assert len(chosen) == 10 and not any("algebra" in name for name in chosen)
+
+
 def test_benchmarks_of_37_and_250_items_go_all_the_way(own_suite, tmp_path):
     suite = ("--suite", *own_suite)
     truths = write_logs(tmp_path / "strong", 1, 500)

@@ -16,12 +16,13 @@ from estimator.fitting.responses import Responses
 from estimator.fitting.shrinking import describing
 from estimator.fitting.shrinking.logs import read_logs, rows_in
 from estimator.notices import excerpt
-from estimator.parameters.curves import has_fractions
+from estimator.parameters.curves import Array, has_fractions
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Progress
 
 # A model with a larger share of unknown scores is left out, and such an item is not chosen.
 MAX_UNKNOWN_SHARE = 0.1
+MAX_MEANS_SHARE = 0.1
 
 
 def read_questions(path: Path, ids: list[str]) -> dict[str, Doc]:
@@ -65,6 +66,13 @@ def _usable_part(table: pd.DataFrame, item_ids: list[str], path: Path) -> tuple[
     return table[is_usable], known_ids, notes
 
 
+def _odd_fractions(scores: Array, item_ids: list[str]) -> list[str]:
+    """Return the few columns of fractions among items that are right or wrong. A subject's mean looks so."""
+    is_odd = ((scores > 0) & (scores < 1)).mean(axis=0) > 0.5
+    are_few = is_odd.mean() <= MAX_MEANS_SHARE and not has_fractions(scores[:, ~is_odd]).any()
+    return np.array(item_ids)[is_odd & are_few].tolist()
+
+
 def read_matrix(
     path: Path,
     questions: Path | None = None,
@@ -95,6 +103,9 @@ def read_matrix(
     table = table.assign(source="all", full=table.get("full", np.nanmean(scores, axis=1)))
     # An item that is graded at random counts towards the full score, but is neither chosen nor given a weight.
     table[[item for item in item_ids if describing.is_graded_at_random(places[item])]] = np.nan
+    if means := _odd_fractions(scores, item_ids):
+        table[means] = np.nan
+        notes.append(f"{len(means)} column(s) look like means, such as {excerpt(means[0])}, and are not chosen.")
     notes += [*dropped_notes, *describing.metric_notes(facts)]
     responses = Responses.of(describing.with_every_item(facts, places, docs), table, path, notes)
     if not are_unnamed(responses.models):
