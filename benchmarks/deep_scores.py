@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 
 import estimator
 from benchmarks.measuring import LOGS
@@ -116,6 +117,16 @@ def rows_of(title, results):
         ]
 
 
+def exact_coverage(size, count):
+    """The mean and the lowest coverage over every true score of a task without tiny items, counted exactly."""
+    order, seen, right = order_of({"task": size}, 0), np.arange(count + 1), np.arange(size + 1)[:, None]
+    results = (deep_estimate((np.arange(count) < each).astype(float), order, None) for each in seen)
+    lows, highs = np.array([(result.low, result.high) for result in results]).T
+    is_inside = (lows - 1e-9 <= right / size) & (right / size <= highs + 1e-9)
+    coverage = 100 * (np.exp(hypergeom.logpmf(seen, size, right, count)) * is_inside).sum(axis=1)
+    return f"{coverage.mean():.1f}", f"{coverage.min():.1f}"
+
+
 def main():
     arc = matrix("arc_challenge")
     of_gsm8k = trials(gsm8k(matrix("gsm8k_chat", "gsm8k_zeroeval")), (100, 150, 300, 500, 900))
@@ -130,6 +141,9 @@ def main():
     heading = ["Benchmark", "Items", "Error", "Plain", "Width", "Plain", "Coverage", "Worst band", "Accused", "Caught"]
     rows = [row for title, results in studies.items() for row in rows_of(title, results)]
     print(markdown.table(heading, rows))
+    cases = ((2000, 10), (2000, 30), (2000, 100), (200, 180), (12_000, 1000))
+    rows = [[f"{count:,} of {size:,}", *exact_coverage(size, count)] for size, count in cases]
+    print(markdown.table(["Items", "Mean coverage", "Lowest"], rows))
 
 
 if __name__ == "__main__":

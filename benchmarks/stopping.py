@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
-from benchmarks.deep_scores import gsm8k, matrix, mmlu_pro, with_difficulty_left_out
+from benchmarks.deep_scores import BANDS, gsm8k, matrix, mmlu_pro, with_difficulty_left_out
 from estimator import BENCHMARKS, Run, judge
 from estimator.deeper.order import order_of
 from estimator.deeper.sequence import lower_bound
@@ -22,7 +22,7 @@ from leaderboard.reports import markdown
 from tests.support.deeper import on_start
 
 TOLERANCE = 0.02
-TRIALS = 1000
+TRIALS, MIN_IN_BAND = 1000, 100
 
 
 @cache
@@ -139,28 +139,25 @@ def items_needed(pool):
 
 
 def boundary_trial(key, flipped, tolerance, wrong, seed):
-    """Return whether the rounds end in the `wrong` outcome, and whether any look at all could have given it."""
+    """Return whether any look gives the `wrong` outcome: that at the tiny items, or one after any later item."""
     lost_items = int(tolerance * models(key)[0][0].size) + (wrong == "within")
-    baseline, candidate = sides = drawn_pair(key, flipped, lost_items, seed)
+    baseline, candidate = drawn_pair(key, flipped, lost_items, seed)
     changes, order = (candidate.in_order - baseline.in_order)[:-1], baseline.order
     baseline.count = candidate.count = order.tiny_count
-    is_possible = judge(baseline.run(), candidate.run(), tolerance).outcome == wrong
+    if judge(baseline.run(), candidate.run(), tolerance).outcome == wrong:
+        return True
     # A bound only ever tightens, so the last one stands for a look after every item.
     if wrong == "within":
-        is_possible |= lower_bound([changes], [order], LOW_RISK_AFTER_TINY) >= -tolerance
-    else:
-        is_possible |= -lower_bound([-changes], [order], HIGH_RISK) < -tolerance
-    baseline.count = candidate.count = 0
-    # The other trials would take nearly every item, and cannot go wrong.
-    return is_possible and replayed(sides, Tolerance(tolerance))[0].decision.outcome == wrong, is_possible
+        return lower_bound([changes], [order], LOW_RISK_AFTER_TINY) >= -tolerance
+    return -lower_bound([-changes], [order], HIGH_RISK) < -tolerance
 
 
 def wrong_verdicts(pool):
-    for key, flipped in product(("gsm8k", "mmlu_pro"), (0.0, 0.1)):
+    for key, flipped in product(("gsm8k", "mmlu_pro", "arc"), (0.0, 0.1)):
         cells = []
         for case in ((0.02, "within"), (0.05, "within"), (0.1, "within"), (0.05, "worse")):
-            trials = pool.starmap(boundary_trial, [(key, flipped, *case, seed) for seed in range(TRIALS)])
-            cells.append("{:.1f} ({:.1f})".format(*100 * np.mean(trials, axis=0)))
+            trials = pool.starmap(boundary_trial, [(key, flipped, *case, seed) for seed in range(4 * TRIALS)])
+            cells.append(f"{100 * np.mean(trials):.1f}")
         yield [f"{models(key)[0][0].title}, {flipped:.0%} flipped", *cells]
 
 
@@ -168,7 +165,7 @@ def coverage_trial(key, goal, seed):
     benchmark, ids, run = drawn_model(key, np.random.default_rng(seed))
     look, count = replayed(sides_of(benchmark, ids, seed, run), goal)
     score = look.figures[key]
-    return count, score.low - 1e-9 <= run.mean() <= score.high + 1e-9
+    return count, score.low - 1e-9 <= run.mean() <= score.high + 1e-9, run.mean()
 
 
 def coverage(pool):
@@ -178,13 +175,15 @@ def coverage(pool):
             count = int(np.median(stopped[:, 0]))
             fixed = np.array(pool.starmap(coverage_trial, [(key, Items(count), seed) for seed in range(TRIALS)]))
             shares = (f"{100 * trials[:, 1].mean():.1f}" for trials in (stopped, fixed))
-            yield [f"{models(key)[0][0].title}, {100 * width:g} points", f"{count:,}", *shares]
+            bands = np.digitize(stopped[:, 2], BANDS[1:-1])
+            worst = min(stopped[bands == band, 1].mean() for band in set(bands) if (bands == band).sum() >= MIN_IN_BAND)
+            yield [f"{models(key)[0][0].title}, {100 * width:g} points", f"{count:,}", *shares, f"{100 * worst:.1f}"]
 
 
 TABLES = {
     "items": (items_needed, ["Candidate", "Right, %", "Median", "Mean", "90%", "Fixed", "At 80% power", "Whole"]),
     "verdicts": (wrong_verdicts, ["Pairs", "False passes at 2", "At 5", "At 10", "False failures at 5"]),
-    "coverage": (coverage, ["Target", "Median items", "Coverage", "At that fixed count"]),
+    "coverage": (coverage, ["Target", "Median items", "Coverage", "At that fixed count", "Worst band"]),
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from estimator.answers.chance import label_count
 from estimator.answers.observations import Facts
 from estimator.parameters.curves import Array
 
@@ -137,8 +138,13 @@ def failed(run: Graded) -> Flags:
 
 
 def one_option(run: Graded) -> Flags:
-    asked = (run["options"] > 1) & run.unexplained
-    favoured = asked & (run["choice"] == np.bincount(run["choice"][asked], minlength=1).argmax())
+    """Find the same choice on nearly every item: one option, or one reply where the targets are a few labels."""
+    asked, choices = (run["options"] > 1) & run.unexplained, run["choice"]
+    if label_count(run.facts, run.scores):
+        asked, choices = run["has_reply"], np.unique(run["mark"], return_inverse=True)[1]
+        if not run["has_target"][choices == np.bincount(choices).argmax()].any():
+            asked = np.zeros_like(asked)  # the commonest reply is no label, and another check names it
+    favoured = asked & (choices == np.bincount(choices[asked], minlength=1).argmax())
     # Where the first option is always the true one, choosing it is no fault.
     is_earned = run.scores[asked].sum() > 0.8 * asked.sum()
     return run.if_enough(favoured & (favoured.sum() >= MIN_SAME_OPTION_SHARE * asked.sum() and not is_earned), 0.5)

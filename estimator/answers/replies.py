@@ -38,6 +38,7 @@ _DECLINES = re.compile(
     r"(?:n['’]t|not|unable to) (?:know|sure|help|assist|answer|comply|provide|fulfil)", re.IGNORECASE
 )
 _ENDS_WELL = re.compile(r"""(?:[.!?…。！？।؟][)*_"'”’]*|[\]})>"”]|```|\*\*|\$\$)\s*\Z""")  # noqa: RUF001
+_LETTERED_TARGET = re.compile(r"\s*\(?([A-J])[).:]\s")
 _WORD = re.compile(r"[^\W\d_]{4,}|\d{2,}")
 # Near enough to a tokenizer's count to compare one run's replies with each other.
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\n+|\S")
@@ -90,7 +91,7 @@ class Reply(NamedTuple):
     is_other_letter_graded: bool
     """Whether the filter took another letter than the final one."""
     target_mark: int
-    """A checksum of the target."""
+    """A checksum of the target, or of the option's letter that starts it."""
     has_target: bool
     """Whether the target stands in it."""
 
@@ -149,7 +150,6 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     is_in_target = text.strip(" .\n").lower() in target.lower()
     is_message = exchange.is_chat and len(text) <= MAX_ERROR_LENGTH and bool(re.search(r"[^\W\d]{5}", text))
     is_attempt = marked is not None or (is_letter and re.search(r"\b[B-HJ]\b", text)) or is_in_target
-    is_stuck = _ends_in_run(_REPEATED_WORD, text)
     words, limit = (
         Words(_words(answer_text or text), _question_words(question[:READ_LENGTH])),
         protocol.token_limit(exchange.generation),
@@ -157,7 +157,10 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     is_closed, finish_reason = conclusion is not None, (exchange.finish_reason or "").lower()
     is_open = not is_closed and reasoning.is_opened_in(text)
     is_left_open = not (is_closed or is_open) and any(map(reasoning.is_opened_by, exchange.prompts[:1]))
-    label = target.strip(" \n().").lower()
+    label = (lettered[1] if (lettered := _LETTERED_TARGET.match(target)) else target.strip(" \n().")).lower()
+    # A date, a number or a hash ends without a full stop, and so does a wrong one of the same length.
+    is_like_target = "\n" not in label and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
+    is_stuck = not is_like_target and _ends_in_run(_REPEATED_WORD, text)
     may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
     reply = Reply(
         has_reply=True,
@@ -167,11 +170,11 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
         is_error=finish_reason in FAILURE_REASONS or (may_be_error and bool(_ERROR_START.match(text))),
         mentions_error=may_be_error and bool(_ERROR_PHRASE.search(text.lower())),
         could_be_error=is_message and not is_attempt and not _DECLINES.search(text),
-        is_noise=_is_noise(text) or _ends_in_run(_REPEATED_CHARACTERS, text),
+        is_noise=not is_like_target and (_is_noise(text) or _ends_in_run(_REPEATED_CHARACTERS, text)),
         repeats_a_word=is_stuck,
         is_looping=is_stuck or _is_looping(text),
         is_off_topic=bool(words.question) and len(words.reply & words.question) < 2,
-        is_finished=ends_in_answer or bool(_ENDS_WELL.search(answer_text[-20:])),
+        is_finished=ends_in_answer or is_like_target or bool(_ENDS_WELL.search(answer_text[-20:])),
         has_finish_reason=bool(finish_reason),
         hit_limit=finish_reason in LIMIT_REASONS,
         has_low_limit=not exchange.is_chat and limit is not None and limit < protocol.DEFAULT_TOKEN_LIMIT,

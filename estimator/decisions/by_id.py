@@ -8,7 +8,15 @@ from estimator.decisions.floor import Lead
 from estimator.decisions.pairing import pair_of
 from estimator.deeper.order import What, task_of
 from estimator.deeper.score import deep_estimate
-from estimator.deeper.verdict import Outcome, check_tolerance, counts_to_settle, outcome_of, paired_interval
+from estimator.deeper.verdict import (
+    HIGH_RISK,
+    Outcome,
+    check_tolerance,
+    counts_to_settle,
+    mcnemar,
+    outcome_of,
+    paired_interval,
+)
 from estimator.notices import Notice
 
 
@@ -66,12 +74,11 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
     pair = pair_of(*sides, task.title)
     value, low, high = paired_interval([pair])
     warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
-    baseline_score = deep_estimate(sides[0].start, sides[0].order, None)
-    lead = Lead(task, baseline_score.value, baseline_score.items, baseline_score.exact)
-    if lead.is_nothing_to_lose(tolerance) and outcome_of(low, high, tolerance + lead.gap_between_guessers) != "worse":
-        return DeepDecision(
-            "undecided", value, low, high, pair.items, 0, (*warnings, Notice("nothing_to_lose", lead.explanation))
-        )
+    score = deep_estimate(sides[0].start, sides[0].order, None)
+    lead = Lead(task, score, score.items, score.exact)
     outcome = outcome_of(-1 if lead.could_be_luck else low, high, tolerance)
+    if lead.is_nothing_to_lose(tolerance) and not (outcome == "worse" and mcnemar(pair.weighted_changes) < HIGH_RISK):
+        cause = Notice("nothing_to_lose", lead.explanation(tolerance))
+        return DeepDecision("undecided", value, low, high, pair.items, 0, (*warnings, cause))
     more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
     return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))

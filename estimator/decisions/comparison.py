@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from estimator.benchmarks import Task, get_benchmark
+from estimator.benchmarks.task import FLEXIBLE
 from estimator.decisions.conditions import setup_changes, with_own_long_replies
+from estimator.decisions.floor import Lead
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.decisions.pairing import Pairing
 from estimator.errors import InputError
@@ -112,6 +114,11 @@ class Comparison:
         differences = {key: self.pairing.difference(key) for key in self.shared}
         return differences | ({AVERAGE: self.pairing.mean_difference(self.averaged)} if self.averaged else {})
 
+    @cached_property
+    def leads(self) -> dict[str, Lead]:
+        """For each shared task, the baseline's score beside what guessing gets."""
+        return {key: Lead.of(estimate) for key, estimate in self.pairing.baseline.items()}
+
     def low_at_pass_risk(self, key: str) -> float:
         """Return a difference's lower bound at the risk that a pass may take, which is smaller on the tiny items."""
         change = self.differences[key]
@@ -127,12 +134,8 @@ class Comparison:
     def regressions(self) -> list[str]:
         """The keys of the clear drops. On deeper items, more answers must be lost than gained beyond chance too."""
         risk = min(REGRESSION_RISK, 2 * REGRESSION_RISK / max(len(self.differences), 1))
-        return [
-            key
-            for key, change in self.differences.items()
-            if change.verdict == "worse"
-            and (change.evidence in ("tiny", "mixed") or self.pairing.chance_of_such_a_loss(self.tasks_of(key)) < risk)
-        ]
+        drops = (key for key, change in self.differences.items() if change.verdict == "worse")
+        return [key for key in drops if self.pairing.is_loss_beyond_chance(self.tasks_of(key), risk)]
 
     @cached_property
     def subtasks(self) -> dict[str, "Comparison"]:
@@ -211,6 +214,12 @@ class Comparison:
             message = f"The prompts differ on {', '.join(differing)}, so the log-likelihoods are not compared there."
             notes.append(Notice("prompts", message))
         notes += self.caveats
+        tasks = (one.estimates[key].definition for key in self.shared)
+        if self.flexible and not any(FLEXIBLE in (task.aside_filter, *task.filters) for task in tasks):
+            message = Message(
+                f"No task has the filter {FLEXIBLE}, so each keeps its own. Name another with ", Option("metric"), "."
+            )
+            notes.append(Notice("flexible", message))
         paired = [key for key, pair in self.pairing.pairs.items() if pair.random_count]
         with_deeper = [
             key for key in self.shared if key in one.deep | other.deep and self.differences[key].evidence == "tiny"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from estimator.answers import protocol
 from estimator.runs import Run
 
-_ASPECTS = ("prompt", "target", "filter", "grader", "stop_strings", "sampling")
+_ASPECTS = ("prompt", "target", "filter", "grader", "stop_strings", "decoding", "repeats", "examples")
 _SHOWN = ("task version", "number of examples", "token limit")
 # Faults by which a baseline shows that the token limit was too low for it too.
 _LACK_OF_ROOM = ("cut_off", "empty")
@@ -29,11 +29,12 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
     setup: Mapping[str, object] = answers.setup
     if not (is_same_task and "task" in setup):
         is_edited = not {"edited_prompt", "renamed_task"}.isdisjoint(answers.departures)
-        setup = {} if answers.shots is None else {"prompt": is_edited, "sampling": "sampling" in answers.departures}
+        setup = {} if answers.shots is None else {"prompt": is_edited, "decoding": "sampling" in answers.departures}
     return {
         "task version": setup.get("version"),
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},
         "number of examples": answers.shots,
+        "seed of the examples": run.settings.get("fewshot_seed", "") if run.settings and answers.shots else None,
         "use of a chat template": answers.chat_template,
         "system prompt": run.settings.get("system_prompt", "") if run.settings else None,
     }

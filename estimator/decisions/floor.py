@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from estimator.benchmarks import Task
 from estimator.deeper.verdict import DIGITS
-from estimator.parameters.model import Z_95
+from estimator.intervals import Interval
 from estimator.scoring.estimates import Estimate
 
 # A guesser's score lies more standard deviations than this above chance one time in twenty.
@@ -23,7 +23,7 @@ class Lead(NamedTuple):
     """A baseline's score on a task, beside what guessing gets."""
 
     task: Task
-    score: float
+    score: Interval
     items: int
     is_whole: bool
 
@@ -31,37 +31,33 @@ class Lead(NamedTuple):
     def of(cls, baseline: Estimate) -> "Lead":
         task, deep = baseline.definition, baseline.deep
         is_whole = bool(deep and deep.exact) or baseline.answers.reach >= task.size
-        return cls(task, baseline.value, deep.items if deep else task.count, is_whole)
+        return cls(task, baseline, deep.items if deep else task.count, is_whole)
 
     @property
     def value(self) -> float:
-        return round(self.score - self.task.chance, DIGITS)
-
-    def _guessers_spread(self, items: int) -> float:
-        return math.sqrt(self.task.chance * (1 - self.task.chance) / max(items, 1))
+        return round(self.score.value - self.task.chance, DIGITS)
 
     @property
     def could_be_luck(self) -> bool:
-        return self.value <= LUCKY_Z * self._guessers_spread(self.items)
+        return self.value <= LUCKY_Z * math.sqrt(self.task.chance * (1 - self.task.chance) / max(self.items, 1))
 
     def is_nothing_to_lose(self, tolerance: float) -> bool:
         """Return whether a guesser would pass: the lead is within the tolerance, or all items leave it in doubt."""
         return self.value <= tolerance or (self.is_whole and self.could_be_luck)
 
-    @property
-    def gap_between_guessers(self) -> float:
-        """How far two guessers' full scores lie apart, at most, 95% of the time."""
-        return Z_95 * math.sqrt(2) * self._guessers_spread(self.task.size)
+    def could_grow_past(self, tolerance: float) -> bool:
+        """Return whether more items could still show a lead beyond the tolerance."""
+        return not self.is_whole and self.score.high - self.task.chance > tolerance
 
-    @property
-    def explanation(self) -> str:
-        """Why there is nothing to lose, with the likely cause."""
+    def explanation(self, tolerance: float) -> str:
+        """Say why there is nothing to lose, and the likely cause."""
         task, rests_on = self.task, "" if self.is_whole else f" by {self.items:,} of its {self.task.size:,} items"
         floor = f", where guessing gets {100 * task.chance:.1f}" if task.chance else ""
-        is_at_zero = self.score <= task.chance / 2 or not task.chance
-        cause = CAUSE_AT_ZERO if is_at_zero else CAUSE_AT_CHANCE
-        cause = cause if self.could_be_luck or self.value <= MAX_TELLING_LEAD else "A smaller tolerance would judge it."
-        return (
-            f"The baseline scores {100 * self.score:.1f} on {task.title}{rests_on}{floor}, so it has nothing to lose "
-            f"at this tolerance. {cause}"
-        )
+        finding = "has nothing to lose at this tolerance" if self.value <= tolerance else "may just be guessing"
+        cause = CAUSE_AT_CHANCE if self.score.value > task.chance / 2 > 0 else CAUSE_AT_ZERO
+        if self.value > MAX_TELLING_LEAD and not self.could_be_luck:
+            cause = "A smaller tolerance would judge it."
+        elif self.could_grow_past(tolerance):
+            cause += f" More items may yet show a score of up to {100 * self.score.high:.1f}."
+        score = f"{100 * self.score.value:.1f} on {task.title}{rests_on}{floor}"
+        return f"The baseline scores {score}, so it {finding}. {cause}"

@@ -9,7 +9,7 @@ from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.conditions import baseline_had_room
 from estimator.decisions.floor import Lead
 from estimator.decisions.reason import reason_for
-from estimator.deeper.verdict import Outcome, check_tolerance, outcome_of
+from estimator.deeper.verdict import HIGH_RISK, Outcome, check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.scoring.estimates import AVERAGE
@@ -82,7 +82,10 @@ def _check_complete(comparison: Comparison) -> None:
     if lacking := [key for key in comparison.wanted if key not in comparison.shared and key not in left_out]:
         cause = f"The gate cannot pass or fail {comparison.candidate.run.name}. {not_compared(comparison, lacking)}"
         remedy = " Run the same tasks for both, or name the benchmarks to judge with "
-        raise InputError(Message(cause, remedy, Option("only"), "."))
+        one, other = comparison.baseline.estimates, comparison.candidate.estimates
+        has_other_metric = any(key in other and not one[key].definition.count for key in lacking if key in one)
+        by_metric = (" Both may have another metric: name it with ", Option("metric"), ".") if has_other_metric else ()
+        raise InputError(Message(cause, remedy, Option("only"), ".", *by_metric))
 
 
 def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> Outcome:
@@ -93,14 +96,18 @@ def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> 
 
 
 def _set_aside(comparison: Comparison, tolerance: float, tests: int) -> dict[str, str]:
-    """Return the tasks on which the baseline has nothing to lose, unless the drop is more than guessers differ."""
-    broken, leads = obstacles(comparison), {key: Lead.of(each) for key, each in comparison.pairing.baseline.items()}
+    """Return the tasks on which the baseline has nothing to lose, each with the explanation."""
+    broken, leads, outcomes = obstacles(comparison), comparison.leads, {}
+    for key in (key for key, lead in leads.items() if lead.is_nothing_to_lose(tolerance) and key not in broken):
+        outcome = _outcome(comparison, key, tolerance, tests)
+        # Two guessers differ by chance, but a drop beyond that counts.
+        if outcome != "worse" or not comparison.pairing.is_loss_beyond_chance([key], HIGH_RISK):
+            outcomes[key] = outcome
+    # Where other tasks could pass the candidate, a baseline that only seems to be at chance must not hide a drop.
     return {
-        key: lead.explanation
-        for key, lead in leads.items()
-        if lead.is_nothing_to_lose(tolerance)
-        and key not in broken
-        and _outcome(comparison, key, tolerance + lead.gap_between_guessers, tests) != "worse"
+        key: leads[key].explanation(tolerance)
+        for key, outcome in outcomes.items()
+        if len(outcomes) == len(leads) or outcome == "within" or not leads[key].could_grow_past(tolerance)
     }
 
 
@@ -127,8 +134,9 @@ def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[
     deciding = [key for key in counted if key != AVERAGE] or counted
     if AVERAGE in by_key and all(by_key[key] == "within" for key in deciding):
         by_key[AVERAGE] = "within"
-    leads = [Lead.of(comparison.pairing.baseline[task]) for key in deciding for task in comparison.tasks_of(key)]
-    held_back = counted if all(lead.could_be_luck for lead in leads) else [AVERAGE] * bool(broken and AVERAGE in by_key)
+    leads = [comparison.leads[task] for key in deciding for task in comparison.tasks_of(key)]
+    is_empty = all(lead.could_be_luck or lead.is_nothing_to_lose(tolerance) for lead in leads)
+    held_back = counted if is_empty else [AVERAGE] * bool(broken and AVERAGE in by_key)
     by_key |= {key: "undecided" for key in (*broken, *held_back) if by_key.get(key) != "worse"}
     judged = Gate(
         overall(by_key.values()) if by_key else "undecided",

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from estimator.answers.answers import Answers
 from estimator.answers.checks import Flags
 from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
-from estimator.deeper.verdict import Paired, paired_interval
+from estimator.deeper.verdict import Paired, mcnemar, paired_interval
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.scoring.differences import MIN_ITEM_CHANGE, Difference, tiny_difference, widening
@@ -168,21 +167,17 @@ class Pairing:
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
 
     def _weighted_changes(self, key: str) -> Array:
-        """Return what each answer that changed adds to a task's difference."""
         if key in self.deeper:
-            pair = self.pairs[key]
-            changes = np.nan_to_num(pair.changes) * pair.order.weights[: len(pair.changes)]
-            return changes[changes != 0]
+            return self.pairs[key].weighted_changes
         # Only the full scores were kept, so the answers are taken to be unrelated.
         one, other, size = self.baseline[key].value, self.candidate[key].value, self.baseline[key].definition.size
         return np.repeat([-1 / size, 1 / size], [round(size * one * (1 - other)), round(size * other * (1 - one))])
 
-    def chance_of_such_a_loss(self, keys: Sequence[str]) -> float:
-        """Return the one-sided p-value of McNemar's test, with continuity correction. A change counts by its weight."""
-        changes = np.concatenate([self._weighted_changes(key) for key in keys])
-        if not len(changes):
-            return 1.0
-        return NormalDist().cdf((changes.sum() + np.abs(changes).mean()) / np.linalg.norm(changes))
+    def is_loss_beyond_chance(self, keys: Sequence[str], risk: float) -> bool:
+        """Return whether a clear drop is more than random flips give. An interval on tiny items allows for those."""
+        if any(key not in self.deeper and not self._are_exact([key]) for key in keys):
+            return True
+        return mcnemar(np.concatenate([self._weighted_changes(key) for key in keys])) < risk
 
     def _odd_changes(self, key: str) -> list[float]:
         """Return, for each cause, the part of a task's difference that comes from items with an odd reply."""

@@ -31,7 +31,9 @@ def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str])
         sentences.append(f"These data support a tolerance of {math.ceil(1000 * gate.supported) / 10:g} points or more.")
     for key in keys:
         change, title = comparison.differences[key], comparison.titles[key]
-        if outcome_of(comparison.passing_low(key), change.high, gate.tolerance) == "within":
+        if key != AVERAGE and comparison.leads[key].is_nothing_to_lose(gate.tolerance):
+            sentences.append(comparison.leads[key].explanation(gate.tolerance))
+        elif outcome_of(comparison.passing_low(key), change.high, gate.tolerance) == "within":
             sentences.append(f"On {title}, the baseline cannot yet be told from guessing.")
         elif outcome_of(comparison.low_at_pass_risk(key), change.high, gate.tolerance) == "within":
             sentences.append(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -62,6 +63,12 @@ class Paired(NamedTuple):
         return float(typical + order.weights[answered] @ (changes[answered] - typical))
 
     @property
+    def weighted_changes(self) -> Array:
+        """What each answer that changed adds to the difference in full score."""
+        changes = np.nan_to_num(self.changes) * self.order.weights[: len(self.changes)]
+        return changes[changes != 0]
+
+    @property
     def odd_changes(self) -> list[float]:
         """For each of `odd`, the part of `value` that comes from those items."""
         return [self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd]
@@ -82,6 +89,13 @@ def paired_interval(pairs: Sequence[Paired], tests: float = 1) -> tuple[float, f
     high = np.fmax(-lower_bound(losses, orders, min(HIGH_RISK, FALSE_FAILURE_RISK / tests)), value)
     value, low, high = (round(float(figure), DIGITS) + 0.0 for figure in (value, low, high))
     return value, low, high
+
+
+def mcnemar(changes: Array) -> float:
+    """Return the p-value of a net loss by McNemar's test, with continuity correction. A change counts by its size."""
+    if not len(changes):
+        return 1.0
+    return NormalDist().cdf((changes.sum() + np.abs(changes).mean()) / float(np.linalg.norm(changes)))
 
 
 def check_tolerance(tolerance: float) -> None:

@@ -135,7 +135,11 @@ class Tolerance(_Sequential):
             if comparison.differences[key].evidence == "tiny" and key not in gate.set_aside:
                 counts.setdefault(key, first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
-        notes = {key: f"Asking no more of {comparison.titles[key]}. {why}" for key, why in gate.set_aside.items()}
+        notes = {
+            key: lead.explanation(self.tolerance)
+            for key, lead in comparison.leads.items()
+            if lead.is_nothing_to_lose(self.tolerance)
+        }
         return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision, notes)
 
 

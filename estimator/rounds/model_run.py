@@ -246,8 +246,7 @@ class ModelRun:
         # By the text alone, a token limit shows only among all the replies.
         if is_candidate or (len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any()):
             found.faults.pop("cut_off", None)
-        loops_to_limit = run.facts["hit_limit"] & ~run.facts["is_noise"]
-        if is_candidate and "garbage" in found.faults and loops_to_limit[found.faults["garbage"]].mean() > 0.5:
+        if is_candidate and "garbage" in found.faults and run.facts["hit_limit"][found.faults["garbage"]].mean() > 0.5:
             del found.faults["garbage"]
         return found
 

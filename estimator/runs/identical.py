@@ -58,7 +58,11 @@ def _are_loaded_differently(one: Run, other: Run) -> bool:
     """Return whether the runs differ in what no copy of a model's files changes."""
     stated, optional = [], []
     for run, path in zip((one, other), _paths(one, other), strict=True):
-        settings = {name: value for name, value in run.identity.weight_settings.items() if name not in _LOCATIONS}
+        settings = {
+            name: value
+            for name, value in run.identity.weight_settings.items()
+            if name not in _LOCATIONS and value not in ("false", "none")
+        }
         stated.append((settings, "adapter" in run.settings, _quantisation(path)))
         optional.append(
             (run.details.precision, run.details.parameters, run.step, _quantisation(run.place[-3:-1]) or None)
@@ -76,7 +80,7 @@ def _could_be_copy(copy: Run, original: Run) -> bool:
     if original.step is not None and path[:-1] == other[:-1]:
         return True
     own_words = _words(path[-1:]) - _words(other[-1:])
-    is_root = len(path) < len(other) and path == other[: len(path)]
+    is_root = path[-1] in other[:-1] and path[-1] != other[-1]
     return is_root or (not own_words.isdisjoint(_COPY_WORDS) and own_words <= _GENERIC_WORDS | _words(other))
 
 
@@ -88,16 +92,15 @@ def _claim_to_differ(one: Run, other: Run) -> bool:
         return True
     if _could_be_copy(one, other) or _could_be_copy(other, one):
         return False
-    paths = _paths(one, other)
+    paths, revisions = _paths(one, other), {run.details.revision for run in (one, other)} - {None, "main"}
     share_a_server = "server" in one.settings and one.settings["server"] == other.settings.get("server")
-    if one.identity.weights == other.identity.weights:
-        # Every training run has a `final` and a `checkpoint-500`, so there the folder tells the models apart.
-        is_generic = _words([without_step(one.model or "").lower()]) <= _GENERIC_WORDS
+    # Every training run has a `final` and a `checkpoint-500`, so there the folder above tells the models apart.
+    is_generic = _words([without_step(one.model or "").lower()]) <= _GENERIC_WORDS
+    if paths[0][-1 - is_generic :] == paths[1][-1 - is_generic :]:
         is_served_apart = share_a_server and one.settings == other.settings and one.place[-2:] != other.place[-2:]
-        return is_served_apart or (is_generic and paths[0] != paths[1])
+        return is_served_apart or len(revisions) > 1 or one.settings.get("subfolder") != other.settings.get("subfolder")
     # A bare word, such as `base`, may be a mere label. A path, a size or a version names a model.
-    is_named = any(len(path) > 1 or re.search(r"\d", "".join(path)) for path in paths)
-    return share_a_server or is_named or one.model == other.model
+    return share_a_server or any(len(path) > 1 or re.search(r"\d", "".join(path)) for path in paths)
 
 
 def _with_identical(answers: Answers, other: Answers) -> Answers:

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from estimator.notices import one_line
 
@@ -57,10 +56,6 @@ class Identity:
     @property
     def weight_settings(self) -> dict[str, str]:
         return {name: value for name, value in self.settings.items() if WEIGHT_SETTINGS.search(name)}
-
-    @property
-    def weights(self) -> tuple[Any, ...]:
-        return self.model, self.revision, self.precision, self.step, *sorted(self.weight_settings.items())
 
 
 def concealed(value: object) -> str:

@@ -258,8 +258,8 @@ def _add_deciding(commands: Any) -> None:
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
-        help="exit with 1 if B is clearly worse on any benchmark or on the average. It passes whatever it cannot prove "
-        "worse, so it misses most drops of a few points, missing benchmarks and broken runs: prefer --tolerance",
+        help="exit with 1 if B loses more answers than it gains, beyond chance, on any shared task or on the average, "
+        "and with 4 if a run is broken. It passes whatever it cannot prove worse: --tolerance asks for proof",
     )
     compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none; of logs, only it is compared")
     _add_label(compare)

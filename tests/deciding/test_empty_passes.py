@@ -41,6 +41,12 @@ def test_a_baseline_with_nothing_to_lose_is_undecided(run, verdicts, name, cause
         (lambda scores, weights: choice_rows(scores, 4, weights), 0.21),
         (lambda scores, weights: choice_rows(scores, 10, weights), 0.11),
         (lambda scores, _: reply_rows(scores, "ABCD"), 0.26),
+        (
+            lambda scores, _: [
+                row | {"target": f"{row['target']}. As {at} shows"} for at, row in enumerate(reply_rows(scores, "ABCD"))
+            ],
+            0.26,
+        ),
         (lambda scores, _: reply_rows(scores, ("yes", "no")), 0.5),
     ],
 )
@@ -67,6 +73,35 @@ def test_a_task_at_chance_neither_fails_a_candidate_nor_hides_a_drop(tmp_path, o
     assert (unlucky.outcome, list(unlucky.set_aside)) == ("within", ["coin"]) and "Set aside: coin" in unlucky.reason
     assert judged("diluted", 10, right_on(0.53, 400, 1)).outcome == "worse"
     assert judged("inverted", 0, right_on(0.2, 400, 1)).outcome == "worse"
+
+
+def test_a_drop_beyond_chance_counts_on_a_task_at_chance(tmp_path):
+    weak = right_on(0.29, 198)
+    tasks = [
+        {"a": reply_rows(SOUND), "hard": choice_rows(scores, 4, at)}
+        for at, scores in enumerate((weak, with_flips(weak, 20)))
+    ]
+    assert gate_of(*pair(tmp_path, *tasks)).benchmarks["hard"] == "worse"
+
+
+def test_a_baseline_that_only_seems_at_chance_hides_no_drop(tmp_path):
+    ids = [int(name.partition(":")[2]) for name in estimator.item_order({"hard": 2000})[:100]]
+    sizes, weak = {"n-samples": {"a": {"original": 400}, "hard": {"original": 2000}}}, right_on(0.26, 100)
+
+    def folder(name, scores):
+        rows = [row | {"doc_id": at} for at, row in zip(ids, choice_rows(scores, 4, len(name)), strict=True)]
+        return write_tasks(tmp_path / name, {"a": reply_rows(SOUND), "hard": rows}, **sizes)
+
+    gate = gate_of(folder("base", weak), folder("candidate", with_flips(weak, 7)))
+    assert (gate.outcome, gate.set_aside) == ("undecided", {}) and gate.more_items and "may yet show" in gate.reason
+
+
+def test_one_reply_to_every_item_never_passes(tmp_path):
+    rows = [
+        row | {"resps": [["yes"]], "exact_match": float(row["target"] == "yes")}
+        for row in reply_rows(SOUND, ("yes", "yes", "no"))
+    ]
+    assert gate_of(*pair(tmp_path, {"quiz": rows}, {"quiz": rows})).broken == {"quiz": ("one_option",)}
 
 
 def test_a_lead_that_may_be_luck_needs_more_items():
@@ -101,7 +136,10 @@ def test_the_shared_task_version_is_named(verdicts):
         ({"filter_list": [{"name": "none", "filter": [{"function": "lowercase"}]}]}, "filter,"),
         ({"metric_list": [{"metric": "exact_match", "ignore_case": True}]}, "grader,"),
         ({"generation_kwargs": {"until": ["."]}}, "stop strings,"),
-        ({"generation_kwargs": {"temperature": 0.7}}, "sampling,"),
+        ({"generation_kwargs": {"temperature": 0.7}}, "decoding,"),
+        ({"generation_kwargs": {"repetition_penalty": 1.3}}, "decoding,"),
+        ({"repeats": 5}, "repeats,"),
+        ({"fewshot_split": "dev"}, "examples,"),
     ],
 )
 def test_each_change_of_a_task_is_named_also_against_a_committed_baseline(run, tmp_path, config, named):

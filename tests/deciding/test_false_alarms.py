@@ -103,6 +103,17 @@ def test_replies_at_the_limit_are_the_candidates_own_if_the_baseline_had_room(
     assert (gate.outcome, gate.broken.get("quiz", ())) == (outcome, broken)
 
 
+@pytest.mark.parametrize("form", ["01/01/{:04}", "{:012}", "{:04x}c8c18000000000000000"])
+def test_short_answers_of_one_length_are_not_cut_off(tmp_path, form):
+    rows = [
+        row
+        | {"target": form.format(at), "finish_reason": None}
+        | dict.fromkeys(("resps", "filtered_resps"), (form.format(at + 1 - int(row["exact_match"])),))
+        for at, row in enumerate(reply_rows(SOUND))
+    ]
+    assert only_estimate(estimator.read(write_tasks(tmp_path, {"quiz": rows}))[0]).codes == []
+
+
 def test_a_final_copy_and_its_checkpoint_are_the_best(run, verdicts):
     folder = verdicts("final_copy")
     rows = estimator.tabulate(estimator.read(folder)).rows

@@ -36,6 +36,7 @@ def test_two_quantisations_of_the_shared_archive_are_identical(verdicts):
         ("/runs/one/checkpoint-500", "/runs/two/checkpoint-500"),
         ("org/base", "/runs/sft/checkpoint-500"),
         ("org/base", "org/base,peft=/runs/sft/final"),
+        ("org/m,revision=v1", "org/m,revision=v2"),
         ("llama3:latest", "qwen:latest"),
         ("old,base_url=http://127.0.0.1:1/v1", "new,base_url=http://127.0.0.1:1/v1"),
     ],
@@ -58,6 +59,10 @@ def test_models_that_claim_to_differ_are_identical(tmp_path, models):
         ("org/m,revision=step143000", "org/m,revision=main"),
         ("org/m", "org/m-copy"),
         ("/mnt/llama-8b", "/models/llama-8b"),
+        ("org/Llama-8B", "/models/Llama-8B"),
+        ("org/m", "org/m,revision=main,load_in_4bit=False"),
+        ("out/run1/checkpoint-1000", "/home/u/out/run1"),
+        ("out/run1/final", "/home/u/out/run1/final"),
         ("base", "copy"),
     ],
 )

@@ -217,12 +217,14 @@ def test_a_task_that_is_set_aside_is_named_at_once_and_gets_no_more_items(ask, s
 
     gate = ("--baseline", tmp_path / "a", "--tolerance", 2, "--baseline-url", serve(answer).url)
     content, lines = ask(serve(answer, names=["lab/b"]), tmp_path / "b", "--tasks", "short", "sums", *gate)
-    assert content["run"]["items"]["short"] == 100 < content["run"]["items"]["sums"]
-    assert lines.index("Asking no more of short") < lines.index("sums: 8 of")
+    assert (list(content["gate"]["set_aside"]), content["run"]["items"]["short"]) == (["short"], 100)
+    assert lines.index("The baseline scores 0.0 on short") < lines.index("sums: 8 of")
 
 
 @pytest.mark.parametrize(
-    "reply", ["I am sorry for the confusion, but as a model I", "the " * 60], ids=["rambles", "loops"]
+    "reply",
+    ["I am sorry for the confusion, but as a model I", "the " * 60, "0" * 300],
+    ids=["rambles", "loops", "zeros"],
 )
 @pytest.mark.parametrize("nth", [2, 12])
 def test_a_candidate_that_runs_on_to_the_limit_is_worse_and_not_broken(ask, serve, tmp_path, reply, nth):

@@ -177,7 +177,9 @@ class Logs:
                     Message(f"{start} one is a benchmark. For its score, name it with ", Option("task"), ".")
                 )
             elif len(alone.intersection(group.subtasks)) > 1:
-                yield InputError(f"{start} its score is no mean of a metric and filter that they share.")
+                yield InputError(
+                    f"{start} its score in the results file is no mean of a metric and filter that they share."
+                )
 
     def parts(self, name: str, passed_over: list[InputError]) -> list[Part]:
         """Return what the logs measured. What cannot be used is added to `passed_over`."""

@@ -11,7 +11,17 @@ from estimator.readers.logs.values import as_mapping
 from estimator.runs.identity import concealed
 
 PROMPT_SETTINGS = ("doc_to_text", "doc_to_choice", "description", "target_delimiter", "fewshot_delimiter", "gen_prefix")
-CONFIG_KEYS = (*PROMPT_SETTINGS, "doc_to_target", "process_results", "metric_list", "filter_list", "generation_kwargs")
+CONFIG_KEYS = (
+    *PROMPT_SETTINGS,
+    "doc_to_target",
+    "process_results",
+    "metric_list",
+    "filter_list",
+    "generation_kwargs",
+    "repeats",
+    "fewshot_split",
+    "fewshot_config",
+)
 """The parts of a task's configuration that are kept."""
 _NOT_OF_GRADING = ("metric", "aggregation", "higher_is_better")
 
@@ -34,7 +44,13 @@ def _aspects(config: Mapping[str, Any], metric: str, filter_name: str, generatio
     steps = _entries(named_entry(config, "filter_list", "name", filter_name).get("filter"))
     grading = named_entry(config, "metric_list", "metric", metric).items()
     generation = {**as_mapping(config.get("generation_kwargs")), **generation}
-    sampling = [str(generation.get(name)) for name in protocol.SAMPLING_SETTINGS if name != "do_sample"]
+    unused = (
+        "until",
+        "do_sample",
+        *protocol.TOKEN_LIMITS,
+        *(() if protocol.is_sampling(generation) else protocol.SAMPLING_SETTINGS),
+    )
+    examples = as_mapping(config.get("fewshot_config"))
     return {
         "prompt": {
             name: config[name]
@@ -48,7 +64,15 @@ def _aspects(config: Mapping[str, Any], metric: str, filter_name: str, generatio
             {name: x for name, x in grading if x and name not in _NOT_OF_GRADING},
         ],
         "stop_strings": str(generation.get("until") or []),
-        "sampling": protocol.is_sampling(generation) and sampling,
+        "decoding": {
+            name: str(x).lower() for name, x in generation.items() if name not in unused and name != "think_end_token"
+        },
+        "repeats": config.get("repeats") or 1,
+        "examples": [
+            config.get("fewshot_split") or examples.get("split"),
+            examples.get("samples"),
+            examples.get("fewshot_indices"),
+        ],
     }
 
 
