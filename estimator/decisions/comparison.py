@@ -36,7 +36,7 @@ class Comparison:
     Attributes:
         baseline, candidate: The two runs' scorecards.
         only: The tasks to compare; by default all of the baseline's.
-        flexible: Whether GSM8K is compared by its flexible score.
+        flexible: Whether a task that has a flexible score is compared by that.
         on: What a gate judges: "each" task, or their "average".
         not_averaged: Tasks that a gate has set aside, and so left out of the average that it judges.
     """
@@ -186,10 +186,11 @@ class Comparison:
         for key in self.shared:
             if changes := setup_changes(one, other, key):
                 tasks_by_change.setdefault(" and the ".join(changes), []).append(self.baseline.titles[key])
-        listed = "; ".join(f"the {change}, on {', '.join(titles)}" for change, titles in tasks_by_change.items())
-        caveats = [
-            Notice("prompts", f"The difference is not the models' alone. The runs also differ in {listed}.")
-        ] * bool(listed)
+        caveats = []
+        if listed := "; ".join(f"the {change}, on {', '.join(titles)}" for change, titles in tasks_by_change.items()):
+            caveats.append(
+                Notice("prompts", f"The difference is not the models' alone. The runs also differ in {listed}.")
+            )
         is_marked = any("identical" in entry.codes for entry in self.candidate.estimates.values())
         if one.identity != other.identity and not is_marked and have_same_weights(one, other):
             message = (
@@ -277,9 +278,8 @@ def _unlike(one: Task, other: Task) -> str:
         for name, (first, second) in facts.items()
         if first != second
     ]
-    return "under the same metric, size and calibration" + f": they differ in the {' and the '.join(changes)}" * bool(
-        changes
-    )
+    detail = f": they differ in the {' and the '.join(changes)}" if changes else ""
+    return f"under the same metric, size and calibration{detail}"
 
 
 def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:

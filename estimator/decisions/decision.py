@@ -110,7 +110,7 @@ def judge(
         candidates: One run, or several.
         tolerance: The drop that is accepted, as a fraction. Without it, there are differences but no outcome.
         only: The tasks or subtasks to judge; by default all of the baseline's.
-        flexible: Whether to judge GSM8K by its flexible score.
+        flexible: Whether to judge a task by its flexible score, if it has one.
         calibration: Parameters to use in place of the embedded ones.
         on: Whether "each" benchmark must be within the tolerance, or only their "average".
 

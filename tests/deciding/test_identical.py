@@ -2,6 +2,7 @@
 
 import pytest
 
+import estimator
 from tests.support.tasks import choice_rows, gate_of, reply_rows, right_on, write_tasks
 
 SCORES = right_on(0.7, 200)
@@ -68,6 +69,12 @@ def test_models_that_claim_to_differ_are_identical(tmp_path, models):
 )
 def test_a_copy_is_one_model_with_its_original(tmp_path, models):
     assert broken(*twins(tmp_path, *models)) == {}
+
+
+def test_a_copy_of_cached_checkpoints_is_no_better_than_they_are(tmp_path):
+    for name in ("best", "checkpoint-500", "checkpoint-1000"):
+        write_tasks(tmp_path / name, {"quiz": choice_rows(SCORES)}, f"/runs/sft/{name}")
+    assert [row.broken for row in estimator.tabulate(estimator.read(tmp_path)).rows] == [("identical",)] * 3
 
 
 def test_every_task_is_marked_whose_answers_are_the_same(tmp_path):

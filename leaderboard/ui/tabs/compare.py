@@ -37,7 +37,7 @@ class CompareTab:
             self._only = gr.CheckboxGroup(
                 [], label="Benchmarks to judge (none ticked is all)", scale=4, min_width=300, interactive=True
             )
-            self._flexible = gr.Checkbox(label="Flexible score", info="For GSM8K", min_width=180)
+            self._flexible = gr.Checkbox(label="Flexible score", info="As in GSM8K", min_width=180)
         self._note = html(elem_id="compare-note")
         self._differences = html(elem_id="differences")
         with gr.Row():
