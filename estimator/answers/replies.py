@@ -159,7 +159,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     is_left_open = not (is_closed or is_open) and any(map(reasoning.is_opened_by, exchange.prompts[:1]))
     label = (lettered[1] if (lettered := _LETTERED_TARGET.match(target)) else target.strip(" \n().")).lower()
     # A date, a number or a hash ends without a full stop, and so does a wrong one of the same length.
-    is_like_target = "\n" not in label and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
+    is_like_target = len(label) <= _ENDING_LENGTH and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
     is_stuck = not is_like_target and _ends_in_run(_REPEATED_WORD, text)
     may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
     reply = Reply(

@@ -65,7 +65,8 @@ class Decision:
         }
 
 
-def _metric(estimate: Estimate, flexible: bool) -> str:
+def metric_name(estimate: Estimate, flexible: bool = False) -> str:
+    """Return the metric and any filter that an estimate is of, as in `exact_match,strict-match`."""
     task = estimate.definition
     filters = (task.aside_filter,) if flexible and task.aside_filter else task.filters[:1]
     return ",".join([scored_metric(estimate) or task.full_metric, *filters])
@@ -138,7 +139,7 @@ def judge(
     return Decision(
         baseline=first,
         candidates=tuple(with_gates or ((comparison, None) for comparison in comparisons)),
-        metrics={key: _metric(first.estimates[key], flexible) for key in judged},
+        metrics={key: metric_name(first.estimates[key], flexible) for key in judged},
         tolerance=tolerance,
         tests=count_tests(comparisons),
         outcome=overall(entry.outcome for _, entry in with_gates) if with_gates else None,

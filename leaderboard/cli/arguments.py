@@ -169,7 +169,9 @@ def _add_how_to_judge(command: Any) -> None:
     command.add_argument(
         "--on", choices=("each", "average"), default="each", help="judge each benchmark (the default), or their mean"
     )
-    command.add_argument("--flexible", action="store_true", help="judge by the filter flexible-extract, where a task has it")
+    command.add_argument(
+        "--flexible", action="store_true", help="judge by the filter flexible-extract, where a task has it"
+    )
 
 
 def _add_what_to_judge(command: ArgumentParser) -> None:

@@ -12,6 +12,7 @@ from plotly.io import to_html
 from plotly.offline import get_plotlyjs
 
 from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
+from estimator.decisions.decision import metric_name
 from estimator.messages import worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.entry import Entry
@@ -105,9 +106,12 @@ def _run(entry: Entry) -> Iterator[Block]:
         row.append(percent(entry.original[key]) if key in entry.original else "")
         shots = "" if not answers or answers.shots is None else str(answers.shots)
         evidence = f"{EVIDENCE[answers.evidence]}, {PROTOCOLS[answers.protocol]}" if answers else ""
-        rows.append([*row, rests_on(interval), shots, evidence])
-        for part in entry.subtasks.get(key, {}).values():
-            figures = [SUBTASK + part.definition.title, percent(part.value), interval_text(part)]
+        metric = f"{metric_name(entry.estimates[key])}; " if answers and not answers.tiny_count else ""
+        rows.append([*row, rests_on(interval), shots, metric + evidence])
+        beneath = {"flexible, not ranked": entry.flexible[key]} if key in entry.flexible else {}
+        beneath |= {part.definition.title: part for part in entry.subtasks.get(key, {}).values()}
+        for title, part in beneath.items():
+            figures = [SUBTASK + title, percent(part.value), interval_text(part)]
             rows.append([*figures, *[""] * (len(row) - len(figures)), rests_on(part), "", ""])
     yield Block("heading", run.title)
     yield Block("table", rows)

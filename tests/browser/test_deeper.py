@@ -58,7 +58,7 @@ def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_a
     scores, user = dict.fromkeys(item_order({"my_task": 900})[:250], 1), visit(empty_app, "tab=score")
     files = list(write_task_log(tmp_path, scores, 900, metrics=["acc", "acc_norm"]).iterdir())
     user.drop(*files)
-    user.sees("#result", "is scored by acc. For 'acc_norm', give the box Metric")
+    user.sees("#result", "100.0 by acc_norm. Choose another with the box Metric")
     user.press("Deeper runs and other tasks")
     user.page.get_by_label("Metric").fill("acc_norm")
     user.drop(*files)

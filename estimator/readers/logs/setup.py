@@ -1,10 +1,9 @@
 """What a results file says of how a task was asked and graded, as short hashes that two runs can be compared by."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-import orjson
 
 from estimator.answers import protocol
 from estimator.readers.logs.values import as_mapping
@@ -81,12 +80,9 @@ def setup_of(
 ) -> dict[str, str]:
     """Return the hashes by aspect, and the version. `configs` has that of a task, or of each of its subtasks."""
     each = [_aspects(configs[name], metric, next(iter(filters), "none"), generation) for name in sorted(configs)]
-    texts = {
-        name: orjson.dumps([aspects[name] for aspects in each], str, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS)
-        for name in each[0]
-    }
+    texts = {name: json.dumps([aspects[name] for aspects in each], default=str, sort_keys=True) for name in each[0]}
     # The harness logs some functions by their address in memory.
-    setup = {name: concealed(re.sub(rb" at 0x[0-9a-fA-F]+", b"", text)) for name, text in texts.items()}
+    setup = {name: concealed(re.sub(" at 0x[0-9a-fA-F]+", "", text)) for name, text in texts.items()}
     versions = sorted({str(config["version"]).removesuffix(".0") for config in configs.values()})
     version = "+".join(versions)
     if version not in ("None", "Yaml", "N/A"):  # the harness's words for a task without one
