@@ -91,8 +91,8 @@ def with_published(
 def band_factor(values: Array, full: Array, misses: Array, sources: NDArray[Any]) -> Polyline:
     """Widen the interval around each band's estimates, until the band is covered: as a whole, and in each source.
 
-    `misses` has each run's error in units of its interval's reach on that side. A large source is mostly near-copies
-    of a few models, whose small errors would hide those of unrelated ones.
+    `misses` has each run's error in units of its interval's reach on that side. The small errors of a large source
+    would otherwise hide those of another.
     """
     factor, bands = np.ones(len(FACTOR_KNOTS)), np.digitize(full, BANDS[1:-1])
     in_bands = [bands == band for band in np.unique(bands)]
