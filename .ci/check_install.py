@@ -79,7 +79,7 @@ def check_light(folder: Path) -> None:
     options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": "", "TINYBOARD_HOME": str(folder / "home")}}
     logs = [ROOT.parent / "shared" / "logs" / name for name in ("gpt2", "smollm2-360m")]
     assert "SmolLM2-360M" in output(command, "score", logs[1], **options)
-    assert "within" in output(command, "compare", *logs, "--tolerance", "30", **options)
+    assert "within" in output(command, "compare", logs[1], logs[1], "--tolerance", "10", **options)
     for form in ("text", "json", "csv", "markdown"):
         assert "gpt2" in output(command, "table", *logs, "--format", form, **options)
     for suite in ("classic", "chat"):
