@@ -117,7 +117,7 @@ class Comparison:
     @cached_property
     def leads(self) -> dict[str, Lead]:
         """For each shared task, the baseline's score beside what guessing gets."""
-        return {key: Lead.of(estimate) for key, estimate in self.pairing.baseline.items()}
+        return {key: Lead.of(self.pairing.baseline[key], self.pairing.candidate[key]) for key in self.shared}
 
     def low_at_pass_risk(self, key: str) -> float:
         """Return a difference's lower bound at the risk that a pass may take, which is smaller on the tiny items."""

@@ -28,8 +28,9 @@ class Lead(NamedTuple):
     is_whole: bool
 
     @classmethod
-    def of(cls, baseline: Estimate) -> "Lead":
-        task, deep = baseline.definition, baseline.deep
+    def of(cls, baseline: Estimate, candidate: Estimate) -> "Lead":
+        # A baseline that was stored without its task's chance level leaves that to the candidate's log.
+        task, deep = (baseline if baseline.definition.chance else candidate).definition, baseline.deep
         is_whole = bool(deep and deep.exact) or baseline.answers.reach >= task.size
         return cls(task, baseline, deep.items if deep else task.count, is_whole)
 

@@ -75,6 +75,16 @@ def test_a_task_at_chance_neither_fails_a_candidate_nor_hides_a_drop(tmp_path, o
     assert judged("inverted", 0, right_on(0.2, 400, 1)).outcome == "worse"
 
 
+def test_a_baseline_that_a_release_committed_gets_its_chance_from_the_candidate(run, tmp_path):
+    scores = right_on(0.51, 400)
+    base, cand = pair(tmp_path, {"quiz": choice_rows(scores, 2)}, {"quiz": choice_rows(right_on(0.5, 400, 1), 2, 1)})
+    content = json.loads(run("score", base, "--json").out)
+    del content["runs"][0]["deeper"][0]["chance"]
+    (committed := tmp_path / "baseline.json").write_text(json.dumps(content))
+    gate = gate_of(committed, cand)
+    assert (gate.outcome, list(gate.set_aside)) == ("undecided", ["quiz"])
+
+
 def test_a_drop_beyond_chance_counts_on_a_task_at_chance(tmp_path):
     weak = right_on(0.29, 198)
     tasks = [
