@@ -69,7 +69,7 @@ class Answers:
     setup: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The task's version and token limit, and hashes of its prompt, filter and the like, where the run tells them."""
     likelihood_marks: Marks | None = field(default=None, repr=False)
-    """For the first rows, a checksum of the question and its log-likelihoods, or 0. A board does not store them."""
+    """By row, a checksum of the question and its log-likelihoods, or 0. JSON keeps the first few, a board none."""
     prompt_checksum: str | None = None
     """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
     source: Task | None = field(default=None, repr=False)

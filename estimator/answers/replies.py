@@ -46,6 +46,7 @@ _TOKEN = re.compile(r"[A-Za-z]{1,9}|\n+|\S")
 READ_LENGTH = 2000
 # A reply ends in its answer if that is marked within this many characters of the end.
 _ENDING_LENGTH = 60
+_SHORT_TARGET_LENGTH = 60
 
 _REPEATED_CHARACTERS = re.compile(r"(.{1,3}?)\1{15,}", re.DOTALL)
 _REPEATED_WORD = re.compile(r"(.{1,16}?)\1{7,}", re.DOTALL)
@@ -159,7 +160,7 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     is_left_open = not (is_closed or is_open) and any(map(reasoning.is_opened_by, exchange.prompts[:1]))
     label = (lettered[1] if (lettered := _LETTERED_TARGET.match(target)) else target.strip(" \n().")).lower()
     # A date, a number or a hash ends without a full stop, and so does a wrong one of the same length.
-    is_like_target = len(label) <= _ENDING_LENGTH and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
+    is_like_target = len(label) <= _SHORT_TARGET_LENGTH and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
     is_stuck = not is_like_target and _ends_in_run(_REPEATED_WORD, text)
     may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
     reply = Reply(

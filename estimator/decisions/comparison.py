@@ -119,16 +119,37 @@ class Comparison:
         """For each shared task, the baseline's score beside what guessing gets."""
         return {key: Lead.of(self.pairing.baseline[key], self.pairing.candidate[key]) for key in self.shared}
 
-    def low_at_pass_risk(self, key: str) -> float:
-        """Return a difference's lower bound at the risk that a pass may take, which is smaller on the tiny items."""
-        change = self.differences[key]
-        if change.evidence in ("tiny", "mixed"):
-            change = self.pairing.mean_difference(self.tasks_of(key), TINY_PASS_TESTS)
-        return change.low
+    @cached_property
+    def obstacles(self) -> dict[str, tuple[str, ...]]:
+        """By task, the warning codes that keep it from passing. Only `only` can set a broken task aside."""
+        obstacles = {}
+        for key in self.wanted if self.only else self.baseline.titles:
+            if key in self.shared:
+                one, other = self.pairing.baseline[key], self.pairing.candidate[key]
+                codes = [*one.broken, *other.broken]
+                # Under different metrics, the difference is not the models'.
+                codes += [code for code in ("mc1", "metric") if (code in one.codes) != (code in other.codes)]
+                codes += ["overfit"] * (
+                    "overfit" in one.codes + other.codes and self.differences[key].evidence == "tiny"
+                )
+            else:
+                codes = [code for card in (self.baseline, self.candidate) for code in card.broken.get(key, ())]
+            if codes:
+                obstacles[key] = tuple(dict.fromkeys(codes))
+        return obstacles
+
+    @cached_property
+    def lows_at_pass_risk(self) -> dict[str, float]:
+        """Each difference's lower bound at the risk that a pass may take, which is smaller on the tiny items."""
+        lows = {key: change.low for key, change in self.differences.items()}
+        for key, change in self.differences.items():
+            if change.evidence in ("tiny", "mixed"):
+                lows[key] = self.pairing.mean_difference(self.tasks_of(key), TINY_PASS_TESTS).low
+        return lows
 
     def passing_low(self, key: str) -> float:
-        """Return that bound, less the gain that an outage too small for a warning may have given."""
-        return self.low_at_pass_risk(key) - self.pairing.odd_gain(self.tasks_of(key))
+        """Return the bound that a pass rests on, less the gain that a small outage may have given."""
+        return self.lows_at_pass_risk[key] - self.pairing.odd_gain(self.tasks_of(key))
 
     @cached_property
     def regressions(self) -> list[str]:
@@ -266,7 +287,7 @@ class Comparison:
         }
 
 
-def _unlike(one: Task, other: Task) -> str:
+def _how_tasks_differ(one: Task, other: Task) -> str:
     """Say what keeps two tasks of one name apart."""
     facts = {
         "metric": [task.full_metric for task in (one, other)],
@@ -292,9 +313,8 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
             f"{candidate.suite.key} suite."
         )
     for key in (key for key in keys if all(key in card.estimates for card in cards)):
-        sentences.append(
-            f"Both have {titles[key]}, but not {_unlike(*(card.estimates[key].definition for card in cards))}."
-        )
+        how = _how_tasks_differ(*(card.estimates[key].definition for card in cards))
+        sentences.append(f"Both have {titles[key]}, but not {how}.")
     for card in cards:
         causes = {key: f" (left out: {cause.code})" for key, cause in card.run.left_out.items()}
         lacking = [

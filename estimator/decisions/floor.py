@@ -11,7 +11,7 @@ from estimator.scoring.estimates import Estimate
 # A guesser's score lies more standard deviations than this above chance one time in twenty.
 LUCKY_Z = 1.645
 # A baseline that leads by more than this is not at zero or at chance, however large the tolerance is.
-MAX_TELLING_LEAD = 0.05
+MAX_LEAD_NEAR_CHANCE = 0.05
 CAUSE_AT_ZERO = (
     "Usually the task's target or filter does not fit the form of the replies, so read a few beside their targets. "
     "Otherwise the task is too hard for this model."
@@ -46,6 +46,10 @@ class Lead(NamedTuple):
         """Return whether a guesser would pass: the lead is within the tolerance, or all items leave it in doubt."""
         return self.value <= tolerance or (self.is_whole and self.could_be_luck)
 
+    def can_carry_a_pass(self, tolerance: float) -> bool:
+        """Return whether a pass on this task would mean something: the lead is no luck, and exceeds the tolerance."""
+        return not self.could_be_luck and self.value > tolerance
+
     def could_grow_past(self, tolerance: float) -> bool:
         """Return whether more items could still show a lead beyond the tolerance."""
         return not self.is_whole and self.score.high - self.task.chance > tolerance
@@ -56,7 +60,7 @@ class Lead(NamedTuple):
         floor = f", where guessing gets {100 * task.chance:.1f}" if task.chance else ""
         finding = "has nothing to lose at this tolerance" if self.value <= tolerance else "may just be guessing"
         cause = CAUSE_AT_CHANCE if self.score.value > task.chance / 2 > 0 else CAUSE_AT_ZERO
-        if self.value > MAX_TELLING_LEAD and not self.could_be_luck:
+        if self.value > MAX_LEAD_NEAR_CHANCE and not self.could_be_luck:
             cause = "A smaller tolerance would judge it."
         elif self.could_grow_past(tolerance):
             cause += f" More items may yet show a score of up to {100 * self.score.high:.1f}."

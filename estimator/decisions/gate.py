@@ -58,25 +58,6 @@ def count_tests(comparisons: Sequence[Comparison]) -> int:
     return sum(len(_judged(comparison)) for comparison in comparisons)
 
 
-def obstacles(comparison: Comparison) -> dict[str, tuple[str, ...]]:
-    """Return the warning codes that keep each benchmark from passing. Only `only` can set a broken benchmark aside."""
-    cards, pairing, found = (comparison.baseline, comparison.candidate), comparison.pairing, {}
-    for key in comparison.wanted if comparison.only else comparison.baseline.titles:
-        if key in comparison.shared:
-            one, other = pairing.baseline[key], pairing.candidate[key]
-            codes = [*one.broken, *other.broken]
-            # Under different metrics, the difference is not the models'.
-            codes += [code for code in ("mc1", "metric") if (code in one.codes) != (code in other.codes)]
-            codes += ["overfit"] * (
-                "overfit" in one.codes + other.codes and comparison.differences[key].evidence == "tiny"
-            )
-        else:
-            codes = [code for card in cards for code in card.broken.get(key, ())]
-        if codes:
-            found[key] = tuple(dict.fromkeys(codes))
-    return found
-
-
 def _check_complete(comparison: Comparison) -> None:
     left_out = comparison.baseline.run.left_out  # such a baseline is broken, which the outcome says
     if lacking := [key for key in comparison.wanted if key not in comparison.shared and key not in left_out]:
@@ -97,7 +78,7 @@ def _outcome(comparison: Comparison, key: str, tolerance: float, tests: int) -> 
 
 def _set_aside(comparison: Comparison, tolerance: float, tests: int) -> dict[str, str]:
     """Return the tasks on which the baseline has nothing to lose, each with the explanation."""
-    broken, leads, outcomes = obstacles(comparison), comparison.leads, {}
+    broken, leads, outcomes = comparison.obstacles, comparison.leads, {}
     for key in (key for key, lead in leads.items() if lead.is_nothing_to_lose(tolerance) and key not in broken):
         outcome = _outcome(comparison, key, tolerance, tests)
         # Two guessers differ by chance, but a drop beyond that counts.
@@ -120,14 +101,14 @@ def _is_own_garbage(comparison: Comparison, key: str, codes: tuple[str, ...]) ->
 def _supported(comparison: Comparison, deciding: Sequence[str], leads: Sequence[Lead]) -> float | None:
     """Return the smallest tolerance that would pass. It may set more tasks aside, and so change an average."""
     tolerance = max([0.0, *(-comparison.passing_low(key) for key in deciding)])
-    stay = [not (lead.could_be_luck or lead.is_nothing_to_lose(tolerance)) for lead in leads]
+    stay = [lead.can_carry_a_pass(tolerance) for lead in leads]
     return tolerance if any(stay) and (comparison.on != AVERAGE or all(stay)) else None
 
 
 def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[str, str]) -> Gate:
     # Beside the tasks, their average only adds a chance to fail, and would do so by the noise of those set aside.
     counted = [key for key in _judged(comparison) if set_aside.keys().isdisjoint(comparison.tasks_of(key))]
-    by_key, broken = {key: _outcome(comparison, key, tolerance, tests) for key in counted}, obstacles(comparison)
+    by_key, broken = {key: _outcome(comparison, key, tolerance, tests) for key in counted}, comparison.obstacles
     if "worse" in by_key.values():
         broken = {key: codes for key, codes in broken.items() if not _is_own_garbage(comparison, key, codes)}
     # If every benchmark is within the tolerance, so is their mean, whatever its own interval says.
@@ -135,7 +116,7 @@ def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[
     if AVERAGE in by_key and all(by_key[key] == "within" for key in deciding):
         by_key[AVERAGE] = "within"
     leads = [comparison.leads[task] for key in deciding for task in comparison.tasks_of(key)]
-    is_empty = all(lead.could_be_luck or lead.is_nothing_to_lose(tolerance) for lead in leads)
+    is_empty = not any(lead.can_carry_a_pass(tolerance) for lead in leads)
     held_back = counted if is_empty else [AVERAGE] * bool(broken and AVERAGE in by_key)
     by_key |= {key: "undecided" for key in (*broken, *held_back) if by_key.get(key) != "worse"}
     judged = Gate(

@@ -35,7 +35,7 @@ def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str])
             sentences.append(comparison.leads[key].explanation(gate.tolerance))
         elif outcome_of(comparison.passing_low(key), change.high, gate.tolerance) == "within":
             sentences.append(f"On {title}, the baseline cannot yet be told from guessing.")
-        elif outcome_of(comparison.low_at_pass_risk(key), change.high, gate.tolerance) == "within":
+        elif outcome_of(comparison.lows_at_pass_risk[key], change.high, gate.tolerance) == "within":
             sentences.append(
                 f"On {title}, the candidate passes only by its gains where the baseline's reply is empty, cut off or "
                 "garbled. Check the baseline's server and token limit, and run it again."

@@ -137,7 +137,8 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     means = {card: mean_of({key: card.estimates[key] for key in keys}, suite) for card in ranked}
     contenders = [card for card in ranked if not card.broken]
     # Any rival of the truly best run may beat it by luck, so each counts as a test.
-    tests, rivals = max(len(contenders) - 1, 1), _likeliest_rivals(contenders, keys) if contenders else {}
+    tests = max(len(contenders) - 1, 1)
+    rivals = _likeliest_rivals(contenders, keys) if contenders else {}
 
     @cache
     def behind(card: Scorecard, rival: Scorecard) -> Difference:

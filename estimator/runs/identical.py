@@ -134,9 +134,9 @@ def with_identical_marked(runs: Sequence[Run]) -> list[Run]:
     suspects, marked = _suspects(runs) if len(runs) > 1 else [], dict[Run, Run]()
     # A copy of a run that has the fault has it too, so the second pass finds those.
     for run in suspects * 2:
-        twins = (
-            other for other in suspects if other is not run and run not in marked and have_same_weights(run, other)
-        )
+        if run in marked:
+            continue
+        twins = (other for other in suspects if other is not run and have_same_weights(run, other))
         if twin := next((other for other in twins if other in marked or _claim_to_differ(run, other)), None):
             shared = [key for key in run.benchmarks if key in twin.benchmarks]
             marked[run] = run.with_answers(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import estimator
 from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
-from estimator.decisions.gate import obstacles
 from estimator.resources import write_atomically
 from leaderboard.cli.inputs import calibration_in, only_run, runs_as_given, runs_at, runs_in, with_labels
 from leaderboard.cli.scoring import warning_line, warning_lines
@@ -91,11 +90,7 @@ def _regression_status(comparison: Comparison) -> int:
     drops = [key for key, change in comparison.differences.items() if change.verdict == "worse"]
     findings = (
         (comparison.regressions, "regressed on {}", REGRESSION),
-        (
-            list(obstacles(comparison)),
-            "cannot be cleared, since a run is broken on {}",
-            UNDECIDED,
-        ),
+        (list(comparison.obstacles), "cannot be cleared, since a run is broken on {}", UNDECIDED),
         (drops, "is lower on {}, but lost no more answers than chance explains (McNemar's test)", 0),
     )
     for keys, finding, status in findings:

@@ -31,8 +31,7 @@ class Reading:
     median_prompt_tokens: float
     p90_prompt_tokens: float
     generates: bool
-    reasons: bool
-    """Whether its replies show reasoning."""
+    shows_reasoning: bool
     token_limit: int | None
     """The most new tokens that a request allowed, where the log says."""
     tasks_run: tuple[str, ...]
@@ -60,12 +59,12 @@ class Reading:
         )
         median, p90 = np.quantile([request.tokens for request in requests] or [0], [0.5, 0.9]).tolist()
         facts, limit = log.observer.facts(), requests[0].token_limit if requests else None
-        generates, reasons = bool(facts["has_reply"].any()), bool(facts["has_reasoning"].any())
+        generates, shows_reasoning = bool(facts["has_reply"].any()), bool(facts["has_reasoning"].any())
         answers, means = replace(answers, departures=departures), row_means(log, answers.definition, metric)
-        return cls(answers, metric, tasks, median, p90, generates, reasons, limit, tasks_run, is_partial, means)
+        return cls(answers, metric, tasks, median, p90, generates, shows_reasoning, limit, tasks_run, is_partial, means)
 
 
-def other_totals(reading: Reading, results: ResultsFile) -> list[Notice]:
+def totals_note(reading: Reading, results: ResultsFile) -> list[Notice]:
     """Return a note if the results file has a figure that should be the mean of some rows, and is not."""
     task, mismatches = reading.answers.definition, []
     for name, mean in reading.row_means.items():
@@ -114,7 +113,7 @@ def _setup(reading: Reading, results: ResultsFile | None, generation: Mapping[st
     if reading.generates:
         limit = reading.token_limit or protocol.token_limit(generation)
         setup |= {"token_limit": str(limit or protocol.DEFAULT_TOKEN_LIMIT)} if limit or results else {}
-    return setup | ({"reasoning": "true"} if reading.reasons else {})
+    return setup | ({"reasoning": "true"} if reading.shows_reasoning else {})
 
 
 def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:

@@ -9,7 +9,7 @@ from estimator.benchmarks import Benchmark, Suite, Task
 from estimator.errors import InputError
 from estimator.notices import Notice
 from estimator.readers.assembly import canonical
-from estimator.readers.assembly.conditions import Reading, other_totals, with_protocol
+from estimator.readers.assembly.conditions import Reading, totals_note, with_protocol
 from estimator.readers.assembly.log import Log
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError, UnansweredError
@@ -62,7 +62,7 @@ class Part:
         self.results = results
         if self.reading:
             self.outcome = with_protocol(self.reading, results)
-            self.warnings += other_totals(self.reading, results) if results else []
+            self.warnings += totals_note(self.reading, results) if results else []
         # Where the results name no model, the folder's name is the one that the harness made up.
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 

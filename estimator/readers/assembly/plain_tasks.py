@@ -25,8 +25,9 @@ from estimator.readers.logs.results import MAX_MEAN_ERROR, ResultsFile
 
 
 def _lacks_filter_names(log: Log, results: ResultsFile) -> bool:
-    is_repeated = len(np.unique(log.rows["doc_id"])) < len(log.rows)
-    return len(results.filters_of(str(log.task))) > 1 and is_repeated and not any(log.rows["filter"])
+    if len(results.filters_of(str(log.task))) < 2 or any(log.rows["filter"]):
+        return False
+    return len(np.unique(log.rows["doc_id"])) < len(log.rows)
 
 
 def _name_filters(log: Log, results: ResultsFile) -> None:
@@ -49,8 +50,9 @@ def _name_filters(log: Log, results: ResultsFile) -> None:
 def _chances(logs: Sequence[Log], metric: Metric) -> dict[str, float]:
     """Return what guessing scores on each subtask. One with too few rows to tell gets the chance of all together."""
     rows = [(log.observer.facts()[log.rows["filter"] == metric.filter], log.scores_under(metric)) for log in logs]
-    of_all = chance_of(*map(np.concatenate, zip(*rows, strict=True)))
-    return {str(log.task): chance_of(*own) or of_all for log, own in zip(logs, rows, strict=True)}
+    chances = [chance_of(*own) for own in rows]
+    of_all = chance_of(*map(np.concatenate, zip(*rows, strict=True))) if len(logs) > 1 and not all(chances) else 0.0
+    return {str(log.task): chance or of_all for log, chance in zip(logs, chances, strict=True)}
 
 
 def _objection(log: Log, metric: Metric, results: ResultsFile) -> str | None:
@@ -116,7 +118,7 @@ def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group])
     yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
 
 
-def part_of_task(logged: LoggedTask, choices: Sequence[str], seed: int) -> Part:
+def part_of_task(logged: LoggedTask, users_metrics: Sequence[str], seed: int) -> Part:
     """Return a task's answers, under one of the chosen metrics or else its first usable one."""
     name, logs, results = logged.name, logged.logs, logged.results
     log, group = Log.joined(logs), results.groups.get(name)
@@ -128,9 +130,9 @@ def part_of_task(logged: LoggedTask, choices: Sequence[str], seed: int) -> Part:
             "not give the results file's figures. Use the log as the harness wrote it, or run the task again with "
             "lm-eval 0.4.7 or later."
         )
-    wanted = choices
+    wanted = users_metrics
     if log.note:
-        seed, wanted = log.note.seed, choices or ([log.note.metric] if log.note.metric else [])
+        seed, wanted = log.note.seed, users_metrics or ([log.note.metric] if log.note.metric else [])
     objections = logged.objections
     if group:  # the metrics that the harness aggregates come first
         objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
@@ -163,7 +165,7 @@ def part_of_task(logged: LoggedTask, choices: Sequence[str], seed: int) -> Part:
         log, answers, metric.name, log.requests, (name, *task.parts), (one_line(name),), answers.full is None
     )
     part = Part(log.origin, task, answers, warnings=truncation(log), reading=reading)
-    if len(usable) > 1 and not any(str(metric) == asked for asked in choices):
+    if len(usable) > 1 and not any(str(metric) == asked for asked in users_metrics):
         chosen = f"{task.title} is scored by {one_line(str(metric))}. Its rows average {log.plain_means(usable)}."
         part.warnings.append(Notice("skipped", Message(chosen, " Choose another with ", Option("metric"), ".")))
     return part
