@@ -50,18 +50,20 @@ class DeepEstimate(Interval):
         items: How many answered items it rests on.
         size: How many items the task has.
         seed: The seed of the order.
+        sampled: Whether the answers were sampled. It is then the score that the model gets on average.
         warnings: `overfit`, `not_random` or `unanswered`, where they apply.
     """
 
     items: int
     size: int
     seed: int
+    sampled: bool = False
     warnings: tuple[Notice, ...] = ()
 
     @property
     def exact(self) -> bool:
-        """Whether every item is answered, so that this is the full score itself."""
-        return self.items == self.size
+        """Whether every item is answered and none was sampled, so that this is the full score itself."""
+        return self.items == self.size and not self.sampled
 
     def to_dict(self) -> dict[str, float]:
         return super().to_dict() | {"items": self.items, "seed": self.seed}

@@ -3,9 +3,12 @@
 It bets against each candidate value of the mean (Waudby-Smith and Ramdas, "Estimating means of bounded random variables
 by betting", JRSS B 2024). If that value is true, the bets are fair, and by Ville's inequality they ever multiply the
 stake by 1 / risk with a probability of at most `risk`. Values against which they did are ruled out.
+
+Sampled answers never run out. A constant bet on each is fair at the end of every pass over the items, since the product
+of the expected gains is at most the power of their mean.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +19,8 @@ from estimator.parameters.curves import Array
 # The stake is split evenly over bettors, each of whom risks one of these shares of their wealth in every round. Large
 # shares win fast between near-copies, and small ones between unrelated models.
 BET_SHARES = np.array([0.04, 0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.78, 0.85, 0.9, 0.95, 0.98])[:, None]
+# Sampled answers differ often and come by the thousand, which calls for smaller bets.
+SAMPLED_BET_SHARES = np.array([0.01, 0.025, 0.05, 0.09, 0.15, 0.24, 0.36, 0.55, 0.85])[:, None]
 HALVINGS = 20
 
 
@@ -42,13 +47,25 @@ def draws_of(values: Array, order: Order, rounds: int) -> Draws:
     return Draws(so_far + to_come * drawn, so_far - to_come * heaviest, float(least))
 
 
-def _is_ruled_out(mean: float, draws: Draws, risk: float) -> bool:
-    """Return whether betting that the true mean is above `mean` has ever multiplied the stake by 1 / risk."""
-    room = mean - draws.floors
-    if (room <= 0).any():
-        return True
-    log_wealth = np.log1p(BET_SHARES * ((draws.estimates - mean) / room)).cumsum(axis=1)
+def _wins(log_wealth: Array, risk: float) -> bool:
+    """Return whether the bettors, a row for each, have together multiplied their stake by 1 / risk in any column."""
     return bool(np.exp(np.minimum(log_wealth, 50)).mean(axis=0).max(initial=0) >= 1 / risk)
+
+
+def _is_ruled_out(mean: float, draws: Draws, risk: float) -> bool:
+    """Return whether betting that the true mean is above `mean` has ever won."""
+    room = mean - draws.floors
+    return bool((room <= 0).any()) or _wins(
+        np.log1p(BET_SHARES * ((draws.estimates - mean) / room)).cumsum(axis=1), risk
+    )
+
+
+def _highest_ruled_out(is_ruled_out: Callable[[float], bool], low: float) -> float:
+    high = 1.0
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_ruled_out(middle) else (low, middle)
+    return low
 
 
 def lower_bound(values: Sequence[Array], orders: Sequence[Order], risk: float) -> float:
@@ -61,8 +78,24 @@ def lower_bound(values: Sequence[Array], orders: Sequence[Order], risk: float) -
     open_counts = [max(len(seen) - order.tiny_count, 0) for seen, order in pairs if len(seen) < len(order)]
     each = [draws_of(seen, order, min(open_counts, default=0)) for seen, order in pairs]
     estimates, floors, least = (np.mean(column, axis=0) for column in zip(*each, strict=True))
-    draws, low, high = Draws(estimates, floors, float(least)), float(least), 1.0
-    for _ in range(HALVINGS if len(estimates) else 0):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _is_ruled_out(middle, draws, risk) else (low, middle)
-    return low
+    draws = Draws(estimates, floors, float(least))
+    return (
+        _highest_ruled_out(lambda mean: _is_ruled_out(mean, draws, risk), draws.least)
+        if len(estimates)
+        else draws.least
+    )
+
+
+def sampled_lower_bound(values: Array, stakes: Array, risk: float) -> float:
+    """Return a lower bound on the expected weighted mean of independent values from -1 to 1.
+
+    `stakes` are proportional to the weights, and at most 1. The bound is too high with probability `risk`.
+    """
+    # Few values and stakes are distinct, so each such pair is worked out once.
+    pairs, counts = np.unique(values + 1j * stakes, return_counts=True)
+
+    def is_ruled_out(mean: float) -> bool:
+        gains = pairs.imag * (pairs.real - mean) / (1 + mean)
+        return _wins(np.log1p(SAMPLED_BET_SHARES * gains) @ counts[:, None], risk)
+
+    return _highest_ruled_out(is_ruled_out, -1.0)

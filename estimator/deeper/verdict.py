@@ -6,10 +6,10 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimator.deeper.order import Order
-from estimator.deeper.sequence import BET_SHARES, lower_bound
+from estimator.deeper.order import Order, Positions
+from estimator.deeper.repeats import Repeats
+from estimator.deeper.sequence import BET_SHARES, SAMPLED_BET_SHARES, lower_bound, sampled_lower_bound
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 
@@ -27,16 +27,71 @@ DIGITS = 12
 MIXING_COST = 1.0
 # Each round that is advised is at least this many times as long as the last.
 MIN_GROWTH = 1.25
+# `tinyboard run` goes round at most this often unless told otherwise, and advice counts more as beyond reason.
+MAX_REPEATS = 50
+# Advice stays finite, also where nothing would settle it.
+MAX_ADVISED_ANSWERS = 10**9
+
+
+class Extent(NamedTuple):
+    """How far along its order a task goes, and how often each of those items is asked."""
+
+    items: int
+    repeats: int = 1
+
+    @property
+    def answers(self) -> int:
+        return self.items * self.repeats
 
 
 class Paired(NamedTuple):
-    """Two runs' scores on the same start of an order."""
+    """Two runs' scores on the same start of an order. An item with repeats has their mean."""
 
     baseline: Array
     candidate: Array
     order: Order
-    odd: tuple[NDArray[np.bool_], ...] = ()
-    """For each cause of an outage, the items on which either run's reply looks like it."""
+    odd: tuple[Array, ...] = ()
+    """For each cause of an outage, the share of each item's replies that look like it, in the run that has more."""
+    repeats: tuple[Repeats | None, Repeats | None] = (None, None)
+    """Each run's answers, if it samples."""
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(self.repeats)
+
+    @property
+    def extent(self) -> Extent:
+        """The items that both runs were asked, and the number of whole passes over them."""
+        return Extent(len(self.baseline), min((int(side.counts.min()) for side in self.repeats if side), default=1))
+
+    @property
+    def bet_counts(self) -> Positions:
+        """How many bets each item carries: one for each paired repeat.
+
+        On part of a task, an item's repeats share the luck of its draw, so they make one bet together.
+        """
+        if not self.is_sampled or len(self.baseline) < len(self.order):
+            return np.ones(len(self.baseline), np.intp)
+        return np.min([side.counts for side in self.repeats if side], axis=0)
+
+    def bet_values(self, unanswered: float) -> Array:
+        """Return the change that each bet is on. An unanswered item has this score, or 1 less it in the baseline."""
+        counts = self.bet_counts
+        before, after = (
+            repeats.dealt(counts, score) if repeats else np.nan_to_num(means, nan=score).repeat(counts)
+            for means, repeats, score in zip(
+                (self.baseline, self.candidate), self.repeats, (1 - unanswered, unanswered), strict=True
+            )
+        )
+        return after - before
+
+    @property
+    def bet_weights(self) -> tuple[Array, float]:
+        """Each bet's weight in the difference, and the most that one could have had, whichever items were drawn."""
+        order, counts, weights = self.order, self.bet_counts, self.order.weights.copy()
+        weights[order.tiny_count :] *= (len(order) - order.tiny_count) / self.random_count
+        weights[: len(counts)] /= counts
+        return weights[: len(counts)].repeat(counts), float(weights.max())
 
     @property
     def changes(self) -> Array:
@@ -71,22 +126,28 @@ class Paired(NamedTuple):
     @property
     def odd_changes(self) -> list[float]:
         """For each of `odd`, the part of `value` that comes from those items."""
-        return [self._replace(candidate=np.where(is_odd, self.candidate, self.baseline)).value for is_odd in self.odd]
+        changes = (np.where(shares > 0, self.changes.clip(-shares, shares), 0) for shares in self.odd)
+        return [self._replace(candidate=self.baseline + each).value for each in changes]
 
 
 def low_risk(orders: Iterable[Order]) -> float:
     return LOW_RISK_AFTER_TINY if any(order.tiny_count for order in orders) else LOW_RISK
 
 
+def _least_gain(pairs: Sequence[Paired], sign: int, risk: float) -> float:
+    """Return a lower bound on the mean difference times `sign`. An unanswered item gets the score that is worst."""
+    values = [sign * pair.bet_values(unanswered=float(sign < 0)) for pair in pairs]
+    if not any(pair.is_sampled for pair in pairs):
+        return lower_bound(values, [pair.order for pair in pairs], risk)
+    weights, heaviest = zip(*(pair.bet_weights for pair in pairs), strict=True)
+    return sampled_lower_bound(np.concatenate(values), np.concatenate(weights) / max(heaviest), risk)
+
+
 def paired_interval(pairs: Sequence[Paired], tests: float = 1) -> tuple[float, float, float]:
     """Return the mean difference over some benchmarks, and its bounds. The upper one allows for the number of tests."""
-    orders = [pair.order for pair in pairs]
-    # An unanswered item gets the score that is worst for each bound.
-    gains = [np.nan_to_num(pair.candidate, nan=0) - np.nan_to_num(pair.baseline, nan=1) for pair in pairs]
-    losses = [np.nan_to_num(pair.baseline, nan=0) - np.nan_to_num(pair.candidate, nan=1) for pair in pairs]
     value = float(np.mean([pair.value for pair in pairs]))
-    low = np.fmin(lower_bound(gains, orders, low_risk(orders)), value)
-    high = np.fmax(-lower_bound(losses, orders, min(HIGH_RISK, FALSE_FAILURE_RISK / tests)), value)
+    low = np.fmin(_least_gain(pairs, 1, low_risk(pair.order for pair in pairs)), value)
+    high = np.fmax(-_least_gain(pairs, -1, min(HIGH_RISK, FALSE_FAILURE_RISK / tests)), value)
     value, low, high = (round(float(figure), DIGITS) + 0.0 for figure in (value, low, high))
     return value, low, high
 
@@ -115,37 +176,45 @@ def _rounded_up(count: float) -> int:
     return math.ceil(count / step) * step
 
 
-def _sample_size(pair: Paired) -> int:
-    """Count the paired random items, or the tiny ones if they are more."""
-    tiny_items = min(pair.items, pair.order.tiny_count)
-    return max(pair.items - tiny_items, tiny_items)
+def _seen_changes(pair: Paired) -> Array:
+    """Return the changes that the bets are on, less those with an unanswered item."""
+    changes = pair.bet_values(0)
+    return changes[changes == pair.bet_values(1)]
 
 
-def counts_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) -> list[int]:
-    """Guess how far along its order each benchmark must go to settle their mean, if `value` is the true difference.
+def _extent_of(pair: Paired, rounds: float) -> Extent:
+    """Return how far a task must go for this many rounds of betting, and at least a step further than it is."""
+    (items, repeats), size = pair.extent, len(pair.order)
+    answers = max(pair.order.tiny_count + rounds, MIN_GROWTH * items * (repeats if items == size else 1), 1)
+    if pair.is_sampled and answers > size:
+        return Extent(size, math.ceil(answers / size))
+    return Extent(min(_rounded_up(answers), size))
+
+
+def extents_to_settle(pairs: Sequence[Paired], value: float, tolerance: float) -> list[Extent]:
+    """Guess how far each benchmark must go to settle their mean, if `value` is the true difference.
 
     The bets' wealth grows by a steady amount a round, which follows from the gap to the tolerance and the variance.
     """
-    variance, reach = 0.0, 0.0
+    variance, reach, sample_sizes, is_sampled = 0.0, 0.0, [], any(pair.is_sampled for pair in pairs)
     for pair in pairs:
-        weights, changes = pair.order.weights * len(pair.order), pair.changes[~np.isnan(pair.changes)]
+        weights, changes = pair.order.weights * len(pair.order), _seen_changes(pair)
         # One more changed answer than was seen, since a few identical answers do not show that none differ.
         variance += np.mean(weights**2) * ((changes**2).sum() + 1) / (len(changes) + 1) / len(pairs) ** 2
         reach += weights.max() / len(pairs)
-    smallest_sample = min(_sample_size(pair) for pair in pairs)
-    standard_error = math.sqrt(variance / max(smallest_sample, 1))
+        tiny_items = min(len(changes), pair.order.tiny_count)
+        sample_sizes.append(max(len(changes) - tiny_items, tiny_items, 1))
+    standard_error = math.sqrt(variance / min(sample_sizes))
     # A candidate that seems a little better is most likely as good, and was lucky.
-    likely_value = min(value, max(value - standard_error, 0))
+    # So is a sampled one that is not clearly worse.
+    likely_value = 0.0 if is_sampled and abs(value) < 2 * standard_error else min(value, max(value - standard_error, 0))
     # A difference that lands near the tolerance by chance would advise every item, so the gap has a floor.
     # The floor stops at the tolerance, or a noisy look would advise fewer items than an equal candidate needs.
-    min_gap = min(standard_error, tolerance)
-    gap = max(abs(likely_value + tolerance), min_gap)
-    growth = np.max(BET_SHARES * gap / reach + np.log1p(-(BET_SHARES**2)) * variance / reach**2 / 2, initial=0)
-    needed = math.log(1 / (low_risk(pair.order for pair in pairs) if value >= -tolerance else HIGH_RISK)) + MIXING_COST
-    pools = [len(pair.order) - pair.order.tiny_count for pair in pairs]
-    # Without replacement, the items that are left tell more and more.
-    rounds = 1 / (growth / needed + 1 / max(*pools, 1)) if value == value else 0
-    return [
-        min(_rounded_up(max(pair.order.tiny_count + rounds, MIN_GROWTH * len(pair.changes), 1)), len(pair.order))
-        for pair in pairs
-    ]
+    gap = max(abs(likely_value + tolerance), min(standard_error, tolerance))
+    shares = SAMPLED_BET_SHARES if is_sampled else BET_SHARES
+    growth = np.max(shares * gap / reach + np.log1p(-(shares**2)) * variance / reach**2 / 2, initial=0)
+    risk = low_risk(pair.order for pair in pairs) if likely_value >= -tolerance else HIGH_RISK
+    # Without replacement, the items that are left tell more and more. Sampled answers never run out.
+    pool = MAX_ADVISED_ANSWERS if is_sampled else max(1, *(len(pair.order) - pair.order.tiny_count for pair in pairs))
+    rounds = 1 / (growth / (math.log(1 / risk) + MIXING_COST) + 1 / pool) if value == value else 0
+    return [_extent_of(pair, rounds) for pair in pairs]
