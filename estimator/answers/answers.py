@@ -17,6 +17,7 @@ from estimator.benchmarks import Benchmark, Task, builtin_benchmark
 from estimator.benchmarks.scores import MAX_MISSING_SHARE, max_missing
 from estimator.benchmarks.task import subtask
 from estimator.deeper.order import Order, Positions, order_of
+from estimator.deeper.repeats import Repeats
 from estimator.errors import InputError
 from estimator.parameters.curves import Array, has_fractions
 
@@ -45,6 +46,8 @@ class Answers:
     seed: int = 0
     extra_places: Positions = field(default_factory=lambda: NO_POSITIONS, repr=False)
     """For each extra row, the row that its item has, or would have if there were no gap."""
+    sampled: bool = False
+    """Whether the model might answer otherwise if it were asked again, for all that is known."""
     unplaced: int = 0
     """How many more items were asked, whose place in the order is not known."""
     odd_rows: Mapping[Code, Positions] = field(default_factory=dict, repr=False)
@@ -55,7 +58,7 @@ class Answers:
     metric: str | None = None
     """What `scores` hold; unknown for a vector."""
     full: float | None = None
-    """The true score on the whole task."""
+    """The true score on the whole task. If `sampled`, it is just the mean of a whole log whose items are not known."""
     full_source: Literal["logs", "typed"] | None = None
     harness_score: float | None = None
     shots: int | None = None
@@ -80,6 +83,8 @@ class Answers:
     likelihoods: Likelihoods | None = field(default=None, repr=False)
     replies: Mapping[int, GradedReply] = field(default_factory=dict, repr=False)
     reply_marks: Mapping[int, int] = field(default_factory=dict, repr=False)
+    draws: NDArray[np.void] | None = field(default=None, repr=False)
+    """By row, its reply's `mark` and `tokens`, and its request's `seed`."""
     invocation: Invocation | None = field(default=None, repr=False)
 
     @classmethod
@@ -103,10 +108,57 @@ class Answers:
     def bound_to(self, task: Task) -> "Answers":
         return self if task is self.source else replace(self, source=task, digest=task.digest)
 
+    def as_sampled(self) -> "Answers":
+        """Return the answers as those of a run that samples, whose whole log does not give its true score."""
+        has_items = self.full_source == "logs" and self.reach > self.tiny_count
+        return replace(self, sampled=True, full=None, full_source=None) if has_items else replace(self, sampled=True)
+
+    @property
+    def true_score(self) -> float | None:
+        """The score on the whole task, where it was typed in or a whole log gives it exactly."""
+        return None if self.sampled and self.full_source == "logs" else self.full
+
     @property
     def reach(self) -> int:
         """The number of rows before the extra ones."""
         return len(self.columns["scores"]) - len(self.extra_places)
+
+    @property
+    def places(self) -> Positions:
+        """For each row, the row of its item."""
+        return np.append(np.arange(self.reach), self.extra_places)
+
+    def rows_of(self, items: Positions) -> tuple[Positions, Positions]:
+        """Return every row of some items, first answers first, and for each which of these items it answers."""
+        numbers = np.full(max(self.reach, self.extra_places.max(initial=0) + 1), -1)
+        numbers[items] = np.arange(len(items))
+        later = np.flatnonzero(numbers[self.extra_places] >= 0)
+        return np.append(items, self.reach + later), np.append(numbers[items], numbers[self.extra_places[later]])
+
+    def repeats_of(self, items: Positions) -> Repeats | None:
+        """Return every answer to the items in these rows, if the run samples."""
+        if not self.sampled:
+            return None
+        rows, numbers = self.rows_of(items)
+        return Repeats(self.columns["scores"][rows], numbers)
+
+    @property
+    def answered_counts(self) -> Positions:
+        """By item, how many of its answers have a score."""
+        return np.bincount(self.places[~np.isnan(self.columns["scores"])], minlength=self.reach)[: self.reach]
+
+    @property
+    def repeats(self) -> float:
+        """How often an item that counts was asked, on average."""
+        if not len(self.extra_places) or not (items := self.tiny_count + self.random_count):
+            return 1
+        count = round(1 + int((self.extra_places < items).sum()) / items, 2)
+        return int(count) if count.is_integer() else count
+
+    def odd_shares(self, code: Code) -> Array:
+        """Return by item the share of its replies that look like this cause of an outage."""
+        is_odd = np.isin(np.arange(len(places := self.places)), self.odd_rows.get(code, NO_POSITIONS))
+        return np.bincount(places, is_odd)[: self.reach] / np.bincount(places)[: self.reach]
 
     @property
     def ignored(self) -> int:
@@ -125,7 +177,7 @@ class Answers:
         column = self.columns[name]
         if not len(self.extra_places) or len(column) == self.tiny_count:
             return column
-        places, is_answered = np.append(np.arange(self.reach), self.extra_places), ~np.isnan(column)
+        places, is_answered = self.places, ~np.isnan(column)
         sums, counts = (np.bincount(places, each)[: self.reach] for each in (np.nan_to_num(column), is_answered))
         return np.divide(sums, counts, out=np.full(self.reach, np.nan), where=counts > 0)
 
@@ -151,18 +203,24 @@ class Answers:
         return order_of(self.definition, self.seed)
 
     @property
+    def start_rows(self) -> Positions:
+        """The rows of the start of the order, as far as it counts."""
+        return self.order.rows[: self.order.tiny_count + self.random_count]
+
+    @property
     def start(self) -> Array:
-        """The scores on the start of the order, as far as they count."""
-        return self.by_item()[self.order.rows[: self.order.tiny_count + self.random_count]]
+        """The scores on the start of the order."""
+        return self.by_item()[self.start_rows]
 
     @property
     def is_mostly_answered(self) -> bool:
-        """Whether at most a tenth of the items is unanswered: of the tiny ones, of all, and by weight."""
+        """Whether at most a tenth of the items is unanswered: of the tiny ones, of all, by weight, and of repeats."""
         if self.random_count and self.definition.mean_of_parts:
             is_unanswered = np.isnan(self.start)
             if np.average(is_unanswered, weights=self.order.weights[: len(is_unanswered)]) > MAX_MISSING_SHARE:
                 return False
-        return all(np.isnan(scores).sum() <= max_missing(len(scores)) for scores in (self.scores, self.by_item()))
+        every = self.columns["scores"][self.places < self.reach]
+        return all(np.isnan(each).sum() <= max_missing(len(each)) for each in (self.scores, self.by_item(), every))
 
     def under(self, name: Column) -> "Answers":
         """Return the answers with another column as their scores."""
@@ -174,7 +232,7 @@ class Answers:
         """Return the faults of a subtask whose odd rows are too few for its group, but not for itself."""
         least, ids = max(MIN_ANY_OUTAGE_SHARE * len(rows), MIN_SUBTASK_OUTAGE), self.order.ids
         return [
-            Diagnosis(code, tuple(sorted(int(ids[row].rpartition(":")[2]) for row in rows[each])))
+            Diagnosis(code, tuple(sorted(int(ids[row].rpartition(":")[2]) for row in self.places[rows[each]])))
             for code, each in odd.items()
             if code not in UNANSWERED and len(each) >= least
         ]
@@ -184,15 +242,18 @@ class Answers:
         """A group's answers by subtask, for those that have any. A subtask's order is the group's, less the others."""
         if isinstance(group := self.definition, Benchmark) or not group.parts:
             return {}
-        scores, marks, parts = self.start, self.question_marks, {}
+        scores, marks, parts = self.columns["scores"], self.question_marks, {}
         faults = [(fault, fault.doc_ids(group)) for fault in self.diagnoses]
         for name in group.parts:
-            rows = np.flatnonzero(self.order.tasks[: len(scores)] == name)
+            items = np.flatnonzero(self.order.tasks[: self.random_count] == name)
+            rows, numbers = self.rows_of(items)
             own = [Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids]
             odd = {code: np.flatnonzero(np.isin(rows, each)) for code, each in self.odd_rows.items()}
             own += self._outages_among(rows, odd)
             facts: dict[str, Any] = {
                 "seed": self.seed,
+                "extra_places": numbers[len(items) :],
+                "sampled": self.sampled,
                 "evidence": self.evidence,
                 "diagnoses": tuple(own),
                 "odd_rows": odd,
@@ -200,7 +261,7 @@ class Answers:
             }
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)
-                parts[part.benchmark] = part if marks is None else replace(part, question_marks=marks[rows])
+                parts[part.benchmark] = part if marks is None else replace(part, question_marks=marks[items])
         return parts
 
     @property

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from estimator.answers.chance import label_count
 from estimator.answers.observations import Facts
+from estimator.deeper.repeats import ranks_of
 from estimator.parameters.curves import Array
 
 Flags = NDArray[np.bool_]
@@ -62,6 +63,8 @@ class Graded:
     """Each sample's subtask, by number."""
     weights: Array | None = None
     """What each sample weighs in the score, where that differs."""
+    items: NDArray[np.intp] | None = None
+    """Each sample's item, by number, where items have repeats."""
 
     def __post_init__(self) -> None:
         self.total = max(self.total, len(self.scores))
@@ -76,9 +79,10 @@ class Graded:
 
     @property
     def copies(self) -> NDArray[np.intp]:
-        """For each reply, how many have the same text."""
-        _, inverse = np.unique(self["mark"], return_inverse=True)
-        return np.bincount(inverse, self["has_reply"]).astype(np.intp)[inverse]
+        """For each reply, how many items got the same text."""
+        _, texts = np.unique(self["mark"], return_inverse=True)
+        is_new = self.items is None or ranks_of(self.items << 32 | texts) == 0
+        return np.bincount(texts, self["has_reply"] & is_new).astype(np.intp)[texts]
 
     def if_enough(self, flags: Flags, share: float, least: int = 2) -> Flags:
         """Return the flags if they are this share of the items, by number or by weight, and otherwise none."""
@@ -126,7 +130,7 @@ def _repeated_message(run: Graded) -> Flags:
     # Where the other replies repeat too, the task is answered with a few labels.
     others = run["has_reply"] & ~message
     labels = others & (copies > 1) & (run["could_be_error"] | (run["tokens"] < MIN_SENTENCE_TOKENS))
-    message &= 2 * labels.sum() <= others.sum()
+    message &= (2 * labels.sum() <= others.sum()) & (copies > 1)
     return run.if_enough_or_outage(message, MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES)
 
 

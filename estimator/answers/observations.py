@@ -28,7 +28,8 @@ _OF_OPTIONS = [
     *((name, "f4") for name in ("spread", "least_gap", "rounding_step")),
     ("likelihood_mark", "u4"),
 ]
-_FACTS = np.dtype([*_OF_REPLY, *_OF_OPTIONS, ("reply_key", "i8"), ("is_misplaced", "?"), ("is_unrelated", "?")])
+_OF_REQUEST = [("reply_key", "i8"), ("seed", "u4"), ("has_settings", "?"), ("has_other_replies", "?")]
+_FACTS = np.dtype([*_OF_REPLY, *_OF_OPTIONS, *_OF_REQUEST, ("is_misplaced", "?"), ("is_unrelated", "?")])
 Facts = NDArray[np.void]
 """A record for each sample: the fields of `Reply`, and what its options' log-likelihoods show."""
 
@@ -72,8 +73,8 @@ class Observer:
     def __init__(self) -> None:
         self._blocks: list[Facts] = []
         self._likelihoods: list[tuple[float, ...]] = []
-        self._reply_keys: dict[int, int] = {}
-        """By sample of the block in hand."""
+        self._requests: dict[int, tuple[int, int, bool, bool]] = {}
+        """The fields of `_OF_REQUEST`, by sample of the block in hand."""
         self._replies: dict[int, Reply] = {}
         self._unmatched: dict[int, Words] = {}
         self._misplaced: set[int] = set()
@@ -87,7 +88,9 @@ class Observer:
         exchange = exchange or sample.exchange()
         if exchange.reply is not None:
             question, is_filtered = _question(sample, exchange), bool(sample.filter) or exchange.is_filtered
-            key = self._reply_keys[len(self._likelihoods)] = hash((replies.inputs(exchange), question, is_filtered))
+            key, settings = hash((replies.inputs(exchange), question, is_filtered)), exchange.generation
+            seed = zlib.crc32(ascii(settings.get("seed")).encode())
+            self._requests[len(self._likelihoods)] = key, seed, bool(settings), exchange.has_other_replies
             if key not in self._replies:
                 self._replies[key], self._unmatched[key] = replies.describe(exchange, question, is_filtered)
                 self._match(MAX_MATCHED)
@@ -102,12 +105,12 @@ class Observer:
 
     def end_block(self) -> None:
         """Turn the samples in hand into an array, which takes less memory."""
-        facts, rows, keys = facts_of(self._likelihoods), list(self._reply_keys), list(self._reply_keys.values())
-        facts["reply_key"][rows] = keys
-        for name, column in zip(Reply._fields, zip(*map(self._replies.get, keys), strict=True), strict=False):
+        facts, rows = facts_of(self._likelihoods), list(self._requests)
+        records = ((*self._replies[request[0]], *request) for request in self._requests.values())
+        for (name, _), column in zip((*_OF_REPLY, *_OF_REQUEST), zip(*records, strict=True), strict=False):
             facts[name][rows] = column
         self._blocks.append(facts)
-        self._likelihoods, self._reply_keys = [], {}
+        self._likelihoods, self._requests = [], {}
 
     def end_file(self) -> None:
         self._replies = {}

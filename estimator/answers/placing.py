@@ -15,8 +15,8 @@ from estimator.deeper.order import Order, Positions, order_of
 from estimator.errors import InputError
 from estimator.notices import excerpt
 
-Scores = Mapping[str, float | None]
-"""By id, a score from 0 to 1. None or NaN is an item that was asked, but not answered."""
+Scores = Mapping[str, float | Sequence[float | None] | None]
+"""By id, a score from 0 to 1, or a list of them for sampled answers. None or NaN was asked, but not answered."""
 _SHARED_BY_SUBTASKS = ("seed", "evidence", "metric", "shots", "chat_template", "other_prompt", "departures", "setup")
 
 
@@ -47,49 +47,60 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
             f"the doc_id, such as {excerpt(order.ids[0], 80)}."
         )
     try:
-        values = np.array(list(scores.values()), dtype=float).reshape(len(scores))
+        given = {name: np.array(score, dtype=float) for name, score in scores.items()}
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{where}: each score must be one number ({error}).") from error
-    if len(outside := np.flatnonzero(np.abs(values - 0.5) > 0.5 + ROUNDING)):
-        raise InputError(
-            f"{where}: the score of {excerpt(list(scores)[outside[0]], 80)} is {values[outside[0]]:g}. "
-            "Scores lie between 0 and 1: use 1 for right and 0 for wrong."
-        )
+        raise InputError(f"{where}: each score must be one number, or a list of them ({error}).") from error
+    for name, each in given.items():
+        if each.ndim > 1 or not each.size:
+            raise InputError(f"{where}: each score must be one number, or a list of them. See {excerpt(name, 80)}.")
+        if len(outside := each[np.abs(each - 0.5) > 0.5 + ROUNDING]):
+            raise InputError(
+                f"{where}: the score of {excerpt(name, 80)} is {outside[0]:g}. Scores lie between 0 and 1: use 1 for "
+                "right and 0 for wrong."
+            )
+    firsts = {name: each.flat[0] for name, each in given.items()}
     absent = [at for at, name in enumerate(order.ids[: order.tiny_count]) if name not in scores]
     # The tiny items are no part of the random sample, so a few may be absent. More are a gap.
     if len(absent) > max_missing(order.tiny_count):
-        kept = {name: scores[name] for name in order.ids[: absent[0]]}
+        kept = {name: firsts[name] for name in order.ids[: absent[0]]}
         tiny = np.array([kept.get(name) for name in order.tiny_ids], dtype=float)
         return Answers.of(task, tiny.clip(0, 1), seed=seed, unplaced=len(scores) - len(kept))
-    placed, tiny = placement(list(scores), order), np.array([scores.get(name) for name in order.tiny_ids], dtype=float)
-    column = np.concatenate([tiny, values[placed.random], values[placed.extra]]).clip(0, 1)
-    return Answers.of(task, column, seed=seed, extra_places=placed.extra_places)
+    placed, tiny = placement(list(scores), order), np.array([firsts.get(name) for name in order.tiny_ids], dtype=float)
+    values, lists = np.array([*firsts.values()]), {name: each[1:] for name, each in given.items() if each.ndim}
+    repeated = (np.full(len(each), order.rows[order.positions[name]]) for name, each in lists.items())
+    column = np.concatenate([tiny, values[placed.random], values[placed.extra], *lists.values()]).clip(0, 1)
+    places = np.concatenate([placed.extra_places, *repeated])
+    return Answers.of(task, column, seed=seed, extra_places=places, sampled=bool(lists))
 
 
 def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str, Diagnosis]) -> Answers:
     """Return a group's answers from its subtasks', as far as they fill its order. Those `left_out` are unanswered."""
     first = max(parts, key=lambda part: part.random_count < part.definition.size)  # a whole one fits any seed
-    scores = {item_id(name, at): np.nan for name in left_out for at in range(group.parts[name])}
+    scores = {item_id(name, at): [np.nan] for name in left_out for at in range(group.parts[name])}
     faults = [(name, Diagnosis(cause.code, tuple(range(group.parts[name])))) for name, cause in left_out.items()]
     marks, odd = dict[str, int](), dict[Code, set[str]]()
     for part in parts:
         ids = part.order.ids[: part.random_count]
-        scores |= zip(ids, part.start.tolist(), strict=True)
+        rows, numbers = part.rows_of(part.start_rows)
+        for number, score in zip(numbers.tolist(), part.columns["scores"][rows].tolist(), strict=True):
+            scores.setdefault(ids[number], []).append(score)
         marks |= zip(ids, () if part.question_marks is None else part.question_marks.tolist(), strict=False)
         faults += [(part.definition.full_task, fault) for fault in part.diagnoses]
-        for code, rows in part.odd_rows.items():
-            odd.setdefault(code, set()).update(ids[row] for row in rows if row < len(ids))
+        for code, odd_rows in part.odd_rows.items():
+            odd.setdefault(code, set()).update(ids[row] for row in odd_rows if row < len(ids))
     in_group = (
         replace(fault, positions=tuple(group.first_positions[name] + at for at in fault.positions))
         for name, fault in faults
     )
-    start = answers_by_id(scores, group, first.seed, group.title).start
-    ids = order_of(group, first.seed).ids[: len(start)]
+    whole = answers_by_id(scores, group, first.seed, group.title)
+    ids, (rows, numbers) = whole.order.ids[: whole.random_count], whole.rows_of(whole.start_rows)
     has_marks = all(part.question_marks is not None for part in parts)
     likelihood_marks = [part.likelihood_marks for part in parts if part.likelihood_marks is not None]
     return Answers.of(
         group,
-        start,
+        whole.columns["scores"][rows],
+        extra_places=numbers[len(ids) :],
+        sampled=any(part.sampled for part in parts),
         **{name: getattr(first, name) for name in _SHARED_BY_SUBTASKS},
         odd_rows={code: np.flatnonzero([name in names for name in ids]) for code, names in odd.items()},
         question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,

@@ -17,6 +17,7 @@ DEPARTURES = {
     "edited_prompt": "an edited prompt",
     "renamed_task": "a task of another name, whose prompt may differ",
     "sampling": "sampling (set do_sample=False,temperature=0 in --gen_kwargs)",
+    "forced_sampling": "a backend that sets the temperature to 1 for this model's name",
     "short_window": "a window too short for the examples (raise max_length, if the model allows)",
     "window_spent": "so many new tokens that the prompt no longer fits the window, and is cut (lower max_gen_toks in "
     "--gen_kwargs, or raise max_length in --model_args)",
@@ -33,12 +34,19 @@ PROMPT_DEFAULTS = {"target_delimiter": " ", "fewshot_delimiter": "\n\n", "gen_pr
 
 
 def is_sampling(generation: Mapping[str, Any]) -> bool:
-    """Return whether the settings sample. An API has no do_sample, so a temperature alone counts too."""
+    """Return whether the settings sample. An API has no do_sample, so a temperature alone counts too.
+
+    Without either, the harness asks for temperature 0. One that is no number leaves the choice to the server.
+    """
     try:
-        temperature = float(generation.get("temperature", 1 if generation.get("do_sample") else 0) or 0)
+        return float(generation.get("temperature", str(generation.get("do_sample")).lower() == "true")) != 0
     except (TypeError, ValueError, OverflowError):
-        return False
-    return temperature > 0
+        return True
+
+
+def is_sampling_forced(backend: str | None, model: str | None) -> bool:
+    """Return whether the harness sends temperature 1 whatever the settings say."""
+    return str(backend).endswith("openai-chat-completions") and bool(re.search("5|o[134]", model or ""))
 
 
 def token_limit(generation: Mapping[str, Any]) -> int | None:

@@ -28,6 +28,8 @@ class Exchange(NamedTuple):
     """Why the reply ended, in the server's words."""
     is_filtered: bool = False
     """Whether the row shows that an answer was picked out of the reply."""
+    has_other_replies: bool = False
+    """Whether the row has further replies that differ from the first."""
 
 
 class Sample(NamedTuple):

@@ -66,6 +66,11 @@ class Task:
         return 0
 
     @property
+    def is_by_likelihood(self) -> bool:
+        """Whether it is known to be answered by log-likelihoods, as the standard multiple-choice benchmarks are."""
+        return bool(self.prompts) and not (self.filters or self.chat)
+
+    @property
     def calibration_name(self) -> str:
         return "none"
 

@@ -50,7 +50,7 @@ def _words(parts: Sequence[str]) -> set[str]:
     return set(re.findall("[a-z0-9]+", " ".join(parts)))
 
 
-def _quantisation(parts: Sequence[str]) -> set[str]:
+def quantisation_in(parts: Sequence[str]) -> set[str]:
     return set(_QUANTISATION.findall("/".join(parts).lower()))
 
 
@@ -63,9 +63,9 @@ def _are_loaded_differently(one: Run, other: Run) -> bool:
             for name, value in run.identity.weight_settings.items()
             if name not in _LOCATIONS and value not in ("false", "none")
         }
-        stated.append((settings, "adapter" in run.settings, _quantisation(path)))
+        stated.append((settings, "adapter" in run.settings, quantisation_in(path)))
         optional.append(
-            (run.details.precision, run.details.parameters, run.step, _quantisation(run.place[-3:-1]) or None)
+            (run.details.precision, run.details.parameters, run.step, quantisation_in(run.place[-3:-1]) or None)
         )
     return stated[0] != stated[1] or any(
         None not in pair and pair[0] != pair[1] for pair in zip(*optional, strict=True)

@@ -38,6 +38,8 @@ class Run:
     """The path of one of its files, for labels. It is never stored."""
     model_path: str | None = field(default=None, repr=False)
     """The model's name as the harness was given it, folders included. It is never stored."""
+    seeds: tuple[str, ...] = field(default=(), repr=False)
+    """Those that its results file names. They are never stored."""
 
     @cached_property
     def suite(self) -> Suite:
@@ -111,6 +113,7 @@ class Run:
                     "likelihood_marks": None,
                     "extra_places": NO_POSITIONS,
                     "odd_rows": {},
+                    "draws": None,
                 }
                 reordered.append(replace(answers, columns={"scores": scores}, **unordered))
         return self.with_answers(*reordered)

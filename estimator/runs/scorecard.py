@@ -81,6 +81,11 @@ class Scorecard:
         """The estimates of the tasks on which the run has random items."""
         return {key: entry.deep for key, entry in self.estimates.items() if entry.deep}
 
+    @property
+    def has_more_than_tiny(self) -> bool:
+        """Whether any score rests on random items or on repeats, so that its number of answers is worth showing."""
+        return bool(self.deep) or any(answers.repeats > 1 for answers in self.run.benchmarks.values())
+
     @cached_property
     def average(self) -> Interval | None:
         """The mean over the suite, if the run has all of it."""

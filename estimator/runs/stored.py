@@ -12,7 +12,7 @@ import numpy as np
 from estimator.answers.answers import Answers, Column
 from estimator.answers.diagnosis import Code, Diagnosis
 from estimator.answers.packing import pack_numbers, pack_scores, unpack_numbers, unpack_scores
-from estimator.answers.protocol import Evidence
+from estimator.answers.protocol import Evidence, is_sampling_forced
 from estimator.benchmarks import Task, builtin_benchmark
 from estimator.benchmarks.builtin import title_of
 from estimator.benchmarks.scores import plain_scores
@@ -55,6 +55,8 @@ def answers_to_dict(answers: Answers) -> dict[str, Any]:
         "digest": answers.digest,
         "metric": answers.metric,
         "evidence": answers.evidence,
+        "sampled": answers.sampled,
+        "repeats": answers.repeats,
         "shots": answers.shots,
         "chat_template": answers.chat_template,
         "other_prompt": answers.other_prompt,
@@ -195,6 +197,16 @@ def _odd_rows_from(entries: Iterable[Json]) -> dict[Code, Positions]:
     return odd
 
 
+def _is_sampled(entry: Json, answers: Answers) -> bool:
+    """Return whether stored answers count as sampled. Before they said so, a log's departures told its settings."""
+    if entry.get("sampled") is not None:
+        return bool(entry["sampled"])
+    if entry.get("departures") is not None and answers.evidence != "vector":
+        return "sampling" in answers.departures
+    benchmark = builtin_benchmark(answers.benchmark, answers.digest)
+    return not (benchmark and benchmark.is_by_likelihood)
+
+
 def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
     """Read what `answers_to_dict` and `deeper_to_dict` wrote. The caller has checked the fields' types."""
     get, key, columns = entry.get, entry["benchmark"], dict[Column, Array]()
@@ -236,7 +248,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
     answers = _with_deeper(answers, deeper) if deeper else answers
     if not answers.tiny_count and not answers.source:
         raise ValueError(f"{key} has no answers")
-    return answers
+    return answers.as_sampled() if _is_sampled(entry, answers) else answers
 
 
 def run_from(entry: Json) -> Run:
@@ -244,14 +256,19 @@ def run_from(entry: Json) -> Run:
     get = entry.get
     deeper = {rows["benchmark"]: rows for rows in get("deeper") or ()}
     left_out = {cause["benchmark"]: _diagnosis_from(cause) for cause in get("left_out") or ()}
+    settings, benchmarks = _by_name(get("settings")), {}
+    for each in entry["benchmarks"]:
+        if each.get("sampled") is None and is_sampling_forced(settings.get("backend"), get("model")):
+            each = {**each, "sampled": True}
+        benchmarks[each["benchmark"]] = answers_from(each, deeper.get(each["benchmark"]))
     return Run(
         get("model"),
-        {each["benchmark"]: answers_from(each, deeper.get(each["benchmark"])) for each in entry["benchmarks"]},
+        benchmarks,
         Details(get("revision"), get("precision"), get("parameters"), get("harness_version")),
         tuple(cause.leaving_out(title_of(key)) for key, cause in left_out.items()),
         get("label"),
         get("step"),
-        _by_name(get("settings")),
+        settings,
         get("note"),
         left_out,
     )

@@ -11,7 +11,7 @@ from estimator.answers.protocol import Protocol
 from estimator.answers.warnings import not_random, warnings_of
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import has_order
-from estimator.deeper.score import deep_estimate
+from estimator.deeper.score import deep_estimate, of_full_score
 from estimator.intervals import DeepEstimate, Interval
 from estimator.official import OfficialCalibration
 from estimator.parameters.curves import Array, answered_mean, has_fractions
@@ -113,13 +113,14 @@ def _add_deep(answers: Answers, result: Assessment, at: int) -> None:
     task, warnings, deep = answers.definition, not_random(answers), None
     if has_order(task) and 0 < answers.random_count <= task.size - answers.order.tiny_count:
         start = answers.start
-        deep, result.plain_means[at] = deep_estimate(start, answers.order, result.headline(at)), answered_mean(start)
+        deep = deep_estimate(start, answers.order, result.headline(at), answers.repeats_of(answers.start_rows))
+        result.plain_means[at] = answered_mean(start)
         # A fault in the random items makes the tiny ones look too good.
         is_explained = bool(answers.diagnoses and fatal_codes(result.codes[at], answers))
         warnings += [warning for warning in deep.warnings if not (is_explained and warning.code == "overfit")]
     if answers.full_source == "logs" and answers.full is not None and not (deep and deep.exact):
         # The whole log's score is known, but not its items.
-        deep, warnings = DeepEstimate(answers.full, 0.0, items=task.size, size=task.size, seed=0), []
+        deep, warnings = of_full_score(answers.full, task.size, answers.sampled), []
         result.plain_means[at] = answers.full
     if deep:
         result.deep[at] = replace(deep, warnings=tuple(warnings)) if warnings or deep.warnings else deep

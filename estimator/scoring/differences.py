@@ -39,8 +39,8 @@ class Difference:
     """Positions of the tiny items on which the second run scores higher."""
     lost: tuple[int, ...] = ()
     shift: float = field(default=0.0, kw_only=True)
-    evidence: Literal["tiny", "deeper", "exact", "mixed"] = field(default="tiny", kw_only=True)
-    """What it rests on. "mixed" is a mean over benchmarks of which only some have deeper items."""
+    evidence: Literal["tiny", "deeper", "exact", "sampled", "mixed"] = field(default="tiny", kw_only=True)
+    """What it rests on. "sampled" is deeper items that either run sampled. "mixed" is a mean that has tiny ones too."""
     items: int = field(default=0, kw_only=True, compare=False)
     """The number of paired items."""
     gained_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)

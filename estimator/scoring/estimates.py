@@ -189,6 +189,7 @@ def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
 
     Args:
         scores: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+            Give sampled answers as lists, even of one: the interval then allows for their noise.
         what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
         seed: The seed of the order that the run followed.
 
@@ -208,7 +209,7 @@ def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
     answers = answers_by_id(scores, task_of(what), seed, "scores")
     has_tiny_estimate = answers.tiny_count and np.isnan(answers.scores).sum() <= max_missing(answers.tiny_count)
     tiny = estimate_answers(answers).tiny if has_tiny_estimate else None
-    result = deep_estimate(answers.start, answers.order, tiny)
+    result = deep_estimate(answers.start, answers.order, tiny, answers.repeats_of(answers.start_rows))
     if np.isnan(result.value) and not answers.ignored:
         raise InputError(
             f"scores: {result.items} answered items are too few for an estimate. Give at least the first "

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from estimator import Answers, InputError, Run
+from estimator.answers.pooling import without_repeats
 from estimator.decisions.pairing import pair_of
 from estimator.parameters.curves import Array
 from leaderboard.records.facts import DEEPER, SCORES, Facts
@@ -16,6 +17,8 @@ def _agree(one: Array, other: Array) -> bool:
 
 
 def _answers_agree(new: Answers, old: Answers) -> bool:
+    """Return whether two runs' first answers agree. One may have more repeats than the other."""
+    new, old = (without_repeats(answers) for answers in (new, old))
     if new.source and old.source and (old.source.could_be(new.source) or new.source.could_be(old.source)):
         old = old.bound_to(new.source)
     conditions = [(answers.digest, answers.tiny_count, answers.evidence) for answers in (new, old)]

@@ -72,6 +72,8 @@ class Measured(StrictSchema):
     digest: Word | None = None
     metric: Name | None = None
     evidence: Evidence
+    sampled: bool | None = None
+    repeats: Annotated[float, Field(ge=1, le=MAX_SIZE)] = 1
     shots: Count | None = None
     chat_template: bool | None = None
     other_prompt: bool = False

@@ -13,7 +13,7 @@ from estimator import BENCHMARKS, Scorecard
 from leaderboard.records import Submission, decode, encode
 from tests.support.deeper import drawn_scores, flipped, real_docs, write_deeper_log, write_task_log
 from tests.support.faults import quiz_rows, with_fault, write_quiz, write_run
-from tests.support.logs import STAMP, log_path, rows_of, write_results, write_rows
+from tests.support.logs import STAMP, greedy, log_path, rows_of, write_results, write_rows
 
 SIZES = {"big": 600, "small": 50}
 
@@ -148,7 +148,7 @@ def test_sharing_a_benchmarks_questions_makes_no_log_that_benchmark(shared, tmp_
     docs = list(real_docs(shared, key).values())[:count]
     rows = [{"doc_id": at, "doc": doc, metric: float(at % 4 == 0)} | more for at, doc in enumerate(docs)]
     write_rows(tmp_path / f"samples_{task}_{STAMP}.jsonl", rows)
-    write_results(tmp_path, "lab/model", **{"n-samples": {task: {"original": count}}})
+    write_results(tmp_path, "lab/model", configs=greedy(task), **{"n-samples": {task: {"original": count}}})
     ((name, estimate),) = estimator.read(tmp_path)[0].estimates().items()
     assert (name, estimate.tiny, estimate.low) == (task, None, pytest.approx(np.mean([row[metric] for row in rows])))
 
@@ -158,7 +158,7 @@ def test_a_variant_beside_its_benchmark_is_a_task_of_its_own(shared, tmp_path):
     write_rows(tmp_path / f"samples_gsm8k_cot_{STAMP}.jsonl", [row | {"exact_match": 0.0} for row in rows_of(log)])
     write_results(tmp_path, "lab/model", **{"n-samples": {task: {"original": 1319} for task in ("gsm8k", "gsm8k_cot")}})
     estimates = estimator.read(tmp_path)[0].estimates()
-    assert (list(estimates), estimates["gsm8k_cot"].high) == (["gsm8k", "gsm8k_cot"], 0)
+    assert (list(estimates), estimates["gsm8k_cot"].value) == (["gsm8k", "gsm8k_cot"], 0)
 
 
 def test_every_face_of_the_comparison_gives_the_same_difference(shared, tmp_path):
@@ -167,7 +167,9 @@ def test_every_face_of_the_comparison_gives_the_same_difference(shared, tmp_path
     for name, each in (("a", scores), ("b", worse)):
         write_task_log(tmp_path / name, {f"own:{at}": score for at, score in enumerate(each.values())}, 1319)
         write_deeper_log(shared, tmp_path / name, "gsm8k", each)
-        write_results(tmp_path / name, f"lab/{name}", **{"n-samples": {"own": {"original": 1319}}})
+        write_results(
+            tmp_path / name, f"lab/{name}", configs=greedy("own", "gsm8k"), **{"n-samples": {"own": {"original": 1319}}}
+        )
     one, other = estimator.read(tmp_path)
     ((comparison, gate),) = estimator.judge(one, other, 0.01).candidates
     by_id, behind = estimator.decide(scores, worse, "gsm8k", 0.01), estimator.tabulate([one, other]).rows[1].behind

@@ -204,7 +204,7 @@ def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
     (run,) = estimator.read(tmp_path)
     estimate = run.estimates()["ifeval"]
     assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
-    assert estimate.tiny.low < run.benchmarks["ifeval"].full < estimate.tiny.high
+    assert estimate.tiny.low < estimate.value == pytest.approx(truth.mean()) and estimate.value < estimate.tiny.high
     assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
 
 
@@ -222,4 +222,4 @@ def test_mmlu_pro_is_asked_once_for_each_item_and_joined_from_its_parts(shared, 
         write_rows(tmp_path / f"samples_{prefix}_{name}_{STAMP}.jsonl", rows)
     (run,) = estimator.read(tmp_path)
     assert (run.benchmarks["mmlu_pro"].scores.sum(), run.warnings) == (200, ())
-    assert run.benchmarks["mmlu_pro"].full == (None if "tiny" in prefix else 1)
+    assert run.benchmarks["mmlu_pro"].reach == (200 if "tiny" in prefix else benchmark.size)

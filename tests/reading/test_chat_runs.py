@@ -45,7 +45,7 @@ def test_an_item_is_found_by_its_key_under_another_wording(prompts, tmp_path):
     assert rows_of_items(other, benchmark, "leaderboard_ifeval") == [item.full_id for item in benchmark.items]
     one, two = (estimator.read(write_ifeval(tmp_path / str(at), docs))[0] for at, docs in enumerate((prompts, other)))
     assert one.benchmarks["ifeval"].scores.tolist() == two.benchmarks["ifeval"].scores.tolist()
-    assert estimator.Comparison(Scorecard(one), Scorecard(two)).differences["ifeval"].evidence == "exact"
+    assert estimator.Comparison(Scorecard(one), Scorecard(two)).differences["ifeval"].items == len(prompts)
 
 
 def test_a_translation_with_the_same_keys_is_another_task(prompts, tmp_path):

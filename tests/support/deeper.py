@@ -10,7 +10,7 @@ import numpy as np
 import estimator
 from estimator import BENCHMARKS, Answers, Run
 from estimator.deeper.order import order_of
-from tests.support.logs import STAMP, write_results, write_rows
+from tests.support.logs import STAMP, greedy, write_results, write_rows
 
 
 def drawn_scores(key, ability=0.0, seed=0):
@@ -78,7 +78,7 @@ def write_deeper_log(shared, folder, key, scores, model="lab/deep", edit=lambda 
         aside = {"filter": "flexible-extract"} | ({} if flexible is None else {"exact_match": flexible})
         write_rows(folder / f"samples_{task}_{STAMP}.jsonl", rows + [row | aside for row in rows if key == "gsm8k"])
     shots = {task: each.shots for each in BENCHMARKS.values() for task in each.full_tasks}
-    write_results(folder, model, shots=shots)
+    write_results(folder, model, shots=shots, configs=greedy("gsm8k"))
     return folder
 
 
@@ -92,5 +92,16 @@ def write_task_log(folder, scores, size, model="lab/agent", metrics=("acc",), ed
     for task, rows in files.items():
         write_rows(folder / f"samples_{task}_{STAMP}.jsonl", sorted(rows, key=lambda row: row["doc_id"]))
     sizes = {task: {"original": size, "effective": len(rows)} for task, rows in files.items()}
-    write_results(folder, model, shots=dict.fromkeys(files, 0), **{"n-samples": sizes} | results)
+    write_results(
+        folder, model, shots=dict.fromkeys(files, 0), **{"n-samples": sizes, "configs": greedy(*files)} | results
+    )
+    return folder
+
+
+def write_sampled_gsm8k(shared, folder, seeds):
+    """A whole log under each seed, of a model that samples."""
+    for seed in seeds:
+        write_deeper_log(shared, folder / str(seed), "gsm8k", drawn_scores("gsm8k", seed=seed))
+        configs = {"gsm8k": {"generation_kwargs": {"temperature": 0.6}}}
+        write_results(folder / str(seed), "lab/deep", shots={"gsm8k": 5}, model_args=f",seed={seed}", configs=configs)
     return folder

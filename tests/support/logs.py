@@ -51,6 +51,14 @@ def copy_with(source, folder, benchmark, edit):
     return folder
 
 
+GREEDY_REPLY = {"arguments": [["Question", {"do_sample": False}]], "resps": [["7"]]}
+
+
+def greedy(*tasks):
+    """The configurations that say that these tasks decode greedily, for logs whose rows do not."""
+    return {task: {"generation_kwargs": {"do_sample": False}} for task in tasks}
+
+
 def write_results(folder, model, stamp=STAMP, shots=None, model_args="", **extra):
     tasks = {facts.task: facts.shots - facts.shots_in_prompt for facts in BENCHMARKS.values()} | (shots or {})
     content = {"results": {}, "n-shot": tasks, "config": {"model_args": f"pretrained={model}{model_args}"}} | extra
@@ -88,6 +96,7 @@ def write_full_log(shared, folder, benchmark, seed=0):
         files[task].append({"doc_id": len(files[task]), "doc": doc, "filter": name, facts.full_metric: score} | other)
     truth = np.mean([np.mean([row[facts.full_metric] for row in rows]) for rows in files.values()])
     for task, rows in files.items():
+        rows = [row | (GREEDY_REPLY if benchmark == "gsm8k" else {}) for row in rows]
         flexible = [row | {"filter": "flexible-extract", "exact_match": 1.0} for row in rows if benchmark == "gsm8k"]
         write_rows(folder / f"samples_{task}_{STAMP}.jsonl", rows + flexible)
     return [scores[row_of_doc[json.dumps(item["doc"])]] for item in items], truth

@@ -70,15 +70,19 @@ class _Handler(BaseHTTPRequestHandler):
 class ScriptedServer(ThreadingHTTPServer):
     """`answer(question)` returns a reply, or a dict with its `content` and `finish_reason`, or a status and a body.
 
-    None drops the connection. `listing` is added to the entry of each model.
+    None drops the connection. `listing` is added to the entry of each model. If it `samples`, `answer` gets the
+    request's seed too.
     """
 
     request_queue_size = 64
 
-    def __init__(self, answer, names=("lab/chat",), key=None, window=None, listing=(), has_likelihoods=False):
+    def __init__(
+        self, answer, names=("lab/chat",), key=None, window=None, listing=(), has_likelihoods=False, samples=False
+    ):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.names, self.key, self.window, self.listing = answer, names, key, window, dict(listing)
         self.has_likelihoods, self.is_down, self.probe_reply = has_likelihoods, False, "5"
+        self.samples = samples
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys_seen = [], set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -122,7 +126,7 @@ class ScriptedServer(ThreadingHTTPServer):
             reply = self.probe_reply
         else:
             self.requests.append(payload)
-            reply = self.answer(question)
+            reply = self.answer(question, payload["seed"]) if self.samples else self.answer(question)
         if reply is None or isinstance(reply, tuple):
             return reply
         reply = {"content": reply, "finish_reason": "stop"} if isinstance(reply, str) else reply

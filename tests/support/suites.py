@@ -41,5 +41,6 @@ def write_logs(folder, ability, seed, names=SIZES):
     answers = {name: answers_of(name, ability, seed) for name in names}
     for name, scores in answers.items():
         rows = [{"doc_id": at, "doc": doc_of(name, at), "acc": float(score)} for at, score in enumerate(scores)]
+        rows = [row | {"resps": [[[-1.0 - row["doc_id"] - seed / 7, False]]]} for row in rows]
         write_rows(folder / f"samples_{name}_{STAMP}.jsonl", rows)
     return {name: scores.mean() for name, scores in answers.items()}

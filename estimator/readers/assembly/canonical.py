@@ -200,7 +200,11 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int, lost: Collection[str])
         answers,
         columns={
             **answers.columns,
-            **({} if np.array_equal(logged, answers.scores, equal_nan=True) else {"logged": logged}),
+            **(
+                {}
+                if np.array_equal(logged, answers.columns["scores"][: benchmark.count], equal_nan=True)
+                else {"logged": logged}
+            ),
         },
         evidence="logs" if benchmark.items[0].question and not log.textless else "logs-without-text",
         metric=estimated,

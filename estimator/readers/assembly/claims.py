@@ -74,7 +74,7 @@ class Claim:
         assert isinstance(benchmark, Benchmark)
         sizes = {str(task): results.sizes[str(task)] for task in self.files.values()}
         is_builtin = bool(builtin_benchmark(benchmark.key, benchmark.digest))
-        if is_builtin and part.reading and part.reading.generates and not (benchmark.filters or benchmark.chat):
+        if benchmark.is_by_likelihood and part.reading and part.reading.generates:
             return False
         if not self._has_standard_names(part):
             return is_read and sum(sizes.values()) in (benchmark.size, benchmark.count)

@@ -1,10 +1,12 @@
-"""Turn a log's rows into a task's answers: each item once, in the order, and all of them diagnosed together."""
+"""Turn a log's rows into a task's answers: the items in order, then their repeats, and all diagnosed together."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
+from numpy.typing import NDArray
 
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Marks
@@ -23,6 +25,7 @@ from estimator.readers.files.limits import IrrelevantError
 MAX_PADDING_SHARE = 0.1
 MAX_LISTED_ITEMS = 100
 _NO_SCORES = np.empty(0)
+RowsByItem = Mapping[tuple[Any, ...], list[int]]
 
 
 class TinyRows(NamedTuple):
@@ -41,39 +44,65 @@ def filter_rows(log: Log, task: Task, names: Sequence[str]) -> Any:
     return log.under_filter(names, has_two=not {STRICT, FLEXIBLE}.isdisjoint(names))
 
 
-def _first_rows(log: Log, task: Task, names: Sequence[str]) -> dict[tuple[Any, ...], int]:
-    """Return each item's first row under a filter."""
-    rows, first = np.flatnonzero(filter_rows(log, task, names)), dict[tuple[Any, ...], int]()
+def _rows_by_item(log: Log, task: Task, names: Sequence[str]) -> RowsByItem:
+    """Return each item's rows under a filter."""
+    rows, by_item = np.flatnonzero(filter_rows(log, task, names)), dict[tuple[Any, ...], list[int]]()
     for key, row in zip(log.item_keys(rows), rows.tolist(), strict=True):
-        first.setdefault(key, row)
-    return first
+        by_item.setdefault(key, []).append(row)
+    return by_item
 
 
 def count_items(log: Log, task: Task) -> int:
-    return len(_first_rows(log, task, task.filters)) + log.rows_dropped
+    return len(_rows_by_item(log, task, task.filters)) + log.rows_dropped
 
 
-def row_means(log: Log, task: Task, metric: str) -> dict[str, float]:
-    """Return by harness task the mean of its items' first rows under the task's filter."""
+def row_means(log: Log, task: Task, metric: str) -> dict[str, tuple[float, float]]:
+    """Return by harness task the mean of its items' first rows under the task's filter, and that of all its rows."""
     is_chosen, means = filter_rows(log, task, task.filters), {}
     if metric in log.scores and not log.rows_dropped:
         for name, same_task in groupby(np.flatnonzero(is_chosen).tolist(), log.rows["task"].__getitem__):
             rows = np.fromiter(same_task, np.intp)
             first = rows[np.unique(log.rows["doc_id"][rows], return_index=True)[1]]
-            means[str(name)] = answered_mean(log.scores[metric][first])
+            means[str(name)] = answered_mean(log.scores[metric][first]), answered_mean(log.scores[metric][rows])
     return means
 
 
-def _check_copies(log: Log, task: Task, scores: Array, first: Mapping[tuple[Any, ...], int]) -> None:
+def is_by_likelihood(log: Log, task: Task) -> bool:
+    facts = log.observer.facts()
+    return not facts["has_reply"].any() and (task.is_by_likelihood or bool(facts["likelihood_mark"].any()))
+
+
+def _check_copies(log: Log, scores: Array, by_item: RowsByItem) -> None:
     """Refuse a log that has many of its items twice, with other scores."""
-    rows = np.flatnonzero(filter_rows(log, task, task.filters))
-    if len(rows) > (1 + MAX_PADDING_SHARE) * len(first):
-        firsts = [first[key] for key in log.item_keys(rows)]
-        if len(conflicts := rows[np.abs(scores[rows] - scores[firsts]) > 0]):
-            raise IrrelevantError(
-                f"{log.origin}: the doc_id {log.rows['doc_id'][conflicts[0]]} has two different scores. Keep each run "
-                "in a file of its own."
-            )
+    if sum(map(len, by_item.values())) > (1 + MAX_PADDING_SHARE) * len(by_item):
+        for first, *others in by_item.values():
+            if (np.abs(scores[others] - scores[first]) > 0).any():
+                raise IrrelevantError(
+                    f"{log.origin}: the doc_id {log.rows['doc_id'][first]} has two different scores, and "
+                    "log-likelihoods are not sampled. Keep each run in a file of its own."
+                )
+
+
+def _later_rows(by_item: RowsByItem, chosen: Positions) -> tuple[Positions, Positions]:
+    """Return the other rows of the chosen rows' items, and for each which of the chosen it repeats."""
+    siblings = {row: rows for rows in by_item.values() if len(rows) > 1 for row in rows}
+    taken = set(chosen.tolist())
+    pairs = [
+        (row, at) for at, first in enumerate(chosen.tolist()) for row in siblings.get(first, ()) if row not in taken
+    ]
+    rows, numbers = np.array(pairs, np.intp).reshape(-1, 2).T
+    return rows, numbers
+
+
+def _flexible_scores(log: Log, task: Task, scores: Array, by_item: RowsByItem) -> Array | None:
+    """Return for each row the score of its reply under the filter that is shown aside, if every item has that."""
+    aside = _rows_by_item(log, task, [task.aside_filter]) if task.aside_filter else {}
+    if not aside or not aside.keys() >= by_item.keys():
+        return None
+    pairs = [pair for key, rows in by_item.items() for pair in zip(rows, aside[key], strict=False)]
+    flexible, (rows, aside_rows) = np.full(len(scores), np.nan), np.array(pairs, np.intp).reshape(-1, 2).T
+    flexible[rows] = scores[aside_rows]
+    return flexible
 
 
 def _part_of(task: Task, logged_task: str | None, topic: str | None) -> str:
@@ -122,17 +151,23 @@ class _Items(NamedTuple):
     """Whether each is no tiny item."""
 
     @classmethod
-    def of(cls, task: Task, first: Mapping[tuple[Any, ...], int], tiny: Positions) -> "_Items":
-        rows = np.fromiter(first.values(), np.intp)
-        names = {key: _part_of(task, *key) for key in {key[:2] for key in first}}
-        return cls(rows, [names[key[:2]] for key in first], [key[2] for key in first], ~np.isin(rows, tiny))
+    def of(cls, task: Task, by_item: RowsByItem, tiny: Positions) -> "_Items":
+        rows = np.fromiter((each[0] for each in by_item.values()), np.intp)
+        names = {key: _part_of(task, *key) for key in {key[:2] for key in by_item}}
+        return cls(rows, [names[key[:2]] for key in by_item], [key[2] for key in by_item], ~np.isin(rows, tiny))
 
 
 def _diagnosed(
-    log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, items: _Items
+    log: Log, task: Task, scores: Array, flexible: Array | None, tiny: Positions, items: _Items, repeats: RowsByItem
 ) -> tuple[list[Diagnosis], dict[Code, Positions]]:
-    """Diagnose the tiny rows and the items', and take the scores off unanswered ones. Also return the odd rows."""
-    rows, is_other = np.union1d(tiny[tiny >= 0], items.rows), items.is_other
+    """Diagnose every answer to the tiny and the other items, and take the scores off unanswered ones.
+
+    Also return the odd rows.
+    """
+    firsts, is_other = np.union1d(tiny[tiny >= 0], items.rows), items.is_other
+    later, repeated = _later_rows(repeats, firsts)
+    rows, numbers = np.append(firsts, later), np.append(np.arange(len(firsts)), repeated)
+    rows, numbers = np.sort(rows), numbers[np.argsort(rows)]
     run = Graded(
         log.observer.facts()[rows],
         scores[rows],
@@ -140,19 +175,22 @@ def _diagnosed(
         total=task.count,
         is_about_questions=bool(task.count and is_other.any()),
         wants_short_replies=not protocol.standard_limit(task),
+        items=numbers if len(later) else None,
     )
-    if task.parts and is_other.any() and np.array_equal(rows, items.rows):
-        names, run.subtasks = np.unique(items.parts, return_inverse=True)
+    if task.parts and is_other.any() and np.array_equal(firsts, items.rows):
+        names, subtasks = np.unique(items.parts, return_inverse=True)
+        run.subtasks = subtasks[numbers]
         if task.mean_of_parts:
             run.weights = 1 / np.array([task.parts.get(name, task.size) for name in names])[run.subtasks]
     diagnoses, found = [], diagnose(run)
     for code, flags in found.faults.items():
-        others = np.flatnonzero(np.isin(items.rows, rows[flags]) & is_other).tolist()
+        flagged = firsts[numbers[flags]]
+        others = np.flatnonzero(np.isin(items.rows, flagged) & is_other).tolist()
         # A board holds its rows in memory, and a whole broken run would list thousands of items for nothing.
         listed = others[:MAX_LISTED_ITEMS] if task.count and code not in UNANSWERED else others
         starts = (task.first_positions.get(items.parts[at], task.count) + max(items.doc_ids[at], 0) for at in listed)
-        positions = (*np.flatnonzero(np.isin(tiny, rows[flags])).tolist(), *sorted(starts))
-        diagnoses.append(Diagnosis(code, positions, len(others) - len(listed)))
+        positions = (*np.flatnonzero(np.isin(tiny, flagged)).tolist(), *sorted(starts))
+        diagnoses.append(Diagnosis(code, positions, len(others) - len(listed) + len(flagged) - len(set(flagged))))
     scores[rows] = run.scores
     if flexible is not None:
         flexible[rows] = run.flexible
@@ -166,6 +204,11 @@ def _likelihood_marks(log: Log, rows: Positions, question_marks: Marks) -> Marks
     return (marks ^ question_marks) * ((counts[inverse] == 1) & (marks > 0)) if marks.any() else None
 
 
+def _draws(log: Log, rows: Positions) -> NDArray[np.void] | None:
+    facts = log.observer.facts()
+    return repack_fields(facts[["mark", "tokens", "seed"]][rows]) if facts["has_reply"].any() else None
+
+
 def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
     spans = (range(start := task.first_positions[name], start + task.parts[name]) for name in sorted(lost))
     return Diagnosis("no_log", tuple(chain.from_iterable(spans)))
@@ -175,20 +218,21 @@ def answers_of(
     log: Log, task: Task, metric: str, seed: int, tiny: TinyRows, *, only_tiny: bool = False, lost: Collection[str] = ()
 ) -> Answers:
     """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there."""
-    first = {} if only_tiny else _first_rows(log, task, task.filters)
-    items = _Items.of(task, first, tiny.rows)
+    by_item = _rows_by_item(log, task, task.filters)
+    items = _Items.of(task, {} if only_tiny else by_item, tiny.rows)
     rows, parts, doc_ids, is_other = items
     # One more entry stands at -1, for an item without a row.
-    scores, flexible = np.append(log.scores.get(metric, np.full(len(log.rows), np.nan)), np.nan), None
-    if not task.count:
-        _check_copies(log, task, scores, first)
-    aside = _first_rows(log, task, [task.aside_filter]) if task.aside_filter and first else {}
-    if tiny.flexible is not None or (not task.count and aside.keys() >= first.keys()):
-        flexible = np.full(len(scores), np.nan)
-        flexible[rows] = scores[[aside.get(key, -1) for key in first]]
-        flexible[tiny.rows], flexible[-1] = _NO_SCORES if tiny.flexible is None else tiny.flexible, np.nan
+    scores, repeats = np.append(log.scores.get(metric, np.full(len(log.rows), np.nan)), np.nan), by_item
+    if is_by_likelihood(log, task):
+        repeats = {}
+        _check_copies(log, scores, {} if task.count else by_item)
+    flexible = None if task.count and tiny.flexible is None else _flexible_scores(log, task, scores, by_item)
+    has_flexible_rows = flexible is not None
+    if tiny.flexible is not None:
+        flexible = np.full(len(scores), np.nan) if flexible is None else flexible
+        flexible[tiny.rows], flexible[-1] = tiny.flexible, np.nan
     scores[tiny.rows] = tiny.scores
-    diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items)
+    diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items, repeats)
 
     other_count, ids = int(is_other.sum()), None
     if other_count and not log.rows_dropped:
@@ -201,7 +245,9 @@ def answers_of(
     placed = placement(ids, order_of(task, seed), lost) if ids else Placement(NO_POSITIONS, NO_POSITIONS, NO_POSITIONS)
     chosen = np.concatenate([tiny.rows, np.append(rows, -1)[np.append(placed.random, placed.extra)]])
     full = None if log.rows_dropped else _full_score(task, parts, scores[rows])
-    has_flexible_rows = ids and aside.keys() >= first.keys()
+    later, repeated = _later_rows(repeats, chosen)
+    places = np.append(np.arange(len(chosen) - len(placed.extra)), placed.extra_places)
+    chosen = np.append(chosen, later)
     marks = np.append(log.rows["question_mark" if task.count else "doc_mark"], np.uint32(0))[chosen]
     questions = np.append(log.rows["question"], "")[chosen[task.count : task.count + len(placed.random)]].tolist()
     return Answers.of(
@@ -209,11 +255,12 @@ def answers_of(
         scores[chosen],
         flexible=None if flexible is None else flexible[chosen if has_flexible_rows else tiny.rows],
         seed=seed if other_count else 0,
-        extra_places=placed.extra_places,
+        extra_places=np.append(placed.extra_places, places[repeated]),
         unplaced=0 if ids or full is not None or not has_order(task) else other_count + log.rows_dropped,
         odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in odd.items()},
         question_marks=marks if ids and marks.any() else None,
         likelihood_marks=_likelihood_marks(log, chosen, marks),
+        draws=_draws(log, chosen),
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,
         full_source=None if full is None else "logs",

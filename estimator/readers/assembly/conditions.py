@@ -13,11 +13,13 @@ from estimator.answers.invocation import WITHOUT_RESULTS_FILE
 from estimator.answers.observations import Request
 from estimator.benchmarks import Benchmark
 from estimator.notices import Notice, first_few, one_line
-from estimator.readers.assembly.columns import row_means
+from estimator.readers.assembly.columns import is_by_likelihood, row_means
 from estimator.readers.assembly.log import Log
 from estimator.readers.logs.invocation import for_benchmark
 from estimator.readers.logs.results import MAX_MEAN_ERROR, ResultsFile
-from estimator.readers.logs.setup import setup_of
+from estimator.readers.logs.setup import setup_of, wasted_replies
+
+_BY_LIKELIHOOD = ("multiple_choice", "loglikelihood", "loglikelihood_rolling")
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,19 @@ class Reading:
     p90_prompt_tokens: float
     generates: bool
     shows_reasoning: bool
+    is_by_likelihood: bool
+    has_settings: bool
+    """Whether the rows hold the settings that their replies were generated with."""
+    has_other_replies: bool
+    """Whether any row has several replies that differ."""
     token_limit: int | None
     """The most new tokens that a request allowed, where the log says."""
     tasks_run: tuple[str, ...]
     """What --tasks named for it; empty where the files do not tell."""
     is_partial: bool
     """Whether it holds only some questions of a full task."""
-    row_means: dict[str, float]
-    """By harness task, the mean of its rows as they were logged."""
+    row_means: dict[str, tuple[float, float]]
+    """By harness task, the mean of its rows as they were logged, without repeats and with them."""
 
     @classmethod
     def of(
@@ -53,33 +60,83 @@ class Reading:
         is_partial: bool,
     ) -> "Reading":
         shown = [name for request in requests for name in request.departures]
-        departures = (
-            *(name for name in protocol.DEPARTURES if shown.count(name) > len(requests) / 2),
-            *answers.departures,
-        )
+        usual = {name for name in {*shown} if shown.count(name) > len(requests) / 2}
+        usual |= {*shown} & {"sampling"}  # a group samples if any subtask does
+        departures = (*(name for name in protocol.DEPARTURES if name in usual), *answers.departures)
         median, p90 = np.quantile([request.tokens for request in requests] or [0], [0.5, 0.9]).tolist()
-        facts, limit = log.observer.facts(), requests[0].token_limit if requests else None
-        generates, shows_reasoning = bool(facts["has_reply"].any()), bool(facts["has_reasoning"].any())
-        answers, means = replace(answers, departures=departures), row_means(log, answers.definition, metric)
-        return cls(answers, metric, tasks, median, p90, generates, shows_reasoning, limit, tasks_run, is_partial, means)
+        facts = log.observer.facts()
+        return cls(
+            replace(answers, departures=departures),
+            metric,
+            tasks,
+            median,
+            p90,
+            generates=bool(facts["has_reply"].any()),
+            shows_reasoning=bool(facts["has_reasoning"].any()),
+            is_by_likelihood=is_by_likelihood(log, answers.definition),
+            has_settings=bool(facts["has_settings"].any()),
+            has_other_replies=bool(facts["has_other_replies"].any()),
+            token_limit=requests[0].token_limit if requests else None,
+            tasks_run=tasks_run,
+            is_partial=is_partial,
+            row_means=row_means(log, answers.definition, metric),
+        )
 
 
 def totals_note(reading: Reading, results: ResultsFile) -> list[Notice]:
     """Return a note if the results file has a figure that should be the mean of some rows, and is not."""
     task, mismatches = reading.answers.definition, []
-    for name, mean in reading.row_means.items():
+    for name, (mean, mean_with_repeats) in reading.row_means.items():
         figure = results.figure(name, reading.metric, task.filters)
         # A tiny task's figure is an estimate of the full score.
         is_a_mean = results.metric_facts(name, reading.metric)[0] == "mean" and not (
             task.count and name.startswith("tiny")
         )
-        if is_a_mean and figure is not None and abs(figure - mean) >= MAX_MEAN_ERROR:
+        if (
+            is_a_mean
+            and figure is not None
+            and min(abs(figure - mean), abs(figure - mean_with_repeats)) >= MAX_MEAN_ERROR
+        ):
             mismatches.append(f"{100 * figure:.1f} for {one_line(name)}, whose rows average {100 * mean:.1f}")
     message = (
         f"The results file disagrees with its logs: {results.origin} has {first_few(mismatches, 3, '; ')}. The rows "
         "count. If a log was not graded again on purpose, check that both files are whole and of the same run."
     )
     return [Notice("totals", message)] if mismatches else []
+
+
+def first_reply_note(reading: Reading, results: ResultsFile) -> list[Notice]:
+    """Return a note if the task generates several replies to each item, and grades only the first."""
+    task, config = reading.answers.definition, _config(reading, results)
+    wasted = wasted_replies(config, next(iter(task.filters), "none")) if reading.generates else 0
+    message = (
+        f"{task.title} generates {wasted + 1} replies to each item, but its filter grades only the first, so the "
+        "others add nothing to this score. Set the task's `repeats` to 1, and use `tinyboard run --repeats`."
+    )
+    return [Notice("first_reply", message)] * (wasted > 0)
+
+
+def _config(reading: Reading, results: ResultsFile | None) -> Mapping[str, Any]:
+    """Return the configuration of the task, or of its first subtask."""
+    configs = results.configs if results else {}
+    return next((configs[task] for task in reading.tasks if task in configs), {})
+
+
+def _sampling(reading: Reading, results: ResultsFile | None, generation: Mapping[str, Any]) -> tuple[bool, set[str]]:
+    """Return whether the answers count as sampled, and how that departs from the task's protocol, if it does."""
+    config, backend = _config(reading, results), results.settings.get("backend", "") if results else ""
+    if reading.is_by_likelihood or (not reading.generates and config.get("output_type") in _BY_LIKELIHOOD):
+        return False, set()
+    if results and protocol.is_sampling_forced(backend, results.identity.get("name")):
+        return True, {"forced_sampling"}
+    # Unlike a server, transformers ignores the temperature where do_sample is off.
+    is_switched_off = backend.startswith("hf") and str(generation.get("do_sample")).lower() == "false"
+    if not is_switched_off and ("sampling" in reading.answers.departures or protocol.is_sampling(generation)):
+        # No standard benchmark samples. Any other task may ask for it, unless the command line did.
+        is_departure = reading.answers.definition.prompts or (results and protocol.is_sampling(results.generation))
+        return True, {"sampling"} if is_departure else set()
+    has_settings = reading.has_settings or config.get("generation_kwargs") or "temperature" in generation
+    return reading.has_other_replies or not has_settings, set()
 
 
 def _length_departures(reading: Reading, results: ResultsFile | None, generation: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,18 +174,17 @@ def _setup(reading: Reading, results: ResultsFile | None, generation: Mapping[st
 
 
 def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
-    """Return the answers with what the results file says of shots, template and other departures."""
+    """Return the answers with what the results file says of shots, template, sampling and other departures."""
     answers, benchmark = reading.answers, reading.answers.definition
     departed, generation = set(answers.departures), {}
     if results:
         task = next((task for task in reading.tasks if task in results.shots), None)
-        config = results.configs.get(task or "", {})
+        config = _config(reading, results)
         of_task = config.get("generation_kwargs")
         generation = (of_task if isinstance(of_task, dict) else {}) | results.generation
         told = {
             "chat_endpoint": results.is_chat_endpoint,
             "system_prompt": results.system_instruction,
-            "sampling": reading.generates and protocol.is_sampling(generation),
         }
         departed |= {name for name, applies in told.items() if applies}
         is_tiny = isinstance(benchmark, Benchmark) and str(task).lower() == benchmark.task.lower()
@@ -140,6 +196,8 @@ def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
             harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
         )
     departed |= {name for name, applies in _length_departures(reading, results, generation).items() if applies}
+    is_sampled, by_sampling = _sampling(reading, results, generation)
+    answers, departed = answers.as_sampled() if is_sampled else answers, departed - {"sampling"} | by_sampling
     if "chat_endpoint" in departed:
         answers = replace(answers, chat_template=True)
     if answers.chat_template:

@@ -11,6 +11,7 @@ from estimator.benchmarks import Suite
 from estimator.errors import InputError
 from estimator.notices import Notice
 from estimator.readers.assembly.parts import Part
+from estimator.readers.assembly.seeds import with_seeds_pooled
 from estimator.readers.files.limits import IncompleteError, UnansweredError
 from estimator.readers.files.sources import Origin
 from estimator.runs import Details, Run
@@ -23,7 +24,7 @@ def _facts(evaluation: list[Part]) -> Facts:
     results = evaluation[0].results
     if not results or "name" not in results.identity:
         return {"name": evaluation[0].evaluation}
-    facts: Facts = dict(results.identity)
+    facts: Facts = {**results.identity, "seeds": results.seeds}
     for part in evaluation:
         if part.reading and isinstance(answers := part.outcome, Answers):
             if part.reading.generates:
@@ -198,6 +199,7 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
         read_as=suite if suite and not suite.tasks.keys().isdisjoint([*counted, *left_out]) else None,
         place=(last.results or last).origin.path.parts,
         model_path=last.results.identity.get("name") if last.results else None,
+        seeds=last.results.seeds if last.results else (),
     )
 
 
@@ -211,4 +213,4 @@ def runs_from(parts: Sequence[Part], suites: Sequence[Suite], passed_over: list[
             runs.append(_run(members + others, suite, passed_over))
             others = []
         runs += [_run(others, None, passed_over)] if others else []
-    return [run for run in runs if run]
+    return with_seeds_pooled([run for run in runs if run])

@@ -24,7 +24,7 @@ from estimator.notices import excerpt, first_few, one_line
 from estimator.parameters.curves import Array, answered_mean
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import format_of
-from estimator.readers.logs.harness import FULL_ID, PADDING, metrics_in
+from estimator.readers.logs.harness import FULL_ID, PADDING, has_score_lists, metrics_in, split_by_reply
 from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.run_note import RunNote, note_in
 from estimator.readers.logs.values import number
@@ -173,10 +173,11 @@ class Log:
             if collector is None:
                 as_sample, self.is_unscored = format_of(row), "bypass" in row or row.get("metrics") == []
                 self.note = note_in(row)
-                collector = _Collector(self)
-            collector.add(sample := as_sample(line, row))
-            if on_sample:
-                on_sample(sample)
+                collector, is_split = _Collector(self), has_score_lists(row)
+            for each in split_by_reply(row) if is_split else (row,):
+                collector.add(sample := as_sample(line, each))
+                if on_sample:
+                    on_sample(sample)
         (collector or _Collector(self)).close()
 
     @classmethod

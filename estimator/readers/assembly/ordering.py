@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from estimator.answers.pooling import MAX_ROUNDING
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.scores import is_score
 from estimator.errors import InputError
@@ -16,8 +17,6 @@ from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.logs.values import number
 
 Placed = list[Row | None]
-# Processes pad their share with copies, and another batch gives a copy slightly other log-likelihoods.
-ROUNDING = 0.02
 
 
 def rows_by_item(log: Log, benchmark: Benchmark, whole: bool) -> Rows:
@@ -59,16 +58,17 @@ def logged_score(row: Row, metric: str) -> float:
 
 def _is_copy(one: Row, other: Row, metric: str) -> bool:
     """Return whether two rows are one answer: they score alike, or only rounding in their log-likelihoods tipped it."""
-    if abs(logged_score(one, metric) - logged_score(other, metric)) <= ROUNDING:
+    if abs(logged_score(one, metric) - logged_score(other, metric)) <= MAX_ROUNDING:
         return True
     first, second = one.request.likelihoods, other.request.likelihoods
-    return len(first) == len(second) and first != second and np.allclose(first, second, rtol=ROUNDING / 2, atol=0.1)
+    return len(first) == len(second) and first != second and np.allclose(first, second, rtol=MAX_ROUNDING / 2, atol=0.1)
 
 
-def _agreed(rows: Sequence[Row], metric: str, position: int) -> Row | None:
+def _first_answer(rows: Sequence[Row], metric: str, position: int, benchmark: Benchmark) -> Row | None:
+    """Return an item's first row with a score. Log-likelihoods have no repeats, so any others of those must agree."""
     scored = [row for row in rows if not math.isnan(logged_score(row, metric))]
     for row in scored[1:]:
-        if not _is_copy(row, scored[0], metric):
+        if (row.request.likelihoods or benchmark.is_by_likelihood) and not _is_copy(row, scored[0], metric):
             raise InputError(
                 f"{row.where}: item {position} has two different scores, {logged_score(row, metric):g} here and "
                 f"{logged_score(scored[0], metric):g} in {scored[0].where}. Keep each run in a file of its own."
@@ -104,7 +104,7 @@ def place(rows: Rows, benchmark: Benchmark, metric: str, whole: bool) -> Placed:
             doc_ids = {at: benchmark.items[at].full_id if whole else at for at in positions}
             by_position = _shared_out(item_rows, doc_ids, metric)
         for position, its_rows in by_position.items():
-            placed[position] = _agreed(its_rows, metric, position)
+            placed[position] = _first_answer(its_rows, metric, position, benchmark)
     return placed
 
 

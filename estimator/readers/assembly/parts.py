@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from estimator.answers.answers import Answers
+from estimator.answers.pooling import with_true_repeats
 from estimator.benchmarks import Benchmark, Suite, Task
 from estimator.errors import InputError
 from estimator.notices import Notice
 from estimator.readers.assembly import canonical
-from estimator.readers.assembly.conditions import Reading, totals_note, with_protocol
+from estimator.readers.assembly.conditions import Reading, first_reply_note, totals_note, with_protocol
 from estimator.readers.assembly.log import Log
 from estimator.readers.files import filenames
 from estimator.readers.files.limits import IncompleteError, IrrelevantError, UnansweredError
@@ -61,8 +62,11 @@ class Part:
     def told_by(self, results: ResultsFile | None) -> None:
         self.results = results
         if self.reading:
-            self.outcome = with_protocol(self.reading, results)
-            self.warnings += totals_note(self.reading, results) if results else []
+            self.outcome, copies = with_true_repeats(with_protocol(self.reading, results))
+            self.warnings += copies
+            self.warnings += (
+                totals_note(self.reading, results) + first_reply_note(self.reading, results) if results else []
+            )
         # Where the results name no model, the folder's name is the one that the harness made up.
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from estimator.answers.chance import chance_of
 from estimator.answers.diagnosis import UNANSWERED
+from estimator.answers.observations import Facts
 from estimator.answers.warnings import not_random
 from estimator.benchmarks.task import FLEXIBLE, plain_task
 from estimator.deeper.order import MAX_SIZE
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, one_line
-from estimator.parameters.curves import answered_mean
+from estimator.parameters.curves import Array, answered_mean
 from estimator.readers.assembly.columns import TinyRows, answers_of
 from estimator.readers.assembly.conditions import Reading
 from estimator.readers.assembly.log import Log
@@ -47,9 +48,15 @@ def _name_filters(log: Log, results: ResultsFile) -> None:
         log.rows["filter"] = [None if name == "none" else name for name in filters]
 
 
+def _first_answers(log: Log, metric: Metric) -> tuple[Facts, Array]:
+    rows = np.flatnonzero(log.rows["filter"] == metric.filter)
+    first = np.unique(log.rows["doc_id"][rows], return_index=True)[1]
+    return log.observer.facts()[rows[first]], log.scores_under(metric)[first]
+
+
 def _chances(logs: Sequence[Log], metric: Metric) -> dict[str, float]:
     """Return what guessing scores on each subtask. One with too few rows to tell gets the chance of all together."""
-    rows = [(log.observer.facts()[log.rows["filter"] == metric.filter], log.scores_under(metric)) for log in logs]
+    rows = [_first_answers(log, metric) for log in logs]
     chances = [chance_of(*own) for own in rows]
     of_all = chance_of(*map(np.concatenate, zip(*rows, strict=True))) if len(logs) > 1 and not all(chances) else 0.0
     return {str(log.task): chance or of_all for log, chance in zip(logs, chances, strict=True)}

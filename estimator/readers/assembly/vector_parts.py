@@ -88,6 +88,14 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
         namesakes = [suite.benchmarks.get(benchmark.key) for suite in labels.suites]
         for namesake in dict.fromkeys(b for b in namesakes if b and b.count == benchmark.count):
             notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in said]
-            parts.append(Part(run_origin, namesake, Answers.of(namesake, scores), model=model, warnings=notes))
+            parts.append(
+                Part(
+                    run_origin,
+                    namesake,
+                    Answers.of(namesake, scores, sampled=not namesake.is_by_likelihood),
+                    model=model,
+                    warnings=notes,
+                )
+            )
         said |= set(parts[-1].warnings)
     return parts

@@ -31,6 +31,32 @@ def sample(line: int, row: Mapping[str, Any]) -> Sample:
     return _new_tuple(Sample, (line, doc_id, doc, name, row, exchange, None, likelihoods))
 
 
+def has_score_lists(row: Mapping[str, Any]) -> bool:
+    """Return whether a row has several replies, and a list of their scores under some metric."""
+    count = len(_replies(row))
+    return count > 1 and any(len(_listed(row.get(name))) == count for name in metrics_in(row))
+
+
+def split_by_reply(row: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return a row for each reply, with its own score from each such list."""
+    replies = _replies(row)
+
+    def own(value: Any, at: int) -> Any:
+        return value[at] if isinstance(value, list) and len(value) == len(replies) else value
+
+    extracted = next(iter(_listed(row.get("filtered_resps"))), None)
+    return [
+        {**row, **{name: own(row.get(name), at) for name in metrics_in(row)}}
+        | {"resps": [[reply]], "filtered_resps": [own(extracted, at)]}
+        for at, reply in enumerate(replies)
+    ] or [row]
+
+
+def _replies(row: Mapping[str, Any]) -> list[str]:
+    """Return the generated replies to a row's first request. The harness's `repeats` makes several."""
+    return [reply for reply in _listed(next(iter(_listed(row.get("resps"))), None)) if isinstance(reply, str)]
+
+
 def _listed(value: Any) -> list[Any]:
     if type(value) is list:
         return value
@@ -113,5 +139,6 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
         is_chat=is_chat,
         variant=(STRICT if extracted == strict else FLEXIBLE) if isinstance(extracted, str) else None,
         is_filtered=isinstance(extracted, str) and extracted != reply and bool(reply),
+        has_other_replies=any(other != reply for other in _replies(row)),
         finish_reason=reason if isinstance(reason := row.get("finish_reason"), str) else None,
     )

@@ -10,8 +10,9 @@ from estimator.answers.protocol import CHAT_GENERATION
 from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
+from estimator.readers.logs import run_note
 from estimator.readers.logs.groups import Group, groups_in
-from estimator.readers.logs.invocation import invocation_of
+from estimator.readers.logs.invocation import DEFAULT_SEEDS, invocation_of
 from estimator.readers.logs.setup import CONFIG_KEYS, named_entry, names_in
 from estimator.readers.logs.values import as_mapping, number
 from estimator.runs import identity
@@ -22,7 +23,6 @@ _INVENTED = re.compile(r"[a-z0-9]{8}")
 _GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
 # The harness's own metrics that it averages, unless a task says otherwise.
 _MEANS = ("acc", "acc_norm", "exact_match")
-_USUAL_FEWSHOT_SEED = 1234
 # How far a task's figure may lie from the mean of its rows, if it is that mean.
 MAX_MEAN_ERROR = 1e-3
 _BACKEND_OF_CLASS = {
@@ -48,6 +48,8 @@ class ResultsFile:
     """Settings that change generated text only."""
     identity: dict[str, Any]
     """What tells models apart, private paths included. A fact that this harness version does not report is absent."""
+    seeds: tuple[str, ...]
+    """The harness's, the backend's, the requests', the order's, and any that its folder's name has."""
     time: float | None
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
@@ -156,7 +158,7 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
     prompting = {
         "system_prompt": instruction and concealed(instruction),
         "chat_template": template and concealed(template),
-        "fewshot_seed": seed if type(seed) is int and seed != _USUAL_FEWSHOT_SEED else None,
+        "fewshot_seed": seed if type(seed) is int and seed != DEFAULT_SEEDS["fewshot_seed"] else None,
     }
     return {name: value for name, value in prompting.items() if value or (value == 0 and name == "fewshot_seed")}
 
@@ -201,6 +203,13 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()}
     shots |= as_mapping(content.get("n-shot"))
     versions = as_mapping(content.get("versions"))
+    seeds = [
+        *re.findall(r"(?i)seed[-_= ]?(\d+)", origin.folders),
+        *(config.get(name, usual) for name, usual in DEFAULT_SEEDS.items()),
+        *(each.get("seed") for each in (arguments, generation)),
+        as_mapping(as_mapping(content.get(run_note.KEY)).get("settings")).get("--seed") or None,
+        *sorted({str(as_mapping(each.get("generation_kwargs")).get("seed")) for each in configs.values()} - {"None"}),
+    ]
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
     is_endpoint = "chat" in backend.lower() or (content.get("chat_template") == "" and "lm_eval_version" in content)
@@ -223,6 +232,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         settings=_public(settings | optional) | prompting,
         generation=_public(generation),
         identity={key: value for key, value in (facts | optional).items() if value is not None},
+        seeds=tuple(map(str, seeds)),
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={

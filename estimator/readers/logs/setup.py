@@ -18,6 +18,7 @@ CONFIG_KEYS = (
     "filter_list",
     "generation_kwargs",
     "repeats",
+    "output_type",
     "fewshot_split",
     "fewshot_config",
 )
@@ -38,6 +39,14 @@ def names_in(config: Mapping[str, Any], list_name: str, key: str) -> list[Any]:
     return [entry.get(key) for entry in _entries(config.get(list_name))]
 
 
+def wasted_replies(config: Mapping[str, Any], filter_name: str) -> int:
+    """Return how many replies to each item the task generates beyond the first, if the filter takes that alone."""
+    steps = _entries(named_entry(config, "filter_list", "name", filter_name).get("filter"))
+    functions = [step.get("function") for step in steps] if config.get("filter_list") else ["take_first"]
+    choosing = next((name for name in functions if name in ("take_first", "majority_vote", "custom")), None)
+    return repeats - 1 if choosing == "take_first" and type(repeats := config.get("repeats")) is int else 0
+
+
 def _aspects(config: Mapping[str, Any], metric: str, filter_name: str, generation: Mapping[str, Any]) -> dict[str, Any]:
     """Return a task's settings by aspect, without the defaults, which only some harness releases write."""
     steps = _entries(named_entry(config, "filter_list", "name", filter_name).get("filter"))
@@ -46,6 +55,7 @@ def _aspects(config: Mapping[str, Any], metric: str, filter_name: str, generatio
     unused = (
         "until",
         "do_sample",
+        "seed",
         *protocol.TOKEN_LIMITS,
         *(() if protocol.is_sampling(generation) else protocol.SAMPLING_SETTINGS),
     )

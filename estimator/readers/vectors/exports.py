@@ -38,7 +38,7 @@ _EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b
 _TASK_TYPES: dict[str, Any] = {
     **dict.fromkeys(("scores", "flexible", "logged"), Array),
     **dict.fromkeys(("digest", "metric", "prompt_checksum", "likelihood_marks"), str),
-    **dict.fromkeys(("chat_template", "other_prompt"), bool),
+    **dict.fromkeys(("chat_template", "other_prompt", "sampled"), bool),
     **dict.fromkeys(("full", "harness_score"), float),
     "evidence": Evidence,
     "full_source": Literal["logs", "typed"],
@@ -77,7 +77,12 @@ def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 def _facts_in_cell(answers: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a task's deeper answers take along in a CSV file, which may have no other column for the task."""
     faults = [fault["code"] for fault in answers["diagnoses"]]
-    return {"faults": faults, "odd_rows": answers["odd_rows"], "setup": answers.get("setup")}
+    return {
+        "faults": faults,
+        "odd_rows": answers["odd_rows"],
+        "setup": answers.get("setup"),
+        "sampled": answers["sampled"],
+    }
 
 
 def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -85,7 +90,12 @@ def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any
     if "faults" not in rows or not (task or "task" in rows):
         return task
     faults = [{"code": code, "positions": []} for code in rows["faults"]]
-    facts = {"diagnoses": faults, "odd_rows": rows["odd_rows"], "setup": rows.get("setup")}
+    facts = {
+        "diagnoses": faults,
+        "odd_rows": rows["odd_rows"],
+        "setup": rows.get("setup"),
+        "sampled": rows.get("sampled"),
+    }
     facts |= {"flexible": []} if "task" in rows and rows.get("flexible") else {}
     return {"digest": "unknown", "scores": [], **(task or {}), **facts}
 

@@ -1,0 +1,134 @@
+"""Several answers to one item: pool them, and tell true repeats from mere copies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from estimator.answers.answers import NO_POSITIONS, Answers
+from estimator.answers.checks import Flags
+from estimator.answers.diagnosis import merged
+from estimator.deeper.order import Positions
+from estimator.deeper.repeats import ranks_of
+from estimator.notices import Notice
+
+# Another batch gives the same answer slightly other log-likelihoods, and so another partial credit.
+MAX_ROUNDING = 0.02
+# Sampling does not write a reply of this many tokens twice.
+MIN_UNIQUE_TOKENS = 100
+
+
+def _without_rows(answers: Answers, is_dropped: Flags) -> Answers:
+    """Return the answers without some of their extra rows."""
+    kept = np.flatnonzero(~is_dropped)
+    return replace(
+        answers,
+        columns={name: each[kept] if len(each) == len(is_dropped) else each for name, each in answers.columns.items()},
+        extra_places=answers.places[kept[answers.reach :]],
+        odd_rows={code: np.flatnonzero(np.isin(kept, rows)) for code, rows in answers.odd_rows.items()},
+        draws=None if answers.draws is None else answers.draws[kept],
+    )
+
+
+def without_repeats(answers: Answers) -> Answers:
+    """Return each item's first answer."""
+    return _without_rows(answers, ranks_of(answers.places) > 0) if len(answers.extra_places) else answers
+
+
+def _distinct_count(*columns: Positions) -> int:
+    return np.unique(np.stack(columns), axis=1).shape[1]
+
+
+def _repeats_differ(answers: Answers) -> bool:
+    """Return whether any item has two scores or two replies. Unanswered rows are left aside."""
+    is_answered = ~np.isnan(answers.columns["scores"])
+    scores, places = answers.columns["scores"][is_answered], answers.places[is_answered]
+    _, first, inverse = np.unique(places, return_index=True, return_inverse=True)
+    if (np.abs(scores - scores[first][inverse]) > MAX_ROUNDING).any():
+        return True
+    return answers.draws is not None and _distinct_count(places, answers.draws["mark"][is_answered]) > len(first)
+
+
+def _copied_rows(answers: Answers, ranks: Positions) -> Flags:
+    """Return the rows of each pass that only copies earlier ones, as where a server got the same seed again.
+
+    Short replies are often alike by chance, so they are copies only if all are, and no seed says otherwise.
+    """
+    draws, places = answers.draws, answers.places
+    is_seed_reused = ranks > 0
+    if draws is not None:
+        is_seed_reused = ranks_of(places << 32 | draws["seed"]) > 0
+    if not _repeats_differ(answers):
+        return is_seed_reused
+    if draws is None:
+        return np.zeros(len(ranks), dtype=bool)
+    is_seen = is_seed_reused & (draws["tokens"] >= MIN_UNIQUE_TOKENS) & (ranks_of(places << 32 | draws["mark"]) > 0)
+    return (2 * np.bincount(ranks, is_seen) > np.bincount(ranks))[ranks]
+
+
+def with_true_repeats(answers: Answers) -> tuple[Answers, list[Notice]]:
+    """Return the answers without mere copies, and marked as sampled if their repeats differ."""
+    if not len(answers.extra_places) or not (ranks := ranks_of(answers.places)).any():
+        return answers, []
+    if not answers.sampled:
+        return answers.as_sampled() if _repeats_differ(answers) else without_repeats(answers), []
+    is_copy = _copied_rows(answers, ranks)
+    message = (
+        f"{answers.definition.title}: {is_copy.sum():,} repeats only copy earlier answers, so they do not count. The "
+        "harness sends a server the same seed each time: give each run its own, as with --gen_kwargs seed=2, and no "
+        "--use_cache."
+    )
+    return _without_rows(answers, is_copy), [Notice("copies", message)] * bool(is_copy.any())
+
+
+def _places_in(base: Answers, other: Answers) -> Positions:
+    """Return for each of the other's rows its item's row in `base`, or -1 if it does not count in both."""
+    places = np.where(other.places < other.tiny_count + other.random_count, other.places, -1)
+    if other.random_count and other.seed != base.seed:
+        order = other.order
+        random_rows = base.order.rows[[base.order.positions[name] for name in order.ids[order.tiny_count :]]]
+        places = np.concatenate([np.arange(other.tiny_count), random_rows, [-1]])[places]
+    return np.where(places < base.tiny_count + base.random_count, places, -1)
+
+
+def have_same_questions(one: Answers, other: Answers) -> bool:
+    """Return whether the items that both have are the same. A seed may shuffle their options."""
+    if one.question_marks is None or other.question_marks is None:
+        return True
+    places = _places_in(one, other)[: other.reach]
+    rows = np.flatnonzero((places >= 0) & (other.question_marks[: other.reach] > 0))
+    marks = one.question_marks[places[rows]]
+    differing = rows[(marks > 0) & (marks != other.question_marks[rows])].tolist()
+    texts, other_texts = (("",) * each.tiny_count + each.random_questions for each in (one, other))
+    is_known = bool(one.random_questions and other.random_questions)
+    return all(is_known and texts[places[row]] == other_texts[row] != "" for row in differing)
+
+
+def pooled(evaluations: Sequence[Answers]) -> Answers:
+    """Return the answers of the evaluation that went furthest, with the others' as repeats."""
+    base, *others = sorted(evaluations, key=lambda each: -each.random_count)
+    every, places = (base, *others), [_places_in(base, other) for other in others]
+    rows = [np.arange(len(base.places)), *(np.flatnonzero(each >= 0) for each in places)]
+    parts = list(zip(every, rows, strict=True))
+    columns = {
+        name: np.concatenate([each.columns[name][kept] for each, kept in parts])
+        if all(len(each.columns.get(name, ())) == len(each.places) for each in every)
+        else column[: base.tiny_count]
+        for name, column in base.columns.items()
+        if base.tiny_count or all(name in each.columns for each in every)
+    }
+    odd_flags = {
+        code: [np.isin(kept, each.odd_rows.get(code, NO_POSITIONS)) for each, kept in parts]
+        for code in sorted({code for each in every for code in each.odd_rows})
+    }
+    draws = [each.draws[kept] for each, kept in parts if each.draws is not None]
+    answers = replace(
+        base,
+        columns=columns,
+        extra_places=np.concatenate([base.extra_places, *(each[each >= 0] for each in places)]),
+        odd_rows={code: np.flatnonzero(np.concatenate(flags)) for code, flags in odd_flags.items()},
+        draws=np.concatenate(draws) if len(draws) == len(every) else None,
+        diagnoses=merged(fault for each in every for fault in each.diagnoses),
+        harness_score=None,
+    )
+    return answers.as_sampled() if any(each.sampled for each in every) else answers

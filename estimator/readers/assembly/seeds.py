@@ -1,0 +1,93 @@
+"""Pool the runs that differ only in their seed."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+
+from estimator.answers.answers import Answers
+from estimator.answers.pooling import have_same_questions, pooled, with_true_repeats
+from estimator.notices import Notice, first_few
+from estimator.runs import Run
+from estimator.runs.identical import quantisation_in
+
+_SEED_SETTINGS = ("seed", "fewshot_seed")
+
+
+def _folder(run: Run) -> str:
+    return "/".join(run.place[:-1])
+
+
+def _settings(run: Run) -> dict[str, str]:
+    return {name: value for name, value in run.settings.items() if name not in _SEED_SETTINGS}
+
+
+def _family(run: Run) -> Hashable:
+    """Return all that must agree for runs to be pooled."""
+    if not (run.model_path and run.seeds):
+        return run
+    # A server can hold other weights under the same name, so its runs' folders may differ only by numbers.
+    folder = re.sub(r"\d+", "", _folder(run)) if "server" in run.settings else None
+    settings, suite = tuple(sorted(_settings(run).items())), run.suite.key if run.suite.benchmarks else None
+    return run.model_path, run.details, run.step, settings, suite, folder, frozenset(quantisation_in(run.place[:-1]))
+
+
+def _folder_without_seed(run: Run) -> str:
+    return re.sub(r"\d+", lambda number: "" if number[0] in run.seeds else number[0], _folder(run))
+
+
+def _split(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
+    groups: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return list(groups.values())
+
+
+def _are_asked_alike(one: Answers, other: Answers) -> bool:
+    facts = [
+        (each.digest, each.metric, each.shots, each.departures, each.prompt_checksum is None) for each in (one, other)
+    ]
+    setups = (one.setup[name] == other.setup[name] for name in one.setup.keys() & other.setup.keys())
+    is_same_task = one.setup.get("task") == other.setup.get("task")  # a tiny task is configured apart from its full one
+    return facts[0] == facts[1] and (all(setups) or not is_same_task) and have_same_questions(one, other)
+
+
+def _answers_by_task(runs: Sequence[Run]) -> dict[str, list[Answers]]:
+    by_task: dict[str, list[Answers]] = {}
+    for run in runs:
+        for key, answers in run.benchmarks.items():
+            by_task.setdefault(key, []).append(answers)
+    return by_task
+
+
+def _can_pool(runs: Sequence[Run]) -> bool:
+    are_alike = (_are_asked_alike(first, each) for first, *others in _answers_by_task(runs).values() for each in others)
+    return len({run.seeds for run in runs}) == len(runs) and all(are_alike)
+
+
+def _pooled_run(runs: Sequence[Run]) -> Run:
+    runs, benchmarks, notes = sorted(runs, key=lambda run: run.seeds), {}, list[Notice]()
+    for key, evaluations in _answers_by_task(runs).items():
+        benchmarks[key], copies = with_true_repeats(pooled(evaluations)) if evaluations[1:] else (evaluations[0], [])
+        notes += copies
+    places = first_few(list(dict.fromkeys(_folder(run) or run.place[-1] for run in runs)), 3)
+    message = f"Pooled {len(runs)} evaluations into one run, since they differ only in their seed: {places}."
+    notes += [Notice("pooled", message), *(note for run in runs for note in run.warnings)]
+    settings = {
+        name: value for name, value in runs[0].settings.items() if all(run.settings.get(name) == value for run in runs)
+    }
+    left_out = {key: cause for run in runs for key, cause in run.left_out.items() if key not in benchmarks}
+    return replace(
+        runs[0], benchmarks=benchmarks, warnings=tuple(dict.fromkeys(notes)), settings=settings, left_out=left_out
+    )
+
+
+def with_seeds_pooled(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs, with one in place of those that differ only in their seed.
+
+    Where a seed comes twice, the name may stand for several models, which their folders then tell apart.
+    """
+    result = []
+    for family in _split(runs, _family):
+        for group in [family] if _can_pool(family) else _split(family, _folder_without_seed):
+            result += [_pooled_run(group)] if len(group) > 1 and _can_pool(group) else group
+    return result
