@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from estimator.benchmarks import Task, builtin_suites
 from estimator.benchmarks.builtin import DEFAULT
 from estimator.decisions.comparison import Comparison
-from estimator.deeper.verdict import Paired, counts_to_settle
+from estimator.deeper.verdict import Extent, Paired, extents_to_settle
 
 
 def _items_command(task: Task, count: int, seed: int) -> str:
@@ -20,22 +20,28 @@ def _items_command(task: Task, count: int, seed: int) -> str:
     return f"tinyboard items {what} --count {count}" + f" --seed {seed}" * bool(seed)
 
 
-def advised_counts(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> dict[str, tuple[Paired, int]]:
-    """Return by benchmark the items paired so far, and about how far along its order would settle these differences."""
-    advised: dict[str, tuple[Paired, int]] = {}
+def advised_extents(
+    comparison: Comparison, undecided: Sequence[str], tolerance: float
+) -> dict[str, tuple[Paired, Extent]]:
+    """Return by benchmark the answers paired so far, and about how far it must go to settle these differences."""
+    advised: dict[str, tuple[Paired, Extent]] = {}
     for judged in undecided:
         keys = [key for key in comparison.tasks_of(judged) if key in comparison.pairing.pairs]
         pairs = [comparison.pairing.pairs[key] for key in keys]
-        counts = counts_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
-        advised |= dict(zip(keys, zip(pairs, counts, strict=True), strict=True))
+        extents = extents_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
+        advised |= dict(zip(keys, zip(pairs, extents, strict=True), strict=True))
     return advised
 
 
-def next_round(comparison: Comparison, undecided: Sequence[str], tolerance: float) -> tuple[int, tuple[str, ...]]:
-    """Return about how many more items would settle these differences, and the commands that list the items."""
-    more_items, commands = 0, []
-    for key, (pair, count) in advised_counts(comparison, undecided, tolerance).items():
-        if count > len(pair.changes):
-            more_items += count - len(pair.changes)
-            commands.append(_items_command(comparison.pairing.baseline[key].definition, count, pair.order.seed))
-    return more_items, tuple(commands)
+def next_round(
+    comparison: Comparison, undecided: Sequence[str], tolerance: float
+) -> tuple[int, int | None, tuple[str, ...]]:
+    """Return about how many more items and repeats would settle these differences, and commands that list the items."""
+    more_items, more_repeats, commands = 0, [], []
+    for key, (pair, extent) in advised_extents(comparison, undecided, tolerance).items():
+        if extent.items > pair.extent.items:
+            more_items += extent.items - pair.extent.items
+            commands.append(_items_command(comparison.pairing.baseline[key].definition, extent.items, pair.order.seed))
+        if extent.repeats > pair.extent.repeats:
+            more_repeats.append(extent.repeats - pair.extent.repeats)
+    return more_items, max(more_repeats, default=None), tuple(commands)

@@ -12,7 +12,7 @@ from estimator.deeper.verdict import (
     HIGH_RISK,
     Outcome,
     check_tolerance,
-    counts_to_settle,
+    extents_to_settle,
     mcnemar,
     outcome_of,
     paired_interval,
@@ -30,6 +30,7 @@ class DeepDecision:
         low, high: Bounds on that difference, which hold at every look together 95% of the time.
         items: The number of paired items.
         more_items: If undecided, about how many more items of the order would settle it. Otherwise 0.
+        more_repeats: Likewise, how many more sampled answers to every item.
         warnings: `not_random`, if either run has items that do not count; `nothing_to_lose`, if it is
             undecided because the baseline is within the tolerance of zero or of chance.
     """
@@ -41,6 +42,7 @@ class DeepDecision:
     items: int
     more_items: int
     warnings: tuple[Notice, ...]
+    more_repeats: int = 0
 
 
 def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0) -> DeepDecision:
@@ -48,10 +50,11 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
 
     The bounds are a confidence sequence by betting, for sampling without replacement (Waudby-Smith and Ramdas, JRSS B
     2024). So a drop past the tolerance passes at most 5% of the time, however often one looks and whenever one stops.
-    It needs no calibration, and on whole logs it is exact.
+    It needs no calibration, and on whole logs it is exact, unless their answers are sampled.
 
     Args:
         baseline: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
+            Give sampled answers as lists, even of one.
         candidate: The same for the run to judge. The two are paired as far as both go.
         what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
         tolerance: The drop that is accepted, as a fraction.
@@ -74,11 +77,13 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
     pair = pair_of(*sides, task.title)
     value, low, high = paired_interval([pair])
     warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
-    score = deep_estimate(sides[0].start, sides[0].order, None)
-    lead = Lead(task, score, score.items, score.exact)
+    score = deep_estimate(sides[0].start, sides[0].order, None, sides[0].repeats_of(sides[0].start_rows))
+    lead = Lead(task, score, score.items, score.items == score.size, score.sampled)
     outcome = outcome_of(-1 if lead.could_be_luck else low, high, tolerance)
     if lead.is_nothing_to_lose(tolerance) and not (outcome == "worse" and mcnemar(pair.weighted_changes) < HIGH_RISK):
         cause = Notice("nothing_to_lose", lead.explanation(tolerance))
         return DeepDecision("undecided", value, low, high, pair.items, 0, (*warnings, cause))
-    more_items = counts_to_settle([pair], value, tolerance)[0] - len(pair.changes) if outcome == "undecided" else 0
-    return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings))
+    had = pair.extent
+    needed = extents_to_settle([pair], value, tolerance)[0] if outcome == "undecided" else had
+    more_items, more_repeats = needed.items - had.items, max(needed.repeats - had.repeats, 0)
+    return DeepDecision(outcome, value, low, high, pair.items, more_items, tuple(warnings), more_repeats)

@@ -26,13 +26,14 @@ class Lead(NamedTuple):
     score: Interval
     items: int
     is_whole: bool
+    is_sampled: bool = False
 
     @classmethod
     def of(cls, baseline: Estimate, candidate: Estimate) -> "Lead":
         # A baseline that was stored without its task's chance level leaves that to the candidate's log.
         task, deep = (baseline if baseline.definition.chance else candidate).definition, baseline.deep
-        is_whole = bool(deep and deep.exact) or baseline.answers.reach >= task.size
-        return cls(task, baseline, deep.items if deep else task.count, is_whole)
+        is_whole = bool(deep and deep.items == deep.size) or baseline.answers.reach >= task.size
+        return cls(task, baseline, deep.items if deep else task.count, is_whole, baseline.answers.sampled)
 
     @property
     def value(self) -> float:
@@ -51,8 +52,8 @@ class Lead(NamedTuple):
         return not self.could_be_luck and self.value > tolerance
 
     def could_grow_past(self, tolerance: float) -> bool:
-        """Return whether more items could still show a lead beyond the tolerance."""
-        return not self.is_whole and self.score.high - self.task.chance > tolerance
+        """Return whether more answers could still show a lead beyond the tolerance."""
+        return (self.is_sampled or not self.is_whole) and self.score.high - self.task.chance > tolerance
 
     def explanation(self, tolerance: float) -> str:
         """Say why there is nothing to lose, and the likely cause."""
@@ -63,6 +64,7 @@ class Lead(NamedTuple):
         if self.value > MAX_LEAD_NEAR_CHANCE and not self.could_be_luck:
             cause = "A smaller tolerance would judge it."
         elif self.could_grow_past(tolerance):
-            cause += f" More items may yet show a score of up to {100 * self.score.high:.1f}."
+            more = "repeats" if self.is_whole else "items"
+            cause += f" More {more} may yet show a score of up to {100 * self.score.high:.1f}."
         score = f"{100 * self.score.value:.1f} on {task.title}{rests_on}{floor}"
         return f"The baseline scores {score}, so it {finding}. {cause}"

@@ -34,8 +34,10 @@ class Gate:
     """The outcome in a sentence or two, with the benchmarks and the evidence that it rests on."""
     more_items: int | None = field(default=None, compare=False)
     """If it is undecided and no run is broken, about how many more items each run needs to settle it."""
+    more_repeats: int | None = field(default=None, compare=False)
+    """Likewise, about how many more times each run must answer every item of a sampled task."""
     commands: tuple[str, ...] = field(default=(), compare=False)
-    """The commands that list the items to run for that."""
+    """The commands that list the items to run."""
 
     def to_dict(self) -> dict[str, Any]:
         broken = {key: list(codes) for key, codes in self.broken.items()}
@@ -130,8 +132,8 @@ def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[
     )
     undecided = [key for key in deciding if by_key[key] == "undecided"]
     if judged.outcome == "undecided" and undecided and not broken:
-        more_items, commands = next_round(comparison, undecided, tolerance)
-        judged = replace(judged, more_items=more_items, commands=commands)
+        more_items, more_repeats, commands = next_round(comparison, undecided, tolerance)
+        judged = replace(judged, more_items=more_items, more_repeats=more_repeats, commands=commands)
     return replace(judged, reason=reason_for(judged, comparison))
 
 

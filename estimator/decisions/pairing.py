@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from estimator.answers.answers import Answers
-from estimator.answers.checks import Flags
 from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
 from estimator.deeper.verdict import Paired, mcnemar, paired_interval
@@ -56,10 +55,10 @@ def _by_content(shorter: Answers, longer: Answers, rows: Positions, other_rows: 
     return paired
 
 
-def _odd_flags(one: Answers, rows: Positions, other: Answers, other_rows: Positions) -> tuple[Flags, ...]:
-    """Return, for each cause, which of the paired rows are odd in either run."""
+def _odd_shares(one: Answers, rows: Positions, other: Answers, other_rows: Positions) -> tuple[Array, ...]:
+    """Return, for each cause, the share of each paired item's replies that are odd, in the run that has more."""
     return tuple(
-        np.isin(rows, one.odd_rows.get(code, ())) | np.isin(other_rows, other.odd_rows.get(code, ()))
+        np.maximum(one.odd_shares(code)[rows], other.odd_shares(code)[other_rows])
         for code in sorted({*one.odd_rows, *other.odd_rows})
     )
 
@@ -72,8 +71,12 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     other_rows = _rows_in(longer, order)
     rows = _rows_in(shorter, order)[: len(other_rows)]
     other_rows = _by_content(shorter, longer, rows, other_rows, where)
-    scores = shorter.by_item()[rows], longer.by_item()[other_rows]
-    return Paired(scores[is_swapped], scores[not is_swapped], order, _odd_flags(shorter, rows, longer, other_rows))
+    before, after = (other_rows, rows) if is_swapped else (rows, other_rows)
+    odd, repeats = (
+        _odd_shares(baseline, before, candidate, after),
+        (baseline.repeats_of(before), candidate.repeats_of(after)),
+    )
+    return Paired(baseline.by_item()[before], candidate.by_item()[after], order, odd, repeats)
 
 
 def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
@@ -84,7 +87,8 @@ def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
     above = math.hypot(*(share * (part.high - part.value) for share, part in parts))
     value, items = sum(share * part.value for share, part in parts), sum(part.items for _, part in parts)
     kinds = {part.evidence for _, part in parts}
-    evidence = kinds.pop() if len(kinds) == 1 else "mixed" if "tiny" in kinds else "deeper"
+    evidence = "mixed" if "tiny" in kinds else "sampled" if "sampled" in kinds else "deeper"
+    evidence = kinds.pop() if len(kinds) == 1 else evidence
     return Difference.between(value - below, value, value + above, evidence=evidence, items=items)
 
 
@@ -143,7 +147,8 @@ class Pairing:
     def _of_deeper(self, keys: Sequence[str], tests: float) -> Difference:
         pairs = [self.pairs[key] for key in keys]
         value, low, high = paired_interval(pairs, tests)
-        evidence = "exact" if all(pair.items == len(pair.order) for pair in pairs) else "deeper"
+        is_whole = all(pair.items == len(pair.order) for pair in pairs)
+        evidence = "sampled" if pairs[0].is_sampled else "exact" if is_whole else "deeper"
         return Difference.between(low, value, high, evidence=evidence, items=sum(pair.items for pair in pairs))
 
     def _of_scores(self, keys: Sequence[str], tests: float) -> Difference:
@@ -163,7 +168,13 @@ class Pairing:
         """Return the difference in the mean over these tasks, with its interval widened for the number of tests."""
         deeper, unpaired = ([key for key in keys if key in kind] for kind in (self.deeper, self.unpaired))
         tiny = [key for key in keys if key not in deeper + unpaired]
-        kinds = ((tiny, self._of_tiny), (unpaired, self._of_scores), (deeper, self._of_deeper))
+        sampled, fixed = ([key for key in deeper if self.pairs[key].is_sampled == kind] for kind in (True, False))
+        kinds = (
+            (tiny, self._of_tiny),
+            (unpaired, self._of_scores),
+            (fixed, self._of_deeper),
+            (sampled, self._of_deeper),
+        )
         return _weighted_mean([(len(some) / len(keys), of(some, tests)) for some, of in kinds if some])
 
     def _weighted_changes(self, key: str) -> Array:
@@ -174,8 +185,8 @@ class Pairing:
         return np.repeat([-1 / size, 1 / size], [round(size * one * (1 - other)), round(size * other * (1 - one))])
 
     def is_loss_beyond_chance(self, keys: Sequence[str], risk: float) -> bool:
-        """Return whether a clear drop is more than random flips give. An interval on tiny items allows for those."""
-        if any(key not in self.deeper and not self._are_exact([key]) for key in keys):
+        """Return whether a clear drop is more than random flips give. Tiny and sampled intervals allow for those."""
+        if any(self.pairs[key].is_sampled if key in self.deeper else not self._are_exact([key]) for key in keys):
             return True
         return mcnemar(np.concatenate([self._weighted_changes(key) for key in keys])) < risk
 
@@ -185,8 +196,8 @@ class Pairing:
             return self.pairs[key].odd_changes
         one, other = self.baseline[key], self.candidate[key]
         changes, rows = other.scores - one.scores, np.arange(len(one.scores))
-        odd = _odd_flags(one.answers, rows, other.answers, rows)
-        return [float(np.nansum(changes[is_odd])) / len(rows) for is_odd in odd if is_odd.any()]
+        odd = _odd_shares(one.answers, rows, other.answers, rows)
+        return [float(np.nansum(changes.clip(-shares, shares))) / len(rows) for shares in odd]
 
     def odd_gain(self, keys: Sequence[str]) -> float:
         """Return what the mean over these tasks gains on odd replies. A loss offsets only a gain of the same cause."""

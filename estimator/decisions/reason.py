@@ -5,23 +5,60 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from estimator.decisions.comparison import Comparison
-from estimator.deeper.verdict import outcome_of
-from estimator.scoring.differences import Difference
+from estimator.deeper.verdict import MAX_REPEATS, outcome_of
 from estimator.scoring.estimates import AVERAGE
 
 if TYPE_CHECKING:
     from estimator.decisions.gate import Gate
 
 
-def _evidence_sentence(differences: Sequence[Difference]) -> str:
+def _repeats_text(comparison: Comparison, keys: Sequence[str]) -> str:
+    """Say how often each run answered an item of the sampled ones among these tasks."""
+    sides, texts = (comparison.pairing.baseline, comparison.pairing.candidate), []
+    tasks = [
+        task for key in keys for task in comparison.tasks_of(key) if any(side[task].answers.sampled for side in sides)
+    ]
+    for side in sides:
+        least, most = (extreme(side[task].answers.repeats for task in tasks) for extreme in (min, max))
+        texts.append("once" if most == 1 else f"{most:g} times" if least == most else f"{least:g} to {most:g} times")
+    return texts[0] if texts[0] == texts[1] else f"{texts[0]} by the baseline and {texts[1]} by the candidate"
+
+
+def _evidence_sentence(comparison: Comparison, keys: Sequence[str]) -> str:
     """Say which evidence the differences behind an outcome rest on."""
+    differences = [comparison.differences[key] for key in keys]
     kinds, items = {entry.evidence for entry in differences}, sum(entry.items for entry in differences)
     if kinds == {"exact"}:
         return f"This is exact: both runs answered all {items:,} items."
     if kinds == {"tiny"}:
         return "This rests on the tiny items alone."
     partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
+    if "sampled" in kinds:
+        sampled = f"{items:,} paired items, with the sampled ones answered {_repeats_text(comparison, keys)}"
+        return f"This allows for sampling, and rests on {sampled}{partly}."
     return f"This rests on the deeper items{partly}: {items:,} paired items in all."
+
+
+def _what_to_ask(gate: "Gate", comparison: Comparison) -> list[str]:
+    """Say about how much more would settle an outcome, and how to ask for it."""
+    # The harness alone would draw other examples than `tinyboard run` did.
+    is_by_run = any(answers.prompt_checksum for answers in comparison.candidate.run.benchmarks.values())
+    items, repeats = gate.more_items or 0, gate.more_repeats or 0
+    if repeats > MAX_REPEATS:
+        count = f"about {repeats:,}" if repeats < 100 * MAX_REPEATS else "many thousand"
+        return [
+            f"It would take {count} more repeats to settle it, which is beyond reason: accept a larger tolerance, or "
+            "judge more questions."
+        ]
+    amounts = [
+        f"{count:,} more {noun}{'s' * (count > 1)}" for count, noun in ((items, "item"), (repeats, "repeat")) if count
+    ]
+    sentences = [f"About {' and '.join(amounts)} would settle it."] if amounts else []
+    if is_by_run:
+        return sentences + ["Ask them with `tinyboard run`."] * bool(amounts)
+    if repeats:
+        sentences.append("For a repeat, run both models again with another seed, and give each model's folders as one.")
+    return sentences + [f"Run both models on the items of: {'; '.join(gate.commands)}"] * bool(items)
 
 
 def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> str:
@@ -44,13 +81,7 @@ def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str])
             sentences.append(
                 "A pass on the tiny items takes their 97.5% interval, since deeper items may get a look too."
             )
-    if gate.more_items:
-        sentences.append(f"About {gate.more_items:,} more items would settle it.")
-        # The harness alone would draw other examples than `tinyboard run` did.
-        is_by_run = any(answers.prompt_checksum for answers in comparison.candidate.run.benchmarks.values())
-        by_harness = f"Run both models on the items of: {'; '.join(gate.commands)}"
-        sentences.append("Ask them with `tinyboard run`." if is_by_run else by_harness)
-    return " ".join(dict.fromkeys(sentences))
+    return " ".join(dict.fromkeys(sentences + _what_to_ask(gate, comparison)))
 
 
 def reason_for(gate: "Gate", comparison: Comparison) -> str:
@@ -72,7 +103,7 @@ def reason_for(gate: "Gate", comparison: Comparison) -> str:
     verdict = {"within": "Within", "worse": "Worse than", "undecided": "Undecided at"}[gate.outcome]
     sentences = [
         f"{verdict} the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)} {concerned}.",
-        _evidence_sentence([comparison.differences[key] for key in benchmarks or keys]),
+        _evidence_sentence(comparison, benchmarks or keys),
         *([f"Set aside: {listed(gate.set_aside)}.", *gate.set_aside.values()] if gate.set_aside else []),
         *caveats,
         _undecided_reason(gate, comparison, keys) if gate.outcome == "undecided" else "",
