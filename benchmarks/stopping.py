@@ -15,7 +15,7 @@ from benchmarks.deep_scores import BANDS, gsm8k, matrix, mmlu_pro, with_difficul
 from estimator import BENCHMARKS, Run, judge
 from estimator.deeper.order import order_of
 from estimator.deeper.sequence import lower_bound
-from estimator.deeper.verdict import HIGH_RISK, LOW_RISK_AFTER_TINY
+from estimator.deeper.verdict import HIGH_RISK, LOW_RISK_AFTER_TINY, Extent
 from estimator.rounds.goals import Items, Precision, Tolerance
 from estimator.rounds.loop import Rounds
 from leaderboard.reports import markdown
@@ -57,10 +57,10 @@ class Replay:
         self.questions, self.order = SimpleNamespace(benchmarks=[self.benchmark]), order_of(self.benchmark, self.seed)
         self.in_order = np.array([self.scores[name] for name in self.order.ids])
 
-    def reach(self, _):
-        return self.count
+    def reach(self, _, repeat):
+        return 0 if repeat else self.count
 
-    def to_ask(self, _, count):
+    def to_ask(self, _, count, repeat):
         return list(self.order.ids[self.count : count])
 
     def to_ask_again(self, _):
@@ -84,8 +84,8 @@ def sides_of(benchmark, ids, seed, *runs):
 def replayed(sides, goal):
     """Return how the rounds end, and the number of items then. The candidate is the last of the sides."""
     benchmark, baseline = sides[0].benchmark, sides[0].run if len(sides) > 1 else None
-    ending = Rounds(sides, baseline, goal, {benchmark.key: benchmark.size}, lambda _: None).run()
-    return ending.status, ending.counts[benchmark.key]
+    ending = Rounds(sides, baseline, goal, {benchmark.key: Extent(benchmark.size)}, lambda _: None).run()
+    return ending.status, ending.reached[benchmark.key].items
 
 
 def drawn_pair(key, flipped, lost_items, seed):

@@ -12,13 +12,13 @@ from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
 from estimator.answers.diagnosis import Diagnosis, merged
 from estimator.benchmarks import Benchmark, Task
-from estimator.deeper.order import tiny_ids
+from estimator.deeper.order import order_of, tiny_ids
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
 from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
-from estimator.rounds.model_run import ModelRun
+from estimator.rounds.model_run import Ask, ModelRun
 from estimator.rounds.questions import Questions
 from estimator.runs import Run, identity
 from estimator.runs.scorecard import Scorecard
@@ -31,6 +31,12 @@ def reach_of(answers: Answers, seed: int) -> int:
     tiny_count = len(set(tiny_ids(answers.definition)))
     count = tiny_count + answers.random_count
     return count if answers.seed == seed or count == answers.definition.size else tiny_count
+
+
+def passes_of(answers: Answers) -> int | None:
+    """Return how many passes stored answers made. None stands for any number, since they would not differ."""
+    repeats = answers.repeats_of(np.arange(answers.tiny_count + answers.random_count))
+    return int(repeats.counts.min()) if repeats else None
 
 
 def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Task, model: Model) -> bool | None:
@@ -131,39 +137,59 @@ class Extension(ModelRun):
         super().__init__(model_run.model, model_run.questions, model_run.folder, model_run.seed, model_run.flags)
         self._stored = stored
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
+        self._stored_passes = {key: passes_of(answers) for key, answers in stored.benchmarks.items()}
 
-    def has(self, benchmark: Task, position: int, name: str) -> bool:
-        return position < self._stored_counts[benchmark.key] or super().has(benchmark, position, name)
+    def has(self, benchmark: Task, position: int, ask: Ask) -> bool:
+        passes = self._stored_passes[benchmark.key]
+        is_stored = position < self._stored_counts[benchmark.key] and (passes is None or ask.repeat < passes)
+        return is_stored or super().has(benchmark, position, ask)
 
-    def _later_scores(self, task: Task, ids: Sequence[str], filters: tuple[str, ...]) -> Array:
+    def _later_scores(self, task: Task, asks: Sequence[Ask], filters: tuple[str, ...]) -> Array:
         keys = [(task.full_metric, name) for name in filters or ["none"]]
-        items = filter(None, map(self.item, ids))
+        items = filter(None, map(self.item, asks))
         return np.array([next((item.scores[key] for key in keys if key in item.scores), None) for item in items], float)
+
+    def _later_asks(self, task: Task) -> list[Ask]:
+        """Return what this folder adds to the stored answers: further items in order, and then repeats."""
+        ids = self.ids(task)[: self.reach(task)]
+        asks = list(map(Ask, ids[self._stored_counts[task.key] :]))
+        passes = {repeat for name in task.full_tasks for _, repeat in self._log(name)} - {0}
+        return asks + [ask for repeat in sorted(passes) for name in ids if self.item(ask := Ask(name, repeat))]
 
     def _extended(self, answers: Answers) -> Answers:
         task, earlier = answers.definition, answers.tiny_count + answers.random_count
-        if not (ids := self.ids(task)[self._stored_counts[task.key] : self.reach(task)]):
+        if not (asks := self._later_asks(task)):
             return answers
-        later: dict[Column, Array] = {"scores": self._later_scores(task, ids, task.filters)}
-        if task.aside_filter and len(answers.columns.get("flexible", ())) >= earlier:
-            later["flexible"] = self._later_scores(task, ids, (task.aside_filter,))
-        places = [
-            task.first_positions[part] + int(doc_id) for part, _, doc_id in (name.rpartition(":") for name in ids)
-        ]
-        faults, odd = self.diagnosed(task, ids, later["scores"], later.get("flexible"), first_count(task))
-        later_faults = (Diagnosis(code, tuple(np.compress(flags, places).tolist())) for code, flags in faults.items())
-        odd_rows = {code: rows[rows < earlier] for code, rows in answers.odd_rows.items()}
+        later: dict[Column, Array] = {"scores": self._later_scores(task, asks, task.filters)}
+        if task.aside_filter and len(answers.columns.get("flexible", ())) == len(answers.places):
+            later["flexible"] = self._later_scores(task, asks, (task.aside_filter,))
+        positions = [task.first_positions[ask.task] + ask.doc_id for ask in asks]
+        faults, odd = self.diagnosed(task, asks, later["scores"], later.get("flexible"), first_count(task))
+        later_faults = (
+            Diagnosis(code, tuple(np.compress(flags, positions).tolist())) for code, flags in faults.items()
+        )
+        order, stored_count = order_of(task, self.seed), len(answers.places)
+        places = np.append(answers.places, order.rows[[order.positions[ask.id] for ask in asks]])
+        # Among the stored rows and the later ones: each item's first answer, and then the repeats.
+        new_items = stored_count + np.flatnonzero([not ask.repeat for ask in asks])
+        firsts = np.append(np.arange(earlier), new_items)
+        repeats = np.setdiff1d(
+            np.append(np.flatnonzero(answers.places < earlier), np.arange(stored_count, len(places))), firsts
+        )
+        rows = np.append(firsts, repeats)
+        odd_rows = dict(answers.odd_rows)
         for code, flags in odd.items():
-            odd_rows[code] = np.append(odd_rows.get(code, NO_POSITIONS), earlier + np.flatnonzero(flags))
-        joined = {name: np.append(answers.by_item(name)[:earlier], scores) for name, scores in later.items()}
+            odd_rows[code] = np.append(odd_rows.get(code, NO_POSITIONS), stored_count + np.flatnonzero(flags))
+        joined = {name: np.append(answers.columns[name], scores)[rows] for name, scores in later.items()}
         return replace(
             answers,
             columns={**answers.columns, **joined},
             seed=self.seed,
-            extra_places=NO_POSITIONS,
+            extra_places=places[repeats],
             unplaced=0,
-            odd_rows=odd_rows,
+            odd_rows={code: np.flatnonzero(np.isin(rows, each)) for code, each in odd_rows.items()},
             question_marks=None,
+            draws=None,
             random_questions=(),
             diagnoses=merged([*answers.diagnoses, *later_faults]),
         )

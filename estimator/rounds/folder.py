@@ -18,7 +18,9 @@ from estimator.readers.files import filenames
 from estimator.readers.logs import run_note
 from estimator.resources import write_atomically
 
-FORMAT = 1
+FORMAT = 2
+# A row with this key is of a later pass over the items, counted from 0. Format 1 has none.
+REPEAT = "repeat"
 # A row with this key stands for a request that failed. It has no score, and its item is asked again.
 REQUEST_ERROR = "request_error"
 # Readers skip a hidden folder, and so never see the lock or a half-written file.
@@ -28,7 +30,7 @@ Row = dict[str, Any]
 
 
 class Item(NamedTuple):
-    """One item's rows, a row for each filter."""
+    """One answer to an item, with a row for each filter."""
 
     lines: bytes
     scores: dict[tuple[str, str], Any]
@@ -56,6 +58,8 @@ class Cost:
     """What the answers in a folder took. A count of tokens is None where the server gives none."""
 
     items: int
+    answers: int
+    """With the repeats."""
     prompt_tokens: int | None
     completion_tokens: int | None
     replies_at_limit: int
@@ -89,13 +93,13 @@ def _holds_logs(path: Path) -> bool:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.items: dict[str, dict[int, Item]] = {}
-        """By task and `doc_id`."""
+        self.items: dict[str, dict[tuple[int, int], Item]] = {}
+        """By task, and then by `doc_id` and repeat."""
         self.results: dict[str, Any] = {}
         self._stamp = datetime.now().isoformat().replace(":", "-")
         if written := _results_in(path):
             self._stamp, self.results = written[0].stem.removeprefix("results_"), written[1]
-            if self.record.get("format") != FORMAT:
+            if self.record.get("format") not in range(1, FORMAT + 1):
                 raise InputError(f"{path}: a later tinyboard wrote this folder. Upgrade, or choose another folder.")
             for file in path.glob(f"samples_*_{self._stamp}.jsonl"):
                 self.items[str(filenames.task_of(file))] = self._read_log(file)  # type: ignore[arg-type]
@@ -116,25 +120,31 @@ class Folder:
         answered = [item for items in self.items.values() for item in items.values() if not item.error]
         prompt_tokens = _sum_of_known(item.prompt_tokens for item in answered)
         completion_tokens = _sum_of_known(item.completion_tokens for item in answered)
-        return Cost(len(answered), prompt_tokens, completion_tokens, sum(item.hit_limit for item in answered))
+        asked = {(task, key[0]) for task, items in self.items.items() for key, item in items.items() if not item.error}
+        return Cost(
+            len(asked), len(answered), prompt_tokens, completion_tokens, sum(item.hit_limit for item in answered)
+        )
+
+    def item_count(self, task: str) -> int:
+        return len({doc_id for doc_id, _ in self.items.get(task, ())})
 
     def _log(self, task: str) -> Path:
         return self.path / f"samples_{task}_{self._stamp}.jsonl"
 
-    def _read_log(self, file: Path) -> dict[int, Item]:
-        rows: dict[int, list[Row]] = {}
+    def _read_log(self, file: Path) -> dict[tuple[int, int], Item]:
+        rows: dict[tuple[int, int], list[Row]] = {}
         for number, line in enumerate(file.read_bytes().splitlines(), 1):
             try:
                 if line.strip():
                     row = json.loads(line)
                     Item.of([row])  # fails here, where the line is known, if a field is missing
-                    rows.setdefault(int(row["doc_id"]), []).append(row)
+                    rows.setdefault((int(row["doc_id"]), int(row.get(REPEAT, 0))), []).append(row)
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise InputError(
                     f"{file}, line {number}: not a row as tinyboard wrote it ({excerpt(error)}). Restore the file, or "
                     "delete every line of that doc_id to have it asked again."
                 ) from error
-        return {doc_id: Item.of(item_rows) for doc_id, item_rows in rows.items()}
+        return {key: Item.of(item_rows) for key, item_rows in rows.items()}
 
     def _write(self, file: Path, content: bytes) -> None:
         draft = self.path / _WORKING_FOLDER / "drafts" / "next"

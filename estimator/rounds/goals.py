@@ -6,16 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from estimator.benchmarks import Task
-from estimator.decisions.advice import advised_counts
+from estimator.decisions.advice import advised_extents
 from estimator.decisions.decision import Decision, judge
 from estimator.decisions.floor import CAUSE_AT_ZERO
 from estimator.decisions.pairing import MIN_RANDOM_ITEMS
 from estimator.deeper.order import has_order, order_of, tiny_ids
+from estimator.deeper.verdict import MAX_REPEATS, Extent
 from estimator.intervals import Interval
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import Difference
-from estimator.scoring.estimates import AVERAGE
+from estimator.scoring.estimates import AVERAGE, Estimate
 
 # A task without tiny items starts with this many random ones.
 FIRST_RANDOM_ITEMS = 100
@@ -39,8 +40,8 @@ class RoundStatus:
 
     figures: dict[str, Interval | Difference] = field(default_factory=dict)
     """The score or, against a baseline, the difference."""
-    open: dict[str, int] = field(default_factory=dict)
-    """The tasks that need more items, with a guess at how many they will have had in the end."""
+    open: dict[str, Extent] = field(default_factory=dict)
+    """The tasks that need more answers, with a guess at how many they will have had in the end."""
     broken: dict[str, tuple[str, ...]] = field(default_factory=dict)
     decision: Decision | None = None
     notes: dict[str, str] = field(default_factory=dict)
@@ -61,7 +62,7 @@ def _look_at_scores(card: Scorecard, keys: Sequence[str]) -> RoundStatus:
 
 @dataclass(frozen=True)
 class Items:
-    """Ask a fixed number of each task's items; by default the tiny ones."""
+    """Ask a fixed number of each task's items, by default the tiny ones, and as often as the limits allow."""
 
     count: int | None = None
 
@@ -72,10 +73,13 @@ class Items:
     def next_count(self, count: int) -> int:
         return self.count or count
 
+    def goes_round(self, needed: Extent, reached: Extent) -> bool:
+        return True
+
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
         status = _look_at_scores(card, keys)
-        counts = {key: min(self.count or 0, card.run.tasks[key].size) for key in status.figures}
+        counts = {key: Extent(min(self.count or 0, card.run.tasks[key].size)) for key in status.figures}
         return replace(status, open=counts)
 
 
@@ -89,6 +93,22 @@ class _Sequential:
         """Return the number of items at which a task that has `count` is next looked at."""
         return count + max(math.ceil(GROWTH * count), MIN_STEP)
 
+    def goes_round(self, needed: Extent, reached: Extent) -> bool:
+        """Return whether an open task that can get no more items should have them asked again."""
+        return needed.repeats > reached.repeats
+
+
+def _extent_for(score: Estimate, variance_share: float) -> Extent:
+    """Guess how far a task must go for its score's variance to fall to this share of what it is."""
+    size, items = score.definition.size, score.deep.items if score.deep else score.definition.count
+    if score.answers.sampled:
+        asked = score.answers.tiny_count + score.answers.random_count
+        answers = math.ceil(asked * score.answers.repeats / variance_share)
+        return Extent(min(answers, size), math.ceil(answers / size))
+    # The variance of a sample without replacement goes with 1 / items - 1 / size.
+    variance = max(1 / items - 1 / size, 0) * variance_share
+    return Extent(min(max(round(1 / (variance + 1 / size)), items + 1), size))
+
 
 @dataclass(frozen=True)
 class Precision(_Sequential):
@@ -100,12 +120,8 @@ class Precision(_Sequential):
         card, counts = Scorecard(candidate), {}
         status = _look_at_scores(card, keys)
         for key, score in status.figures.items():
-            task, width = card.run.tasks[key], score.high - score.low
-            if width > self.width:
-                items = card.deep[key].items if key in card.deep else task.count
-                # The variance of a sample without replacement goes with 1 / items - 1 / size.
-                variance = max(1 / items - 1 / task.size, 0) * (self.width / width) ** 2
-                counts[key] = min(max(round(1 / (variance + 1 / task.size)), items + 1), task.size)
+            if (width := score.high - score.low) > self.width:
+                counts[key] = _extent_for(card.estimates[key], (self.width / width) ** 2)
         return replace(status, open=counts)
 
 
@@ -129,17 +145,24 @@ class Tolerance(_Sequential):
         assert gate
         judged = [key for key in gate.counted if key != AVERAGE] or gate.counted
         undecided = [key for key in judged if gate.benchmarks[key] == "undecided" and gate.outcome == "undecided"]
-        counts = {key: count for key, (_, count) in advised_counts(comparison, undecided, self.tolerance).items()}
+        counts = {key: extent for key, (_, extent) in advised_extents(comparison, undecided, self.tolerance).items()}
         # Only random items show a model that was trained on the tiny ones, so a run that can go on asks some.
         for key in comparison.shared if gate.outcome != "worse" else ():
             if comparison.differences[key].evidence == "tiny" and key not in gate.set_aside:
-                counts.setdefault(key, first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
+                counts.setdefault(
+                    key, Extent(first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
+                )
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
         notes = {
             key: lead.explanation(self.tolerance)
             for key, lead in comparison.leads.items()
             if lead.is_nothing_to_lose(self.tolerance)
         }
+        for key in (key for key, extent in counts.items() if extent.repeats > MAX_REPEATS and key not in notes):
+            notes[key] = (
+                f"{comparison.titles[key]} has few questions for this tolerance: passing an equal model would take "
+                f"over {MAX_REPEATS} repeats."
+            )
         return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision, notes)
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from estimator.benchmarks import Task
+from estimator.deeper.verdict import Extent
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.notices import Notice
-from estimator.rounds.goals import Goal, RoundStatus, Tolerance
+from estimator.rounds.goals import Goal, Items, RoundStatus, Tolerance
 from estimator.rounds.model_run import ModelRun
 from estimator.runs import Run
 from estimator.scoring.differences import Difference
@@ -23,6 +24,8 @@ FIRST_ROUND_ITEMS, MAX_ROUND_ITEMS, ROUND_SECONDS = 8, 200, 60
 class Progress:
     task: Task
     items: int
+    repeat: int
+    """The pass over the items that is under way, counted from 0."""
     figure: Interval | Difference | None
     """The latest score or difference."""
     is_average: bool
@@ -40,15 +43,16 @@ class Ending:
 
     reason: Literal["done", "limit", "broken"]
     status: RoundStatus
-    counts: dict[str, int]
-    """By task, how far along the order all models went."""
+    reached: dict[str, Extent]
+    """By task, how far along the order all models went, and how often."""
     faults: list[tuple[str, Notice]] = field(default_factory=list)
     """What is broken about a task that has no score to carry the warning, with the place."""
 
     @property
     def short(self) -> list[str]:
-        """The tasks that would need more items."""
-        return [key for key, count in self.status.open.items() if count > self.counts[key]]
+        """The tasks that would need more items or repeats."""
+        pairs = ((key, needed, self.reached[key]) for key, needed in self.status.open.items())
+        return [key for key, needed, had in pairs if needed.items > had.items or needed.repeats > had.repeats]
 
 
 @dataclass
@@ -65,7 +69,7 @@ class Rounds:
         model_runs: Sequence[ModelRun],
         baseline: Callable[[], Run] | None,
         goal: Goal,
-        limits: Mapping[str, int],
+        limits: Mapping[str, Extent],
         show: Callable[[Progress], object],
         stop_if_broken: bool = True,
     ) -> None:
@@ -75,7 +79,7 @@ class Rounds:
             model_runs: The models to ask, with the candidate last.
             baseline: Returns the baseline's answers so far.
             goal: Says which tasks are still open.
-            limits: By task, the most items to ask.
+            limits: By task, the most items to ask, and the most passes over them.
             show: Called with the progress, after each answer and each round.
             stop_if_broken: Whether a broken run ends at once.
         """
@@ -83,21 +87,28 @@ class Rounds:
         self._show, self._stop_if_broken = show, stop_if_broken
         self._tasks = model_runs[-1].questions.benchmarks
         self._paces = {task.key: _Pace() for task in self._tasks}
-        self._first = {task.key: min(goal.first_count(task), limits[task.key]) for task in self._tasks}
-        self._counts = {task.key: self._reach(task) for task in self._tasks}
+        self._first = {task.key: min(goal.first_count(task), limits[task.key].items) for task in self._tasks}
+        self._reached = {task.key: self._extent(task) for task in self._tasks}
         self._status = RoundStatus()
         self._scored: list[str] = []
         """The tasks that have had their first items."""
         self._noted: set[str] = set()
 
-    def _reach(self, task: Task) -> int:
-        return min(model_run.reach(task) for model_run in self._model_runs)
+    def _reach(self, task: Task, repeat: int = 0) -> int:
+        return min(model_run.reach(task, repeat) for model_run in self._model_runs)
+
+    def _extent(self, task: Task) -> Extent:
+        """Return how far along the order all models are, and how many whole passes they made over those items."""
+        items, repeats = self._reach(task), 1
+        while items and self._reach(task, repeats) >= items:
+            repeats += 1
+        return Extent(items, repeats)
 
     def _has_retries(self, task: Task) -> bool:
         return any(model_run.to_ask_again(task) for model_run in self._model_runs)
 
     def _is_scored(self, task: Task) -> bool:
-        has_first = self._counts[task.key] >= self._first[task.key]
+        has_first = self._reached[task.key].items >= self._first[task.key]
         return task.key in self._scored or (has_first and not self._has_retries(task))
 
     def _is_candidate(self, model_run: ModelRun) -> bool:
@@ -122,21 +133,27 @@ class Rounds:
 
     def _wanted_count(self, key: str) -> int:
         """Return how far along its order a task should go before the next look."""
-        count = self._counts[key]
+        count = self._reached[key].items
         if key not in self._scored:
             return self._first[key]
-        return min(self._goal.next_count(count), self._limits[key]) if key in self._status.open else count
+        return min(self._goal.next_count(count), self._limits[key].items) if key in self._status.open else count
+
+    def _next_pass(self, key: str) -> int | None:
+        """Return the pass that a task should go on with, if any. Further items come before repeats."""
+        reached, needed = self._reached[key], self._status.open.get(key)
+        if self._wanted_count(key) > reached.items:
+            return 0
+        may_go_round = needed and reached.repeats < self._limits[key].repeats
+        return reached.repeats if needed and may_go_round and self._goal.goes_round(needed, reached) else None
 
     def _next_task(self) -> Task | None:
-        """Return the first task without a score, or else the open one with the fewest random items."""
-        waiting = [
-            task
-            for task in self._tasks
-            if self._wanted_count(task.key) > self._counts[task.key] or self._has_retries(task)
-        ]
+        """Return the first task without a score, or else the open one with the fewest random items or repeats."""
+        waiting = [task for task in self._tasks if self._next_pass(task.key) is not None or self._has_retries(task)]
         unscored = [task for task in waiting if task.key not in self._scored]
         return min(
-            unscored[:1] or waiting, key=lambda task: self._counts[task.key] - self._first[task.key], default=None
+            unscored[:1] or waiting,
+            key=lambda task: self._reached[task.key].answers - self._first[task.key],
+            default=None,
         )
 
     def _round_items(self, pace: _Pace) -> int:
@@ -145,53 +162,64 @@ class Rounds:
             return max(FIRST_ROUND_ITEMS, in_flight)
         return max(min(2 * pace.round_items, int(ROUND_SECONDS / pace.seconds_per_item), MAX_ROUND_ITEMS), in_flight)
 
-    def _report(self, task: Task, items: int, is_saved: bool) -> None:
+    def _answers_left(self, key: str, done: int) -> int:
+        limit, needed = self._limits[key], self._status.open.get(key, Extent(0))
+        items = max(min(max(needed.items, self._wanted_count(key)), limit.items), self._reached[key].items)
+        repeats = limit.repeats if isinstance(self._goal, Items) else min(needed.repeats, limit.repeats)
+        return max(items * repeats - done, 0)
+
+    def _report(self, task: Task, items: int, repeat: int, is_saved: bool) -> None:
         known = [pace.seconds_per_item for pace in self._paces.values() if pace.seconds_per_item]
         seconds = 0.0
         for key, pace in self._paces.items() if known else ():
-            expected = min(max(self._status.open.get(key, 0), self._wanted_count(key)), self._limits[key])
-            left = expected - (items if key == task.key else self._counts[key])
-            seconds += max(left, 0) * (pace.seconds_per_item or sum(known) / len(known))
+            reached = self._reached[key]
+            left = self._answers_left(key, repeat * reached.items + items if key == task.key else reached.answers)
+            seconds += left * (pace.seconds_per_item or sum(known) / len(known))
         is_average = isinstance(self._goal, Tolerance) and self._goal.on == AVERAGE and AVERAGE in self._status.figures
         figure = self._status.figures.get(AVERAGE if is_average else task.key)
         notes = {key: note for key, note in self._status.notes.items() if key not in self._noted and self._next_task()}
         self._noted.update(notes)
-        self._show(Progress(task, items, figure, is_average, seconds if known else None, is_saved, (*notes.values(),)))
+        self._show(
+            Progress(task, items, repeat, figure, is_average, seconds if known else None, is_saved, (*notes.values(),))
+        )
 
-    def _ask(self, task: Task) -> None:
-        pace, start, started = self._paces[task.key], self._counts[task.key], time.monotonic()
+    def _ask(self, task: Task, repeat: int) -> None:
+        pace, start, started = self._paces[task.key], self._reach(task, repeat), time.monotonic()
         pace.round_items = self._round_items(pace)
-        end = max(min(self._wanted_count(task.key), start + pace.round_items), start)
+        wanted = self._reached[task.key].items if repeat else self._wanted_count(task.key)
+        end = max(min(wanted, start + pace.round_items), start)
         rounds = [
-            (model_run, model_run.to_ask(task, end) + model_run.to_ask_again(task)[: pace.round_items])
+            (model_run, model_run.to_ask(task, end, repeat) + model_run.to_ask_again(task)[: pace.round_items])
             for model_run in self._model_runs
         ]
-        rounds = [(model_run, ids) for model_run, ids in rounds if ids]
-        for number, (model_run, ids) in enumerate(rounds):
+        rounds = [(model_run, asks) for model_run, asks in rounds if asks]
+        for number, (model_run, asks) in enumerate(rounds):
 
             def on_answer(share: float, models_done: int = number) -> None:
-                self._report(task, start + int((end - start) * (models_done + share) / len(rounds)), False)
+                self._report(task, start + int((end - start) * (models_done + share) / len(rounds)), repeat, False)
 
             model_run.model.on_answer = on_answer
             on_answer(0)
-            model_run.ask(task, ids)
-        pace.seconds_per_item = (time.monotonic() - started) / max(len(ids) for _, ids in rounds)
-        self._counts[task.key] = self._reach(task)
+            model_run.ask(task, asks)
+        pace.seconds_per_item = (time.monotonic() - started) / max(len(asks) for _, asks in rounds)
+        self._reached[task.key] = self._extent(task)
 
     def run(self) -> Ending:
         """Ask until the goal is met, the limits are reached, or the run is broken."""
         faults = self._look_again(self._tasks)
         while not faults and not (self._stop_if_broken and self._status.broken):
             if not (task := self._next_task()):
-                ending, decision = Ending("done", self._status, self._counts), self._status.decision
+                ending, decision = Ending("done", self._status, self._reached), self._status.decision
                 is_decided = decision and decision.outcome != "undecided"
                 return replace(ending, reason="limit") if ending.short and not is_decided else ending
-            self._ask(task)
-            faults = self._look_again([task])
-            self._report(task, self._counts[task.key], True)
+            self._ask(task, repeat := self._next_pass(task.key) or 0)
+            # The bets on repeats are fair only at the end of a pass.
+            if repeat < self._reached[task.key].repeats:
+                faults = self._look_again([task])
+            self._report(task, self._reach(task, repeat), repeat, True)
         status = self._status
         if status.decision and status.decision.outcome == "worse":
-            return Ending("done", status, self._counts, faults)
+            return Ending("done", status, self._reached, faults)
         if faults:
             status = replace(status, decision=None)  # it covers only the tasks before the broken one
-        return Ending("broken", status, self._counts, faults)
+        return Ending("broken", status, self._reached, faults)

@@ -3,9 +3,11 @@
 import os
 import random
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -27,6 +29,8 @@ PROBE_LIKELIHOOD, LIKELIHOOD_NOISE = "log-likelihood of a test sentence", 0.01
 END_OF_REASONING = "think_end_token"
 NOT_SENT = "not sent, since the requests before it failed"
 NO_KEY = "EMPTY"
+# Every server takes a seed below this.
+SEED_RANGE = 2**31
 
 
 @dataclass
@@ -60,6 +64,8 @@ class Model:
     cuts_prompts = False
     """Whether the harness shortens a prompt that does not fit the window. Otherwise the request fails."""
     concurrency = 1
+    takes_request_seeds = False
+    """Whether each request may carry a seed in its settings."""
 
     def __init__(self, backend: str, arguments: dict[str, Any], say: Say) -> None:
         self.backend, self.arguments, self.say = backend, without_secrets(arguments), say
@@ -81,6 +87,33 @@ class Model:
         """Surround any call of the harness on this model."""
         with quietly(keep_bars):
             yield
+
+    @contextmanager
+    def seeded(self, seeds: Mapping[tuple[str, int], int]) -> Iterator[None]:
+        """Draw a round's replies from these seeds, by task and place. Without `takes_request_seeds`, all are equal.
+
+        The harness would send the same seed every time, and so get the same reply.
+        """
+        if not seeds:
+            yield
+            return
+        generate, usual, copies = self.lm.generate_until, getattr(self.lm, "_seed", None), Counter[Any]()
+
+        def with_seed(request: Any) -> Any:
+            place = request.task_name, request.doc_id
+            copies[place] += 1  # a task's own `repeats` sends a request several times
+            settings = request.args[1] | {"seed": (seeds[place] + copies[place] - 1) % SEED_RANGE}
+            return replace(request, arguments=(request.args[0], settings, *request.args[2:]))
+
+        self.lm._seed = next(iter(seeds.values()))
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(self.lm._seed)
+        if self.takes_request_seeds:
+            self.lm.generate_until = lambda requests: generate(list(map(with_seed, requests)))
+        try:
+            yield
+        finally:
+            self.lm._seed, self.lm.generate_until = usual, generate
 
     def reason(self, error: Exception) -> str:
         """Return a backend's error as one line that may be shown."""
@@ -139,6 +172,7 @@ class BackendModel(Model):
             ) from error
         with self.in_use():
             self.details = getattr(self.lm, "get_model_info", dict)()
+        self.takes_request_seeds = backend.startswith("vllm")
         is_remote = hasattr(self.lm, "base_url")
         if not is_remote or getattr(self.lm, "tokenized_requests", False):
             self.window, self.cuts_prompts = getattr(self.lm, "max_length", None), True

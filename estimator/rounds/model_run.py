@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from lm_eval.loggers.evaluation_tracker import GeneralConfigTracker
@@ -18,15 +18,17 @@ from estimator.answers import diagnosis, protocol, replies
 from estimator.answers.checks import Graded
 from estimator.answers.observations import Observer
 from estimator.benchmarks import Task
+from estimator.benchmarks.items import item_id
 from estimator.errors import InputError, ModelError
 from estimator.notices import first_few
 from estimator.parameters.curves import Array
+from estimator.plain import checksum_of
 from estimator.readers import read
 from estimator.readers.logs import harness, run_note
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
-from estimator.rounds.folder import FORMAT, REQUEST_ERROR, Folder, Item, Row
+from estimator.rounds.folder import FORMAT, REPEAT, REQUEST_ERROR, Folder, Item, Row
 from estimator.rounds.goals import ids_to_ask
-from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
+from estimator.rounds.model import END_OF_REASONING, NOT_SENT, SEED_RANGE, Model, Receipt
 from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
 from estimator.runs import Run
@@ -39,14 +41,35 @@ MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE = 10, 0.02
 _EARLY_CODES = ("nan", "empty", "garbage", "cut_off")
 
 
+class Ask(NamedTuple):
+    """An item by its id, and the pass over the items that it is asked in, counted from 0."""
+
+    id: str
+    repeat: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.id} (repeat {self.repeat + 1})" if self.repeat else self.id
+
+    @property
+    def task(self) -> str:
+        return self.id.rpartition(":")[0]
+
+    @property
+    def doc_id(self) -> int:
+        return int(self.id.rpartition(":")[2])
+
+
 def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=handle_non_serializable))
 
 
-def _as_logged(sample: dict[str, Any]) -> Row:
-    """Return a sample in the form of the harness's log files."""
+def _as_logged(sample: dict[str, Any], seed: int | None) -> Row:
+    """Return a sample in the form of the harness's log files, with the seed that was sent among the settings."""
+    seeded = {} if seed is None else {"seed": seed}
     arguments = {
-        f"gen_args_{number}": {f"arg_{at}": part for at, part in enumerate(request)}
+        f"gen_args_{number}": {
+            f"arg_{at}": part | seeded if type(part) is dict else part for at, part in enumerate(request)
+        }
         for number, request in enumerate(sample["arguments"])
     }
     texts = {name: sanitize_list(sample[name]) for name in ("resps", "filtered_resps")}
@@ -77,7 +100,7 @@ class ModelRun:
         self.model_seconds = 0.0
         """The time spent in the harness, asking and grading."""
         self.items_asked = 0
-        self._asks: Counter[str] = Counter()
+        self._asks: Counter[Ask] = Counter()
         self._run: Run | None = None
         if marker := folder.results.get("config", {}).get("model_args", {}).get(END_OF_REASONING):
             model.arguments.setdefault(END_OF_REASONING, marker)
@@ -97,74 +120,98 @@ class ModelRun:
         """Return the name under which an id's task is logged. It differs only if the user ran it under another."""
         return self.questions.tasks[task].task_name
 
-    def item(self, name: str) -> Item | None:
-        task, _, doc_id = name.rpartition(":")
-        return self.folder.items.get(self._log_name(task), {}).get(int(doc_id))
+    def _log(self, task: str) -> dict[tuple[int, int], Item]:
+        return self.folder.items.get(self._log_name(task), {})
+
+    def item(self, ask: Ask) -> Item | None:
+        return self._log(ask.task).get((ask.doc_id, ask.repeat))
 
     def ids(self, benchmark: Task) -> tuple[str, ...]:
         return ids_to_ask(benchmark, self.seed)
 
-    def has(self, benchmark: Task, position: int, name: str) -> bool:
-        return self.item(name) is not None
+    def has(self, benchmark: Task, position: int, ask: Ask) -> bool:
+        return self.item(ask) is not None
 
-    def reach(self, benchmark: Task) -> int:
-        """Return how far along the order every item has been asked."""
+    def reach(self, benchmark: Task, repeat: int = 0) -> int:
+        """Return how far along the order every item has been asked in this pass."""
         ids = self.ids(benchmark)
-        return next((at for at, name in enumerate(ids) if not self.has(benchmark, at, name)), len(ids))
+        return next((at for at, name in enumerate(ids) if not self.has(benchmark, at, Ask(name, repeat))), len(ids))
 
-    def failed(self, benchmark: Task) -> dict[str, str]:
-        """Return by id why each unanswered item failed."""
-        logs = {name: self.folder.items.get(self._log_name(name), {}) for name in benchmark.full_tasks}
-        return {f"{name}:{at}": item.error for name, log in logs.items() for at, item in log.items() if item.error}
-
-    def to_ask_again(self, benchmark: Task) -> list[str]:
-        """Return the failed items that get another chance, with those that had the fewest first."""
-        return sorted(
-            (name for name in self.failed(benchmark) if self._asks[name] < MAX_ASKS), key=self._asks.__getitem__
-        )
-
-    def to_ask(self, benchmark: Task, count: int) -> list[str]:
-        """Return the items among the order's first `count` that were never asked."""
-        return [name for at, name in enumerate(self.ids(benchmark)[:count]) if not self.has(benchmark, at, name)]
-
-    def ask(self, benchmark: Task, ids: Sequence[str]) -> None:
-        """Ask one round, and save its answers. Raises ModelError, after saving, if the model cannot go on."""
-        places = {name: (task, int(doc_id)) for name in ids for task, _, doc_id in [name.rpartition(":")]}
-        doc_ids: dict[str, list[int]] = {}
-        for task, doc_id in places.values():
-            doc_ids.setdefault(task, []).append(doc_id)
-        start = time.monotonic()
-        output = self.questions.evaluate(self.model, doc_ids)
-        self.model_seconds += time.monotonic() - start
-        items = {
-            name: self._item(benchmark, output, task, doc_ids[task], doc_id) for name, (task, doc_id) in places.items()
+    def failed(self, benchmark: Task) -> dict[Ask, str]:
+        """Return why each request without an answer failed."""
+        return {
+            Ask(item_id(name, doc_id), repeat): item.error
+            for name in benchmark.full_tasks
+            for (doc_id, repeat), item in self._log(name).items()
+            if item.error
         }
-        self._asks.update(name for name, item in items.items() if item.error != NOT_SENT)
+
+    def to_ask_again(self, benchmark: Task) -> list[Ask]:
+        """Return the failed items that get another chance, with those that had the fewest first."""
+        return sorted((ask for ask in self.failed(benchmark) if self._asks[ask] < MAX_ASKS), key=self._asks.__getitem__)
+
+    def to_ask(self, benchmark: Task, count: int, repeat: int = 0) -> list[Ask]:
+        """Return the items among the order's first `count` that were not yet asked in this pass."""
+        asks = (Ask(name, repeat) for name in self.ids(benchmark)[:count])
+        return [ask for at, ask in enumerate(asks) if not self.has(benchmark, at, ask)]
+
+    def _seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
+        """Return a seed for each answer of one pass. Greedy ones that are asked for the first time need none."""
+        settings, model = self.questions.generation(benchmark), self.model
+        samples = protocol.is_sampling_forced(model.backend, model.name) or any(map(protocol.is_sampling, settings))
+        if not (settings and (asks[0].repeat or samples)):
+            return {}
+        given = [settings[0].get("seed"), model.arguments.get("seed"), self.seed]
+        sources = asks if model.takes_request_seeds else [asks[0]] * len(asks)
+        return {
+            ask: int(checksum_of([*given, *source]), 16) % SEED_RANGE for ask, source in zip(asks, sources, strict=True)
+        }
+
+    def ask(self, benchmark: Task, asks: Sequence[Ask]) -> None:
+        """Ask one round, and save its answers. Raises ModelError, after saving, if the model cannot go on."""
+        for repeat in dict.fromkeys(ask.repeat for ask in asks):  # the harness takes an item once in each call
+            self._ask_once(benchmark, [ask for ask in asks if ask.repeat == repeat])
+
+    def _ask_once(self, benchmark: Task, asks: Sequence[Ask]) -> None:
+        doc_ids, places = dict[str, list[int]](), dict[Ask, tuple[str, int]]()
+        for ask in asks:
+            doc_ids.setdefault(ask.task, []).append(ask.doc_id)
+            places[ask] = self._log_name(ask.task), len(doc_ids[ask.task]) - 1
+        start, seeds = time.monotonic(), self._seeds(benchmark, asks)
+        output = self.questions.evaluate(self.model, doc_ids, {places[ask]: seed for ask, seed in seeds.items()})
+        self.model_seconds += time.monotonic() - start
+        items = {ask: self._item(benchmark, output, ask, places[ask], seeds.get(ask)) for ask in asks}
+        self._asks.update(ask for ask, item in items.items() if item.error != NOT_SENT)
         outage = self.model.check_after_round(any(item.error for item in items.values()))
         while outage and items and items[last := next(reversed(items))].error:
             del items[last]  # a failure is logged only to keep later answers from lying past a gap
         self.items_asked += sum(not item.error for item in items.values())
-        changed_logs = list(dict.fromkeys(self._log_name(places[name][0]) for name in items))
-        for name, item in items.items():
-            task, doc_id = places[name]
-            self.folder.items.setdefault(self._log_name(task), {})[doc_id] = item
+        changed_logs = list(dict.fromkeys(self._log_name(ask.task) for ask in items))
+        for ask, item in items.items():
+            self.folder.items.setdefault(self._log_name(ask.task), {})[ask.doc_id, ask.repeat] = item
         if items:
             self.folder.save(self._results(output, changed_logs), changed_logs)
             self._run = None
         if outage:
             raise outage
-        given_up = [error for name, error in self.failed(benchmark).items() if self._asks[name] >= MAX_ASKS]
-        if len(given_up) > max(MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE * self.reach(benchmark)):
+        given_up = [error for ask, error in self.failed(benchmark).items() if self._asks[ask] >= MAX_ASKS]
+        if len(given_up) > max(
+            MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE * sum(len(self._log(name)) for name in benchmark.full_tasks)
+        ):
             cause = Counter(given_up).most_common(1)[0][0]
             raise ModelError(f"{len(given_up)} items of {benchmark.title} fail however often they are asked ({cause}).")
 
-    def _item(self, benchmark: Task, output: dict[str, Any], task: str, asked: list[int], doc_id: int) -> Item:
-        task = self._log_name(task)
-        receipt = self.model.receipts.get((task, asked.index(doc_id)), Receipt())
+    def _item(
+        self, benchmark: Task, output: dict[str, Any], ask: Ask, place: tuple[str, int], seed: int | None
+    ) -> Item:
+        receipt = self.model.receipts.get(place, Receipt())
         metric = None if benchmark.count else ",".join([benchmark.full_metric, *(benchmark.filters or ["none"])])
-        note = {run_note.KEY: run_note.RunNote(self.seed, self.questions.checksums[benchmark.key], metric)._asdict()}
-        samples = (sample for sample in output["samples"][task] if sample["doc_id"] == doc_id)
-        return Item.of([_with_receipt(_as_logged(sample), receipt) | note for sample in samples])
+        note: Row = {
+            run_note.KEY: run_note.RunNote(self.seed, self.questions.checksums[benchmark.key], metric)._asdict()
+        }
+        note |= {REPEAT: ask.repeat} if ask.repeat else {}
+        samples = (sample for sample in output["samples"][place[0]] if sample["doc_id"] == ask.doc_id)
+        return Item.of([_with_receipt(_as_logged(sample, seed), receipt) | note for sample in samples])
 
     def _figures(self, task: Any) -> dict[str, Any]:
         """Return the task's own aggregates over all items in the folder."""
@@ -184,10 +231,10 @@ class ModelRun:
         results = {name: value for name, value in output.items() if name != "samples"}
         for task in (task for task in questions.tasks.values() if task.task_name in names):
             results["results"][task.task_name] = {"alias": task.task_name} | self._figures(task)
-            results["n-samples"][task.task_name]["effective"] = len(self.folder.items[task.task_name])
+            results["n-samples"][task.task_name]["effective"] = self.folder.item_count(task.task_name)
         groups = [task for task in questions.benchmarks if task.parts and not task.count]
         for name, size in (pair for group in groups for pair in group.parts.items()):
-            results["n-samples"][name] = {"original": size, "effective": len(self.folder.items.get(name, ()))}
+            results["n-samples"][name] = {"original": size, "effective": self.folder.item_count(name)}
         results["group_subtasks"] = self.folder.results.get("group_subtasks", {}) | {
             group.full_task: list(group.parts) for group in groups
         }
@@ -224,7 +271,7 @@ class ModelRun:
     def diagnosed(
         self,
         task: Task,
-        ids: Sequence[str],
+        asks: Sequence[Ask],
         scores: Array,
         flexible: Array | None,
         total: int,
@@ -235,16 +282,17 @@ class ModelRun:
         A candidate has its baseline's token limit, so its replies that run on to that are for the gate to judge.
         """
         observer = Observer()
-        for name in ids:
-            rows = item.rows if (item := self.item(name)) and not item.error else []
+        for ask in asks:
+            rows = item.rows if (item := self.item(ask)) and not item.error else []
             observer.add(
                 harness.sample(0, next((row for row in rows if row["filter"] in task.filters or not task.filters), {}))
             )
         observer.end_block()
         run = Graded(observer.facts(), scores, flexible, total, wants_short_replies=not protocol.standard_limit(task))
+        run.items = np.unique([ask.id for ask in asks], return_inverse=True)[1]
         found = diagnosis.diagnose(run)
         # By the text alone, a token limit shows only among all the replies.
-        if is_candidate or (len(ids) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any()):
+        if is_candidate or (len(asks) < total and (run.facts["has_finish_reason"] != run.facts["has_reply"]).any()):
             found.faults.pop("cut_off", None)
         if is_candidate and "garbage" in found.faults and run.facts["hit_limit"][found.faults["garbage"]].mean() > 0.5:
             del found.faults["garbage"]
@@ -252,9 +300,9 @@ class ModelRun:
 
     def early_faults(self, task: Task, count: int, is_candidate: bool) -> list[diagnosis.Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""
-        ids = list(filter(self.item, self.ids(task)[:count]))
+        asks = list(filter(self.item, map(Ask, self.ids(task)[:count])))
         # Scores of 0, as for a weak model, which is given the most slack.
-        faults, _ = self.diagnosed(task, ids, np.zeros(len(ids)), None, count, is_candidate)
+        faults, _ = self.diagnosed(task, asks, np.zeros(len(asks)), None, count, is_candidate)
         return [
             diagnosis.Diagnosis(code, tuple(np.flatnonzero(flags).tolist()))
             for code, flags in faults.items()

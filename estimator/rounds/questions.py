@@ -256,6 +256,11 @@ class Questions:
                 settings.pop(name, None)
             settings["max_gen_toks"] = limit
 
+    def generation(self, benchmark: Task) -> list[dict[str, Any]]:
+        """Return the settings of those of its harness tasks that generate their answers."""
+        tasks = (self.tasks[name] for name in benchmark.full_tasks)
+        return [task.config.generation_kwargs for task in tasks if task.OUTPUT_TYPE == "generate_until"]
+
     def shots(self, benchmark: Task) -> int:
         return self.tasks[next(iter(benchmark.full_tasks))].config.num_fewshot
 
@@ -323,12 +328,14 @@ class Questions:
             "--gen_kwargs": _without_limit(self.prompting.gen_kwargs),
         }
 
-    def evaluate(self, model: Model, doc_ids: dict[str, list[int]]) -> dict[str, Any]:
+    def evaluate(
+        self, model: Model, doc_ids: dict[str, list[int]], seeds: Mapping[tuple[str, int], int]
+    ) -> dict[str, Any]:
         """Have the harness ask and grade these items, by task, and return its results with their samples."""
         tasks = {self.tasks[name].task_name: self.tasks[name] for name in doc_ids}
         model.receipts.clear()
         try:
-            with model.in_use():
+            with model.in_use(), model.seeded(seeds):
                 return evaluate(
                     lm=model.lm,
                     task_dict={"tasks": tasks, "groups": {}},

@@ -41,6 +41,8 @@ def _total(so_far: int | None, count: Any) -> int | None:
 
 
 class ServedModel(Model):
+    takes_request_seeds = True
+
     def __init__(self, server: Server, arguments: dict[str, Any], say: Say, must_be_listed: bool) -> None:
         """Ask the server what it serves. That is quick, so a wrong address is found before anything is loaded."""
         super().__init__(BACKENDS[CHAT_ROUTE], arguments, say)

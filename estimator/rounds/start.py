@@ -10,11 +10,20 @@ from typing import Any
 from lm_eval.utils import simple_parse_args_string
 
 from estimator.answers import protocol
-from estimator.benchmarks.builtin import DEFAULT_SUITE, SUITES
+from estimator.benchmarks import Task
+from estimator.benchmarks.builtin import SUITES
 from estimator.deeper.order import check_seed
+from estimator.deeper.verdict import MAX_REPEATS, Extent
 from estimator.errors import InputError
 from estimator.readers import read
-from estimator.rounds.baseline import Extension, check_baseline, check_logged_prompts, check_not_broken, reach_of
+from estimator.rounds.baseline import (
+    Extension,
+    check_baseline,
+    check_logged_prompts,
+    check_not_broken,
+    passes_of,
+    reach_of,
+)
 from estimator.rounds.checks import check_same_model, check_same_prompts, settle_token_limit
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
@@ -72,6 +81,7 @@ class Request:
     metrics: Sequence[str] = ()
     seed: int = 0
     max_items: int | None = None
+    repeats: int | None = None
     baseline: Path | None = None
     baseline_model: ModelFlags | None = None
     is_same_model: bool = False
@@ -82,7 +92,7 @@ class PreparedRun:
     """The models to ask, with the candidate last, and how far each benchmark may go."""
 
     model_runs: list[ModelRun]
-    limits: dict[str, int]
+    limits: dict[str, Extent]
     stored_baseline: Run | None
     """A baseline whose model is not at hand."""
 
@@ -162,8 +172,16 @@ def _check_count(flag: str, given: int | None, title: str, needed: dict[str, int
         raise InputError(f"{title} has no score before its {needed[title]} tiny items. Give {flag} at least that.")
 
 
-def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, int]:
-    """Return the most items that each benchmark may get."""
+def _most_repeats(request: Request, questions: Questions, task: Task) -> int:
+    """Return how often a task's items may be asked. Under --max-items, that is once unless the user says."""
+    if not questions.generation(task):
+        return 1
+    may_go_round = not isinstance(request.goal, Items) and (request.max_items or task.size) >= task.size
+    return request.repeats or (MAX_REPEATS if may_go_round else 1)
+
+
+def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, Extent]:
+    """Return the most items that each benchmark may get, and how often."""
     calibrated = [benchmark for benchmark in questions.benchmarks if benchmark.count]
     needed = {benchmark.title: first_count(benchmark) for benchmark in calibrated}
     count = request.goal.count if isinstance(request.goal, Items) else None
@@ -176,9 +194,13 @@ def _limits(request: Request, questions: Questions, stored: Run | None, say: Say
     limits = {}
     for benchmark in questions.benchmarks:
         counts = [len(ids_to_ask(benchmark, request.seed)), request.max_items]
-        if stored and benchmark.key in stored.benchmarks:
-            counts.append(reach_of(stored.benchmarks[benchmark.key], request.seed))
-        limits[benchmark.key] = min(filter(None, counts))
+        passes = [_most_repeats(request, questions, benchmark)]
+        if stored and (answers := stored.benchmarks.get(benchmark.key)):
+            counts.append(reach_of(answers, request.seed))
+            passes += filter(None, [passes_of(answers)])
+        limits[benchmark.key] = Extent(min(filter(None, counts)), min(passes))
+    if (request.repeats or 1) > 1 and (once := [b.title for b in questions.benchmarks if not questions.generation(b)]):
+        say(f"{', '.join(once)}: each item is asked once, since log-likelihoods are not sampled.")
     return limits
 
 
@@ -219,8 +241,7 @@ def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Ques
     candidate = served[request.out]
     is_endpoint = candidate.server.route != TEXT_ROUTE if candidate else "chat" in str(request.model.model)
     choice = _choice(request, is_endpoint or request.prompting.apply_chat_template)
-    # Of the classic benchmarks, those without a filter are multiple choice.
-    if choice.suite is DEFAULT_SUITE and not all(benchmark.filters for benchmark in choice.benchmarks):
+    if any(benchmark.is_by_likelihood for benchmark in choice.benchmarks):
         for model in filter(None, served.values()):
             model.check_likelihoods()  # before the datasets are downloaded
     questions = Questions(

@@ -6,6 +6,7 @@ from typing import Any
 
 from estimator import BENCHMARKS, __version__
 from estimator.benchmarks.builtin import SUITES
+from estimator.deeper.verdict import MAX_REPEATS
 from estimator.parameters.model import ESTIMATORS
 
 MAX_PROCESSES = 99
@@ -47,7 +48,7 @@ def _shots(text: str) -> int:
 def _count(text: str) -> int:
     digits = text.replace(",", "").replace("_", "")
     if not (digits.isdecimal() and int(digits) > 0):
-        raise ArgumentTypeError("give a number of items from 1 up")
+        raise ArgumentTypeError("give a whole number from 1 up")
     return int(digits)
 
 
@@ -235,6 +236,11 @@ def _add_running(commands: Any) -> None:
     )
     _add_how_to_judge(stopping)
     stopping.add_argument("--max-items", type=_count, metavar="N", help="at the latest after this many items")
+    stopping.add_argument(
+        "--repeats", type=_count, metavar="N",
+        help="ask each item N times; with --precision or --baseline, a sampled task at most N times "
+        f"(default: {MAX_REPEATS})",
+    )  # fmt: skip
     stopping.add_argument("--keep-going", action="store_true", help="do not stop because the run is broken")
     _add_model(run.add_argument_group("the baseline's model", "To extend a baseline that is too short."), "baseline-")
 

@@ -12,6 +12,7 @@ from leaderboard.common.display import duration, interval_text, percent, signed
 
 def progress_line(progress: Progress) -> str:
     parts = [f"{progress.task.title}: {progress.items:,} of {progress.task.size:,} items"]
+    parts += [f"repeat {progress.repeat + 1}"] * bool(progress.repeat)
     if figure := progress.figure:
         value = signed(figure.value) if isinstance(figure, Difference) else percent(figure.value)
         parts.append(f"{'average ' * progress.is_average}{value} ({interval_text(figure)})")

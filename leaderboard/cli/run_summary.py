@@ -2,11 +2,13 @@
 
 import shlex
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import orjson
 
+from estimator.deeper.verdict import MAX_REPEATS, Extent
 from estimator.notices import first_few
 from estimator.resources import write_atomically
 from estimator.rounds.baseline import Extension
@@ -20,7 +22,7 @@ from leaderboard.cli.terminal import UNAVAILABLE, complain, say, write_json
 from leaderboard.common.display import IN_TERMINAL, counted, duration
 from leaderboard.reports.scores import score_report
 
-Stop = Literal["done", "broken", "short_baseline", "max_items", "no_more_items"]
+Stop = Literal["done", "broken", "short_baseline", "max_items", "max_repeats", "no_more_items"]
 _PROMPT_FLAGS = ("num_fewshot", "gen_kwargs", "system_instruction", "include_path", "confirm_run_unsafe_code")
 
 
@@ -34,7 +36,9 @@ def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
     return words
 
 
-def _extending_commands(request: Request, arguments: Namespace, ready: PreparedRun, count: int) -> list[str]:
+def _extending_commands(
+    request: Request, arguments: Namespace, ready: PreparedRun, needs: Sequence[Extent]
+) -> list[str]:
     """Return the command that extends the baseline in step and, where it can be, one that extends it alone."""
     assert request.baseline
     record, questions = record_in(request.baseline), ready.model_runs[-1].questions
@@ -44,19 +48,37 @@ def _extending_commands(request: Request, arguments: Namespace, ready: PreparedR
     asking |= {"apply_chat_template": questions.is_chat and not ("url" in baseline_model and request.model.url)}
     shared = [*_words(asking), *(word for metric in request.metrics for word in ("--metric", metric))]
     gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
-    gate |= {"on": arguments.on if arguments.on != "each" else None, "max-items": request.max_items}
+    gate |= {
+        "on": arguments.on if arguments.on != "each" else None,
+        "max-items": request.max_items,
+        "repeats": request.repeats,
+    }
     in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
     in_step += _words({"url": "URL"} if baseline_model in ({}, candidate_model) else baseline_model, "--baseline-")
-    alone = [*_words(baseline_model | {"out": request.baseline}), *shared, "--items", str(count)]
+    items, repeats = (
+        max(need.items for need in needs),
+        min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS),
+    )
+    extent = {"items": items, "repeats": repeats if repeats > 1 else None}
+    alone = [*_words(baseline_model | {"out": request.baseline}), *shared, *_words(extent)]
     return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]
+
+
+def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> Stop:
+    """Return the limit that kept one task short of its target."""
+    needed, reached = ending.status.open[key], ending.reached[key]
+    if needed.items > reached.items and request.max_items and reached.items >= request.max_items:
+        return "max_items"
+    if needed.items <= reached.items and reached.repeats >= (request.repeats or MAX_REPEATS):
+        return "max_repeats"
+    return "short_baseline" if ready.stored_baseline else "no_more_items"
 
 
 def _stop(request: Request, ready: PreparedRun, ending: Ending) -> Stop:
     if ending.reason != "limit":
         return ending.reason
-    if ready.stored_baseline and any(ending.counts[key] != request.max_items for key in ending.short):
-        return "short_baseline"
-    return "max_items" if request.max_items else "no_more_items"
+    stops = {_stop_of(key, request, ready, ending) for key in ending.short}
+    return next(stop for stop in get_args(Stop) if stop in stops)
 
 
 def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[str]) -> list[str]:
@@ -74,6 +96,11 @@ def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[s
             return [f"The baseline is too short to decide on {short}.", *offers]
         case "max_items":
             return [f"Stopped at --max-items, before the target was reached on {short}. A higher one carries on."]
+        case "max_repeats":
+            repeats = counted(max(ending.reached[key].repeats for key in ending.short), "repeat")
+            return [
+                f"Stopped after {repeats}, before the target was reached on {short}. A higher --repeats carries on."
+            ]
         case "no_more_items":
             return [f"The target was not reached on {short}, which has no more items to ask."]
     return []
@@ -91,7 +118,8 @@ def _save_extended(request: Request, model_run: ModelRun) -> list[str]:
 
 def _cost_line(model_run: ModelRun) -> str:
     cost, size = model_run.folder.cost, sum(benchmark.size for benchmark in model_run.questions.benchmarks)
-    parts = [f"{cost.items:,} of {size:,} items, {model_run.items_asked:,} of them asked now"]
+    answers = f" in {cost.answers:,} answers" * (cost.answers > cost.items)
+    parts = [f"{cost.items:,} of {size:,} items{answers}, {model_run.items_asked:,} of them asked now"]
     if cost.prompt_tokens is not None and cost.completion_tokens is not None:
         parts.append(f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out")
     if cost.replies_at_limit:
@@ -101,9 +129,9 @@ def _cost_line(model_run: ModelRun) -> str:
 
 def _unanswered(model_run: ModelRun) -> dict[str, str]:
     return {
-        name: error
+        str(ask): error
         for benchmark in model_run.questions.benchmarks
-        for name, error in model_run.failed(benchmark).items()
+        for ask, error in model_run.failed(benchmark).items()
     }
 
 
@@ -132,7 +160,7 @@ def conclude(
     """Print the result, and return the exit status."""
     status, stop, commands = ending.status, _stop(request, ready, ending), []
     if stop == "short_baseline":
-        commands = _extending_commands(request, arguments, ready, max(status.open.values()))
+        commands = _extending_commands(request, arguments, ready, list(status.open.values()))
     runs = [ready.model_runs[-1].run()] if not status.decision and (status.figures or status.broken) else []
     lines = [*_stop_lines(stop, ready, ending, commands), *_save_extended(request, ready.model_runs[0])]
     _warn(ready, ending)
@@ -142,7 +170,8 @@ def conclude(
             content.setdefault("outcome", "undecided")
         content["run"] = {
             "stop": stop,
-            "items": ending.counts,
+            "items": {key: reached.items for key, reached in ending.reached.items()},
+            "repeats": {key: reached.repeats for key, reached in ending.reached.items()},
             "folders": [_folder_facts(model_run) for model_run in ready.model_runs[::-1]],
             "seconds": seconds,
             "faults": [notice.to_dict(IN_TERMINAL) for _, notice in ending.faults],

@@ -62,6 +62,7 @@ def _request(arguments: Namespace, goal: Goal) -> "Request":
         metrics=arguments.metric or (),
         seed=arguments.seed,
         max_items=arguments.max_items,
+        repeats=arguments.repeats,
         baseline=arguments.baseline,
         baseline_model=model_flags("baseline-"),
         is_same_model=arguments.same_model,

@@ -39,11 +39,11 @@ def score_table(run: Run, calibration: AnyCalibration | None = None) -> str:
         if not isinstance(score, Estimate):
             rows += [[card.titles[key], percent(score.value), interval_text(score)]] * (len(card.suite) > 1)
             continue
-        known = map(_optional, (score.answers.harness_score, score.answers.full))
-        rows.append([card.titles[key], *_figures(score, bool(card.deep)), *known])
+        known = map(_optional, (score.answers.harness_score, score.answers.true_score))
+        rows.append([card.titles[key], *_figures(score, card.has_more_than_tiny), *known])
         rows[-1] += [percent(joint.value), bounds(joint)] if (joint := card.joint.get(key)) else []
         if flexible := card.flexible.get(key):
-            rows.append(["  flexible, not ranked", *_figures(flexible, bool(card.deep))])
+            rows.append(["  flexible, not ranked", *_figures(flexible, card.has_more_than_tiny)])
         rows += [
             [SUBTASK + part.definition.title, *_figures(part, True)] for part in card.subtasks.get(key, {}).values()
         ]

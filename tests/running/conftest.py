@@ -22,6 +22,9 @@ def workplace(shared, tmp_path_factory):
     write_task(folder / "tasks", "bare_sums", docs[:600])
     write_task(folder / "tasks", "bleu_sums", docs[:600], metric_list=[{"metric": "bleu", "aggregation": "bleu"}])
     write_task(folder / "tasks", "few_sums", docs[600:620])
+    sampling = {"until": [], "max_gen_toks": 300, "do_sample": True, "temperature": 0.6}
+    write_task(folder / "tasks", "sampled_sums", docs[:30], generation_kwargs=sampling)
+    write_task(folder / "tasks", "thrice_sums", docs[:30], generation_kwargs=sampling, repeats=3)
     for group, by_size in (("all_sums", True), ("mean_sums", False)):
         scores = [{"metric": "exact_match", "weight_by_size": by_size}]
         settings = {"group": group, "task": ["bare_sums", "few_sums"], "aggregate_metric_list": scores}
