@@ -15,6 +15,7 @@ PAGE_ITEMS = 100
 class DeeperItem(NamedTuple):
     id: str
     score: float
+    repeats: int
     share_right: float | None
     question: str
 
@@ -33,7 +34,7 @@ def deeper_page(
     answers: Answers, is_right: bool | None, tasks: Collection[str], hardest_first: bool, page: int
 ) -> DeeperPage:
     """List the deeper items that were answered correctly, or not, or all for None. Any `tasks` narrow the list."""
-    order, scores = answers.order, answers.start
+    order, scores, repeats = answers.order, answers.start, answers.answered_counts[answers.start_rows]
     positions = asked = np.arange(order.tiny_count, len(scores))
     if is_right is not None:
         positions = positions[(scores[positions] >= 0.5) == is_right]
@@ -50,6 +51,7 @@ def deeper_page(
         DeeperItem(
             order.ids[at],
             float(scores[at]),
+            int(repeats[at]),
             None if order.share_right is None else float(order.share_right[at]),
             questions[at],
         )

@@ -35,7 +35,7 @@ _TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
     *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES),
 )
-_NUMBERS = ("parameters", PLAUSIBLE_SIZE, "step", "time")
+_NUMBERS = ("parameters", PLAUSIBLE_SIZE, "step", "time", "repeats")
 
 
 def fact_types(suite: Suite) -> dict[str, Any]:
@@ -51,6 +51,8 @@ class Findings:
     def __init__(self, runs: int) -> None:
         self.benchmark_counts, self.evidence, self.protocol = np.zeros((3, runs), dtype=int)
         self.has_full_score = np.zeros(runs, dtype=bool)
+        self.repeats = np.full(runs, np.nan)
+        """The most of any benchmark that is sampled beyond one answer to each tiny item."""
         self.warnings: list[list[str]] = [[] for _ in range(runs)]
         """Each as `benchmark:code`."""
         self.deep: list[dict[str, DeepEstimate]] = [{} for _ in range(runs)]
@@ -62,6 +64,9 @@ class Findings:
         self.has_full_score[rows] |= np.array([each.full is not None for each in answers.values()])
         np.maximum.at(self.evidence, rows, [EVIDENCE_LEVELS.index(each.evidence) for each in answers.values()])
         np.maximum.at(self.protocol, rows, list(map(PROTOCOL_LEVELS.index, assessed.protocols)))
+        for at, (row, each) in enumerate(answers.items()):
+            if each.sampled and (at in assessed.deep or len(each.extra_places)):
+                self.repeats[row] = np.fmax(self.repeats[row], each.repeats)
         for row, codes in zip(rows, assessed.codes, strict=True):
             if codes:
                 self.warnings[row] += [f"{key}:{code}" for code in codes]
@@ -121,6 +126,7 @@ def _finding_columns(submissions: Sequence[Submission], findings: Findings, suit
             orjson.dumps({key: estimate.to_dict() for key, estimate in deep.items()}).decode() if deep else None
             for deep in findings.deep
         ],
+        "repeats": findings.repeats,
         "ranked": is_ranked,
         IS_FLAGGED: is_flagged,
     }

@@ -138,8 +138,8 @@ def full_scores(run: Run) -> dict[str, tuple[float, str]]:
         key: (scores[key], "published") for key, each in run.benchmarks.items() if key in scores and each.tiny_count
     }
     for key, answers in run.benchmarks.items():
-        if answers.full is not None:
-            full[key] = (answers.full, answers.full_source or "typed")
+        if answers.true_score is not None:
+            full[key] = (answers.true_score, answers.full_source or "typed")
     return full
 
 

@@ -115,13 +115,18 @@ def verdict(difference: Difference) -> str:
     return (_EXACT_VERDICTS if difference.evidence == "exact" else VERDICTS)[difference.verdict]
 
 
+def sampling(repeats: float) -> str:
+    return "sampled once" if repeats == 1 else f"{round(repeats, 1):g} repeats"
+
+
 def rests_on(score: Interval) -> str:
-    """Say how many items a benchmark's score rests on. For an average, return an empty text."""
+    """Say how many items and repeats a benchmark's score rests on. For an average, return an empty text."""
     if not isinstance(score, Estimate):
         return ""
-    if deep := score.deep:
-        return f"all {deep.items:,}" if deep.exact else f"{deep.items:,} of {deep.size:,}"
-    return f"{len(score.scores):,} tiny"
+    deep, answers, items = score.deep, score.answers, f"{len(score.scores):,} tiny"
+    if deep:
+        items = f"all {deep.items:,}" if deep.items == deep.size else f"{deep.items:,} of {deep.size:,}"
+    return f"{items}, {sampling(answers.repeats)}" if answers.sampled and (deep or answers.repeats > 1) else items
 
 
 def reach(interval: Interval) -> str:
@@ -148,7 +153,7 @@ def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
     titles: dict[Notice, list[str]] = {}
     for estimate in estimates.values():
         deep = estimate.deep
-        is_mostly_deeper = deep and (deep.exact or deep.items >= MIN_ITEMS_PER_TINY_ITEM * len(estimate.scores))
+        is_mostly_deeper = deep and deep.items >= min(deep.size, MIN_ITEMS_PER_TINY_ITEM * len(estimate.scores))
         for warning in estimate.warnings:
             if not (is_mostly_deeper and warning.code in _OF_THE_TINY_ESTIMATE):
                 titles.setdefault(warning, []).append(estimate.definition.title)

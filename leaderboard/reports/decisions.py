@@ -4,10 +4,20 @@ import csv
 import io
 from collections.abc import Sequence
 
-from estimator import Comparison, Decision, Difference, Gate, LikelihoodChange, Notice, Scorecard, Table, TableRow
+from estimator import Comparison, Decision, Gate, LikelihoodChange, Notice, Scorecard, Table, TableRow
 from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.common.display import DOUBTS, SUBTASK, as_cell, counted, interval_text, percent, signed, verdict
+from leaderboard.common.display import (
+    DOUBTS,
+    SUBTASK,
+    as_cell,
+    counted,
+    interval_text,
+    percent,
+    sampling,
+    signed,
+    verdict,
+)
 
 Rows = list[list[str]]
 LIKELIHOOD_NOTE = (
@@ -74,9 +84,20 @@ def recovery(comparison: Comparison, key: str) -> str:
     return "-" if percentage is None else f"{percentage:.1f}%"
 
 
-def paired_items(difference: Difference) -> str:
-    forms = {"tiny": "{:,} tiny", "exact": "all {:,}"}
-    return forms.get(difference.evidence, "{:,}").format(difference.items)
+def paired_items(comparison: Comparison, key: str) -> str:
+    """Say how many items a difference rests on and, if they are sampled, how often each run answered them."""
+    difference, forms = comparison.differences[key], {"tiny": "{:,} tiny", "exact": "all {:,}"}
+    items = forms.get(difference.evidence, "{:,}").format(difference.items)
+    counts = [
+        card.run.benchmarks[key].repeats for card in (comparison.baseline, comparison.candidate) if key != AVERAGE
+    ]
+    if not counts or (difference.evidence != "sampled" and max(counts) == 1):
+        return items
+    return (
+        f"{items}, {sampling(counts[0])}"
+        if counts[0] == counts[1]
+        else f"{items}, {counts[0]:g} and {counts[1]:g} repeats"
+    )
 
 
 def pairing_note(comparison: Comparison) -> str:
@@ -97,7 +118,7 @@ def _difference_row(comparison: Comparison, key: str) -> list[str]:
         signed(difference.value),
         interval_text(difference),
         recovery(comparison, key),
-        paired_items(difference),
+        paired_items(comparison, key),
         *([f"{len(side):,}" for side in flipped] if flipped else ["", ""]),
         identical_replies(comparison, key),
         verdict(difference),
@@ -160,8 +181,11 @@ def doubts_of(row: TableRow) -> list[str]:
     ] * ("unanswered" in row.broken)
 
 
-def _items_of(card: Scorecard) -> int:
-    return sum(entry.deep.items if entry.deep else len(entry.scores) for entry in card.estimates.values())
+def _items_of(card: Scorecard) -> str:
+    items = sum(entry.deep.items if entry.deep else len(entry.scores) for entry in card.estimates.values())
+    repeats = max(answers.repeats for answers in card.run.benchmarks.values())
+    is_sampled = repeats > 1 or any(deep.sampled for deep in card.deep.values())
+    return f"{items:,}, {sampling(repeats)}" if is_sampled else f"{items:,}"
 
 
 def _behind(row: TableRow, table: Table) -> str:
@@ -173,7 +197,7 @@ def _behind(row: TableRow, table: Table) -> str:
 
 def table_rows(table: Table) -> Rows:
     has_mean = len(table.titles) > 1
-    has_deeper = any(row.card.deep for row in table.rows)
+    has_deeper = any(row.card.has_more_than_tiny for row in table.rows)
     heading = ["Run", "Step", *table.titles.values(), mean_title(table), "95% interval", "Items", "Behind the best"]
     rows = [[*heading, "Best", "Doubts"]]
     for row in table.rows:
@@ -185,7 +209,7 @@ def table_rows(table: Table) -> Rows:
                 *(percent(scores[key].value) if key in scores else "-" for key in table.titles),
                 percent(row.mean.value) if row.mean and has_mean else "",
                 interval_text(row.mean) if row.mean else "",
-                f"{_items_of(row.card):,}" if has_deeper else "",
+                _items_of(row.card) if has_deeper else "",
                 _behind(row, table),
                 "*" if row.top else "=" if row.best else "",
                 ", ".join(doubts_of(row)),

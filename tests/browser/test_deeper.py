@@ -1,12 +1,13 @@
 """Deeper runs and other tasks on the page."""
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from estimator import item_order
-from tests.support.deeper import drawn_scores, flipped, start_of, write_deeper_log, write_task_log
+from tests.support.deeper import drawn_scores, flipped, start_of, write_deeper_log, write_sampled_gsm8k, write_task_log
 from tests.support.processes import App
 
 pytestmark = pytest.mark.slow
@@ -70,3 +71,18 @@ def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_a
     user.open_tab("Score & submit")
     user.press("Load an example")
     expect(user.button("Submit")).to_be_visible()
+
+
+def test_a_sampled_run_shows_its_repeats_on_the_result_the_items_and_the_board(visit, shared, tmp_path):
+    archive = shutil.make_archive(tmp_path / "seeds", "zip", write_sampled_gsm8k(shared, tmp_path / "logs", range(3)))
+    with App(tmp_path) as app:
+        user = visit(app, "tab=score")
+        user.drop(archive)
+        user.sees("#result [data-benchmark=gsm8k]", "all 1,319, 3 repeats")
+        expect(user["#result [data-benchmark=gsm8k]"]).not_to_contain_text(re.compile("exact|from full logs"))
+        user.submit()
+        user.sees("#outcome", "Submitted lab/deep")
+        user.follow("See its answers")
+        for table in ("#items", "#deeper-items"):
+            user.sees(table, "33.3% of 3 repeats")
+        visit(app, "source=submitted&sort=gsm8k").sees("#board [data-repeats]", "3 repeats")
