@@ -70,15 +70,15 @@ def with_true_repeats(answers: Answers) -> tuple[Answers, list[Notice]]:
     """Return the answers without mere copies, and marked as sampled if their repeats differ."""
     if not len(answers.extra_places) or not (ranks := ranks_of(answers.places)).any():
         return answers, []
-    if not answers.sampled:
-        return answers.as_sampled() if _repeats_differ(answers) else without_repeats(answers), []
+    if not answers.sampled and _repeats_differ(answers):
+        return answers.as_sampled(), []
     is_copy = _copied_rows(answers, ranks)
     message = (
         f"{answers.definition.title}: {is_copy.sum():,} repeats only copy earlier answers, so they do not count. The "
         "harness sends a server the same seed each time: give each run its own, as with --gen_kwargs seed=2, and no "
         "--use_cache."
     )
-    return _without_rows(answers, is_copy), [Notice("copies", message)] * bool(is_copy.any())
+    return _without_rows(answers, is_copy), [Notice("copies", message)] if answers.sampled and is_copy.any() else []
 
 
 def _places_in(base: Answers, other: Answers) -> Positions:

@@ -10,6 +10,7 @@ import numpy as np
 from estimator.answers.answers import Answers
 from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
+from estimator.deeper.repeats import Repeats
 from estimator.deeper.verdict import Paired, mcnemar, paired_interval
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
@@ -63,6 +64,17 @@ def _odd_shares(one: Answers, rows: Positions, other: Answers, other_rows: Posit
     )
 
 
+def _repeats(answers: Answers, rows: Positions, other: Answers) -> Repeats | None:
+    """Return a run's answers if they count as sampled.
+
+    Greedy settings under which the other run's repeats differed prove nothing, until this run has repeats too.
+    """
+    decoding = answers.setup.get("decoding")
+    is_alike = decoding and decoding == other.setup.get("decoding") and "forced_sampling" not in other.departures
+    is_in_doubt = other.sampled and is_alike and answers.repeats == 1
+    return (answers.as_sampled() if is_in_doubt else answers).repeats_of(rows)
+
+
 def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     """Return both runs' scores on the start of one order, as far as both go."""
     is_swapped = baseline.random_count > candidate.random_count
@@ -74,7 +86,7 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     before, after = (other_rows, rows) if is_swapped else (rows, other_rows)
     odd, repeats = (
         _odd_shares(baseline, before, candidate, after),
-        (baseline.repeats_of(before), candidate.repeats_of(after)),
+        (_repeats(baseline, before, candidate), _repeats(candidate, after, baseline)),
     )
     return Paired(baseline.by_item()[before], candidate.by_item()[after], order, odd, repeats)
 

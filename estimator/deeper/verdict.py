@@ -139,6 +139,8 @@ def _least_gain(pairs: Sequence[Paired], sign: int, risk: float) -> float:
     values = [sign * pair.bet_values(unanswered=float(sign < 0)) for pair in pairs]
     if not any(pair.is_sampled for pair in pairs):
         return lower_bound(values, [pair.order for pair in pairs], risk)
+    if any(pair.random_count <= 0 for pair in pairs):  # the tiny items stand only for themselves
+        return -1.0
     weights, heaviest = zip(*(pair.bet_weights for pair in pairs), strict=True)
     return sampled_lower_bound(np.concatenate(values), np.concatenate(weights) / max(heaviest), risk)
 

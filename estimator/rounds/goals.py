@@ -73,8 +73,8 @@ class Items:
     def next_count(self, count: int) -> int:
         return self.count or count
 
-    def goes_round(self, needed: Extent, reached: Extent) -> bool:
-        return True
+    def passes(self, needed: int, most: int) -> int:
+        return most
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
@@ -93,9 +93,9 @@ class _Sequential:
         """Return the number of items at which a task that has `count` is next looked at."""
         return count + max(math.ceil(GROWTH * count), MIN_STEP)
 
-    def goes_round(self, needed: Extent, reached: Extent) -> bool:
-        """Return whether an open task that can get no more items should have them asked again."""
-        return needed.repeats > reached.repeats
+    def passes(self, needed: int, most: int) -> int:
+        """Return how often an open task's items should be asked, given the latest guess and the limit."""
+        return min(needed, most)
 
 
 def _extent_for(score: Estimate, variance_share: float) -> Extent:

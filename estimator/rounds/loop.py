@@ -10,7 +10,7 @@ from estimator.deeper.verdict import Extent
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.notices import Notice
-from estimator.rounds.goals import Goal, Items, RoundStatus, Tolerance
+from estimator.rounds.goals import Goal, RoundStatus, Tolerance
 from estimator.rounds.model_run import ModelRun
 from estimator.runs import Run
 from estimator.scoring.differences import Difference
@@ -138,13 +138,16 @@ class Rounds:
             return self._first[key]
         return min(self._goal.next_count(count), self._limits[key].items) if key in self._status.open else count
 
+    def _wanted_passes(self, key: str) -> int:
+        needed = self._status.open.get(key)
+        return self._goal.passes(needed.repeats, self._limits[key].repeats) if needed else 1
+
     def _next_pass(self, key: str) -> int | None:
         """Return the pass that a task should go on with, if any. Further items come before repeats."""
-        reached, needed = self._reached[key], self._status.open.get(key)
+        reached = self._reached[key]
         if self._wanted_count(key) > reached.items:
             return 0
-        may_go_round = needed and reached.repeats < self._limits[key].repeats
-        return reached.repeats if needed and may_go_round and self._goal.goes_round(needed, reached) else None
+        return reached.repeats if self._wanted_passes(key) > reached.repeats else None
 
     def _next_task(self) -> Task | None:
         """Return the first task without a score, or else the open one with the fewest random items or repeats."""
@@ -165,8 +168,7 @@ class Rounds:
     def _answers_left(self, key: str, done: int) -> int:
         limit, needed = self._limits[key], self._status.open.get(key, Extent(0))
         items = max(min(max(needed.items, self._wanted_count(key)), limit.items), self._reached[key].items)
-        repeats = limit.repeats if isinstance(self._goal, Items) else min(needed.repeats, limit.repeats)
-        return max(items * repeats - done, 0)
+        return max(items * self._wanted_passes(key) - done, 0)
 
     def _report(self, task: Task, items: int, repeat: int, is_saved: bool) -> None:
         known = [pace.seconds_per_item for pace in self._paces.values() if pace.seconds_per_item]

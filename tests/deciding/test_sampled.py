@@ -287,3 +287,15 @@ def test_repeats_of_a_few_items_say_little_about_the_others():
     candidate = dict(zip(ids, passes.T.tolist(), strict=True))
     assert estimator.estimate_deep(candidate, task).margin > 0.07
     assert (decision := estimator.decide(baseline, candidate, task, 0.02)).high - decision.low > 0.2
+
+
+def test_repeats_of_the_tiny_items_alone_bound_no_difference():
+    scores = {name: [1, 1, 1] for name in estimator.item_order("gsm8k")[:100]}
+    assert estimator.decide(scores, scores, "gsm8k", 0.05).outcome == "undecided"
+
+
+def test_greedy_settings_that_one_run_belied_are_not_trusted_in_the_other(tmp_path):
+    greedy = {"temperature": 0}
+    old, new = (write_passes(tmp_path / str(count), drawn(count, count), greedy) for count in (16, 1))
+    sampled_once = write_passes(tmp_path / "sampled", drawn(1, 1))
+    assert gate_of(old, new).supported == gate_of(old, sampled_once).supported

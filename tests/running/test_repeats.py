@@ -109,7 +109,10 @@ def test_a_greedy_task_does_not_go_round_unasked_and_stays_exact(ask, serve, tmp
     content, _ = ask(served := serve(add), tmp_path, "--tasks", "few_sums", "--precision", 1)
     assert set(served.questions.values()) == {1} and {payload["seed"] for payload in served.requests} == {1234}
     content, _ = ask(served, tmp_path, "--tasks", "few_sums", "--repeats", 2)
-    assert set(served.questions.values()) == {2} and scored(content, "few_sums")["low"] == pytest.approx(1)
+    assert set(served.questions.values()) == {2} and (
+        scored(content, "few_sums")["low"],
+        scored(content, "few_sums")["repeats"],
+    ) == (pytest.approx(1), 2)
 
 
 def test_repeats_show_a_server_that_samples_at_temperature_zero(ask, model, tmp_path):

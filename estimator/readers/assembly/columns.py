@@ -5,7 +5,6 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 
 from estimator.answers import protocol
@@ -25,6 +24,7 @@ from estimator.readers.files.limits import IrrelevantError
 MAX_PADDING_SHARE = 0.1
 MAX_LISTED_ITEMS = 100
 _NO_SCORES = np.empty(0)
+_DRAW = np.dtype([("mark", "u4"), ("tokens", "u4"), ("seed", "u4")])
 RowsByItem = Mapping[tuple[Any, ...], list[int]]
 
 
@@ -206,7 +206,7 @@ def _likelihood_marks(log: Log, rows: Positions, question_marks: Marks) -> Marks
 
 def _draws(log: Log, rows: Positions) -> NDArray[np.void] | None:
     facts = log.observer.facts()
-    return repack_fields(facts[["mark", "tokens", "seed"]][rows]) if facts["has_reply"].any() else None
+    return facts[list(_DRAW.names or ())][rows].astype(_DRAW) if facts["has_reply"].any() else None
 
 
 def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
