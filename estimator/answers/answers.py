@@ -84,7 +84,7 @@ class Answers:
     replies: Mapping[int, GradedReply] = field(default_factory=dict, repr=False)
     reply_marks: Mapping[int, int] = field(default_factory=dict, repr=False)
     draws: NDArray[np.void] | None = field(default=None, repr=False)
-    """By row, its reply's `mark` and `tokens`, and its request's `seed`."""
+    """By row, its reply's `mark` and `tokens`, and a checksum of its request's `seed`, or 0 if that is unknown."""
     invocation: Invocation | None = field(default=None, repr=False)
 
     @classmethod

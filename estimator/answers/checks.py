@@ -88,13 +88,16 @@ class Graded:
         """Return the flags if they are this share of the items, by number or by weight, and otherwise none."""
         is_heavy = self.weights is not None and self.weights @ flags >= share * self.weights.sum()
         total = min(self.total, MIN_WEIGHTED_TOTAL) if is_heavy else self.total
-        return flags & (flags.sum() >= max(share * total, least))
+        items = flags.sum() if self.items is None else len(np.unique(self.items[flags]))
+        return flags & (flags.sum() >= share * total and items >= least)
 
     def _is_outage(self, flags: Flags) -> bool:
         if self.subtasks is not None:
             counts, sizes = np.bincount(self.subtasks, flags), np.bincount(self.subtasks)
             if (counts >= np.maximum(sizes * OUTAGE_SAMPLES / OUTAGE_SPAN, MIN_SUBTASK_OUTAGE)).any():
                 return True
+        if self.items is not None:  # pass by pass, or one hard item's repeats would look like an outage
+            flags = flags[np.argsort(ranks_of(self.items), kind="stable")]
         return np.convolve(flags, np.ones(OUTAGE_SPAN)).max() >= OUTAGE_SAMPLES
 
     def if_enough_or_outage(self, flags: Flags, share: float, least: int = 2) -> Flags:
@@ -209,16 +212,21 @@ def cut_off(run: Graded) -> Flags:
     return run.if_enough_or_outage(inside, MIN_OPEN_REASONING_SHARE) | run.if_enough_or_outage(cut, share)
 
 
+def _is_right_but_counts_as_wrong(run: Graded) -> Flags:
+    """Where a row has other replies, they may have outvoted the first."""
+    return run["states_true_answer"] & (run.scores == 0) & ~run["has_other_replies"]
+
+
 def reasoning_graded(run: Graded) -> Flags:
     """Find replies whose reasoning the harness graded: with the rest, or by taking a letter from it."""
-    is_misread = run["is_other_letter_graded"] & run["states_true_answer"] & (run.scores == 0)
+    is_misread = run["is_other_letter_graded"] & _is_right_but_counts_as_wrong(run)
     affected = run["closes_reasoning"] & (run["is_graded_whole"] | is_misread)
     return run.if_enough_or_outage(affected, MIN_REASONING_GRADED_SHARE)
 
 
 def missed_by_filter(run: Graded) -> Flags:
     """Find right answers that count as wrong."""
-    missed = run["states_true_answer"] & (run.scores == 0)
+    missed = _is_right_but_counts_as_wrong(run)
     if run.flexible is None:
         return run.if_enough(missed, MIN_MISSED_SHARE)
     return run.if_enough(missed | ((run.flexible > run.scores) & run.unexplained), MIN_MISSED_BESIDE_FLEXIBLE_SHARE)

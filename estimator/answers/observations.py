@@ -34,6 +34,11 @@ Facts = NDArray[np.void]
 """A record for each sample: the fields of `Reply`, and what its options' log-likelihoods show."""
 
 
+def seed_mark(seed: object) -> int:
+    """Return a checksum of a request's seed, or 0 for none."""
+    return 0 if seed is None else zlib.crc32(ascii(str(seed)).encode())
+
+
 def _option_facts(values: Array) -> dict[str, Any]:
     """Describe items that have equally many options, given a row of log-likelihoods for each."""
     first, second = np.triu_indices(values.shape[1], 1)
@@ -89,7 +94,7 @@ class Observer:
         if exchange.reply is not None:
             question, is_filtered = _question(sample, exchange), bool(sample.filter) or exchange.is_filtered
             key, settings = hash((replies.inputs(exchange), question, is_filtered)), exchange.generation
-            seed = zlib.crc32(ascii(settings.get("seed")).encode())
+            seed = seed_mark(settings.get("seed"))
             self._requests[len(self._likelihoods)] = key, seed, bool(settings), exchange.has_other_replies
             if key not in self._replies:
                 self._replies[key], self._unmatched[key] = replies.describe(exchange, question, is_filtered)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Flags
@@ -14,8 +16,10 @@ from estimator.notices import Notice
 
 # Another batch gives the same answer slightly other log-likelihoods, and so another partial credit.
 MAX_ROUNDING = 0.02
-# Sampling does not write a reply of this many tokens twice.
-MIN_UNIQUE_TOKENS = 100
+# Sampling does not write a reply of this many tokens twice, or of the second many where it words its answers freely.
+MIN_UNIQUE_TOKENS, MIN_UNIQUE_FREE_TOKENS = 100, 15
+# A server that gets the same seed gives the same reply about this often, or more: its batches add some noise.
+MIN_SEEDED_AGREEMENT = 0.9
 
 
 def _without_rows(answers: Answers, is_dropped: Flags) -> Answers:
@@ -35,42 +39,47 @@ def without_repeats(answers: Answers) -> Answers:
     return _without_rows(answers, ranks_of(answers.places) > 0) if len(answers.extra_places) else answers
 
 
-def _distinct_count(*columns: Positions) -> int:
-    return np.unique(np.stack(columns), axis=1).shape[1]
+def _is_seen(places: Positions, marks: NDArray[Any]) -> Flags:
+    """Return which rows have the mark of an earlier row of their item."""
+    return ranks_of(places << 32 | marks) > 0
 
 
-def _repeats_differ(answers: Answers) -> bool:
-    """Return whether any item has two scores or two replies. Unanswered rows are left aside."""
-    is_answered = ~np.isnan(answers.columns["scores"])
-    scores, places = answers.columns["scores"][is_answered], answers.places[is_answered]
-    _, first, inverse = np.unique(places, return_index=True, return_inverse=True)
-    if (np.abs(scores - scores[first][inverse]) > MAX_ROUNDING).any():
-        return True
-    return answers.draws is not None and _distinct_count(places, answers.draws["mark"][is_answered]) > len(first)
+def _differ_from_first(answers: Answers, groups: Positions) -> Flags:
+    """Return which rows have another score or reply than the first answered one of their group."""
+    scores, differs = answers.columns["scores"], np.zeros(len(groups), dtype=bool)
+    rows = np.flatnonzero(~np.isnan(scores))
+    _, first, inverse = np.unique(groups[rows], return_index=True, return_inverse=True)
+    firsts = rows[first][inverse]
+    differs[rows] = np.abs(scores[rows] - scores[firsts]) > MAX_ROUNDING
+    if answers.draws is not None:
+        differs[rows] |= answers.draws["mark"][rows] != answers.draws["mark"][firsts]
+    return differs
 
 
 def _copied_rows(answers: Answers, ranks: Positions) -> Flags:
-    """Return the rows of each pass that only copies earlier ones, as where a server got the same seed again.
+    """Return the rows that only copy earlier ones. A request with a seed of its own is never one.
 
-    Short replies are often alike by chance, so they are copies only if all are, and no seed says otherwise.
+    Short replies are often alike by chance, and leaving out just those would bias the score. So they go all together.
     """
     draws, places = answers.draws, answers.places
-    is_seed_reused = ranks > 0
-    if draws is not None:
-        is_seed_reused = ranks_of(places << 32 | draws["seed"]) > 0
-    if not _repeats_differ(answers):
-        return is_seed_reused
+    seeds = np.zeros(len(places), np.uint32) if draws is None else draws["seed"]
+    is_reused, differs = _is_seen(places, seeds), _differ_from_first(answers, places << 32 | seeds)
+    if differs.sum() <= (1 - MIN_SEEDED_AGREEMENT) * (is_reused & (seeds > 0)).sum():
+        return is_reused
     if draws is None:
         return np.zeros(len(ranks), dtype=bool)
-    is_seen = is_seed_reused & (draws["tokens"] >= MIN_UNIQUE_TOKENS) & (ranks_of(places << 32 | draws["mark"]) > 0)
-    return (2 * np.bincount(ranks, is_seen) > np.bincount(ranks))[ranks]
+    is_right = answers.columns["scores"] == 1
+    is_worded_freely = (~_is_seen(places[is_right], draws["mark"][is_right])).sum() > len(np.unique(places[is_right]))
+    is_unique = draws["tokens"] >= (MIN_UNIQUE_FREE_TOKENS if is_worded_freely else MIN_UNIQUE_TOKENS)
+    is_copy = is_reused & is_unique & _is_seen(places, draws["mark"])
+    return (2 * np.bincount(ranks, is_copy) > np.bincount(ranks))[ranks]
 
 
 def with_true_repeats(answers: Answers) -> tuple[Answers, list[Notice]]:
     """Return the answers without mere copies, and marked as sampled if their repeats differ."""
     if not len(answers.extra_places) or not (ranks := ranks_of(answers.places)).any():
         return answers, []
-    if not answers.sampled and _repeats_differ(answers):
+    if not answers.sampled and _differ_from_first(answers, answers.places).any():
         return answers.as_sampled(), []
     is_copy = _copied_rows(answers, ranks)
     message = (

@@ -21,14 +21,18 @@ def _items_command(task: Task, count: int, seed: int) -> str:
 
 
 def advised_extents(
-    comparison: Comparison, undecided: Sequence[str], tolerance: float
+    comparison: Comparison, undecided: Sequence[str], tolerance: float, difference: float | None = None
 ) -> dict[str, tuple[Paired, Extent]]:
-    """Return by benchmark the answers paired so far, and about how far it must go to settle these differences."""
+    """Return by benchmark the answers paired so far, and about how far it must go to settle these differences.
+
+    `difference` is one to assume in place of those that were seen.
+    """
     advised: dict[str, tuple[Paired, Extent]] = {}
     for judged in undecided:
         keys = [key for key in comparison.tasks_of(judged) if key in comparison.pairing.pairs]
         pairs = [comparison.pairing.pairs[key] for key in keys]
-        extents = extents_to_settle(pairs, comparison.differences[judged].value, tolerance) if pairs else []
+        value = comparison.differences[judged].value if difference is None else difference
+        extents = extents_to_settle(pairs, value, tolerance) if pairs else []
         advised |= dict(zip(keys, zip(pairs, extents, strict=True), strict=True))
     return advised
 

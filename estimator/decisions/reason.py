@@ -57,7 +57,10 @@ def _what_to_ask(gate: "Gate", comparison: Comparison) -> list[str]:
     if is_by_run:
         return sentences + ["Ask them with `tinyboard run`."] * bool(amounts)
     if repeats:
-        sentences.append("For a repeat, run both models again with another seed, and give each model's folders as one.")
+        sentences.append(
+            "For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
+            "folders as one."
+        )
     return sentences + [f"Run both models on the items of: {'; '.join(gate.commands)}"] * bool(items)
 
 

@@ -158,11 +158,12 @@ class Tolerance(_Sequential):
             for key, lead in comparison.leads.items()
             if lead.is_nothing_to_lose(self.tolerance)
         }
-        for key in (key for key, extent in counts.items() if extent.repeats > MAX_REPEATS and key not in notes):
-            notes[key] = (
-                f"{comparison.titles[key]} has few questions for this tolerance: passing an equal model would take "
-                f"over {MAX_REPEATS} repeats."
-            )
+        for key, (_, extent) in advised_extents(comparison, undecided, self.tolerance, difference=0).items():
+            if extent.repeats > MAX_REPEATS and key not in notes:
+                notes[key] = (
+                    f"{comparison.titles[key]} has few questions for this tolerance: passing an equal model would "
+                    f"likely take over {MAX_REPEATS} repeats."
+                )
         return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision, notes)
 
 

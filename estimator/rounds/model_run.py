@@ -199,7 +199,9 @@ class ModelRun:
             MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE * sum(len(self._log(name)) for name in benchmark.full_tasks)
         ):
             cause = Counter(given_up).most_common(1)[0][0]
-            raise ModelError(f"{len(given_up)} items of {benchmark.title} fail however often they are asked ({cause}).")
+            raise ModelError(
+                f"{len(given_up)} requests for {benchmark.title} fail however often they are sent ({cause})."
+            )
 
     def _item(
         self, benchmark: Task, output: dict[str, Any], ask: Ask, place: tuple[str, int], seed: int | None

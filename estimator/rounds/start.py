@@ -172,12 +172,11 @@ def _check_count(flag: str, given: int | None, title: str, needed: dict[str, int
         raise InputError(f"{title} has no score before its {needed[title]} tiny items. Give {flag} at least that.")
 
 
-def _most_repeats(request: Request, questions: Questions, task: Task) -> int:
-    """Return how often a task's items may be asked. Under --max-items, that is once unless the user says."""
+def _most_repeats(request: Request, questions: Questions, task: Task, items: int) -> int:
+    """Return how often so many of a task's items may be asked. Only a whole task goes round unless the user says."""
     if not questions.generation(task):
         return 1
-    may_go_round = not isinstance(request.goal, Items) and (request.max_items or task.size) >= task.size
-    return request.repeats or (MAX_REPEATS if may_go_round else 1)
+    return request.repeats or (MAX_REPEATS if items == task.size and not isinstance(request.goal, Items) else 1)
 
 
 def _limits(request: Request, questions: Questions, stored: Run | None, say: Say) -> dict[str, Extent]:
@@ -194,11 +193,13 @@ def _limits(request: Request, questions: Questions, stored: Run | None, say: Say
     limits = {}
     for benchmark in questions.benchmarks:
         counts = [len(ids_to_ask(benchmark, request.seed)), request.max_items]
-        passes = [_most_repeats(request, questions, benchmark)]
+        stored_passes = None
         if stored and (answers := stored.benchmarks.get(benchmark.key)):
             counts.append(reach_of(answers, request.seed))
-            passes += filter(None, [passes_of(answers)])
-        limits[benchmark.key] = Extent(min(filter(None, counts)), min(passes))
+            stored_passes = passes_of(answers)
+        items = min(filter(None, counts))
+        passes = _most_repeats(request, questions, benchmark, items)
+        limits[benchmark.key] = Extent(items, min(passes, stored_passes or passes))
     if (request.repeats or 1) > 1 and (once := [b.title for b in questions.benchmarks if not questions.generation(b)]):
         say(f"{', '.join(once)}: each item is asked once, since log-likelihoods are not sampled.")
     return limits

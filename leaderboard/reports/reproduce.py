@@ -52,7 +52,10 @@ def caveats(run: Run) -> str:
     if invocations and any(answers.prompt_checksum and answers.shots for answers in run.benchmarks.values()):
         sentences.append("It was made by `tinyboard run`, so lm_eval by itself may draw other few-shot examples.")
     if invocations and (repeats := max(answers.repeats for answers in run.benchmarks.values())) > 1:
-        sentences.append(f"For its repeats, run that {math.ceil(repeats)} times, each with another seed.")
+        sentences.append(
+            f"For its repeats, run that {math.ceil(repeats)} times, each with a new seed (for a server, --gen_kwargs "
+            "seed=N)."
+        )
     keys = [key for key, answers in run.benchmarks.items() if not answers.invocation] + list(run.left_out)
     if titles := [task.title for key, task in run.tasks.items() if key in keys]:
         sentences.append(f"The command is unknown for {', '.join(titles)}: only a usable lm-eval log tells it.")

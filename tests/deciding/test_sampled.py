@@ -92,6 +92,8 @@ def test_sampling_is_a_departure_only_where_the_task_does_not_ask_for_it(tmp_pat
     assert estimate_of(write_passes(tmp_path, drawn(1), config={"generation_kwargs": SAMPLING})).codes == []
     path = next(tmp_path.glob("results*"))
     path.write_text(path.read_text().replace('"model_args"', '"gen_kwargs": "temperature=0.6", "model_args"'))
+    assert estimate_of(tmp_path).codes == []
+    path.write_text(path.read_text().replace('"do_sample": true', '"until": []'))
     assert estimate_of(tmp_path).codes == ["protocol"]
 
 
@@ -152,6 +154,10 @@ def test_greedy_copies_stay_exact_and_log_likelihoods_have_no_repeats(tmp_path):
     [
         ({"run1": 1, "run2": 2}, ",base_url=http://host/v1", [2]),
         ({"old": 1, "tuned": 2}, ",base_url=http://host/v1", [1, 1]),
+        ({"7b/seed1": 1, "13b/seed2": 2}, ",base_url=http://host/v1", [1, 1]),
+        ({"epoch1": 7, "epoch2": 8}, ",base_url=http://host/v1", [1, 1]),
+        ({"2026-01-01": 7, "2026-01-02": 8}, ",base_url=http://host/v1", [2]),
+        ({"s1/llama-3.1": 1, "s2/llama-3.1": 2, "s3/llama-3.1": 3}, ",base_url=http://host/v1", [3]),
         ({"q4": 1, "q8": 2}, "", [1, 1]),
         ({"v1/s5": 5, "v1/s6": 6, "v2/s5": 5, "v2/s6": 6}, ",base_url=http://host/v1", [2, 2]),
     ],
@@ -299,3 +305,49 @@ def test_greedy_settings_that_one_run_belied_are_not_trusted_in_the_other(tmp_pa
     old, new = (write_passes(tmp_path / str(count), drawn(count, count), greedy) for count in (16, 1))
     sampled_once = write_passes(tmp_path / "sampled", drawn(1, 1))
     assert gate_of(old, new).supported == gate_of(old, sampled_once).supported
+
+
+def with_noise(first, count, seed=0):
+    """The passes of a server that honours its seed, but draws one reply in twenty anew."""
+    return [first, *np.where(np.random.default_rng(seed).random((count, 60)) < 0.05, drawn(count, seed + 1), first)]
+
+
+@pytest.mark.parametrize(("request_seeds", "repeats"), [("", 1), (",seed={}", 8)])
+def test_near_copies_do_not_count_if_a_server_got_the_same_seed(tmp_path, request_seeds, repeats):
+    for seed, scores in enumerate(with_noise(drawn(1)[0], 7)):
+        path = next(write_passes(tmp_path / str(seed), [scores]).glob("results*"))
+        config = {
+            "model": "local-completions",
+            "model_args": "model=m" + request_seeds.format(seed),
+            "torch_seed": seed,
+        }
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"config": config}))
+    assert estimate_of(tmp_path).answers.repeats == repeats
+
+
+@pytest.mark.parametrize(("wordings", "repeats"), [((0, 0, 1), 2), ((0, 1, 2), 3), ((0, 0, 0), 3)])
+def test_a_sentence_that_comes_again_is_a_copy_only_where_answers_are_worded_freely(tmp_path, wordings, repeats):
+    passes, rows = drawn(3)[[0, 0, 1]] if wordings == (0, 0, 1) else drawn(3), []
+    for wording, scores in zip(wordings, passes, strict=True):
+        start = f"After {wording + 2} careful looks at it, I believe that the final answer to this question is"
+        rows += [row | {"resps": [[f"{start} {row['resps'][0][0]}."]]} for row in rows_with(scores)]
+    assert estimate_of(write_tasks(tmp_path, {"sums": rows})).answers.repeats == repeats
+
+
+def test_a_first_reply_that_was_outvoted_is_no_fault_of_the_filter(tmp_path):
+    vote = {"target": "183", "resps": [["183", "184", "184"]], "filtered_resps": ["184"], "exact_match": 0.0}
+    rows = [row | {"filter": "maj@3"} | (vote if at < 9 else {}) for at, row in enumerate(rows_with(drawn(1)[0]))]
+    assert estimate_of(write_tasks(tmp_path, {"sums": rows})).codes == []
+
+
+@pytest.mark.parametrize("reply", ["the " * 200, ""])
+def test_one_question_that_always_goes_wrong_is_no_outage(tmp_path, reply):
+    rows = sorted((row for each in drawn(64)[:, :30] for row in rows_with(each)), key=lambda row: row["doc_id"])
+    rows = [row | {"resps": [[reply]], "exact_match": 0.0} if row["doc_id"] == 3 else row for row in rows]
+    assert estimate_of(write_tasks(tmp_path, {"sums": rows})).codes == []
+
+
+def test_greedy_runs_in_folders_named_by_seed_are_other_models(tmp_path):
+    for seed, scores in enumerate(drawn(2)):
+        write_passes(tmp_path / f"seed{seed}", [scores], {"temperature": 0}, model="lab/model")
+    assert all(run.benchmarks["sums"].repeats == 1 for run in estimator.read(tmp_path))

@@ -10,7 +10,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import Answers
 from estimator.answers.invocation import WITHOUT_RESULTS_FILE
-from estimator.answers.observations import Request
+from estimator.answers.observations import Request, seed_mark
 from estimator.benchmarks import Benchmark
 from estimator.notices import Notice, first_few, one_line
 from estimator.readers.assembly.columns import is_by_likelihood, row_means
@@ -133,7 +133,11 @@ def _sampling(reading: Reading, results: ResultsFile | None, generation: Mapping
     is_switched_off = backend.startswith("hf") and str(generation.get("do_sample")).lower() == "false"
     if not is_switched_off and ("sampling" in reading.answers.departures or protocol.is_sampling(generation)):
         # No standard benchmark samples. Any other task may ask for it, unless the command line did.
-        is_departure = reading.answers.definition.prompts or (results and protocol.is_sampling(results.generation))
+        given = results.generation if results else {}
+        own = {name: value for name, value in generation.items() if name not in given}
+        is_departure = reading.answers.definition.prompts or (
+            protocol.is_sampling(given) and not protocol.is_sampling(own)
+        )
         return True, {"sampling"} if is_departure else set()
     has_settings = reading.has_settings or config.get("generation_kwargs") or "temperature" in generation
     return reading.has_other_replies or not has_settings, set()
@@ -195,6 +199,10 @@ def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
             chat_template=results.chat_template,
             harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
         )
+    if results and results.request_seed and answers.draws is not None:
+        draws = answers.draws.copy()
+        draws["seed"][draws["seed"] == 0] = seed_mark(results.request_seed)
+        answers = replace(answers, draws=draws)
     departed |= {name for name, applies in _length_departures(reading, results, generation).items() if applies}
     is_sampled, by_sampling = _sampling(reading, results, generation)
     answers, departed = answers.as_sampled() if is_sampled else answers, departed - {"sampling"} | by_sampling

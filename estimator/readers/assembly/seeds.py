@@ -1,7 +1,7 @@
 """Pool the runs that differ only in their seed."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from estimator.answers.answers import Answers
@@ -11,6 +11,10 @@ from estimator.runs import Run
 from estimator.runs.identical import quantisation_in
 
 _SEED_SETTINGS = ("seed", "fewshot_seed")
+# A number in a folder's name that counts evaluations, and not sizes, epochs or versions.
+_COUNTER = re.compile(
+    r"(?i)(?:(?<=seed)|(?<=run)|(?<=rep)|(?<=repeat)|(?<=trial)|(?<![^/]))[-_= ]?\d[\dT:._-]*(?![^/])"
+)
 
 
 def _folder(run: Run) -> str:
@@ -25,21 +29,23 @@ def _family(run: Run) -> Hashable:
     """Return all that must agree for runs to be pooled."""
     if not (run.model_path and run.seeds):
         return run
-    # A server can hold other weights under the same name, so its runs' folders may differ only by numbers.
-    folder = re.sub(r"\d+", "", _folder(run)) if "server" in run.settings else None
     settings, suite = tuple(sorted(_settings(run).items())), run.suite.key if run.suite.benchmarks else None
-    return run.model_path, run.details, run.step, settings, suite, folder, frozenset(quantisation_in(run.place[:-1]))
+    return run.model_path, run.details, run.step, settings, suite, frozenset(quantisation_in(run.place[:-1]))
 
 
-def _folder_without_seed(run: Run) -> str:
-    return re.sub(r"\d+", lambda number: "" if number[0] in run.seeds else number[0], _folder(run))
-
-
-def _split(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
+def _split(runs: Sequence[Run], keys: Iterable[Hashable]) -> list[list[Run]]:
     groups: dict[Hashable, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
+    for run, key in zip(runs, keys, strict=True):
+        groups.setdefault(key, []).append(run)
     return list(groups.values())
+
+
+def _folders_without_seeds(runs: Sequence[Run]) -> list[str]:
+    """Return the runs' folders without counters, and without a number that is the seed in each of them."""
+    folders = [re.split(r"(\d+)", _COUNTER.sub("", _folder(run))) for run in runs]
+    columns = enumerate(zip(*folders, strict=False))
+    seeds = {at for at, pieces in columns if all(piece in run.seeds for piece, run in zip(pieces, runs, strict=True))}
+    return ["".join(piece for at, piece in enumerate(folder) if at not in seeds) for folder in folders]
 
 
 def _are_asked_alike(one: Answers, other: Answers) -> bool:
@@ -84,10 +90,11 @@ def _pooled_run(runs: Sequence[Run]) -> Run:
 def with_seeds_pooled(runs: Sequence[Run]) -> list[Run]:
     """Return the runs, with one in place of those that differ only in their seed.
 
-    Where a seed comes twice, the name may stand for several models, which their folders then tell apart.
+    A server's name, or one whose seed comes twice, may stand for several models. Their folders then tell them apart.
     """
     result = []
-    for family in _split(runs, _family):
-        for group in [family] if _can_pool(family) else _split(family, _folder_without_seed):
+    for family in _split(runs, map(_family, runs)):
+        is_one_model = "server" not in family[0].settings and _can_pool(family)
+        for group in [family] if is_one_model else _split(family, _folders_without_seeds(family)):
             result += [_pooled_run(group)] if len(group) > 1 and _can_pool(group) else group
     return result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from estimator.answers.invocation import Invocation
-from estimator.answers.protocol import CHAT_GENERATION
+from estimator.answers.protocol import CHAT_GENERATION, is_sampling
 from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
@@ -23,6 +23,7 @@ _INVENTED = re.compile(r"[a-z0-9]{8}")
 _GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
 # The harness's own metrics that it averages, unless a task says otherwise.
 _MEANS = ("acc", "acc_norm", "exact_match")
+_USUAL_REQUEST_SEED = "1234"
 # How far a task's figure may lie from the mean of its rows, if it is that mean.
 MAX_MEAN_ERROR = 1e-3
 _BACKEND_OF_CLASS = {
@@ -50,6 +51,8 @@ class ResultsFile:
     """What tells models apart, private paths included. A fact that this harness version does not report is absent."""
     seeds: tuple[str, ...]
     """The harness's, the backend's, the requests', the order's, and any that its folder's name has."""
+    request_seed: str | None
+    """What the backend sends a server with every request that has no seed of its own."""
     time: float | None
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
@@ -203,12 +206,14 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     shots = {task: task_config.get("num_fewshot") for task, task_config in configs.items()}
     shots |= as_mapping(content.get("n-shot"))
     versions = as_mapping(content.get("versions"))
+    of_tasks = [as_mapping(each.get("generation_kwargs")) for each in configs.values()]
+    samples = any(map(is_sampling, [generation, *of_tasks]))  # otherwise a folder's seed is likelier that of training
     seeds = [
-        *re.findall(r"(?i)seed[-_= ]?(\d+)", origin.folders),
+        *re.findall(r"(?i)(?<![^/])seed[-_= ]?(\d+)(?![^/])", origin.folders if samples else ""),
         *(config.get(name, usual) for name, usual in DEFAULT_SEEDS.items()),
         *(each.get("seed") for each in (arguments, generation)),
         as_mapping(as_mapping(content.get(run_note.KEY)).get("settings")).get("--seed") or None,
-        *sorted({str(as_mapping(each.get("generation_kwargs")).get("seed")) for each in configs.values()} - {"None"}),
+        *sorted({str(each.get("seed")) for each in of_tasks} - {"None"}),
     ]
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
     # An API's template is logged as "". Releases too old to log their version wrote that without a template too.
@@ -233,6 +238,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         generation=_public(generation),
         identity={key: value for key, value in (facts | optional).items() if value is not None},
         seeds=tuple(map(str, seeds)),
+        request_seed=arguments.get("seed", _USUAL_REQUEST_SEED) if backend.endswith("completions") else None,
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={
