@@ -16,8 +16,10 @@ from estimator.notices import Notice
 
 # Another batch gives the same answer slightly other log-likelihoods, and so another partial credit.
 MAX_ROUNDING = 0.02
-# Sampling does not write a reply of this many tokens twice, or of the second many where it words its answers freely.
-MIN_UNIQUE_TOKENS, MIN_UNIQUE_FREE_TOKENS = 100, 15
+# Sampling does not write a reply of this many tokens twice.
+MIN_UNIQUE_TOKENS = 100
+# Nor one of this many, if the model words its right answers freely and follows no template.
+MIN_UNIQUE_FREE_TOKENS = 15
 # A server that gets the same seed gives the same reply about this often, or more: its batches add some noise.
 MIN_SEEDED_AGREEMENT = 0.9
 
@@ -100,17 +102,21 @@ def _places_in(base: Answers, other: Answers) -> Positions:
     return np.where(places < base.tiny_count + base.random_count, places, -1)
 
 
-def have_same_questions(one: Answers, other: Answers) -> bool:
-    """Return whether the items that both have are the same. A seed may shuffle their options."""
+def _rows_of_other_documents(one: Answers, other: Answers) -> list[int]:
+    """Return the other's rows whose document is not that of the same item in `one`."""
     if one.question_marks is None or other.question_marks is None:
-        return True
+        return []
     places = _places_in(one, other)[: other.reach]
     rows = np.flatnonzero((places >= 0) & (other.question_marks[: other.reach] > 0))
     marks = one.question_marks[places[rows]]
-    differing = rows[(marks > 0) & (marks != other.question_marks[rows])].tolist()
-    texts, other_texts = (("",) * each.tiny_count + each.random_questions for each in (one, other))
-    is_known = bool(one.random_questions and other.random_questions)
-    return all(is_known and texts[places[row]] == other_texts[row] != "" for row in differing)
+    return rows[(marks > 0) & (marks != other.question_marks[rows])].tolist()
+
+
+def have_same_questions(one: Answers, other: Answers) -> bool:
+    """Return whether the items that both have ask the same, as far as is known. A seed may shuffle their options."""
+    texts, other_texts = (dict(enumerate(each.random_questions, each.tiny_count)) for each in (one, other))
+    places = _places_in(one, other)
+    return all(texts.get(places[row]) == other_texts.get(row) for row in _rows_of_other_documents(one, other))
 
 
 def pooled(evaluations: Sequence[Answers]) -> Answers:
@@ -138,6 +144,7 @@ def pooled(evaluations: Sequence[Answers]) -> Answers:
         odd_rows={code: np.flatnonzero(np.concatenate(flags)) for code, flags in odd_flags.items()},
         draws=np.concatenate(draws) if len(draws) == len(every) else None,
         diagnoses=merged(fault for each in every for fault in each.diagnoses),
+        question_marks=None if any(_rows_of_other_documents(base, each) for each in others) else base.question_marks,
         harness_score=None,
     )
     return answers.as_sampled() if any(each.sampled for each in every) else answers

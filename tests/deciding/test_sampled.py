@@ -351,3 +351,11 @@ def test_greedy_runs_in_folders_named_by_seed_are_other_models(tmp_path):
     for seed, scores in enumerate(drawn(2)):
         write_passes(tmp_path / f"seed{seed}", [scores], {"temperature": 0}, model="lab/model")
     assert all(run.benchmarks["sums"].repeats == 1 for run in estimator.read(tmp_path))
+
+
+def test_seeds_that_shuffle_the_options_pool_and_pair_with_other_seeds(tmp_path):
+    for seed, scores in enumerate(drawn(4)):
+        folder = write_seed(tmp_path / "ab"[seed // 2] / str(seed), seed, scores)
+        rows = rows_of(path := next(folder.glob("samples*")))
+        write_rows(path, [row | {"doc": {"Question": f"{row['doc_id']}?", "choice1": seed}} for row in rows])
+    assert "answered 2 times" in gate_of(tmp_path / "a", tmp_path / "b").reason
