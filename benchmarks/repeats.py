@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from estimator.deeper.order import order_of
 from estimator.deeper.repeats import Repeats
 from estimator.deeper.score import deep_estimate
-from estimator.deeper.verdict import MAX_REPEATS, Paired, extents_to_settle, outcome_of, paired_interval
+from estimator.deeper.settling import MAX_REPEATS, extents_to_settle
+from estimator.deeper.verdict import Paired, outcome_of, paired_interval
 from leaderboard.reports import markdown
 
 DATA = Path(os.environ.get("SHARED", "../shared")) / "data" / "repeats"

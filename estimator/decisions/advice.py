@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from estimator.benchmarks import Task, builtin_suites
 from estimator.benchmarks.builtin import DEFAULT
 from estimator.decisions.comparison import Comparison
-from estimator.deeper.verdict import Extent, Paired, extents_to_settle
+from estimator.deeper.settling import extents_to_settle
+from estimator.deeper.verdict import Extent, Paired
 
 
 def _items_command(task: Task, count: int, seed: int) -> str:

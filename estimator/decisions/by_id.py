@@ -8,15 +8,8 @@ from estimator.decisions.floor import Lead
 from estimator.decisions.pairing import pair_of
 from estimator.deeper.order import What, task_of
 from estimator.deeper.score import deep_estimate
-from estimator.deeper.verdict import (
-    HIGH_RISK,
-    Outcome,
-    check_tolerance,
-    extents_to_settle,
-    mcnemar,
-    outcome_of,
-    paired_interval,
-)
+from estimator.deeper.settling import extents_to_settle
+from estimator.deeper.verdict import HIGH_RISK, Outcome, check_tolerance, mcnemar, outcome_of, paired_interval
 from estimator.notices import Notice
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from estimator.decisions.comparison import Comparison
-from estimator.deeper.verdict import MAX_REPEATS, outcome_of
+from estimator.deeper.settling import MAX_REPEATS
+from estimator.deeper.verdict import outcome_of
 from estimator.scoring.estimates import AVERAGE
 
 if TYPE_CHECKING:

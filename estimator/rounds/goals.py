@@ -11,7 +11,8 @@ from estimator.decisions.decision import Decision, judge
 from estimator.decisions.floor import CAUSE_AT_ZERO
 from estimator.decisions.pairing import MIN_RANDOM_ITEMS
 from estimator.deeper.order import has_order, order_of, tiny_ids
-from estimator.deeper.verdict import MAX_REPEATS, Extent
+from estimator.deeper.settling import MAX_REPEATS
+from estimator.deeper.verdict import Extent
 from estimator.intervals import Interval
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard

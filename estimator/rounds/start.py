@@ -13,7 +13,8 @@ from estimator.answers import protocol
 from estimator.benchmarks import Task
 from estimator.benchmarks.builtin import SUITES
 from estimator.deeper.order import check_seed
-from estimator.deeper.verdict import MAX_REPEATS, Extent
+from estimator.deeper.settling import MAX_REPEATS
+from estimator.deeper.verdict import Extent
 from estimator.errors import InputError
 from estimator.readers import read
 from estimator.rounds.baseline import (

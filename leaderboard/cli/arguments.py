@@ -6,7 +6,7 @@ from typing import Any
 
 from estimator import BENCHMARKS, __version__
 from estimator.benchmarks.builtin import SUITES
-from estimator.deeper.verdict import MAX_REPEATS
+from estimator.deeper.settling import MAX_REPEATS
 from estimator.parameters.model import ESTIMATORS
 
 MAX_PROCESSES = 99

@@ -8,7 +8,8 @@ from typing import Any, Literal, get_args
 
 import orjson
 
-from estimator.deeper.verdict import MAX_REPEATS, Extent
+from estimator.deeper.settling import MAX_REPEATS
+from estimator.deeper.verdict import Extent
 from estimator.notices import first_few
 from estimator.resources import write_atomically
 from estimator.rounds.baseline import Extension
