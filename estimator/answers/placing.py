@@ -14,6 +14,7 @@ from estimator.benchmarks.scores import ROUNDING, max_missing
 from estimator.deeper.order import Order, Positions, order_of
 from estimator.errors import InputError
 from estimator.notices import excerpt
+from estimator.parameters.curves import Array
 
 Scores = Mapping[str, float | Sequence[float | None] | None]
 """By id, a score from 0 to 1, or a list of them for sampled answers. None or NaN was asked, but not answered."""
@@ -38,6 +39,26 @@ def placement(ids: Sequence[str], order: Order, lost_tasks: Collection[str] = ()
     return Placement(given[order.tiny_count : gap], given[after], order.rows[after])
 
 
+def _firsts_and_lists(scores: Scores, where: str) -> tuple[Array, dict[str, Array]]:
+    """Check the scores. Return each item's first one and, by id, those that were given as lists."""
+    try:
+        others = {name: np.array(each, float) for name, each in scores.items() if not isinstance(each, float | int)}
+        if misshapen := [name for name, each in others.items() if each.ndim > 1 or not each.size]:
+            raise ValueError(f"see {excerpt(misshapen[0], 80)}")
+        firsts = np.array([others[name].flat[0] if name in others else each for name, each in scores.items()], float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{where}: each score must be one number, or a list of them ({error}).") from error
+    lists = {name: each for name, each in others.items() if each.ndim}
+    values = np.concatenate([firsts, *lists.values()])
+    if len(outside := np.flatnonzero(np.abs(values - 0.5) > 0.5 + ROUNDING)):
+        names = [*scores, *(name for name, each in lists.items() for _ in each)]
+        raise InputError(
+            f"{where}: the score of {excerpt(names[outside[0]], 80)} is {values[outside[0]]:g}. Scores lie between 0 "
+            "and 1: use 1 for right and 0 for wrong."
+        )
+    return firsts, lists
+
+
 def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
     """Check scores that a program gives by id, and return them as answers."""
     scores, order = dict(scores), order_of(task, seed)  # a pandas Series iterates over its values
@@ -46,19 +67,8 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
             f"{where}: {excerpt(unknown[0])} is none of the {len(order):,} items. An id is the harness's leaf task and "
             f"the doc_id, such as {excerpt(order.ids[0], 80)}."
         )
-    try:
-        given = {name: np.array(score, dtype=float) for name, score in scores.items()}
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{where}: each score must be one number, or a list of them ({error}).") from error
-    for name, each in given.items():
-        if each.ndim > 1 or not each.size:
-            raise InputError(f"{where}: each score must be one number, or a list of them. See {excerpt(name, 80)}.")
-        if len(outside := each[np.abs(each - 0.5) > 0.5 + ROUNDING]):
-            raise InputError(
-                f"{where}: the score of {excerpt(name, 80)} is {outside[0]:g}. Scores lie between 0 and 1: use 1 for "
-                "right and 0 for wrong."
-            )
-    firsts = {name: each.flat[0] for name, each in given.items()}
+    values, lists = _firsts_and_lists(scores, where)
+    firsts = dict(zip(scores, values.tolist(), strict=True))
     absent = [at for at, name in enumerate(order.ids[: order.tiny_count]) if name not in scores]
     # The tiny items are no part of the random sample, so a few may be absent. More are a gap.
     if len(absent) > max_missing(order.tiny_count):
@@ -66,10 +76,10 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
         tiny = np.array([kept.get(name) for name in order.tiny_ids], dtype=float)
         return Answers.of(task, tiny.clip(0, 1), seed=seed, unplaced=len(scores) - len(kept))
     placed, tiny = placement(list(scores), order), np.array([firsts.get(name) for name in order.tiny_ids], dtype=float)
-    values, lists = np.array([*firsts.values()]), {name: each[1:] for name, each in given.items() if each.ndim}
-    repeated = (np.full(len(each), order.rows[order.positions[name]]) for name, each in lists.items())
-    column = np.concatenate([tiny, values[placed.random], values[placed.extra], *lists.values()]).clip(0, 1)
-    places = np.concatenate([placed.extra_places, *repeated])
+    later = [each[1:] for each in lists.values()]
+    later_places = order.rows[[order.positions[name] for name in lists]].repeat([len(each) for each in later])
+    column = np.concatenate([tiny, values[placed.random], values[placed.extra], *later]).clip(0, 1)
+    places = np.append(placed.extra_places, later_places)
     return Answers.of(task, column, seed=seed, extra_places=places, sampled=bool(lists))
 
 

@@ -117,6 +117,9 @@ def test_an_unanswered_item_is_no_gap_and_may_have_any_score():
         ({"my_task:1000": 1}, "'my_task:1000' is none of the 1,000 items"),
         ({"my_task:1": 57}, "the score of 'my_task:1' is 57"),
         ({"my_task:1": "right"}, "must be one number"),
+        ({"my_task:1": 1, "my_task:2": [0, 57]}, "the score of 'my_task:2' is 57"),
+        ({"my_task:1": []}, "must be one number.*my_task:1"),
+        ({"my_task:1": [[1]]}, "must be one number.*my_task:1"),
         ({}, "too few"),
     ],
 )
