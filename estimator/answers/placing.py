@@ -17,7 +17,7 @@ from estimator.notices import excerpt
 from estimator.parameters.curves import Array
 
 Scores = Mapping[str, float | Sequence[float | None] | None]
-"""By id, a score from 0 to 1, or a list of them for sampled answers. None or NaN was asked, but not answered."""
+"""By id, a score from 0 to 1, or a list of its repeats' scores. None or NaN was asked, but not answered."""
 _SHARED_BY_SUBTASKS = ("seed", "evidence", "metric", "shots", "chat_template", "other_prompt", "departures", "setup")
 
 
@@ -59,8 +59,8 @@ def _firsts_and_lists(scores: Scores, where: str) -> tuple[Array, dict[str, Arra
     return firsts, lists
 
 
-def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
-    """Check scores that a program gives by id, and return them as answers."""
+def answers_by_id(scores: Scores, task: Task, seed: int, where: str, sampled: bool = True) -> Answers:
+    """Check scores that a program gives by id, and return them as answers. Lists are repeats, and always sampled."""
     scores, order = dict(scores), order_of(task, seed)  # a pandas Series iterates over its values
     if unknown := [name for name in scores if name not in order.positions]:
         raise InputError(
@@ -69,18 +69,19 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str) -> Answers:
         )
     values, lists = _firsts_and_lists(scores, where)
     firsts = dict(zip(scores, values.tolist(), strict=True))
+    sampled = bool(lists) or (sampled and not task.is_by_likelihood)
     absent = [at for at, name in enumerate(order.ids[: order.tiny_count]) if name not in scores]
     # The tiny items are no part of the random sample, so a few may be absent. More are a gap.
     if len(absent) > max_missing(order.tiny_count):
         kept = {name: firsts[name] for name in order.ids[: absent[0]]}
         tiny = np.array([kept.get(name) for name in order.tiny_ids], dtype=float)
-        return Answers.of(task, tiny.clip(0, 1), seed=seed, unplaced=len(scores) - len(kept))
+        return Answers.of(task, tiny.clip(0, 1), seed=seed, sampled=sampled, unplaced=len(scores) - len(kept))
     placed, tiny = placement(list(scores), order), np.array([firsts.get(name) for name in order.tiny_ids], dtype=float)
     later = [each[1:] for each in lists.values()]
     later_places = order.rows[[order.positions[name] for name in lists]].repeat([len(each) for each in later])
     column = np.concatenate([tiny, values[placed.random], values[placed.extra], *later]).clip(0, 1)
     places = np.append(placed.extra_places, later_places)
-    return Answers.of(task, column, seed=seed, extra_places=places, sampled=bool(lists))
+    return Answers.of(task, column, seed=seed, extra_places=places, sampled=sampled)
 
 
 def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str, Diagnosis]) -> Answers:

@@ -38,7 +38,9 @@ class DeepDecision:
     more_repeats: int = 0
 
 
-def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0) -> DeepDecision:
+def decide(
+    baseline: Scores, candidate: Scores, what: What, tolerance: float, seed: int = 0, *, sampled: bool = True
+) -> DeepDecision:
     """Decide from paired items whether a candidate's full score is within a tolerance of its baseline's.
 
     The bounds are a confidence sequence by betting, for sampling without replacement (Waudby-Smith and Ramdas, JRSS B
@@ -47,11 +49,13 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
 
     Args:
         baseline: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
-            Give sampled answers as lists, even of one.
+            A list holds an item's repeats.
         candidate: The same for the run to judge. The two are paired as far as both go.
         what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
         tolerance: The drop that is accepted, as a fraction.
         seed: The seed of the order that both runs followed.
+        sampled: Give False for scores from greedy decoding or log-likelihoods. A built-in multiple-choice benchmark
+            is known not to sample, and lists always count as sampled.
 
     Returns:
         The outcome, and the difference with its bounds.
@@ -61,13 +65,14 @@ def decide(baseline: Scores, candidate: Scores, what: What, tolerance: float, se
 
     Examples:
         >>> scores = dict.fromkeys(item_order({"my_task": 5000})[:300], 1)
-        >>> [decide(scores, scores, {"my_task": 5000}, tolerance).outcome for tolerance in (0.005, 0.02)]
+        >>> [decide(scores, scores, {"my_task": 5000}, drop, sampled=False).outcome for drop in (0.005, 0.02)]
         ['undecided', 'within']
     """
     check_tolerance(tolerance)
     task = task_of(what)
-    sides = answers_by_id(baseline, task, seed, "baseline"), answers_by_id(candidate, task, seed, "candidate")
-    pair = pair_of(*sides, task.title)
+    runs = {"baseline": baseline, "candidate": candidate}
+    sides = [answers_by_id(scores, task, seed, name, sampled) for name, scores in runs.items()]
+    pair = pair_of(sides[0], sides[1], task.title)
     value, low, high = paired_interval([pair])
     warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
     score = deep_estimate(sides[0].start, sides[0].order, None, sides[0].repeats_of(sides[0].start_rows))

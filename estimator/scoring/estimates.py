@@ -180,18 +180,20 @@ def estimate(
     return replace(result, warnings=tuple(warning for warning in result.warnings if warning.code != "mc1"))
 
 
-def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
-    """Estimate a full score from the start of `item_order`, with a 95% interval that closes on the exact score.
+def estimate_deep(scores: Scores, what: What, seed: int = 0, *, sampled: bool = True) -> DeepEstimate:
+    """Estimate a full score from the start of `item_order`, with a 95% interval.
 
     The random items give a regression estimate, with item difficulty as a control variate where it is known (Särndal,
     Swensson and Wretman, 1992). For a benchmark, that is averaged with the tiny items' estimate by their precision.
-    docs/method.md has the details.
+    The interval closes on the exact score, unless the answers are sampled. docs/method.md has the details.
 
     Args:
         scores: By id, a score from 0 to 1, or NaN for an unanswered item. Items after the first gap do not count.
-            Give sampled answers as lists, even of one: the interval then allows for their noise.
+            A list holds an item's repeats.
         what: A Benchmark or its name. For tasks without tiny items, their sizes as `{task: count}`.
         seed: The seed of the order that the run followed.
+        sampled: Give False for scores from greedy decoding or log-likelihoods. A built-in multiple-choice benchmark
+            is known not to sample, and lists always count as sampled.
 
     Returns:
         The estimate, with its interval, the number of items that it rests on, and warnings. Its value is NaN if no
@@ -202,11 +204,12 @@ def estimate_deep(scores: Scores, what: What, seed: int = 0) -> DeepEstimate:
 
     Examples:
         >>> ids = item_order({"my_task": 1000})
-        >>> result = estimate_deep({name: at % 2 for at, name in enumerate(ids[:400])}, {"my_task": 1000})
+        >>> scores = {name: at % 2 for at, name in enumerate(ids[:400])}
+        >>> result = estimate_deep(scores, {"my_task": 1000}, sampled=False)
         >>> round(result.value, 2), round(result.low, 2), round(result.high, 2), result.items
         (0.5, 0.46, 0.54, 400)
     """
-    answers = answers_by_id(scores, task_of(what), seed, "scores")
+    answers = answers_by_id(scores, task_of(what), seed, "scores", sampled)
     has_tiny_estimate = answers.tiny_count and np.isnan(answers.scores).sum() <= max_missing(answers.tiny_count)
     tiny = estimate_answers(answers).tiny if has_tiny_estimate else None
     result = deep_estimate(answers.start, answers.order, tiny, answers.repeats_of(answers.start_rows))

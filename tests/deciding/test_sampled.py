@@ -279,9 +279,32 @@ def test_a_real_model_passes_against_itself_and_a_drop_past_the_tolerance_does_n
     assert [outcome(*pair) for pair in trials].count("within") <= 4
 
 
+def test_bare_scores_of_one_real_pass_are_not_exact_and_do_not_fail_another(gpqa):
+    task = {"task": 198}
+    passes = [{f"task:{at}": score for at, score in enumerate(scores)} for real in gpqa for scores in real]
+    outcomes = [estimator.decide(*passes[at : at + 2], task, 0.02).outcome for at in range(0, len(passes), 2)]
+    assert outcomes.count("worse") <= 0.05 * len(outcomes)
+    assert estimator.estimate_deep(passes[0], task) == estimator.estimate_deep(by_id(gpqa[0][:1]), task)
+
+
+@pytest.mark.parametrize(
+    ("what", "score", "options", "is_exact"),
+    [
+        ("arc", 1, {}, True),
+        ("gsm8k", 1, {}, False),
+        ("gsm8k", 1, {"sampled": False}, True),
+        ("gsm8k", [1, 0], {"sampled": False}, False),
+    ],
+)
+def test_scores_by_id_are_exact_only_if_known_not_to_be_sampled(what, score, options, is_exact):
+    scores = dict.fromkeys(estimator.item_order(what), score)
+    assert estimator.estimate_deep(scores, what, **options).exact == is_exact
+    assert (estimator.decide(scores, scores, what, 0, **options).outcome == "within") == is_exact
+
+
 def test_a_greedy_baseline_meets_every_repeat_of_a_sampled_candidate():
     baseline, task = {f"task:{at}": float(at < 40) for at in range(60)}, {"task": 60}
-    few, many = (estimator.decide(baseline, by_id(drawn(count)), task, 0.1) for count in (1, 16))
+    few, many = (estimator.decide(baseline, by_id(drawn(count)), task, 0.1, sampled=False) for count in (1, 16))
     truth = CHANCES.mean() - 40 / 60
     assert few.low < many.low < truth < many.high < few.high and few.more_repeats > 0
 

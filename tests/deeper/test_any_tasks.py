@@ -172,7 +172,8 @@ def test_every_face_of_the_comparison_gives_the_same_difference(shared, tmp_path
         )
     one, other = estimator.read(tmp_path)
     ((comparison, gate),) = estimator.judge(one, other, 0.01).candidates
-    by_id, behind = estimator.decide(scores, worse, "gsm8k", 0.01), estimator.tabulate([one, other]).rows[1].behind
+    by_id = estimator.decide(scores, worse, "gsm8k", 0.01, sampled=False)
+    behind = estimator.tabulate([one, other]).rows[1].behind
     faces = [
         *comparison.differences.values(),
         *estimator.compare(one.estimates(), other.estimates()).values(),

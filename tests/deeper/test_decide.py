@@ -3,12 +3,13 @@
 import json
 import shlex
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import estimator
-from estimator import BENCHMARKS, decide, item_order, judge
+from estimator import BENCHMARKS, item_order, judge
 from estimator.deeper.order import order_of
 from estimator.deeper.sequence import draws_of, lower_bound
 from estimator.deeper.verdict import LOW_RISK, Paired, paired_interval
@@ -16,6 +17,7 @@ from tests.support.deeper import deeper_run, drawn_scores, flipped, start_of
 from tests.support.runs import codes
 
 LOOKS = (100, 150, 225, 337, 505, 757, 1135)
+decide = partial(estimator.decide, sampled=False)
 
 
 def first_verdict(baseline, candidate, size, tolerance=0.02):

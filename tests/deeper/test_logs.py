@@ -22,7 +22,7 @@ def figures_of(run, *arguments):
 def test_a_log_gives_what_the_library_gives(run, shared, tmp_path, key):
     scores = start_of(drawn_scores(key), key, 300, seed=2)
     figures = figures_of(run, write_deeper_log(shared, tmp_path / "out", key, scores), "--seed", 2)[key]
-    assert figures["deep"] == pytest.approx(estimate_deep(scores, key, seed=2).to_dict())
+    assert figures["deep"] == pytest.approx(estimate_deep(scores, key, seed=2, sampled=False).to_dict())
     assert (figures["deep"]["items"], figures["deep"]["seed"], figures["full"]) == (300, 2, None)
     assert figures["tiny"] == estimator.estimate(figures["scores"], key).to_dict()
     assert [figures[name] for name in ("value", "low", "high")] == [

@@ -29,7 +29,9 @@ def test_real_agents_get_a_score_a_comparison_a_table_and_a_report(run, shared, 
         write_task_log(tmp_path / "out" / name, start_of(scores, task, 200), 500, f"lab/{name}", ["resolved"])
     one, other = tmp_path / "out" / "a", tmp_path / "out" / "b"
     figures = json.loads(run("score", one, "--json").out)["runs"][0]["benchmarks"]["swebench_verified"]
-    assert figures["deep"] == pytest.approx(estimate_deep(start_of(agents.iloc[0], task, 200), task).to_dict())
+    assert figures["deep"] == pytest.approx(
+        estimate_deep(start_of(agents.iloc[0], task, 200), task, sampled=False).to_dict()
+    )
     assert (figures["value"], figures["gpirt"], figures["metric"]) == (figures["deep"]["value"], None, "resolved")
     assert "200 of 500" in run("score", one).out and "nan" not in run("score", one).out
     assert "Worse than" in run("compare", one, other, "--tolerance", 2, status=1).out

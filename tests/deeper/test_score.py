@@ -1,6 +1,7 @@
 """`estimate_deep`. benchmarks/deep_scores.py measures it at length."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ import pytest
 from scipy.stats import hypergeom
 
 import estimator
-from estimator import BENCHMARKS, InputError, estimate_deep, item_order
+from estimator import BENCHMARKS, InputError, item_order
 from tests.support.deeper import drawn_scores, start_of
 from tests.support.runs import codes
 
 TASK = {"my_task": 1000}
+estimate_deep = partial(estimator.estimate_deep, sampled=False)
 
 
 def task_scores(chance, seed=0):
@@ -139,8 +141,7 @@ def test_a_shrunk_benchmark_knows_every_items_difficulty(own_suite):
 def test_counted_exactly_every_true_score_is_covered(size, count):
     ids = estimator.item_order({"task": size})[:count]
     results = (
-        estimator.estimate_deep({name: at < right for at, name in enumerate(ids)}, {"task": size})
-        for right in range(count + 1)
+        estimate_deep({name: at < right for at, name in enumerate(ids)}, {"task": size}) for right in range(count + 1)
     )
     lows, highs = np.array([(result.low, result.high) for result in results]).T
     right = np.arange(size + 1)[:, None]
