@@ -15,6 +15,7 @@ _SEED_SETTINGS = ("seed", "fewshot_seed")
 _COUNTER = re.compile(
     r"(?i)(?:(?<=seed)|(?<=run)|(?<=rep)|(?<=repeat)|(?<=trial)|(?<![^/]))[-_= ]?\d[\dT:._-]*(?![^/])"
 )
+_NAMED_SEED = re.compile(r"(?i)(?<![a-z])s(?:eed)?[-_= ]?(\d+)")
 
 
 def _folder(run: Run) -> str:
@@ -40,12 +41,9 @@ def _split(runs: Sequence[Run], keys: Iterable[Hashable]) -> list[list[Run]]:
     return list(groups.values())
 
 
-def _folders_without_seeds(runs: Sequence[Run]) -> list[str]:
-    """Return the runs' folders without counters, and without a number that is the seed in each of them."""
-    folders = [re.split(r"(\d+)", _COUNTER.sub("", _folder(run))) for run in runs]
-    columns = enumerate(zip(*folders, strict=False))
-    seeds = {at for at, pieces in columns if all(piece in run.seeds for piece, run in zip(pieces, runs, strict=True))}
-    return ["".join(piece for at, piece in enumerate(folder) if at not in seeds) for folder in folders]
+def _folder_without_seed(run: Run) -> str:
+    """Return the run's folder without counters, and without its own seed where the name marks that as one."""
+    return _NAMED_SEED.sub(lambda match: "" if match[1] in run.seeds else match[0], _COUNTER.sub("", _folder(run)))
 
 
 def _are_asked_alike(one: Answers, other: Answers) -> bool:
@@ -95,6 +93,6 @@ def with_seeds_pooled(runs: Sequence[Run]) -> list[Run]:
     result = []
     for family in _split(runs, map(_family, runs)):
         is_one_model = "server" not in family[0].settings and _can_pool(family)
-        for group in [family] if is_one_model else _split(family, _folders_without_seeds(family)):
+        for group in [family] if is_one_model else _split(family, map(_folder_without_seed, family)):
             result += [_pooled_run(group)] if len(group) > 1 and _can_pool(group) else group
     return result
