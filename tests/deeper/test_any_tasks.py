@@ -156,9 +156,10 @@ def test_sharing_a_benchmarks_questions_makes_no_log_that_benchmark(shared, tmp_
 def test_a_variant_beside_its_benchmark_is_a_task_of_its_own(shared, tmp_path):
     (log,) = write_deeper_log(shared, tmp_path, "gsm8k", drawn_scores("gsm8k")).glob("samples*")
     write_rows(tmp_path / f"samples_gsm8k_cot_{STAMP}.jsonl", [row | {"exact_match": 0.0} for row in rows_of(log)])
-    write_results(tmp_path, "lab/model", **{"n-samples": {task: {"original": 1319} for task in ("gsm8k", "gsm8k_cot")}})
+    sizes = {task: {"original": 1319} for task in ("gsm8k", "gsm8k_cot")}
+    write_results(tmp_path, "lab/model", configs=greedy(*sizes), **{"n-samples": sizes})
     estimates = estimator.read(tmp_path)[0].estimates()
-    assert (list(estimates), estimates["gsm8k_cot"].value) == (["gsm8k", "gsm8k_cot"], 0)
+    assert (list(estimates), estimates["gsm8k_cot"].high) == (["gsm8k", "gsm8k_cot"], 0)
 
 
 def test_every_face_of_the_comparison_gives_the_same_difference(shared, tmp_path):

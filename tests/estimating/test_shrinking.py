@@ -12,7 +12,7 @@ from estimator import CalibrationError, InputError
 from estimator.benchmarks.finder import rows_of_items
 from estimator.fitting.shrinking import read_matrix
 from estimator.fitting.shrinking.choosing import Training
-from tests.support.logs import STAMP, log_path, write_results, write_rows
+from tests.support.logs import GREEDY_REPLY, STAMP, greedy, log_path, write_results, write_rows
 from tests.support.processes import tinyboard
 from tests.support.suites import answers_of, write_benchmark, write_logs, write_matrix
 
@@ -200,11 +200,12 @@ def test_logs_find_the_chat_suite_by_themselves(shared, smollm, tmp_path):
     ]
     write_rows(tmp_path / f"samples_ifeval_{STAMP}.jsonl", rows[::-1])
     (tmp_path / f"samples_tinyGSM8k_{STAMP}.jsonl").write_bytes(log_path(smollm, "gsm8k").read_bytes())
-    write_results(tmp_path, "lab/chat", shots={"ifeval": 0}, chat_template="{{ messages }}", chat_template_sha="abc")
+    template = {"chat_template": "{{ messages }}", "chat_template_sha": "abc"}
+    write_results(tmp_path, "lab/chat", shots={"ifeval": 0}, configs=greedy("ifeval"), **template)
     (run,) = estimator.read(tmp_path)
     estimate = run.estimates()["ifeval"]
     assert (run.suite.key, len(run.benchmarks), run.benchmarks["ifeval"].protocol) == ("chat", 2, "standard")
-    assert estimate.tiny.low < estimate.value == pytest.approx(truth.mean()) and estimate.value < estimate.tiny.high
+    assert estimate.tiny.low < run.benchmarks["ifeval"].full < estimate.tiny.high
     assert next(iter(run.benchmarks.values())).scores.sum() == 2  # by the flexible filter
 
 
@@ -219,7 +220,8 @@ def test_mmlu_pro_is_asked_once_for_each_item_and_joined_from_its_parts(shared, 
     for name, docs in parts.items():
         ids = asked[name] if "tiny" in prefix else range(len(docs))
         rows = [{"doc_id": at, "doc": docs[at], "filter": "custom-extract", "exact_match": 1.0} for at in ids]
+        rows = [row | GREEDY_REPLY | {"resps": [[f"Step {row['doc_id']}. The answer is (A)."]]} for row in rows]
         write_rows(tmp_path / f"samples_{prefix}_{name}_{STAMP}.jsonl", rows)
     (run,) = estimator.read(tmp_path)
     assert (run.benchmarks["mmlu_pro"].scores.sum(), run.warnings) == (200, ())
-    assert run.benchmarks["mmlu_pro"].reach == (200 if "tiny" in prefix else benchmark.size)
+    assert run.benchmarks["mmlu_pro"].full == (None if "tiny" in prefix else 1)

@@ -10,7 +10,7 @@ import estimator
 from estimator import InputError, Scorecard
 from estimator.benchmarks.finder import rows_of_items
 from tests.support.chat import copy_run, reply_of, unpack_healthy
-from tests.support.logs import STAMP, rows_of, write_rows
+from tests.support.logs import GREEDY_REPLY, STAMP, rows_of, write_rows
 from tests.support.processes import tinyboard
 from tests.support.runs import codes
 
@@ -34,7 +34,7 @@ def reworded(docs, keys):
 
 def write_ifeval(folder, docs, task="ifeval", reply=lambda at: f"Reply {at}."):
     rows = [
-        {"doc_id": at, "doc": doc, "resps": [[reply(at)]], "prompt_level_strict_acc": at % 2}
+        GREEDY_REPLY | {"doc_id": at, "doc": doc, "resps": [[reply(at)]], "prompt_level_strict_acc": at % 2}
         for at, doc in enumerate(docs)
     ]
     return write_rows(folder / f"samples_{task}_{STAMP}.jsonl", rows)
@@ -45,7 +45,7 @@ def test_an_item_is_found_by_its_key_under_another_wording(prompts, tmp_path):
     assert rows_of_items(other, benchmark, "leaderboard_ifeval") == [item.full_id for item in benchmark.items]
     one, two = (estimator.read(write_ifeval(tmp_path / str(at), docs))[0] for at, docs in enumerate((prompts, other)))
     assert one.benchmarks["ifeval"].scores.tolist() == two.benchmarks["ifeval"].scores.tolist()
-    assert estimator.Comparison(Scorecard(one), Scorecard(two)).differences["ifeval"].items == len(prompts)
+    assert estimator.Comparison(Scorecard(one), Scorecard(two)).differences["ifeval"].evidence == "exact"
 
 
 def test_a_translation_with_the_same_keys_is_another_task(prompts, tmp_path):
