@@ -150,7 +150,7 @@ class Answers:
     @property
     def repeats(self) -> float:
         """How often an item that counts was asked, on average."""
-        if not len(self.extra_places) or not (items := self.tiny_count + self.random_count):
+        if not len(self.extra_places) or not (items := self.item_count):
             return 1
         count = round(1 + int((self.extra_places < items).sum()) / items, 2)
         return int(count) if count.is_integer() else count
@@ -171,6 +171,11 @@ class Answers:
         """How many random items count."""
         count = self.reach - self.tiny_count
         return 0 if 0 < count < MIN_RANDOM_ITEMS_BEFORE_A_GAP and self.ignored else count
+
+    @property
+    def item_count(self) -> int:
+        """How many items count: the tiny and the random ones."""
+        return self.tiny_count + self.random_count
 
     def by_item(self, name: Column = "scores") -> Array:
         """Return a column's scores on the tiny and the random items. An item's repeats give their mean."""

@@ -94,12 +94,12 @@ def with_true_repeats(answers: Answers) -> tuple[Answers, list[Notice]]:
 
 def _places_in(base: Answers, other: Answers) -> Positions:
     """Return for each of the other's rows its item's row in `base`, or -1 if it does not count in both."""
-    places = np.where(other.places < other.tiny_count + other.random_count, other.places, -1)
+    places = np.where(other.places < other.item_count, other.places, -1)
     if other.random_count and other.seed != base.seed:
         order = other.order
         random_rows = base.order.rows[[base.order.positions[name] for name in order.ids[order.tiny_count :]]]
         places = np.concatenate([np.arange(other.tiny_count), random_rows, [-1]])[places]
-    return np.where(places < base.tiny_count + base.random_count, places, -1)
+    return np.where(places < base.item_count, places, -1)
 
 
 def _rows_of_other_documents(one: Answers, other: Answers) -> list[int]:

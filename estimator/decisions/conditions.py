@@ -29,11 +29,8 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
     setup: Mapping[str, object] = answers.setup
     if not (is_same_task and "task" in setup):
         is_edited = not {"edited_prompt", "renamed_task"}.isdisjoint(answers.departures)
-        setup = (
-            {}
-            if answers.shots is None
-            else {"prompt": is_edited, "decoding": not {"sampling", "forced_sampling"}.isdisjoint(answers.departures)}
-        )
+        samples = not {"sampling", "forced_sampling"}.isdisjoint(answers.departures)
+        setup = {} if answers.shots is None else {"prompt": is_edited, "decoding": samples}
     return {
         "task version": setup.get("version"),
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},

@@ -84,10 +84,8 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     rows = _rows_in(shorter, order)[: len(other_rows)]
     other_rows = _by_content(shorter, longer, rows, other_rows, where)
     before, after = (other_rows, rows) if is_swapped else (rows, other_rows)
-    odd, repeats = (
-        _odd_shares(baseline, before, candidate, after),
-        (_repeats(baseline, before, candidate), _repeats(candidate, after, baseline)),
-    )
+    odd = _odd_shares(baseline, before, candidate, after)
+    repeats = _repeats(baseline, before, candidate), _repeats(candidate, after, baseline)
     return Paired(baseline.by_item()[before], candidate.by_item()[after], order, odd, repeats)
 
 

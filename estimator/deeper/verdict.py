@@ -67,7 +67,10 @@ class Paired(NamedTuple):
         return np.min([side.counts for side in self.repeats if side], axis=0)
 
     def bet_values(self, unanswered: float) -> Array:
-        """Return the change that each bet is on. An unanswered item has this score, or 1 less it in the baseline."""
+        """Return the change that each bet is on.
+
+        A missing answer scores `unanswered` in the candidate, and `1 - unanswered` in the baseline.
+        """
         counts = self.bet_counts
         before, after = (
             repeats.dealt(counts, score) if repeats else np.nan_to_num(means, nan=score).repeat(counts)

@@ -34,8 +34,8 @@ def reach_of(answers: Answers, seed: int) -> int:
 
 
 def passes_of(answers: Answers) -> int | None:
-    """Return how many passes stored answers made. None stands for any number, since they would not differ."""
-    repeats = answers.repeats_of(np.arange(answers.tiny_count + answers.random_count))
+    """Return how many whole passes the answers hold, or None if they are not sampled and so need no repeats."""
+    repeats = answers.repeats_of(np.arange(answers.item_count))
     return int(repeats.counts.min()) if repeats else None
 
 
@@ -157,7 +157,7 @@ class Extension(ModelRun):
         return asks + [ask for repeat in sorted(passes) for name in ids if self.item(ask := Ask(name, repeat))]
 
     def _extended(self, answers: Answers) -> Answers:
-        task, earlier = answers.definition, answers.tiny_count + answers.random_count
+        task, earlier = answers.definition, answers.item_count
         if not (asks := self._later_asks(task)):
             return answers
         later: dict[Column, Array] = {"scores": self._later_scores(task, asks, task.filters)}

@@ -103,8 +103,7 @@ def _extent_for(score: Estimate, variance_share: float) -> Extent:
     """Guess how far a task must go for its score's variance to fall to this share of what it is."""
     size, items = score.definition.size, score.deep.items if score.deep else score.definition.count
     if score.answers.sampled:
-        asked = score.answers.tiny_count + score.answers.random_count
-        answers = math.ceil(asked * score.answers.repeats / variance_share)
+        answers = math.ceil(score.answers.item_count * score.answers.repeats / variance_share)
         return Extent(min(answers, size), math.ceil(answers / size))
     # The variance of a sample without replacement goes with 1 / items - 1 / size.
     variance = max(1 / items - 1 / size, 0) * variance_share

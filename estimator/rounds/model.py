@@ -90,9 +90,10 @@ class Model:
 
     @contextmanager
     def seeded(self, seeds: Mapping[tuple[str, int], int]) -> Iterator[None]:
-        """Draw a round's replies from these seeds, by task and place. Without `takes_request_seeds`, all are equal.
+        """Draw a round's replies from these seeds, by task and place.
 
-        The harness would send the same seed every time, and so get the same reply.
+        The harness would send the same seed every time, and so get the same reply. A backend that takes no seed with
+        each request gets the first for the whole round.
         """
         if not seeds:
             yield

@@ -52,7 +52,7 @@ class Findings:
         self.benchmark_counts, self.evidence, self.protocol = np.zeros((3, runs), dtype=int)
         self.has_full_score = np.zeros(runs, dtype=bool)
         self.repeats = np.full(runs, np.nan)
-        """The most of any benchmark that is sampled beyond one answer to each tiny item."""
+        """Each run's most repeats on a sampled benchmark; NaN if those have just one answer to each tiny item."""
         self.warnings: list[list[str]] = [[] for _ in range(runs)]
         """Each as `benchmark:code`."""
         self.deep: list[dict[str, DeepEstimate]] = [{} for _ in range(runs)]

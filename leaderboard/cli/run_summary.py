@@ -56,10 +56,8 @@ def _extending_commands(
     }
     in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
     in_step += _words({"url": "URL"} if baseline_model in ({}, candidate_model) else baseline_model, "--baseline-")
-    items, repeats = (
-        max(need.items for need in needs),
-        min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS),
-    )
+    items = max(need.items for need in needs)
+    repeats = min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS)
     extent = {"items": items, "repeats": repeats if repeats > 1 else None}
     alone = [*_words(baseline_model | {"out": request.baseline}), *shared, *_words(extent)]
     return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]

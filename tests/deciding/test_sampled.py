@@ -158,7 +158,7 @@ def test_greedy_copies_stay_exact_and_log_likelihoods_have_no_repeats(tmp_path):
         ({"epoch1": 7, "epoch2": 8}, ",base_url=http://host/v1", [1, 1]),
         ({"epoch1": 1, "epoch2": 2}, ",base_url=http://host/v1", [1, 1]),
         ({"v1": 1, "v2": 2}, ",base_url=http://host/v1", [1, 1]),
-        ({"steps1": 1, "steps2": 2}, ",base_url=http://host/v1", [1, 1]),
+        ({"layers1": 1, "layers2": 2}, ",base_url=http://host/v1", [1, 1]),
         ({"llama_seed1_t06": 1, "llama_seed2_t06": 2}, ",base_url=http://host/v1", [2]),
         ({"2026-01-01": 7, "2026-01-02": 8}, ",base_url=http://host/v1", [2]),
         ({"s1/llama-3.1": 1, "s2/llama-3.1": 2, "s3/llama-3.1": 3}, ",base_url=http://host/v1", [3]),

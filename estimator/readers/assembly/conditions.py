@@ -205,7 +205,8 @@ def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
         answers = replace(answers, draws=draws)
     departed |= {name for name, applies in _length_departures(reading, results, generation).items() if applies}
     is_sampled, by_sampling = _sampling(reading, results, generation)
-    answers, departed = answers.as_sampled() if is_sampled else answers, departed - {"sampling"} | by_sampling
+    answers = answers.as_sampled() if is_sampled else answers
+    departed = (departed - {"sampling"}) | by_sampling
     if "chat_endpoint" in departed:
         answers = replace(answers, chat_template=True)
     if answers.chat_template:

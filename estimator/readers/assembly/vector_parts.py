@@ -88,14 +88,7 @@ def vector_parts(vectors: list[Vector], origin: Origin, chosen: Benchmark | None
         namesakes = [suite.benchmarks.get(benchmark.key) for suite in labels.suites]
         for namesake in dict.fromkeys(b for b in namesakes if b and b.count == benchmark.count):
             notes = [note for note in _notes(vector, origin, benchmark, labels.suites) if note not in said]
-            parts.append(
-                Part(
-                    run_origin,
-                    namesake,
-                    Answers.of(namesake, scores, sampled=not namesake.is_by_likelihood),
-                    model=model,
-                    warnings=notes,
-                )
-            )
+            answers = Answers.of(namesake, scores, sampled=not namesake.is_by_likelihood)
+            parts.append(Part(run_origin, namesake, answers, model=model, warnings=notes))
         said |= set(parts[-1].warnings)
     return parts
