@@ -85,4 +85,7 @@ def test_a_sampled_run_shows_its_repeats_on_the_result_the_items_and_the_board(v
         user.follow("See its answers")
         for table in ("#items", "#deeper-items"):
             user.sees(table, "33.3% of 3 repeats")
-        visit(app, "source=submitted&sort=gsm8k").sees("#board [data-repeats]", "3 repeats")
+        reader = visit(app, "source=submitted&sort=gsm8k")
+        reader.sees("#board [data-repeats]", "3 repeats")
+        for visitor in (user, reader):
+            visitor.leave()
