@@ -11,11 +11,11 @@ from estimator.runs import Run
 from estimator.runs.identical import quantisation_in
 
 _SEED_SETTINGS = ("seed", "fewshot_seed")
-# A number in a folder's name that counts evaluations, and not sizes, epochs or versions.
-_COUNTER = re.compile(
-    r"(?i)(?:(?<=seed)|(?<=run)|(?<=rep)|(?<=repeat)|(?<=trial)|(?<![^/]))[-_= ]?\d[\dT:._-]*(?![^/])"
-)
-_NAMED_SEED = re.compile(r"(?i)(?<![a-z])s(?:eed)?[-_= ]?(\d+)")
+# Numbers in a folder's name that count evaluations. Any other may be a size, a training step or a version.
+_COUNTER = re.compile(r"(?i)(?:(?<=seed)|(?<=run)|(?<=rep)|(?<=repeat)|(?<=trial))[-_= ]?\d[\dT:._-]*(?![^/])")
+_DATE = re.compile(r"(?i)(?<![^/])20\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d[\dT:._-]*(?![^/])")
+# As in s2 and seed_2, or a folder's whole name.
+_POSSIBLE_SEED = re.compile(r"(?i)(?:(?<![a-z])s(?:eed)?[-_= ]?|(?<![^/])(?=\d+(?![^/])))(\d+)")
 
 
 def _folder(run: Run) -> str:
@@ -42,8 +42,9 @@ def _split(runs: Sequence[Run], keys: Iterable[Hashable]) -> list[list[Run]]:
 
 
 def _folder_without_seed(run: Run) -> str:
-    """Return the run's folder without counters, and without its own seed where the name marks that as one."""
-    return _NAMED_SEED.sub(lambda match: "" if match[1] in run.seeds else match[0], _COUNTER.sub("", _folder(run)))
+    """Return the run's folder without counters, dates and its own seed."""
+    folder = _DATE.sub("", _COUNTER.sub("", _folder(run)))
+    return _POSSIBLE_SEED.sub(lambda match: "" if match[1] in run.seeds else match[0], folder)
 
 
 def _are_asked_alike(one: Answers, other: Answers) -> bool:
