@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import ROUNDING, max_missing
 from estimator.deeper.order import Order, Positions, order_of
+from estimator.deeper.repeats import ranks_of
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.parameters.curves import Array
@@ -84,36 +86,43 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str, sampled: bo
     return Answers.of(task, column, seed=seed, extra_places=places, sampled=sampled)
 
 
+def _rows_by_answer(answers: Answers) -> dict[tuple[str, int], int]:
+    """Return the rows that count, first answers first, by their item's id and their repeat."""
+    ids, (rows, numbers) = answers.order.ids, answers.rows_of(answers.start_rows)
+    keys = zip((ids[number] for number in numbers.tolist()), ranks_of(numbers).tolist(), strict=True)
+    return dict(zip(keys, rows.tolist(), strict=True))
+
+
 def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str, Diagnosis]) -> Answers:
     """Return a group's answers from its subtasks', as far as they fill its order. Those `left_out` are unanswered."""
     first = max(parts, key=lambda part: part.random_count < part.definition.size)  # a whole one fits any seed
     scores = {item_id(name, at): [np.nan] for name in left_out for at in range(group.parts[name])}
     faults = [(name, Diagnosis(cause.code, tuple(range(group.parts[name])))) for name, cause in left_out.items()]
-    marks, odd = dict[str, int](), dict[Code, set[str]]()
+    marks, odd = dict[str, int](), dict[Code, set[tuple[str, int]]]()
     for part in parts:
-        ids = part.order.ids[: part.random_count]
-        rows, numbers = part.rows_of(part.start_rows)
-        for number, score in zip(numbers.tolist(), part.columns["scores"][rows].tolist(), strict=True):
-            scores.setdefault(ids[number], []).append(score)
+        ids, by_answer = part.order.ids[: part.random_count], _rows_by_answer(part)
+        for (name, _), row in by_answer.items():
+            scores.setdefault(name, []).append(part.columns["scores"][row])
         marks |= zip(ids, () if part.question_marks is None else part.question_marks.tolist(), strict=False)
         faults += [(part.definition.full_task, fault) for fault in part.diagnoses]
         for code, odd_rows in part.odd_rows.items():
-            odd.setdefault(code, set()).update(ids[row] for row in odd_rows if row < len(ids))
+            odd.setdefault(code, set()).update(compress(by_answer, np.isin([*by_answer.values()], odd_rows)))
     in_group = (
         replace(fault, positions=tuple(group.first_positions[name] + at for at in fault.positions))
         for name, fault in faults
     )
     whole = answers_by_id(scores, group, first.seed, group.title)
-    ids, (rows, numbers) = whole.order.ids[: whole.random_count], whole.rows_of(whole.start_rows)
+    ids, by_answer = whole.order.ids[: whole.random_count], _rows_by_answer(whole)
+    rows = np.fromiter(by_answer.values(), np.intp)
     has_marks = all(part.question_marks is not None for part in parts)
     likelihood_marks = [part.likelihood_marks for part in parts if part.likelihood_marks is not None]
     return Answers.of(
         group,
         whole.columns["scores"][rows],
-        extra_places=numbers[len(ids) :],
+        extra_places=whole.places[rows[len(ids) :]],
         sampled=any(part.sampled for part in parts),
         **{name: getattr(first, name) for name in _SHARED_BY_SUBTASKS},
-        odd_rows={code: np.flatnonzero([name in names for name in ids]) for code, names in odd.items()},
+        odd_rows={code: np.flatnonzero([key in keys for key in by_answer]) for code, keys in odd.items()},
         question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,
         likelihood_marks=np.concatenate(likelihood_marks) if likelihood_marks else None,
         diagnoses=merged(in_group),

@@ -204,17 +204,23 @@ def test_a_fault_in_one_seed_is_the_pooled_runs(tmp_path):
     assert estimate_of(tmp_path).broken == ("empty",)
 
 
-def test_a_groups_subtasks_keep_their_repeats(tmp_path):
+@pytest.mark.parametrize("empty_rows", [[], [5, 70, 130]])
+def test_a_groups_subtasks_keep_their_repeats(tmp_path, empty_rows):
     passes = {"one": drawn(3), "two": drawn(3, 1)[:, :40]}
+    passes["one"].flat[empty_rows] = 0
     figures = {name: {"exact_match,none": each.mean()} for name, each in passes.items()}
     figures["both"] = {"exact_match,none": np.hstack([*passes.values()]).mean()}
     tasks = {name: [row for scores in each for row in rows_with(scores)] for name, each in passes.items()}
+    for at in empty_rows:
+        tasks["one"][at]["resps"] = [[""]]
     (run,) = estimator.read(write_tasks(tmp_path, tasks, results=figures, group_subtasks={"both": list(passes)}))
     (apart,) = estimator.read(tmp_path, task=list(passes))
     for name, part in Scorecard(run).subtasks["both"].items():
         assert part.to_dict() == pytest.approx(apart.estimates()[name].to_dict()) and part.answers.repeats == 3
     joined, _ = estimator.seen_together([apart, run])
     assert joined.estimates()["both"].to_dict() == pytest.approx(run.estimates()["both"].to_dict())
+    shares, expected = (each.benchmarks["both"].odd_shares("empty") for each in (joined, run))
+    assert shares.tolist() == expected.tolist() and 3 * shares.sum() == pytest.approx(len(empty_rows))
 
 
 @pytest.mark.parametrize("form", [("score", "--json"), ("table", "--format", "csv")])
