@@ -218,6 +218,11 @@ class Answers:
         return self.by_item()[self.start_rows]
 
     @property
+    def start_repeats(self) -> Repeats | None:
+        """Every answer to the start of the order, if the run samples."""
+        return self.repeats_of(self.start_rows)
+
+    @property
     def is_mostly_answered(self) -> bool:
         """Whether at most a tenth of the items is unanswered: of the tiny ones, of all, by weight, and of repeats."""
         if self.random_count and self.definition.mean_of_parts:

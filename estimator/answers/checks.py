@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from estimator.answers.chance import label_count
 from estimator.answers.observations import Facts
-from estimator.deeper.repeats import ranks_of
+from estimator.deeper.repeats import is_seen, ranks_of
 from estimator.parameters.curves import Array
 
 Flags = NDArray[np.bool_]
@@ -81,7 +81,7 @@ class Graded:
     def copies(self) -> NDArray[np.intp]:
         """For each reply, how many items got the same text."""
         _, texts = np.unique(self["mark"], return_inverse=True)
-        is_new = self.items is None or ranks_of(self.items << 32 | texts) == 0
+        is_new = self.items is None or ~is_seen(self.items, texts)
         return np.bincount(texts, self["has_reply"] & is_new).astype(np.intp)[texts]
 
     def if_enough(self, flags: Flags, share: float, least: int = 2) -> Flags:

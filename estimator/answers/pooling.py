@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Flags
 from estimator.answers.diagnosis import merged
 from estimator.deeper.order import Positions
-from estimator.deeper.repeats import ranks_of
+from estimator.deeper.repeats import is_seen, ranks_of
 from estimator.notices import Notice
 
 # Another batch gives the same answer slightly other log-likelihoods, and so another partial credit.
@@ -41,11 +39,6 @@ def without_repeats(answers: Answers) -> Answers:
     return _without_rows(answers, ranks_of(answers.places) > 0) if len(answers.extra_places) else answers
 
 
-def _is_seen(places: Positions, marks: NDArray[Any]) -> Flags:
-    """Return which rows have the mark of an earlier row of their item."""
-    return ranks_of(places << 32 | marks) > 0
-
-
 def _differ_from_first(answers: Answers, groups: Positions) -> Flags:
     """Return which rows have another score or reply than the first answered one of their group."""
     scores, differs = answers.columns["scores"], np.zeros(len(groups), dtype=bool)
@@ -65,15 +58,15 @@ def _copied_rows(answers: Answers, ranks: Positions) -> Flags:
     """
     draws, places = answers.draws, answers.places
     seeds = np.zeros(len(places), np.uint32) if draws is None else draws["seed"]
-    is_reused, differs = _is_seen(places, seeds), _differ_from_first(answers, places << 32 | seeds)
+    is_reused, differs = is_seen(places, seeds), _differ_from_first(answers, places << 32 | seeds)
     if differs.sum() <= (1 - MIN_SEEDED_AGREEMENT) * (is_reused & (seeds > 0)).sum():
         return is_reused
     if draws is None:
         return np.zeros(len(ranks), dtype=bool)
     is_right = answers.columns["scores"] == 1
-    is_worded_freely = (~_is_seen(places[is_right], draws["mark"][is_right])).sum() > len(np.unique(places[is_right]))
+    is_worded_freely = (~is_seen(places[is_right], draws["mark"][is_right])).sum() > len(np.unique(places[is_right]))
     is_unique = draws["tokens"] >= (MIN_UNIQUE_FREE_TOKENS if is_worded_freely else MIN_UNIQUE_TOKENS)
-    is_copy = is_reused & is_unique & _is_seen(places, draws["mark"])
+    is_copy = is_reused & is_unique & is_seen(places, draws["mark"])
     return (2 * np.bincount(ranks, is_copy) > np.bincount(ranks))[ranks]
 
 

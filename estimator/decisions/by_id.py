@@ -75,7 +75,7 @@ def decide(
     pair = pair_of(sides[0], sides[1], task.title)
     value, low, high = paired_interval([pair])
     warnings = dict.fromkeys(warning for side in sides for warning in not_random(side))
-    score = deep_estimate(sides[0].start, sides[0].order, None, sides[0].repeats_of(sides[0].start_rows))
+    score = deep_estimate(sides[0].start, sides[0].order, None, sides[0].start_repeats)
     lead = Lead(task, score, score.items, score.items == score.size, score.sampled)
     outcome = outcome_of(-1 if lead.could_be_luck else low, high, tolerance)
     if lead.is_nothing_to_lose(tolerance) and not (outcome == "worse" and mcnemar(pair.weighted_changes) < HIGH_RISK):

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimator.deeper.order import Positions
 from estimator.parameters.curves import Array
@@ -14,6 +16,11 @@ def ranks_of(items: Positions) -> Positions:
     by_item, ranks = np.argsort(items, kind="stable"), np.empty_like(items)
     ranks[by_item] = np.arange(len(items)) - np.searchsorted(items[by_item], items[by_item])
     return ranks
+
+
+def is_seen(items: Positions, marks: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which answers have the 32-bit mark of an earlier answer to their item."""
+    return ranks_of(items << 32 | marks) > 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,7 +113,7 @@ def _add_deep(answers: Answers, result: Assessment, at: int) -> None:
     task, warnings, deep = answers.definition, not_random(answers), None
     if has_order(task) and 0 < answers.random_count <= task.size - answers.order.tiny_count:
         start = answers.start
-        deep = deep_estimate(start, answers.order, result.headline(at), answers.repeats_of(answers.start_rows))
+        deep = deep_estimate(start, answers.order, result.headline(at), answers.start_repeats)
         result.plain_means[at] = answered_mean(start)
         # A fault in the random items makes the tiny ones look too good.
         is_explained = bool(answers.diagnoses and fatal_codes(result.codes[at], answers))

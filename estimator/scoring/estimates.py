@@ -212,7 +212,7 @@ def estimate_deep(scores: Scores, what: What, seed: int = 0, *, sampled: bool = 
     answers = answers_by_id(scores, task_of(what), seed, "scores", sampled)
     has_tiny_estimate = answers.tiny_count and np.isnan(answers.scores).sum() <= max_missing(answers.tiny_count)
     tiny = estimate_answers(answers).tiny if has_tiny_estimate else None
-    result = deep_estimate(answers.start, answers.order, tiny, answers.repeats_of(answers.start_rows))
+    result = deep_estimate(answers.start, answers.order, tiny, answers.start_repeats)
     if np.isnan(result.value) and not answers.ignored:
         raise InputError(
             f"scores: {result.items} answered items are too few for an estimate. Give at least the first "

@@ -22,7 +22,7 @@ def _intervals_by_count(card: Scorecard, key: str) -> dict[int, Interval]:
     estimate = card.estimates[key]
     order, scores = estimate.answers.order, estimate.answers.start
     counts = np.geomspace(min(order.tiny_count or FIRST_COUNT, len(scores)), len(scores), STEPS).round().astype(int)
-    repeats = estimate.answers.repeats_of(estimate.answers.start_rows)
+    repeats = estimate.answers.start_repeats
     estimates = {
         count: deep_estimate(scores[:count], order, estimate.tiny, repeats and repeats.of_first(count))
         for count in counts.tolist()
