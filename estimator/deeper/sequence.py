@@ -55,9 +55,9 @@ def _wins(log_wealth: Array, risk: float) -> bool:
 def _is_ruled_out(mean: float, draws: Draws, risk: float) -> bool:
     """Return whether betting that the true mean is above `mean` has ever won."""
     room = mean - draws.floors
-    return bool((room <= 0).any()) or _wins(
-        np.log1p(BET_SHARES * ((draws.estimates - mean) / room)).cumsum(axis=1), risk
-    )
+    if (room <= 0).any():
+        return True
+    return _wins(np.log1p(BET_SHARES * ((draws.estimates - mean) / room)).cumsum(axis=1), risk)
 
 
 def _highest_ruled_out(is_ruled_out: Callable[[float], bool], low: float) -> float:
@@ -79,11 +79,9 @@ def lower_bound(values: Sequence[Array], orders: Sequence[Order], risk: float) -
     each = [draws_of(seen, order, min(open_counts, default=0)) for seen, order in pairs]
     estimates, floors, least = (np.mean(column, axis=0) for column in zip(*each, strict=True))
     draws = Draws(estimates, floors, float(least))
-    return (
-        _highest_ruled_out(lambda mean: _is_ruled_out(mean, draws, risk), draws.least)
-        if len(estimates)
-        else draws.least
-    )
+    if not len(estimates):
+        return draws.least
+    return _highest_ruled_out(lambda mean: _is_ruled_out(mean, draws, risk), draws.least)
 
 
 def sampled_lower_bound(values: Array, stakes: Array, risk: float) -> float:
@@ -91,7 +89,7 @@ def sampled_lower_bound(values: Array, stakes: Array, risk: float) -> float:
 
     `stakes` are proportional to the weights, and at most 1. The bound is too high with probability `risk`.
     """
-    # Few values and stakes are distinct, so each such pair is worked out once.
+    # Few values and stakes are distinct, so each such pair is worked out once, held as a complex number.
     pairs, counts = np.unique(values + 1j * stakes, return_counts=True)
 
     def is_ruled_out(mean: float) -> bool:

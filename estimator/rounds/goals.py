@@ -80,8 +80,8 @@ class Items:
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
         card = Scorecard(candidate)
         status = _look_at_scores(card, keys)
-        counts = {key: Extent(min(self.count or 0, card.run.tasks[key].size)) for key in status.figures}
-        return replace(status, open=counts)
+        extents = {key: Extent(min(self.count or 0, card.run.tasks[key].size)) for key in status.figures}
+        return replace(status, open=extents)
 
 
 class _Sequential:
@@ -117,12 +117,12 @@ class Precision(_Sequential):
     width: float
 
     def look(self, candidate: Run, baseline: Run | None, keys: Sequence[str]) -> RoundStatus:
-        card, counts = Scorecard(candidate), {}
+        card, extents = Scorecard(candidate), {}
         status = _look_at_scores(card, keys)
         for key, score in status.figures.items():
             if (width := score.high - score.low) > self.width:
-                counts[key] = _extent_for(card.estimates[key], (self.width / width) ** 2)
-        return replace(status, open=counts)
+                extents[key] = _extent_for(card.estimates[key], (self.width / width) ** 2)
+        return replace(status, open=extents)
 
 
 @dataclass(frozen=True)
@@ -145,13 +145,12 @@ class Tolerance(_Sequential):
         assert gate
         judged = [key for key in gate.counted if key != AVERAGE] or gate.counted
         undecided = [key for key in judged if gate.benchmarks[key] == "undecided" and gate.outcome == "undecided"]
-        counts = {key: extent for key, (_, extent) in advised_extents(comparison, undecided, self.tolerance).items()}
+        extents = {key: extent for key, (_, extent) in advised_extents(comparison, undecided, self.tolerance).items()}
         # Only random items show a model that was trained on the tiny ones, so a run that can go on asks some.
         for key in comparison.shared if gate.outcome != "worse" else ():
             if comparison.differences[key].evidence == "tiny" and key not in gate.set_aside:
-                counts.setdefault(
-                    key, Extent(first_count(comparison.pairing.baseline[key].definition) + MIN_RANDOM_ITEMS)
-                )
+                task = comparison.pairing.baseline[key].definition
+                extents.setdefault(key, Extent(first_count(task) + MIN_RANDOM_ITEMS))
         figures: dict[str, Interval | Difference] = dict(comparison.differences)
         notes = {
             key: lead.explanation(self.tolerance)
@@ -164,7 +163,7 @@ class Tolerance(_Sequential):
                     f"{comparison.titles[key]} has few questions for this tolerance: passing an equal model would "
                     f"likely take over {MAX_REPEATS} repeats."
                 )
-        return RoundStatus(figures, counts, gate.broken | left_out, None if left_out else decision, notes)
+        return RoundStatus(figures, extents, gate.broken | left_out, None if left_out else decision, notes)
 
 
 Goal = Items | Precision | Tolerance

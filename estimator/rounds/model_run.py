@@ -195,9 +195,8 @@ class ModelRun:
         if outage:
             raise outage
         given_up = [error for ask, error in self.failed(benchmark).items() if self._asks[ask] >= MAX_ASKS]
-        if len(given_up) > max(
-            MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE * sum(len(self._log(name)) for name in benchmark.full_tasks)
-        ):
+        logged = sum(len(self._log(name)) for name in benchmark.full_tasks)
+        if len(given_up) > max(MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE * logged):
             cause = Counter(given_up).most_common(1)[0][0]
             raise ModelError(
                 f"{len(given_up)} requests for {benchmark.title} fail however often they are sent ({cause})."

@@ -24,6 +24,7 @@ from leaderboard.common.display import IN_TERMINAL, counted, duration
 from leaderboard.reports.scores import score_report
 
 Stop = Literal["done", "broken", "short_baseline", "max_items", "max_repeats", "no_more_items"]
+"""Why a run stopped. Where its tasks differ, the earliest of these is told."""
 _PROMPT_FLAGS = ("num_fewshot", "gen_kwargs", "system_instruction", "include_path", "confirm_run_unsafe_code")
 
 

@@ -93,11 +93,8 @@ def paired_items(comparison: Comparison, key: str) -> str:
     ]
     if not counts or (difference.evidence != "sampled" and max(counts) == 1):
         return items
-    return (
-        f"{items}, {sampling(counts[0])}"
-        if counts[0] == counts[1]
-        else f"{items}, {counts[0]:g} and {counts[1]:g} repeats"
-    )
+    before, after = counts
+    return f"{items}, {sampling(before)}" if before == after else f"{items}, {before:g} and {after:g} repeats"
 
 
 def pairing_note(comparison: Comparison) -> str:

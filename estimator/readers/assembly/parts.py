@@ -64,9 +64,8 @@ class Part:
         if self.reading:
             self.outcome, copies = with_true_repeats(with_protocol(self.reading, results))
             self.warnings += copies
-            self.warnings += (
-                totals_note(self.reading, results) + first_reply_note(self.reading, results) if results else []
-            )
+            if results:
+                self.warnings += totals_note(self.reading, results) + first_reply_note(self.reading, results)
         # Where the results name no model, the folder's name is the one that the harness made up.
         self.model = results.model if results and results.model else filenames.model_of_folder(self.origin.path)
 
