@@ -114,6 +114,11 @@ class Answers:
         return replace(self, sampled=True, full=None, full_source=None) if has_items else replace(self, sampled=True)
 
     @property
+    def is_order_known(self) -> bool:
+        """Whether the tiny items were found by their text or their ids, and not just by their place."""
+        return self.evidence in ("logs", "table")
+
+    @property
     def true_score(self) -> float | None:
         """The score on the whole task, where it was typed in or a whole log gives it exactly."""
         return None if self.sampled and self.full_source == "logs" else self.full
@@ -136,8 +141,11 @@ class Answers:
         return np.append(items, self.reach + later), np.append(numbers[items], numbers[self.extra_places[later]])
 
     def repeats_of(self, items: Positions) -> Repeats | None:
-        """Return every answer to the items in these rows, if the run samples."""
-        if not self.sampled:
+        """Return every answer to the items in these rows, if the run samples.
+
+        Part of a task counts so too: other items would have given other scores, so it is never exact.
+        """
+        if not (self.sampled or (self.source and self.source.portion)):
             return None
         rows, numbers = self.rows_of(items)
         return Repeats(self.columns["scores"][rows], numbers)
@@ -241,8 +249,12 @@ class Answers:
     def _outages_among(self, rows: Positions, odd: Mapping[Code, Positions]) -> list[Diagnosis]:
         """Return the faults of a subtask whose odd rows are too few for its group, but not for itself."""
         least, ids = max(MIN_ANY_OUTAGE_SHARE * len(rows), MIN_SUBTASK_OUTAGE), self.order.ids
+
+        def position(row: int) -> int:
+            return row - int(rows[0]) if self.definition.listed_ids else int(ids[row].rpartition(":")[2])
+
         return [
-            Diagnosis(code, tuple(sorted(int(ids[row].rpartition(":")[2]) for row in self.places[rows[each]])))
+            Diagnosis(code, tuple(sorted(map(position, self.places[rows[each]].tolist()))))
             for code, each in odd.items()
             if code not in UNANSWERED and len(each) >= least
         ]
@@ -254,8 +266,9 @@ class Answers:
             return {}
         scores, marks, parts = self.columns["scores"], self.question_marks, {}
         faults = [(fault, fault.doc_ids(group)) for fault in self.diagnoses]
+        tasks = self.order.tasks[: self.random_count]
         for name in group.parts:
-            items = np.flatnonzero(self.order.tasks[: self.random_count] == name)
+            items = np.flatnonzero(tasks == name)
             rows, numbers = self.rows_of(items)
             own = [Diagnosis(fault.code, tuple(ids.get(name, ()))) for fault, ids in faults if name in ids or not ids]
             odd = {code: np.flatnonzero(np.isin(rows, each)) for code, each in self.odd_rows.items()}

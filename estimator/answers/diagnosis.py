@@ -9,7 +9,7 @@ import numpy as np
 from estimator.answers import checks
 from estimator.answers.checks import Flags, Graded
 from estimator.benchmarks import Task
-from estimator.notices import Notice, first_few, one_line, spans
+from estimator.notices import Notice, excerpt, first_few, one_line, spans
 
 Code = Literal[
     "nan", "ties", "one_option", "empty", "cut_off", "format", "identical",
@@ -79,7 +79,7 @@ class Diagnosis:
     """A fault found in a run's samples: its warning code, and the positions of the items that show it, if known.
 
     A tiny item has its canonical position. Any other has its `doc_id`, counted on from the last tiny item and from the
-    subtasks that come before its own by name.
+    subtasks that come before its own by name. A listed item has its place in the list.
     """
 
     code: Code
@@ -105,6 +105,8 @@ class Diagnosis:
         items = [f"positions {_listed(tiny)}"] * bool(tiny) + [
             f"{name}:{_listed(ids)}" for name, ids in doc_ids.items()
         ]
+        if task and task.listed_ids:
+            items = [excerpt(name) for at in self.positions for name in task.listed_ids[at : at + 1]]
         message = _MESSAGES[self.code].format(
             count=self.count or "some",
             items=first_few(items, 3, "; ") or "positions unknown",

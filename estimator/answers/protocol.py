@@ -8,7 +8,7 @@ from estimator.answers.samples import Exchange
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import Doc, fingerprint
 
-Evidence = Literal["logs", "logs-without-text", "vector"]
+Evidence = Literal["logs", "logs-without-text", "table", "vector"]
 Protocol = Literal["standard", "non-standard", "unknown"]
 
 DEPARTURES = {

@@ -1,7 +1,7 @@
 """The warnings about how a task's answers were made, whatever their scores estimate."""
 
 from estimator.answers.answers import Answers
-from estimator.benchmarks import Benchmark
+from estimator.benchmarks import Benchmark, Task
 from estimator.messages import Message, Option
 from estimator.notices import Notice
 
@@ -43,8 +43,24 @@ def warnings_of(answers: Answers) -> list[Notice]:
     return warnings + (_of_benchmark(answers, task) if isinstance(task, Benchmark) else [])
 
 
+def _of_part(task: Task) -> Notice:
+    cause = (
+        f"This is the score on just these {task.size:,} items, which need not be like the task's other "
+        f"{task.whole_size - task.size:,}. For the task's score, run all of it, or a random sample: "
+    )
+    if not task.has_harness_ids:
+        return Notice("not_random", f"{cause}Inspect draws one with --sample-shuffle SEED and --limit.")
+    remedy = "pass what `tinyboard items … --count N` prints to --samples."
+    if task.is_first_items:
+        return Notice("not_random", cause + remedy)
+    others = " If that was done with a seed, give it with ", Option("seed"), ". For a benchmark that `shrink` made, "
+    return Notice("not_random", Message(cause, remedy, *others, "give its file with ", Option("suite"), "."))
+
+
 def not_random(answers: Answers) -> list[Notice]:
-    """Return the warning about items after the first gap, if there are any."""
+    """Return the warning about part of a task, or about items after the first gap, if there are any."""
+    if answers.source and answers.source.portion:
+        return [_of_part(answers.source)]
     if not answers.ignored:
         return []
     message = Message(

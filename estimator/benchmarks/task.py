@@ -1,7 +1,8 @@
 """A task: the items that a score is the mean of."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -44,6 +45,12 @@ class Task:
     """Whether a group's score in the results file fitted both weightings."""
     chances: Mapping[str, float] = transient(default_factory=dict)
     """What guessing scores on each part, where a log showed it."""
+    listed_ids: tuple[str, ...] = transient(default=())
+    """By position, its items' ids, where they are a list and no numbering: a table's, or those of `--limit`."""
+    whole_sizes: Mapping[str, int] = transient(default_factory=dict)
+    """If the listed items are only part of a task: that task's `full_tasks`."""
+    is_first_items: bool = transient(default=False)
+    """Whether that part is the task's first items, as with `--limit`, so that no score can have chosen them."""
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Task and self.digest == other.digest
@@ -58,7 +65,25 @@ class Task:
     @cached_property
     def digest(self) -> str:
         """A hash that names what is measured."""
-        return checksum_of([self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts])
+        listed = [self.listed_ids, self.whole_sizes] if self.listed_ids else []
+        return checksum_of([self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts, *listed])
+
+    @property
+    def whole_size(self) -> int:
+        return sum(self.whole_sizes.values()) or self.size
+
+    @property
+    def portion(self) -> str | None:
+        """Which part of a task it is, as in "first 200 of 1,319"; None for a whole task."""
+        if not self.whole_sizes:
+            return None
+        first = "first " * (self.is_first_items and not self.parts)
+        return f"{first}{self.size:,} of {self.whole_size:,}"
+
+    @property
+    def has_harness_ids(self) -> bool:
+        """Whether its items' ids are `TASK:DOC_ID`, so that the harness can ask them."""
+        return not self.listed_ids or self.listed_ids[0].rpartition(":")[0] in self.full_tasks
 
     @property
     def count(self) -> int:
@@ -123,6 +148,35 @@ def plain_task(
     )
 
 
+def in_natural_order(ids: Iterable[str]) -> list[str]:
+    """Sort ids so that q9 comes before q10."""
+    return sorted(sorted(ids), key=len)
+
+
+def with_listed_items(task: Task, ids: Iterable[str], is_first_items: bool = False) -> Task:
+    """Return a task of just these items, whose `size` they may exhaust. Otherwise it is named as a part of `task`.
+
+    A group's ids are `SUBTASK:DOC_ID`.
+    """
+    listed, whole_sizes = in_natural_order(ids), task.whole_sizes or task.full_tasks
+    sizes = {task.full_task: len(listed)}
+    if task.parts:
+        listed.sort(key=lambda name: name.rpartition(":")[0])
+        sizes = Counter(name.rpartition(":")[0] for name in listed)
+    is_part, filter_name = len(listed) < sum(whole_sizes.values()), next(iter(task.filters), None)
+    mean_of_parts = None if task.is_weighting_assumed else task.mean_of_parts
+    narrowed = replace(
+        plain_task(task.full_task, sizes, task.full_metric, filter_name, mean_of_parts, task.chances),
+        aside_filter=task.aside_filter,
+        listed_ids=tuple(listed),
+        whole_sizes=dict(whole_sizes) if is_part else {},
+        is_first_items=is_first_items and is_part,
+    )
+    return replace(narrowed, title=f"{narrowed.title} ({narrowed.portion})") if is_part else narrowed
+
+
 def subtask(group: Task, name: str) -> Task:
-    filter_name = next(iter(group.filters), None)
-    return plain_task(name, {name: group.parts[name]}, group.full_metric, filter_name, chances=group.chances)
+    filter_name, size = next(iter(group.filters), None), (group.whole_sizes or group.parts)[name]
+    task = plain_task(name, {name: size}, group.full_metric, filter_name, chances=group.chances)
+    ids = group.listed_ids[group.first_positions[name] :][: group.parts[name]]
+    return with_listed_items(task, ids, group.is_first_items) if ids else task

@@ -11,9 +11,13 @@ from estimator.deeper.verdict import Extent, Paired
 
 
 def _items_command(task: Task, count: int, seed: int) -> str:
+    sizes = task.whole_sizes or task.full_tasks
+    # A log with a benchmark's questions is read in that benchmark's order.
+    benchmarks = (each for suite in builtin_suites() for each in suite if task.portion and each.full_tasks == sizes)
+    task = next(benchmarks, task)
     suite = next((suite.key for suite in builtin_suites() if suite.holds(task.key, task.digest)), None)
     if not task.count:
-        what = " ".join(f"--task {shlex.quote(name)} --size {size}" for name, size in task.full_tasks.items())
+        what = " ".join(f"--task {shlex.quote(name)} --size {size}" for name, size in sizes.items())
     elif suite:
         what = task.key + f" --suite {suite}" * (suite != DEFAULT)
     else:
@@ -44,9 +48,16 @@ def next_round(
     """Return about how many more items and repeats would settle these differences, and commands that list the items."""
     more_items, more_repeats, commands = 0, [], []
     for key, (pair, extent) in advised_extents(comparison, undecided, tolerance).items():
+        if comparison.lacks_ids(key):  # those come first
+            continue
+        if (task := comparison.pairing.baseline[key].definition).portion:
+            count = min(extent.answers, task.whole_size)
+            more_items += count - task.size
+            commands += [_items_command(task, count, 0)] * task.has_harness_ids
+            continue
         if extent.items > pair.extent.items:
             more_items += extent.items - pair.extent.items
-            commands.append(_items_command(comparison.pairing.baseline[key].definition, extent.items, pair.order.seed))
+            commands.append(_items_command(task, extent.items, pair.order.seed))
         if extent.repeats > pair.extent.repeats:
             more_repeats.append(extent.repeats - pair.extent.repeats)
     return more_items, max(more_repeats, default=None), tuple(commands)

@@ -1,7 +1,7 @@
 """One run against a baseline, with all that bears on the difference."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from estimator.decisions.conditions import setup_changes, with_own_long_replies
 from estimator.decisions.floor import Lead
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.decisions.pairing import Pairing
+from estimator.decisions.shared_items import on_shared_items
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -39,6 +40,7 @@ class Comparison:
         flexible: Whether a task that has a flexible score is compared by that.
         on: What a gate judges: "each" task, or their "average".
         not_averaged: Tasks that a gate has set aside, and so left out of the average that it judges.
+        unshared: By task, the notes on ids that only one of the runs had. Both scorecards are then of the shared list.
     """
 
     baseline: Scorecard
@@ -47,12 +49,19 @@ class Comparison:
     flexible: bool = False
     on: Literal["each", "average"] = "each"
     not_averaged: tuple[str, ...] = ()
+    unshared: Mapping[str, Sequence[Notice]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.on not in ("each", AVERAGE):
             raise InputError(f"A gate cannot judge on {excerpt(self.on)}. Choose each or average.")
-        if (run := with_own_long_replies(self.baseline.run, self.candidate.run)) is not self.candidate.run:
-            object.__setattr__(self, "candidate", Scorecard(run, self.candidate.calibration))
+        one, other = self.baseline.run, with_own_long_replies(self.baseline.run, self.candidate.run)
+        for key in [key for key in one.benchmarks if key in other.benchmarks]:
+            (one, notes), (other, other_notes) = on_shared_items([one, other], key, has_baseline=True)
+            if notes or other_notes:
+                object.__setattr__(self, "unshared", {**self.unshared, key: [*other_notes, *notes]})
+        for side, card, run in (("baseline", self.baseline, one), ("candidate", self.candidate, other)):
+            if run is not card.run:
+                object.__setattr__(self, side, Scorecard(run, card.calibration))
 
     @cached_property
     def wanted(self) -> list[str]:
@@ -167,6 +176,10 @@ class Comparison:
             comparisons[key] = Comparison(*map(Scorecard, runs))  # type: ignore[arg-type]
         return comparisons
 
+    def lacks_ids(self, key: str) -> bool:
+        """Return whether the candidate lacks some of the baseline's ids of a task."""
+        return any(note.code == "missing_ids" for note in self.unshared.get(key, ()))
+
     def intervals(self, key: str) -> tuple[Interval, Interval]:
         """Return the baseline's and the candidate's score on a task, or their "average"."""
         sides = (
@@ -207,7 +220,7 @@ class Comparison:
         for key in self.shared:
             if changes := setup_changes(one, other, key):
                 tasks_by_change.setdefault(" and the ".join(changes), []).append(self.baseline.titles[key])
-        caveats = []
+        caveats = [note for key in self.shared for note in self.unshared.get(key, ())]
         if listed := "; ".join(f"the {change}, on {', '.join(titles)}" for change, titles in tasks_by_change.items()):
             caveats.append(
                 Notice("prompts", f"The difference is not the models' alone. The runs also differ in {listed}.")
@@ -292,8 +305,13 @@ def _how_tasks_differ(one: Task, other: Task) -> str:
     facts = {
         "metric": [task.full_metric for task in (one, other)],
         "filter": [next(iter(task.filters), "none") for task in (one, other)],
-        "size": [f"{task.size:,}" for task in (one, other)],
+        "size": [f"{task.whole_size:,}" for task in (one, other)],
     }
+    if one.listed_ids and other.listed_ids and set(one.listed_ids).isdisjoint(other.listed_ids):
+        examples = " and ".join(excerpt(task.listed_ids[0]) for task in (one, other))
+        return f"with any id in common: they start with {examples}"
+    if bool(one.listed_ids) != bool(other.listed_ids) and len({*facts["metric"]}) == 1:
+        return "on the same items: one has a list of its own, and the other not all of those"
     changes = [
         f"{name} ({one_line(first)}, then {one_line(second)})"
         for name, (first, second) in facts.items()

@@ -97,7 +97,7 @@ def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
     above = math.hypot(*(share * (part.high - part.value) for share, part in parts))
     value, items = sum(share * part.value for share, part in parts), sum(part.items for _, part in parts)
     kinds = {part.evidence for _, part in parts}
-    evidence = "mixed" if "tiny" in kinds else "sampled" if "sampled" in kinds else "deeper"
+    evidence = "mixed" if "tiny" in kinds else next((kind for kind in ("part", "sampled") if kind in kinds), "deeper")
     evidence = kinds.pop() if len(kinds) == 1 else evidence
     return Difference.between(value - below, value, value + above, evidence=evidence, items=items)
 
@@ -159,6 +159,7 @@ class Pairing:
         value, low, high = paired_interval(pairs, tests)
         is_whole = all(pair.items == len(pair.order) for pair in pairs)
         evidence = "sampled" if pairs[0].is_sampled else "exact" if is_whole else "deeper"
+        evidence = "part" if any(self.baseline[key].definition.portion for key in keys) else evidence
         return Difference.between(low, value, high, evidence=evidence, items=sum(pair.items for pair in pairs))
 
     def _of_scores(self, keys: Sequence[str], tests: float) -> Difference:
@@ -272,7 +273,8 @@ def compare(
     shared = {key: first[key] for key in (*suite.tasks, *first) if key in first and key in second}
     if any(estimate.definition != second[key].definition for key, estimate in shared.items()):
         raise InputError(
-            "Only estimates of the same benchmark under the same calibration, or of the same task, can be compared."
+            "Only estimates of the same benchmark under the same calibration, or of the same task, can be compared. "
+            "For runs whose ids differ, use `judge`."
         )
     pairing = Pairing(shared, second, suite)
     differences = {key: pairing.difference(key) for key in shared}

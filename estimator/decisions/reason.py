@@ -34,6 +34,8 @@ def _evidence_sentence(comparison: Comparison, keys: Sequence[str]) -> str:
     if kinds == {"tiny"}:
         return "This rests on the tiny items alone."
     partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
+    if "part" in kinds:
+        return f"This rests on {items:,} paired items{partly}. It holds for those, and not for the rest of a task."
     if "sampled" in kinds:
         sampled = f"{items:,} paired items, with the sampled ones answered {_repeats_text(comparison, keys)}"
         return f"This allows for sampling, and rests on {sampled}{partly}."
@@ -57,12 +59,16 @@ def _what_to_ask(gate: "Gate", comparison: Comparison) -> list[str]:
     sentences = [f"About {' and '.join(amounts)} would settle it."] if amounts else []
     if is_by_run:
         return sentences + ["Ask them with `tinyboard run`."] * bool(amounts)
-    if repeats:
+    if repeats and any(comparison.pairing.baseline[key].definition.listed_ids for key in comparison.shared):
+        sentences.append(
+            "Add them as rows with a column `repeat`, or with Inspect's --epochs. More questions help as much."
+        )
+    elif repeats:
         sentences.append(
             "For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
             "folders as one."
         )
-    return sentences + [f"Run both models on the items of: {'; '.join(gate.commands)}"] * bool(items)
+    return sentences + [f"Run both models on the items of: {'; '.join(gate.commands)}"] * bool(gate.commands)
 
 
 def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> str:

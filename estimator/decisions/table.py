@@ -1,8 +1,8 @@
 """Many runs at once: in order of training step, with the best and all that cannot be told from it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
+from estimator.decisions.shared_items import on_shared_items
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -30,7 +31,7 @@ class TableRow:
 
     card: Scorecard
     mean: Interval | None
-    """Over the benchmarks that the runs are ranked by; None for a run that lacks one."""
+    """Over the benchmarks that the runs are ranked by; None for a run that lacks one, or has only part of it."""
     behind: Difference | None
     """That mean minus the `rival`'s. The interval is widened for the number of runs."""
     top: bool
@@ -73,7 +74,8 @@ class Table:
     @property
     def titles(self) -> dict[str, str]:
         """The titles of the benchmarks that any run has."""
-        titles = {key: title for row in self.rows for key, title in row.card.titles.items()}
+        rows = sorted(self.rows, key=lambda row: row.mean is not None)  # an unranked run may have only part of a task
+        titles = {key: title for row in (*self.rows, *rows) for key, title in row.card.titles.items()}
         return {key: title for key, title in titles.items() if any(key in row.card.estimates for row in self.rows)}
 
     @property
@@ -82,12 +84,43 @@ class Table:
         return sum(row.card.run.step is not None for row in self.rows) > 1
 
 
-def _ranked_by(cards: Sequence[Scorecard]) -> list[str]:
+def _rankable_tasks(runs: Sequence[Run]) -> list[list[str]]:
+    """Return each run's tasks, less those of which it has only part while another run has the task's own score."""
+    whole = {key for run in runs for key, each in run.benchmarks.items() if not each.definition.portion}
+    return [
+        [key for key in run.tasks if key in run.benchmarks and not (key in whole and run.tasks[key].portion)]
+        for run in runs
+    ]
+
+
+def _on_shared_items(runs: Sequence[Run], rankable: Sequence[list[str]]) -> list[Run]:
+    """Return the runs with each task on one list of items, and with a warning where their own list was another."""
+    runs = list(runs)
+    for key in dict.fromkeys(key for keys in rankable for key in keys):
+        having = [at for at, keys in enumerate(rankable) if key in keys]
+        for at, (run, notes) in zip(having, on_shared_items([runs[at] for at in having], key, False), strict=True):
+            runs[at] = replace(run, warnings=(*run.warnings, *notes)) if notes else run
+    return runs
+
+
+def _ranked_by(rankable: Mapping[Scorecard, list[str]]) -> list[str]:
     """Return the benchmarks that most runs have, so that one incomplete run takes none out of everyone's ranking."""
-    counts = Counter(key for card in cards for key in card.estimates)
+    cards = [card for card, keys in rankable.items() if keys]
+    cards = [card for card in cards if not card.broken] or cards
+    counts = Counter(key for card in cards for key in rankable[card])
     keys = [key for key in dict.fromkeys([*cards[0].titles, *counts]) if 2 * counts[key] > len(cards)]
-    is_usable = keys and any(set(keys) <= set(card.estimates) for card in cards)
+    is_usable = keys and any(set(keys) <= set(rankable[card]) for card in cards)
     return keys if is_usable else [counts.most_common(1)[0][0]]
+
+
+def _sure_mean(card: Scorecard, keys: Sequence[str]) -> float:
+    """Return the mean that ranks a run. A listed item without a score counts as wrong, so that it wins nothing."""
+    estimates = (card.estimates[key] for key in keys)
+    return float(
+        np.mean(
+            [e.value * (e.deep.items / e.deep.size if e.deep and e.definition.listed_ids else 1) for e in estimates]
+        )
+    )
 
 
 def _likeliest_rivals(cards: Sequence[Scorecard], keys: Sequence[str]) -> dict[Scorecard, list[Scorecard]]:
@@ -114,7 +147,8 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     """Order runs by training step, and mark a set of them that holds the truly best one 95% of the time.
 
     A run is marked unless its paired difference from some other run is clearly negative, after Bonferroni's correction
-    for the number of runs. A broken run is never marked. Deeper items count wherever the runs have them.
+    for the number of runs. A broken run is never marked. Deeper items count wherever the runs have them. Part
+    of a task is not ranked beside the task's own score.
 
     Args:
         runs: Runs of one suite.
@@ -131,9 +165,12 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
     if len({run.suite.key for run in runs if run.suite.benchmarks}) > 1 or not runs:
         cause = "A table shows runs of one suite, and these are of several."
         raise InputError(Message(cause, " Choose one with ", Option("suite"), "."))
-    cards = [Scorecard(run, calibration) for run in sorted(runs, key=lambda run: run.order)]
-    keys, suite = _ranked_by([card for card in cards if not card.broken] or cards), cards[0].suite
-    ranked = [card for card in cards if set(keys) <= set(card.estimates)]
+    runs = sorted(runs, key=lambda run: run.order)
+    tasks = _rankable_tasks(runs)
+    cards = [Scorecard(run, calibration) for run in _on_shared_items(runs, tasks)]
+    rankable = dict(zip(cards, tasks, strict=True))
+    keys, suite = _ranked_by(rankable), cards[0].suite
+    ranked = [card for card in cards if set(keys) <= set(rankable[card])]
     means = {card: mean_of({key: card.estimates[key] for key in keys}, suite) for card in ranked}
     contenders = [card for card in ranked if not card.broken]
     # Any rival of the truly best run may beat it by luck, so each counts as a test.
@@ -151,7 +188,7 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
         others = [*filter(None, [first]), *rivals.get(card, [])[:MAX_RIVALS]]
         return next((rival for rival in others if behind(card, rival).verdict == "worse"), None)
 
-    by_mean = sorted(contenders, key=lambda card: -means[card].value)
+    by_mean = sorted(contenders, key=lambda card: -_sure_mean(card, keys))
     top = next((card for card in by_mean if not beaten_by(card)), next(iter(by_mean), None))
 
     def row(card: Scorecard) -> TableRow:

@@ -27,7 +27,7 @@ SMALL_SIZE, MAX_SIZE = 15_000, 500_000
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """Every item of a task, in the order of one seed."""
+    """Every item of a task, in the order of one seed. Listed items are all asked, and keep their own order."""
 
     ids: tuple[str, ...]
     tiny_ids: tuple[str, ...]
@@ -86,10 +86,14 @@ def _shuffled(sizes: Mapping[str, int], seed: int) -> list[str]:
 
 
 @lru_cache(64)
+def _has_doc_ids(benchmark: Benchmark) -> bool:
+    sizes = benchmark.full_tasks
+    return all(item.full_id is not None and item.full_id < sizes.get(item.task, 0) for item in benchmark.items)
+
+
 def has_order(task: Task) -> bool:
-    """Return whether all of a task's items are known by `doc_id`. They are not if it was shrunk from only some."""
-    sizes, items = task.full_tasks, task.items if isinstance(task, Benchmark) else ()
-    return all(item.full_id is not None and item.full_id < sizes.get(item.task, 0) for item in items)
+    """Return whether all of a task's items are known. They are not if it was shrunk from only some."""
+    return not isinstance(task, Benchmark) or _has_doc_ids(task)
 
 
 def tiny_ids(task: Task) -> tuple[str, ...]:
@@ -108,7 +112,7 @@ def _order(task: Task, seed: int) -> Order:
             f"{task.title} was shrunk from only part of its task, so its other items are unknown. Shrink it from "
             "the whole task, or give the task's name and size in its place."
         )
-    ids = (*tiny, *(name for name in _shuffled(sizes, seed) if name not in tiny))
+    ids = task.listed_ids or (*tiny, *(name for name in _shuffled(sizes, seed) if name not in tiny))
     weights, share_right = np.ones(len(ids)), None
     if task.mean_of_parts:
         weights = np.array([1 / sizes[name.rpartition(":")[0]] for name in ids])
@@ -138,6 +142,8 @@ def task_of(what: What) -> Task:
 
 def order_of(what: What, seed: int) -> Order:
     task = task_of(what)
+    if task.listed_ids:  # nothing is shuffled, and a cache would keep a user's ids
+        return _order(task, 0)
     return (_small_order if task.size <= SMALL_SIZE else _large_order)(task, check_seed(seed))
 
 

@@ -103,7 +103,7 @@ class Run:
         """Reorder the scores of `benchmarks`, by default all. Logs with text are in order already and stay so."""
         reordered = []
         for key, answers in self.benchmarks.items():
-            is_chosen = answers.evidence != "logs" and (not benchmarks or key in benchmarks)
+            is_chosen = not answers.is_order_known and (not benchmarks or key in benchmarks)
             if is_chosen and isinstance(benchmark := answers.definition, Benchmark):
                 scores = personfit.undo_interleave(answers.scores, processes, benchmark)
                 unordered: dict[str, Any] = {

@@ -18,7 +18,7 @@ from estimator.scoring.joint import pooled
 
 def figures_of(result: Estimate) -> dict[str, Any]:
     sources = {"tiny": result.tiny and result.tiny.to_dict(), "deep": result.deep and result.deep.to_dict()}
-    return result.to_dict() | sources | {"raw": result.raw}
+    return result.to_dict() | sources | {"raw": result.raw, "part": result.definition.portion}
 
 
 def scored_metric(result: Estimate) -> str | None:

@@ -16,9 +16,10 @@ from estimator.answers.protocol import Evidence, is_sampling_forced
 from estimator.benchmarks import Task, builtin_benchmark
 from estimator.benchmarks.builtin import title_of
 from estimator.benchmarks.scores import plain_scores
-from estimator.benchmarks.task import FLEXIBLE, plain_task
+from estimator.benchmarks.task import FLEXIBLE, plain_task, with_listed_items
 from estimator.deeper.order import MAX_SIZE, Positions, check_seed, order_of, task_of
 from estimator.parameters.curves import Array
+from estimator.plain import from_plain
 from estimator.runs.identity import Details
 from estimator.runs.run import Run
 
@@ -93,16 +94,20 @@ def _tiny_rows(key: str, digest: str, count: int) -> Positions:
 
 
 def _task_to_dict(task: Task) -> dict[str, Any]:
+    """Return a task without tiny items. Part of one is described as the whole, with the ids that it has of that."""
+    listed = {"ids": list(task.listed_ids), "first_items": task.is_first_items} if task.listed_ids else {}
+    sizes = (task.whole_sizes or task.parts) if task.parts else {}
     return {
         "task": task.full_task,
-        "size": task.size,
+        "size": task.whole_size,
         "metric": task.full_metric,
         "filter": next(iter(task.filters), None),
         "chance": task.chance,
         "subtasks": [
-            {"name": name, "size": size, "chance": task.chances.get(name, 0.0)} for name, size in task.parts.items()
+            {"name": name, "size": size, "chance": task.chances.get(name, 0.0)} for name, size in sizes.items()
         ],
         "mean_of_subtasks": None if task.is_weighting_assumed else task.mean_of_parts,
+        **listed,
     }
 
 
@@ -152,12 +157,19 @@ def run_to_dict(run: Run) -> dict[str, Any]:
 def _task_from(entry: Json) -> Task:
     parts = entry.get("subtasks") or [{**entry, "name": entry["task"]}]
     sizes, chances = ({part["name"]: part.get(fact) or 0 for part in parts} for fact in ("size", "chance"))
-    if task_of(sizes).size > MAX_SIZE or not all(0 <= chance <= 1 for chance in chances.values()):
+    ids = from_plain(tuple[str, ...], entry.get("ids", []))
+    if (len(ids) or task_of(sizes).size) > MAX_SIZE or not all(0 <= chance <= 1 for chance in chances.values()):
         raise ValueError(f"a task may have at most {MAX_SIZE:,} items, and its `chance` is a fraction")
     task = plain_task(
         entry["task"], sizes, entry["metric"], entry["filter"], entry.get("mean_of_subtasks", False), chances
     )
-    return replace(task, aside_filter=FLEXIBLE) if entry.get("flexible") else task
+    task = replace(task, aside_filter=FLEXIBLE) if entry.get("flexible") else task
+    if not ids:
+        return task
+    listed = with_listed_items(task, set(ids), bool(entry.get("first_items")))
+    if listed.listed_ids != ids or len(ids) != entry["items"] or not listed.full_tasks.keys() <= sizes.keys():
+        raise ValueError("`ids` must name each of its items once, in their order")
+    return listed
 
 
 def _with_deeper(answers: Answers, entry: Json) -> Answers:

@@ -49,7 +49,10 @@ def _by_place(runs: Sequence[Run]) -> list[str]:
         pieces = [place[depth] if depth < len(place) else "" for place in places]
         if len(set(pieces)) > 1:
             stamps = [re.search(r"\d{4}-\d\d-\d\dT\d\d.\d\d.\d\d", piece) for piece in pieces]
-            bare = [re.sub(r"\.(jsonl?|csv|tsv|txt|xlsx|npy|zip|tar|tgz)(\.gz)?$", "", piece) for piece in pieces]
+            bare = [
+                re.sub(r"\.(jsonl?|csv|tsv|txt|xlsx|parquet|eval|npy|zip|tar|tgz)(\.gz)?$", "", piece)
+                for piece in pieces
+            ]
             return [stamp[0] if stamp else name for stamp, name in zip(stamps, bare, strict=True)]
     return [""] * len(runs)
 
@@ -107,7 +110,8 @@ def _with_group(run: Run, group: Task) -> Run:
 
 def _with_known_groups(runs: Sequence[Run]) -> list[Run]:
     tasks = (each.definition for run in runs for each in run.benchmarks.values() if not each.tiny_count)
-    groups = dict.fromkeys(sorted((task for task in tasks if task.parts), key=lambda task: task.is_weighting_assumed))
+    whole_groups = (task for task in tasks if task.parts and not task.listed_ids)
+    groups = dict.fromkeys(sorted(whole_groups, key=lambda task: task.is_weighting_assumed))
     return [reduce(_with_group, groups, run) for run in runs]
 
 

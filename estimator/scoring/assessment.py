@@ -93,7 +93,7 @@ def _conditions(runs: Sequence[Answers], task: Task, scores: Array) -> list[tupl
 def _add_tiny_warnings(runs: Sequence[Answers], benchmark: Benchmark, result: Assessment) -> None:
     model, scores, scored = benchmark.model, result.scores, result.tiny
     assert scored
-    order_known = np.array([run.evidence == "logs" for run in runs])
+    order_known = np.array([run.is_order_known for run in runs])
     fit = personfit.assess(scores, model.predictor, benchmark)
     result.interleave[:] = np.where(order_known, 0, fit.interleave)
     warned = fit.warnings(model.misfit_limit, order_known)

@@ -109,7 +109,7 @@ def _complain_of_uploads(runs: list[Run]) -> None:
 def table(arguments: Namespace) -> None:
     runs = sorted(runs_in(arguments), key=lambda run: run.order)
     ranking = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
-    _complain_of_uploads(runs)
+    _complain_of_uploads([row.card.run for row in ranking.rows])
     note = (
         f"{decisions.table_note(ranking)} Scores in percent. Calibration: {ranking.rows[0].card.suite.calibration_name}"
     )

@@ -19,7 +19,7 @@ from leaderboard.hosting.service import Service
 from leaderboard.records import Submission
 from leaderboard.records.drafts import amended, renamed
 from leaderboard.records.facts import in_words
-from leaderboard.records.public import encode_run
+from leaderboard.records.public import encode_run, is_stored
 from leaderboard.reports.scores import calibration_of
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
 
@@ -67,6 +67,9 @@ def _receipts(arguments: Namespace, runs: list[Run]) -> Iterator[dict[str, Any]]
 def submit(arguments: Namespace) -> None:
     runs = _chosen_runs(arguments)
     public = [Submission.of(run, run.model).run for run in runs]
+    every = (answers for run in runs for answers in run.benchmarks.values())
+    if titles := dict.fromkeys(answers.definition.title for answers in every if not is_stored(answers)):
+        complain(f"Not submitted: {', '.join(titles)}. A board takes no part of a task, and no ids of your own.")
     if arguments.dry_run:
         for run in public:
             write_json(encode_run(run))

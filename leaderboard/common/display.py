@@ -20,7 +20,12 @@ def columns(suite: Suite) -> dict[str, str]:
     return {AVERAGE: "Average"} | {benchmark.key: benchmark.title for benchmark in suite}
 
 
-EVIDENCE = {"logs": "logs", "logs-without-text": "logs without text", "vector": "bare vector"}
+EVIDENCE = {
+    "logs": "logs",
+    "logs-without-text": "logs without text",
+    "table": "table with ids",
+    "vector": "bare vector",
+}
 PROTOCOLS = {"standard": "standard protocol", "non-standard": "non-standard protocol", "unknown": "protocol unknown"}
 FULL_SOURCES = {
     "logs": "from full logs",
@@ -52,6 +57,7 @@ DOUBTS = {
     "overfit": "overfit to the tiny items",
     "no_log": "a log is missing",
     "not_random": "items not random",
+    "missing_ids": "ids missing",
 }
 # Warnings that only doubt the estimate from the tiny items. They are not shown once a score hardly rests on that.
 _OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
@@ -125,7 +131,8 @@ def rests_on(score: Interval) -> str:
         return ""
     deep, answers, items = score.deep, score.answers, f"{len(score.scores):,} tiny"
     if deep:
-        items = f"all {deep.items:,}" if deep.items == deep.size else f"{deep.items:,} of {deep.size:,}"
+        size = score.definition.whole_size if score.definition.portion else deep.size
+        items = f"all {deep.items:,}" if deep.items == size else f"{deep.items:,} of {size:,}"
     return f"{items}, {sampling(answers.repeats)}" if answers.sampled and (deep or answers.repeats > 1) else items
 
 

@@ -50,7 +50,8 @@ def _traces(title: str, intervals: dict[int, Interval], colour: str) -> list[dic
 
 def closing_intervals(card: Scorecard) -> Figure | None:
     """Draw each deeper score and its interval against the number of items. Return None if the run has none."""
-    if not (keys := [key for key in card.deep if card.run.benchmarks[key].random_count]):
+    every = (card.run.benchmarks[key] for key in card.deep)
+    if not (keys := [each.benchmark for each in every if each.random_count and not each.definition.listed_ids]):
         return None
     traces = [
         trace

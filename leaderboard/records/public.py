@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from estimator import InputError, Run
+from estimator import Answers, InputError, Run
 from estimator.runs.stored import run_to_dict
 from leaderboard.records.schema import FORMAT, PublicRun, checked
 
@@ -40,6 +40,11 @@ def check_has_board(run: Run) -> None:
             f"{', '.join(task.title for task in run.tasks.values())}: a task without tiny items has no board, so this "
             "run cannot be submitted. Share a report, or make a benchmark of the task with `tinyboard shrink`."
         )
+
+
+def is_stored(answers: Answers) -> bool:
+    """Return whether a record holds these answers. A list of ids stays behind: it may be the user's own text."""
+    return not (answers.source and answers.source.listed_ids)
 
 
 def encode_run(run: Run) -> dict[str, Any]:

@@ -30,7 +30,9 @@ def what_was_judged(decision: Decision) -> str:
     """Say what was judged and how; an empty text where there is no outcome."""
     if not decision.outcome or not decision.metrics:
         return ""
-    titles = decision.baseline.titles
+    # Candidates may share only part of a task with the baseline.
+    each = [comparison.baseline.titles for comparison, _ in decision.candidates]
+    titles = {key: " or ".join(dict.fromkeys(of_one[key] for of_one in each)) for key in decision.metrics}
     gates = [gate for _, gate in decision.candidates if gate]
     metrics = {key: name for key, name in decision.metrics.items() if any(key not in gate.set_aside for gate in gates)}
     judged = ", ".join(f"{titles[key]} ({metric})" for key, metric in metrics.items()) or "nothing"
@@ -173,6 +175,7 @@ def mean_title(table: Table) -> str:
 
 def doubts_of(row: TableRow) -> list[str]:
     codes = {code for estimate in row.card.estimates.values() for code in estimate.codes} | {*row.broken}
+    codes |= {warning.code for warning in row.card.run.warnings} & {"missing_ids"}
     return [text for code, text in (DOUBTS | {"protocol": "non-standard"}).items() if code in codes] + [
         "items unanswered"
     ] * ("unanswered" in row.broken)
@@ -181,7 +184,7 @@ def doubts_of(row: TableRow) -> list[str]:
 def _items_of(card: Scorecard) -> str:
     items = sum(entry.deep.items if entry.deep else len(entry.scores) for entry in card.estimates.values())
     repeats = max(answers.repeats for answers in card.run.benchmarks.values())
-    is_sampled = repeats > 1 or any(deep.sampled for deep in card.deep.values())
+    is_sampled = repeats > 1 or any(card.run.benchmarks[key].sampled for key in card.deep)
     return f"{items:,}, {sampling(repeats)}" if is_sampled else f"{items:,}"
 
 
@@ -192,18 +195,26 @@ def _behind(row: TableRow, table: Table) -> str:
     return f"{signed(row.behind.value)} ({interval_text(row.behind)})" + f" against {row.rival.run.name}" * (not is_top)
 
 
+def _score_cell(card: Scorecard, key: str, title: str) -> str:
+    """Write a score and, if it is of another part of the task than the column's title says, that part."""
+    if not (estimate := card.estimates.get(key)):
+        return "-"
+    task = estimate.definition
+    return percent(estimate.value) + f" ({task.portion})" * bool(task.portion and task.title != title)
+
+
 def table_rows(table: Table) -> Rows:
     has_mean = len(table.titles) > 1
     has_deeper = any(row.card.has_more_than_tiny for row in table.rows)
     heading = ["Run", "Step", *table.titles.values(), mean_title(table), "95% interval", "Items", "Behind the best"]
     rows = [[*heading, "Best", "Doubts"]]
     for row in table.rows:
-        run, scores = row.card.run, row.card.scores
+        run = row.card.run
         rows.append(
             [
                 run.name,
                 "" if run.step is None else str(run.step),
-                *(percent(scores[key].value) if key in scores else "-" for key in table.titles),
+                *(_score_cell(row.card, key, title) for key, title in table.titles.items()),
                 percent(row.mean.value) if row.mean and has_mean else "",
                 interval_text(row.mean) if row.mean else "",
                 _items_of(row.card) if has_deeper else "",

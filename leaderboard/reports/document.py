@@ -154,8 +154,8 @@ def blocks_of(decision: Decision) -> list[Block]:
     table = tabulate([run for run in runs if not run.suite.benchmarks or run.suite.key == first_suite], calibration)
     candidates = list(decision.candidates)
     if len(runs) > MAX_IN_FULL:
-        best = [row.card.run for row in sorted(table.rows, key=lambda row: not row.top) if row.best][: MAX_IN_FULL - 1]
-        candidates = [(comparison, gate) for comparison, gate in candidates if comparison.candidate.run in best]
+        best = [row.card.run.name for row in sorted(table.rows, key=lambda row: not row.top) if row.best]
+        candidates = [each for each in candidates if each[0].candidate.run.name in best[: MAX_IN_FULL - 1]]
     introduction = "Estimates of full benchmark scores from a few items of each, in percent. Not full results."
     if any(card.deep for card in decision.cards):
         introduction = "Full benchmark scores, in percent: estimates from some items of each, unless marked exact."

@@ -45,8 +45,8 @@ def test_both_filters_are_shown_and_kept(run, verdicts, shared, tmp_path):
         assert (card.estimates["sums_two"].value, card.flexible["sums_two"].value) == pytest.approx((0.4, 0.8))
     run("report", tmp_path / "run", "--out", tmp_path / "report.md")
     assert "flexible, not ranked | 80.0" in (tmp_path / "report.md").read_text()
-    refusal = run("score", shared / "results" / "lm-eval" / "gsm8k_100", status=2).err
-    assert "5.0 by exact_match,strict-match; 88.0 by exact_match,flexible-extract" in refusal
+    printed = run("score", shared / "results" / "lm-eval" / "gsm8k_100").out
+    assert "5.0 by exact_match,strict-match; 88.0 by exact_match,flexible-extract" in printed
 
 
 def test_unnamed_filters_in_another_order_are_refused_for_that(verdicts):

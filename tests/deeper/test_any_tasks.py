@@ -82,7 +82,6 @@ def test_the_gate_judges_a_group_and_shows_its_subtasks(run, verdicts):
         ("minerva_math_a", {"minerva_math": 24.66}),
         ("minerva_math_b", {"minerva_math": 20.02}),
         ("arc_challenge_full", {"arc_challenge_full_chat": 95.73}),
-        ("mmlu_4_subjects", {"mmlu_abstract_algebra": 26, "mmlu_college_computer_science": 50}),
         ("two_options", {"stereotype_classification": 68.31}),
     ],
 )

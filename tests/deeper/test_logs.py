@@ -78,7 +78,7 @@ def test_items_that_follow_the_order_by_chance_do_not_replace_the_tiny_evidence(
     assert estimator.judge(read, read, 0.08).outcome == "within"
 
 
-def test_a_limit_is_refused_with_the_remedy(shared, tmp_path):
+def test_a_limit_without_the_tasks_size_is_refused_with_the_remedy(shared, tmp_path):
     scores = {name: score for name, score in drawn_scores("arc").items() if int(name.partition(":")[2]) < 500}
     with pytest.raises(InputError, match=r"\[not_random\].*--limit.*tinyboard items"):
         estimator.read(write_deeper_log(shared, tmp_path / "out", "arc", scores))

@@ -118,11 +118,6 @@ def test_a_file_that_is_cut_off_says_so(tmp_path):
     assert ([warning.code for warning in run.warnings], Scorecard(run).deep["my_task"].items) == (["truncated"], 299)
 
 
-def test_a_limit_is_no_sample(run, tmp_path):
-    refusal = run("score", write_task_log(tmp_path, dict(list(SCORES.items())[:200]), 800), status=2).err
-    assert "[not_random]" in refusal and "tinyboard items" in refusal
-
-
 def test_runs_whose_questions_differ_are_refused_and_so_is_a_saved_one(run, tmp_path):
     def edit(row):
         return row | {"doc": {"problem": "Another."}} if f"my_task:{row['doc_id']}" == list(SAMPLE)[7] else row

@@ -101,9 +101,7 @@ def _likeliest_is_right(row: Row) -> float:
     return float(int(np.argmax(row.request.likelihoods)) in row.request.right)
 
 
-def _incomplete(
-    log: Log, benchmark: Benchmark, metric: str, whole: bool, error: InputError, answered: int
-) -> InputError:
+def _incomplete(log: Log, benchmark: Benchmark, whole: bool, error: InputError, answered: int) -> InputError:
     if not whole:
         return IncompleteError(str(error))
     rows = count_items(log, benchmark)
@@ -114,12 +112,10 @@ def _incomplete(
         )
     cause = "it was run with --limit or another list for --samples, or some files are absent"
     code, cause = ("", "the file is cut off") if log.cut_at else ("[not_random] ", cause)
-    metrics = [Metric(metric, name) for name in dict.fromkeys(log.rows["filter"])]
     return IrrelevantError(
         f"{log.origin}: {code}this holds {rows:,} of the {benchmark.size:,} questions of the full task, and so only "
         f"{answered} of the {benchmark.count} items: {cause}. Run the task {benchmark.task}, the whole task, or what "
-        "`tinyboard items … --count N` lists. On just these items, it scores "
-        f"{log.plain_means(metrics)}."
+        "`tinyboard items … --count N` lists. To score just these items, give the run's results file too."
     )
 
 
@@ -190,7 +186,7 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int, lost: Collection[str])
         where = f"{log.origin} (cut off at line {log.cut_at})" if log.cut_at else str(log.origin)
         checked_scores(answers.scores, where, benchmark.count, has_failures)
     except InputError as error:
-        raise _incomplete(log, benchmark, metric, whole, error, int((~np.isnan(answers.scores)).sum())) from None
+        raise _incomplete(log, benchmark, whole, error, int((~np.isnan(answers.scores)).sum())) from None
 
     texts = {at: text for positions, text in log.texts.get(benchmark, {}).items() for at in positions}
     splits = [texts[at].split_type if at in texts else None for at in range(benchmark.count)]

@@ -76,6 +76,8 @@ class Claim:
         is_builtin = bool(builtin_benchmark(benchmark.key, benchmark.digest))
         if benchmark.is_by_likelihood and part.reading and part.reading.generates:
             return False
+        if "--limit" in results.invocation.arguments and part.reading and part.reading.lacks_tiny_items:
+            return False
         if not self._has_standard_names(part):
             return is_read and sum(sizes.values()) in (benchmark.size, benchmark.count)
         usual = (benchmark.full_tasks.get(str(benchmark.full_task_of(task)), benchmark.size) for task in sizes)

@@ -1,6 +1,7 @@
 """Turn a log's rows into a task's answers: the items in order, then their repeats, and all diagnosed together."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
@@ -131,7 +132,7 @@ def _trusted_ids(ids: list[str], rows: Positions, task: Task, tiny: TinyRows, se
 
 
 def _full_score(task: Task, parts: Sequence[str], scores: Array) -> float | None:
-    if len(scores) != task.size or np.isnan(scores).any():
+    if len(scores) != task.size or task.portion or np.isnan(scores).any():
         return None
     _, groups = np.unique(parts if task.mean_of_parts else np.zeros(len(scores)), return_inverse=True)
     if task.mean_of_parts and groups.max() + 1 != len(task.parts):
@@ -214,10 +215,35 @@ def _no_log(task: Task, lost: Collection[str]) -> Diagnosis:
     return Diagnosis("no_log", tuple(chain.from_iterable(spans)))
 
 
+def misfit(log: Log, task: Task) -> IrrelevantError:
+    return IrrelevantError(
+        f"{log.origin}: its doc_ids do not fit the results file, which gives the task {task.size:,} items. Give "
+        "the log with the results file of its own run."
+    )
+
+
+def numbered_as_listed(log: Log, task: Task, ids: Sequence[str]) -> Log:
+    """Return the log with each row's place among its task's listed items as its `doc_id`. `ids` are the rows'."""
+    positions, numbered = order_of(task, 0).positions, copy(log)
+    starts = [task.first_positions[name] for name in log.rows["task"].tolist()]
+    numbered.rows = log.rows.copy()
+    numbered.rows["doc_id"] = np.subtract([positions[name] for name in ids], starts)
+    return numbered
+
+
+def has_first_items(log: Log) -> bool:
+    """Return whether each of the log's tasks has the items from `doc_id` 0 on without a gap, as `--limit` gives."""
+    by_task = (np.unique(log.rows["doc_id"][log.rows["task"] == name]) for name in set(log.files.values()))
+    return all(np.array_equal(doc_ids, np.arange(len(doc_ids))) for doc_ids in by_task)
+
+
 def answers_of(
     log: Log, task: Task, metric: str, seed: int, tiny: TinyRows, *, only_tiny: bool = False, lost: Collection[str] = ()
 ) -> Answers:
-    """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there."""
+    """Return the log's scores and faults. `lost` are parts of the task that were run, but whose logs are not there.
+
+    If the task lists its items, the rows must be numbered by that list: see `numbered_as_listed`.
+    """
     by_item = _rows_by_item(log, task, task.filters)
     items = _Items.of(task, {} if only_tiny else by_item, tiny.rows)
     rows, parts, doc_ids, is_other = items
@@ -235,13 +261,13 @@ def answers_of(
     diagnoses, odd = _diagnosed(log, task, scores, flexible, tiny.rows, items, repeats)
 
     other_count, ids = int(is_other.sum()), None
-    if other_count and not log.rows_dropped:
+    if task.listed_ids:
+        ids = [task.listed_ids[task.first_positions[part] + at] for part, at in zip(parts, doc_ids, strict=True)]
+        seed = 0
+    elif other_count and not log.rows_dropped:
         ids = _trusted_ids(list(map(item_id, parts, doc_ids)), rows, task, tiny, seed)
     if ids is None and not task.count:
-        raise IrrelevantError(
-            f"{log.origin}: its doc_ids do not fit the results file, which gives the task {task.size:,} items. Give "
-            "the log with the results file of its own run."
-        )
+        raise misfit(log, task)
     placed = placement(ids, order_of(task, seed), lost) if ids else Placement(NO_POSITIONS, NO_POSITIONS, NO_POSITIONS)
     chosen = np.concatenate([tiny.rows, np.append(rows, -1)[np.append(placed.random, placed.extra)]])
     full = None if log.rows_dropped else _full_score(task, parts, scores[rows])

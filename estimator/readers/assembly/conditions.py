@@ -48,6 +48,11 @@ class Reading:
     row_means: dict[str, tuple[float, float]]
     """By harness task, the mean of its rows as they were logged, without repeats and with them."""
 
+    @property
+    def lacks_tiny_items(self) -> bool:
+        """Whether it is no random sample, and some tiny items were not asked either."""
+        return bool(self.answers.ignored and np.isnan(self.answers.scores).any())
+
     @classmethod
     def of(
         cls,

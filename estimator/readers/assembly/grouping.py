@@ -150,7 +150,7 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
     for part, _ in usable:
         winner = counted[part.task.key][0]
         if winner is not part:
-            reason = "the later run counts" if winner.time != part.time else "only one counts"
+            reason = "the later run counts" if (winner.time or 0) > (part.time or 0) else "only one counts"
             message = f"{part.task.title} is there twice, and {reason}: {winner.origin}, not {part.origin}."
             notes.append(Notice("superseded", message))
     files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_vector and not part.model)
@@ -163,11 +163,14 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
     return notes
 
 
+def _precedence(part: Part, answers: Answers) -> tuple[Any, ...]:
+    """Return a key by which, of several answers to one task, the greatest counts."""
+    return not part.task.portion, part.time or 0, not answers.other_prompt, answers.full is not None, _depth(answers)
+
+
 def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) -> Run | None:
     usable = [(part, part.outcome) for part in group if isinstance(part.outcome, Answers)]
-    usable.sort(
-        key=lambda pair: (pair[0].time or 0, not pair[1].other_prompt, pair[1].full is not None, _depth(pair[1]))
-    )
+    usable.sort(key=lambda pair: _precedence(*pair))
     counted = {part.task.key: (part, answers) for part, answers in usable}
     left_out = {}
     for part in group:

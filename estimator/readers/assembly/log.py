@@ -110,6 +110,8 @@ class Log:
         """By metric, NaN where a row has no score from 0 to 1."""
         self.bad_scores: dict[str, str] = {}
         """By metric, the first value that is no score, with its line."""
+        self.unread_metrics: dict[Metric, str] = {}
+        """The metrics that are too many, each with why it cannot be used."""
         self.observer, self.requests = Observer(), list[Request]()
         self.items: dict[Benchmark, Rows] = {}
         self.texts: dict[Benchmark, dict[tuple[int, ...], Text]] = {}
@@ -281,8 +283,11 @@ class _Collector:
     def _note_metrics(self, logged: Mapping[str, Any]) -> None:
         self._end_block()
         self._keys_seen.update(logged if len(self._keys_seen) < 100 * MAX_METRICS else ())
-        named = [*metrics_in(logged)[:MAX_METRICS], *(name for name in logged if name in self._known_metrics)]
+        listed = metrics_in(logged)
+        named = [*listed[:MAX_METRICS], *(name for name in logged if name in self._known_metrics)]
         self._metrics = list(dict.fromkeys([*self._metrics, *named]))[: 2 * MAX_METRICS]
+        unread = (Metric(name) for name in listed[: 100 * MAX_METRICS] if name not in self._metrics)
+        self._log.unread_metrics = dict.fromkeys(unread, f"it is past the limit of {MAX_METRICS} metrics for a task")
 
     def _append(self, sample: Sample, mark: str | None, variant: str | None) -> None:
         log, doc, doc_id, logged, filter_name = self._log, sample.doc, sample.doc_id, sample.metrics, sample.filter

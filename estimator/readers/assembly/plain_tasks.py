@@ -1,25 +1,28 @@
 """Score the logs of tasks without tiny items. The results file tells their sizes, metrics and groups."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from estimator.answers.answers import Answers
 from estimator.answers.chance import chance_of
 from estimator.answers.diagnosis import UNANSWERED
 from estimator.answers.observations import Facts
-from estimator.answers.warnings import not_random
-from estimator.benchmarks.task import FLEXIBLE, plain_task
+from estimator.benchmarks.items import item_id
+from estimator.benchmarks.task import FLEXIBLE, Task, plain_task, with_listed_items
 from estimator.deeper.order import MAX_SIZE
+from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, one_line
 from estimator.parameters.curves import Array, answered_mean
-from estimator.readers.assembly.columns import TinyRows, answers_of
+from estimator.readers.assembly.columns import TinyRows, answers_of, has_first_items, misfit, numbered_as_listed
 from estimator.readers.assembly.conditions import Reading
 from estimator.readers.assembly.log import Log
 from estimator.readers.assembly.parts import Part, truncation
-from estimator.readers.files.limits import IrrelevantError, UnansweredError
+from estimator.readers.files.limits import IrrelevantError, UnansweredError, check_item_count
+from estimator.readers.files.sources import Origin
 from estimator.readers.logs.groups import Group
 from estimator.readers.logs.metrics import Metric, chosen_metric
 from estimator.readers.logs.results import MAX_MEAN_ERROR, ResultsFile
@@ -107,7 +110,7 @@ class LoggedTask:
         first = self.logs[0]
         names = sorted(first.scores, key=self.results.rank_of_metric(str(first.task)))
         metrics = (Metric(name, filter_name) for name in names for filter_name in dict.fromkeys(first.rows["filter"]))
-        return {metric: self._objection(metric) for metric in metrics}
+        return {metric: self._objection(metric) for metric in metrics} | first.unread_metrics
 
 
 def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group]) -> Iterator[LoggedTask]:
@@ -123,6 +126,44 @@ def tasks_in(logs: Sequence[Log], results: ResultsFile, groups: Iterable[Group])
             waiting = [log for log in waiting if log not in task.logs]
             yield task
     yield from (LoggedTask(str(log.task), [log], results) for log in waiting)
+
+
+def _as_part(log: Log, task: Task, lost: Collection[str]) -> Answers:
+    """Return the answers to just the log's items, as part of the task."""
+    names, doc_ids = log.rows["task"].tolist(), log.rows["doc_id"].tolist()
+    if not all(0 <= doc_id < task.full_tasks[name] for name, doc_id in zip(names, doc_ids, strict=True)):
+        raise misfit(log, task)
+    ids = list(map(item_id, names, doc_ids))
+    check_item_count(len(set(ids)), log.origin, task.title)
+    part = with_listed_items(task, set(ids), has_first_items(log) and not lost)
+    return answers_of(numbered_as_listed(log, part, ids), part, task.full_metric, 0, TinyRows())
+
+
+def _answers(log: Log, task: Task, seed: int, lost: Collection[str]) -> Answers:
+    """Return the answers to the task if the log has a random sample of it, and otherwise to part of it."""
+    if task.size > MAX_SIZE:  # it has no order
+        return _as_part(log, task, lost)
+    answers = answers_of(log, task, task.full_metric, seed, TinyRows(), lost=lost)
+    is_sample = answers.random_count and not (answers.ignored and has_first_items(log))
+    return answers if is_sample else _as_part(log, task, lost)
+
+
+def refusal_of_unanswered(origin: Origin, answers: Answers) -> InputError | None:
+    """Return why the answers cannot be scored, if no item is answered."""
+    if not np.isnan(answers.by_item()).all():
+        return None
+    if causes := [fault for fault in answers.diagnoses if fault.code in UNANSWERED]:
+        return UnansweredError(origin, answers.definition, causes[0])
+    return IrrelevantError(f"{origin}: none of its items is answered. Run the task again.")
+
+
+def other_metrics_note(log: Log, task: Task, usable: Sequence[Metric], users_metrics: Sequence[str]) -> list[Notice]:
+    """Return a note on what the other metrics give, unless the user named the task's in full."""
+    metric = str(Metric(task.full_metric, *task.filters[:1]))
+    if len(usable) < 2 or metric in users_metrics:
+        return []
+    chosen = f"{task.title} is scored by {one_line(metric)}. Its rows average {log.plain_means(usable)}."
+    return [Notice("skipped", Message(chosen, " Choose another with ", Option("metric"), "."))]
 
 
 def part_of_task(logged: LoggedTask, users_metrics: Sequence[str], seed: int) -> Part:
@@ -145,10 +186,6 @@ def part_of_task(logged: LoggedTask, users_metrics: Sequence[str], seed: int) ->
         objections = dict(sorted(objections.items(), key=lambda pair: results.raw_figure(name, *pair[0]) is None))
     metric = chosen_metric(objections, wanted, f"{log.origin}, {one_line(name)}")
     sizes = {task: results.sizes[task] for task in (group.subtasks if group else [name])}
-    if sum(sizes.values()) > MAX_SIZE:
-        raise IrrelevantError(
-            f"{log.origin}: {one_line(name)} is past the limit of {MAX_SIZE:,} items. Give its subtasks."
-        )
     weightings, chances = logged.weightings(metric), _chances(logs, metric)
     # A subtask that was not reached is taken to be like the others.
     chances = dict.fromkeys(sizes, round(float(np.mean([*chances.values()])), 4)) | chances
@@ -156,23 +193,13 @@ def part_of_task(logged: LoggedTask, users_metrics: Sequence[str], seed: int) ->
     usable = [other for other, objection in objections.items() if not objection]
     if metric.filter != FLEXIBLE and Metric(metric.name, FLEXIBLE) in usable:
         task = replace(task, aside_filter=FLEXIBLE)
-    lost = results.lost_logs(task.parts, log.files.values())
-    answers = answers_of(log, task, metric.name, seed, TinyRows(), lost=lost)
-    if not answers.random_count:
-        shrunk = Message(" For a benchmark that `shrink` made, give its file with ", Option("suite"), ".")
-        cause = Message(f"{log.origin}: [not_random] ", not_random(answers)[0].message, shrunk)
-        raise IrrelevantError(Message(cause, f" On just these items, it scores {log.plain_means(usable)}."))
-    if np.isnan(answers.by_item()).all():
-        if causes := [fault for fault in answers.diagnoses if fault.code in UNANSWERED]:
-            return Part(log.origin, task, UnansweredError(log.origin, task, causes[0]), results)
-        raise IrrelevantError(f"{log.origin}: none of its items is answered. Run the task again.")
+    answers = _answers(log, task, seed, results.lost_logs(task.parts, log.files.values()))
+    if unanswered := refusal_of_unanswered(log.origin, answers):
+        return Part(log.origin, answers.definition, unanswered, results)
     evidence = "logs-without-text" if answers.question_marks is None else "logs"
     answers = replace(answers, evidence=evidence, metric=metric.name)  # type: ignore[arg-type]
     reading = Reading.of(
         log, answers, metric.name, log.requests, (name, *task.parts), (one_line(name),), answers.full is None
     )
-    part = Part(log.origin, task, answers, warnings=truncation(log), reading=reading)
-    if len(usable) > 1 and not any(str(metric) == asked for asked in users_metrics):
-        chosen = f"{task.title} is scored by {one_line(str(metric))}. Its rows average {log.plain_means(usable)}."
-        part.warnings.append(Notice("skipped", Message(chosen, " Choose another with ", Option("metric"), ".")))
-    return part
+    warnings = truncation(log) + other_metrics_note(log, task, usable, users_metrics)
+    return Part(log.origin, answers.definition, answers, warnings=warnings, reading=reading)

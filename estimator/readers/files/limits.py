@@ -5,6 +5,7 @@ from typing import Any
 
 from estimator.answers.diagnosis import Diagnosis
 from estimator.benchmarks import Task
+from estimator.deeper.order import MAX_SIZE
 from estimator.errors import InputError
 
 MAX_BYTES = 2 * 1024**3
@@ -48,6 +49,14 @@ def past_limit(where: str, what: str) -> LimitError:
 
 def too_many_runs(where: str) -> LimitError:
     return past_limit(where, f"the upload is past the limit of {MAX_RUNS} runs")
+
+
+def check_item_count(count: int, where: object, task: str) -> None:
+    if count > MAX_SIZE:
+        raise IrrelevantError(
+            f"{where}: {task} has {count:,} items, which is past the limit of {MAX_SIZE:,} for a task. Split it into "
+            "several tasks."
+        )
 
 
 def check_values(text: bytes | str, where: str) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from estimator.answers.invocation import Invocation
 from estimator.answers.protocol import CHAT_GENERATION, is_sampling
-from estimator.deeper.order import MAX_SIZE
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import run_note
@@ -118,7 +117,7 @@ def _count(value: Any, most: int) -> int | None:
 
 def _sample_counts(content: Mapping[str, Any], which: str) -> dict[str, int]:
     given = ((task, as_mapping(counts).get(which)) for task, counts in as_mapping(content.get("n-samples")).items())
-    return {str(task): count for task, count in given if _count(count, MAX_SIZE) is not None}  # type: ignore[misc]
+    return {str(task): count for task, count in given if _count(count, 2**31) is not None}  # type: ignore[misc]
 
 
 def _arguments(given: Any) -> dict[str, str]:

@@ -83,7 +83,7 @@ class Result:
     def best_of(self, visit: Visit, key: str) -> str:
         table, _ = _table(visit, key)
         top = next((row.card.run for row in table.rows if row.top), None) if table else None
-        return next((member for member in visit.batch(key) if visit.runs[member] is top), key)
+        return next((member for member in visit.batch(key) if top and visit.runs[member].name == top.name), key)
 
     def hidden(self) -> Updates:
         """Hide the result. The form keeps what was typed."""
