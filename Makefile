@@ -46,7 +46,7 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in replies decisions deep_scores deep_decisions deep_runs stopping repeats estimates reading checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs stopping repeats estimates reading tables checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
 # Needs llama.cpp's llama-server and llama-quantize. It downloads PyTorch and a small model into WORK, and takes an hour.
 real-models:

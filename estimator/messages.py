@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self
 
-OptionKey = Literal["benchmark", "suite", "same_suite", "only", "flexible", "undo_interleave", "seed", "metric", "task"]
+OptionKey = Literal[
+    "benchmark", "suite", "same_suite", "only", "flexible", "undo_interleave", "seed", "metric", "task", "id_column"
+]
 OptionNames = Mapping[OptionKey, str]
 """What a surface calls each option. Braces stand for the option's value."""
 
@@ -17,6 +19,7 @@ IN_LIBRARY: OptionNames = {
     "seed": "the argument `seed`",
     "metric": "the argument `metric`",
     "task": "the argument `task`",
+    "id_column": "the argument `id_column`",
 }
 
 

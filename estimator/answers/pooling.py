@@ -78,9 +78,9 @@ def with_true_repeats(answers: Answers) -> tuple[Answers, list[Notice]]:
         return answers.as_sampled(), []
     is_copy = _copied_rows(answers, ranks)
     message = (
-        f"{answers.definition.title}: {is_copy.sum():,} repeats only copy earlier answers, so they do not count. The "
-        "harness sends a server the same seed each time: give each run its own, as with --gen_kwargs seed=2, and no "
-        "--use_cache."
+        f"{answers.definition.title}: {is_copy.sum():,} repeats only copy earlier answers, so they do not count. A "
+        "cache or one seed for all does that, and lm-eval sends a server the same seed each time: give each run its "
+        "own, as with --gen_kwargs seed=2, and no --use_cache."
     )
     return _without_rows(answers, is_copy), [Notice("copies", message)] if answers.sampled and is_copy.any() else []
 

@@ -1,60 +1,57 @@
 """Read a table of many models' results, as users save it."""
 
-import gzip
-import io
 import re
-from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from estimator.errors import InputError
-from estimator.notices import excerpt, first_few, not_utf8, one_line
+from estimator.notices import excerpt, first_few, not_utf8, one_line, readable
 from estimator.parameters.curves import Array
-from estimator.readers.files.streams import decode
-from estimator.readers.vectors import cells, headings, summaries
-from estimator.readers.vectors.grids import separator_of
+from estimator.readers.files.limits import Budget
+from estimator.readers.files.sources import Origin, Walker, reporting_damage
+from estimator.readers.tables import cells, headings, summaries
+from estimator.readers.tables.sheets import sheets_in
 
 RUN_COLUMNS = ("model", "source", "full")
 # The harness's metrics for an item. Of several in a log, the first of these is taken.
 METRICS = ("prompt_level_strict_acc", "exact_match", "acc_norm", "acc")
-_LINES_SNIFFED = 30
 _ITEM_ID = re.compile(r"[\w.-]+:\d+")
 _MODEL_NAMES = ("model", "model_name", "name")
 _ITEM_NAMES = ("item", "item_id", "id", "doc_id", "question_id")
 _NO_ITEMS = re.compile(r"|source|full|index|unnamed: \d+|organi[sz]ation")
 
 
-def _text(path: Path) -> str:
-    content = path.read_bytes()
-    if content.startswith(b"PK\x03\x04"):
-        return pd.read_excel(io.BytesIO(content), header=None, dtype=str).to_csv(header=False, index=False, sep="\t")
-    return decode(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
-
-
 def read_cells(path: Path) -> pd.DataFrame:
     """Read text cells under their headings, indexed by line. Titles, empty rows and empty columns are dropped."""
-    try:
-        lines = re.split(r"\r\n|\r|\n", _text(path).rstrip("\x1a"))
-        filled = [line for line in lines if line.strip()][:_LINES_SNIFFED]
-        separator = separator_of([line[:2000] for line in filled] or [""]) or " "
-        width = Counter(line.count(separator) for line in filled).most_common(1)[0][0] if filled else 0
-        # The heading is the first line with about as many filled cells as the rows have.
-        start = next(at for at, line in enumerate(lines) if 2 * sum(map(bool, line.split(separator))) > width + 1)
-        text = io.StringIO("\n".join(lines[start:]))
-        options = {"header": None, "dtype": object, "na_filter": False, "skip_blank_lines": False}
-        grid = pd.read_csv(text, sep=separator, skipinitialspace=True, **options).to_numpy()  # type: ignore[call-overload]
-    except (OSError, EOFError, ValueError, StopIteration) as error:
-        cause = getattr(error, "strerror", None) or str(error).strip() or "it is empty"
-        raise InputError(f"{path}: cannot be read as a table ({cause}). Check the path, and save it as CSV.") from error
+    origin, text_of = (
+        Origin(PurePosixPath(path.as_posix())),
+        lru_cache(2**16, typed=True)(lambda cell: readable(cells.text_of(cell))),
+    )
+    numbers, rows = list[int](), list[list[str]]()
+    with reporting_damage(origin):
+        for sheet in islice(chain.from_iterable(map(sheets_in, Walker(Budget()).walk([(path, origin)]))), 1):
+            for number, row in chain([(0, sheet.heading)] * bool(sheet.heading), sheet.head, sheet.rest):
+                numbers.append(number)
+                rows.append(list(map(text_of, row)))
+    if not rows:
+        raise InputError(f"{path}: cannot be read as a table (it is empty). Check the path, and save it as CSV.")
+    grid = np.full((len(rows), max(map(len, rows))), "", dtype=object)
+    for line, row in zip(grid, rows, strict=True):
+        line[: len(row)] = row
     is_filled = grid != ""
-    rows = is_filled[:, 1:].any(axis=1) & (grid != grid[0]).any(axis=1)
-    columns = is_filled.any(axis=0)
-    heading = [str(cell).strip() for cell in grid[0, columns]]
-    return pd.DataFrame(grid[rows][:, columns], np.flatnonzero(rows) + start + 1, heading, dtype=object)
+    # The heading is the first row with about as many filled cells as the others have.
+    start = int(np.argmax(2 * is_filled.sum(axis=1) > is_filled.any(axis=0).sum()))
+    columns = np.flatnonzero(is_filled[start:].any(axis=0))
+    is_kept = is_filled[:, columns[1:]].any(axis=1) & (grid != grid[start]).any(axis=1)
+    kept = start + np.flatnonzero(is_kept[start:])
+    heading = grid[start, columns].tolist()
+    return pd.DataFrame(grid[np.ix_(kept, columns)], np.array(numbers)[kept], heading, dtype=object)
 
 
 def named(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:

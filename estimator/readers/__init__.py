@@ -1,4 +1,4 @@
-"""Read logs and score vectors into runs. docs/inputs.md lists the forms and the limits."""
+"""Read logs, tables and score vectors into runs. docs/inputs.md lists the forms and the limits."""
 
 import io
 import os
@@ -12,11 +12,11 @@ from estimator.deeper.order import check_seed
 from estimator.errors import InputError
 from estimator.readers.assembly.claims import Choices
 from estimator.readers.assembly.upload import Upload
+from estimator.readers.exports.entries import entries_of
 from estimator.readers.files.sources import Origin, Progress, Source, Walker
 from estimator.readers.files.streams import buffered
 from estimator.readers.logs.results import is_results
-from estimator.readers.vectors import exports
-from estimator.readers.vectors.structures import vectors_of
+from estimator.readers.tables.structures import score_lists_of
 from estimator.runs import Run
 
 __all__ = ["read", "read_data", "read_stream", "read_text"]
@@ -32,7 +32,13 @@ def _listed(names: Names) -> list[str]:
 
 
 def _upload(
-    benchmark: str | Benchmark | None, suite: Suites, seed: int, metric: Names, task: Names, keep_replies: bool = False
+    benchmark: str | Benchmark | None,
+    suite: Suites,
+    seed: int,
+    metric: Names,
+    task: Names,
+    id_column: str | None,
+    keep_replies: bool = False,
 ) -> Upload:
     offered = [entry for entry in suite if isinstance(entry, Suite)] if isinstance(suite, list | tuple) else []
     suites = offered or (list(builtin_suites()) if suite is None else [load_suite(suite)])  # type: ignore[arg-type]
@@ -40,7 +46,9 @@ def _upload(
     if chosen:
         holding = [entry for entry in suites if entry.benchmarks.get(chosen.key) == chosen] or [Suite([chosen])]
         suites, chosen = list(dict.fromkeys([*holding, *suites])), holding[0].benchmarks[chosen.key]
-    return Upload(suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), keep_replies))
+    return Upload(
+        suites, chosen, Choices(check_seed(seed), _listed(metric), _listed(task), keep_replies, id_column or None)
+    )
 
 
 def read(
@@ -53,9 +61,10 @@ def read(
     seed: int = 0,
     metric: Names = None,
     task: Names = None,
+    id_column: str | None = None,
     keep_replies: bool = False,
 ) -> list[Run]:
-    """Read logs and score vectors from files, folders and archives. docs/inputs.md lists the forms.
+    """Read logs, tables and score vectors from files, folders and archives. docs/inputs.md lists the forms.
 
     Args:
         paths: One path, or several.
@@ -65,7 +74,9 @@ def read(
         suite: The suite to read them as. By default each run finds its own among the built-in ones.
         seed: The seed of the order, for logs that go past the tiny items.
         metric: For tasks without tiny items, the metric to use in place of their first: "acc", or "NAME,FILTER".
+            In a table, the column of scores. Dots reach into nested records.
         task: Tasks or groups to score by themselves, in place of all that the files hold.
+        id_column: In a table, the column of ids, where its heading does not tell.
         keep_replies: Whether each benchmark's `replies` are filled, with the generated text and what was graded in it.
 
     Returns:
@@ -82,13 +93,13 @@ def read(
     """
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     if not files:
-        raise InputError("No file was given. Give lm-eval logs or a score vector.")
+        raise InputError("No file was given. Give logs, or a table of item scores.")
     origins = [Origin(PurePosixPath(name)) for name in names or [file.as_posix() for file in files]]
-    upload = _upload(benchmark, suite, seed, metric, task, keep_replies)
+    upload = _upload(benchmark, suite, seed, metric, task, id_column, keep_replies)
     walker = Walker(upload.budget, progress, is_upload=names is not None)
     for source in walker.walk(list(zip(files, origins, strict=True))):
         upload.add(source)
-    return upload.runs(str(origins[0]), walker.litter)
+    return upload.runs(str(origins[0]), walker)
 
 
 def read_stream(
@@ -100,13 +111,14 @@ def read_stream(
     seed: int = 0,
     metric: Names = None,
     task: Names = None,
+    id_column: str | None = None,
 ) -> list[Run]:
     """Read what a file could hold, such as from standard input."""
-    upload = _upload(benchmark, suite, seed, metric, task)
+    upload = _upload(benchmark, suite, seed, metric, task, id_column)
     walker = Walker(upload.budget)
     for source in walker.unpack(Origin(PurePosixPath(name)), stream):
         upload.add(source)
-    return upload.runs(name, walker.litter)
+    return upload.runs(name, walker)
 
 
 def read_text(
@@ -116,6 +128,9 @@ def read_text(
     name: str = "Pasted text",
     suite: Suites = None,
     seed: int = 0,
+    metric: Names = None,
+    task: Names = None,
+    id_column: str | None = None,
 ) -> list[Run]:
     """Read pasted scores or a pasted log, as `read` reads a file. A log's replies are kept.
 
@@ -125,6 +140,9 @@ def read_text(
         name: What messages call the text.
         suite: As for `read`.
         seed: As for `read`.
+        metric: As for `read`.
+        task: As for `read`.
+        id_column: As for `read`.
 
     Returns:
         One run for each model and set of settings.
@@ -134,7 +152,7 @@ def read_text(
         >>> run.estimates()["arc"].raw
         0.5
     """
-    upload = _upload(benchmark, suite, seed, None, None, keep_replies=True)
+    upload = _upload(benchmark, suite, seed, metric, task, id_column, keep_replies=True)
     upload.add(Source(Origin(PurePosixPath(name)), buffered(io.BytesIO(text.encode("utf-8", "replace")))))
     return upload.runs(name)
 
@@ -152,17 +170,19 @@ def read_data(
     seed: int = 0,
     metric: Names = None,
     task: Names = None,
+    id_column: str | None = None,
 ) -> list[Run]:
     """Read scores that are in memory.
 
     Args:
-        data: A list of scores, such lists by benchmark, or what `lm_eval.simple_evaluate` returns.
+        data: A list of scores, such lists by benchmark, a list of records, or what `lm_eval.simple_evaluate` returns.
         benchmark: The benchmark of scores that do not name theirs.
         name: What messages call the data.
         suite: As for `read`.
         seed: As for `read`.
         metric: As for `read`.
         task: As for `read`.
+        id_column: As for `read`.
 
     Returns:
         One run for each model and set of settings.
@@ -173,13 +193,15 @@ def read_data(
         ['arc', 'mmlu']
     """
     if isinstance(data, str):
-        return read_text(data, benchmark, name=name, suite=suite, seed=seed)
-    upload, origin = _upload(benchmark, suite, seed, metric, task), Origin(PurePosixPath(name))
+        return read_text(
+            data, benchmark, name=name, suite=suite, seed=seed, metric=metric, task=task, id_column=id_column
+        )
+    upload, origin = _upload(benchmark, suite, seed, metric, task, id_column), Origin(PurePosixPath(name))
     if is_results(data):
         upload.add_evaluation(data, origin)
-    elif entries := exports.entries_of(data):
+    elif entries := entries_of(data):
         upload.add_export(entries, origin)
     else:
         plain = {key: _plain(value) for key, value in data.items()} if isinstance(data, Mapping) else _plain(data)
-        upload.add_vectors(vectors_of(plain, name, upload.labels), origin)
+        upload.add_scores(score_lists_of(plain, name, upload.hints), origin)
     return upload.runs(name)

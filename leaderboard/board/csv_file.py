@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from estimator import Suite
-from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
+from estimator.readers.exports.cells import MAX_CELL, SCORES_SUFFIX, answer_cells, deep_cells, source_columns
+from estimator.runs.stored import run_to_dict
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.board.export import FACTS, MORE_FACTS, WHOLE_NUMBERS, run_on, stored_answers
+from leaderboard.board.export import FACTS, MORE_FACTS, WHOLE_NUMBERS, run_on
 from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
 from leaderboard.board.snapshot import Positions, Snapshot, bounds_of
 from leaderboard.board.view import TINY, View
@@ -31,6 +32,10 @@ def _names(suite: Suite) -> list[str]:
 def _figures(rows: pd.DataFrame, column: str) -> tuple[Any, Any, Any]:
     low, high = bounds_of(rows, column)
     return rows[column].to_numpy(float), np.maximum(low, 0), np.minimum(high, 1)
+
+
+def _answer_cells(board: Snapshot, key: str) -> dict[str, str]:
+    return answer_cells(run_to_dict(run_on(board, key)))
 
 
 def _cells(board: Snapshot, view: View, positions: Positions, with_scores: bool) -> dict[str, Any]:
@@ -53,9 +58,7 @@ def _cells(board: Snapshot, view: View, positions: Positions, with_scores: bool)
     more = [pd.DataFrame([deep_cells(orjson.loads(text)) for text in deep.tolist()], deep.index)]
     if with_scores:
         keys = rows.id.dropna()
-        more.append(
-            pd.DataFrame([answer_cells(stored_answers(run_on(board, key))) for key in keys.tolist()], keys.index)
-        )
+        more.append(pd.DataFrame([_answer_cells(board, key) for key in keys.tolist()], keys.index))
     cells |= {name: column for frame in more for name, column in frame.reindex(rows.index).items()}
     cells |= {name: pd.Series(text, rows.index).where(is_submitted) for name, text in labels.items()}
     cells |= {name: pa.array(rows[name], from_pandas=True).cast(pa.int64(), safe=False) for name in WHOLE_NUMBERS}
@@ -68,6 +71,13 @@ def _cells(board: Snapshot, view: View, positions: Positions, with_scores: bool)
 
 def csv_parts(board: Snapshot, view: View, positions: Positions, with_scores: bool) -> Iterator[bytes]:
     names = _names(board.suite)
+    if with_scores:  # a long record's answers may need further columns
+        long = (
+            key for key in board.rows_at(view, positions).id.dropna() if len(board.submissions[key].line) > MAX_CELL / 2
+        )
+        names = list(
+            dict.fromkeys([*names, *(name for key in long for name in _answer_cells(board, key) if " +" in name)])
+        )
     for start in range(0, max(len(positions), 1), ROWS_AT_ONCE):
         chunk, text = positions[start : start + ROWS_AT_ONCE], pa.BufferOutputStream()
         cells = _cells(board, view, chunk, with_scores)

@@ -99,8 +99,9 @@ def _add_deeper(command: ArgumentParser) -> None:
         "--metric",
         action="append",
         metavar="NAME[,FILTER]",
-        help="for tasks without tiny items, in place of their first; may be repeated",
+        help="for tasks without tiny items, in place of their first; in a table, the column of scores; may be repeated",
     )
+    command.add_argument("--id-column", metavar="NAME", help="a table's column of ids; dots reach into nested records")
 
 
 def _add_label(command: ArgumentParser) -> None:
@@ -133,7 +134,7 @@ def _add_json(command: ArgumentParser) -> None:
 
 def _add_scoring(commands: Any) -> None:
     score = _command(
-        commands, "score", "scoring", "Estimate full scores from logs or score vectors.",
+        commands, "score", "scoring", "Estimate full scores from logs, tables or score vectors.",
         "tinyboard score out/", "tinyboard score scores.csv --benchmark arc --json",
     )  # fmt: skip
     _add_input(score)
@@ -248,13 +249,18 @@ def _add_running(commands: Any) -> None:
 def _add_deciding(commands: Any) -> None:
     compare = _command(
         commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
-        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8",
+        "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8", "tinyboard compare old.csv new.csv --tolerance 2",
         "tinyboard compare deeper/bf16 deeper/q4 --tolerance 1 --on average", note=_WHAT_ITEMS_DECIDE,
     )  # fmt: skip
     compare.add_argument(
         "first", metavar="A", help="the baseline: a file, folder or archive with one run, or a row's id"
     )
-    compare.add_argument("second", nargs="+", metavar="B", help="the runs to judge")
+    compare.add_argument(
+        "second",
+        nargs="*",
+        metavar="B",
+        help="the runs to judge; without any, A is a table, and its first run the baseline",
+    )
     compare.add_argument(
         "--tolerance",
         type=_points,

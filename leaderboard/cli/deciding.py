@@ -60,10 +60,21 @@ def warn_of(decision: Decision) -> None:
         complain(note.message)
 
 
+def _baseline_and_candidates(arguments: Namespace) -> list[Run]:
+    first = runs_at(arguments.first, arguments)
+    if arguments.second:
+        baseline = only_run(first, arguments.first, "Give the files of one as the baseline.")
+        return [baseline, *(run for name in arguments.second for run in runs_at(name, arguments))]
+    # Only a table puts its runs in an order that its author chose.
+    if len(first) < 2 or len({run.place for run in first}) > 1:
+        raise InputError(
+            f"{arguments.first}: not one table of several runs. Give the baseline, and then the runs to judge."
+        )
+    return first
+
+
 def compare(arguments: Namespace) -> int:
-    baseline = only_run(runs_at(arguments.first, arguments), arguments.first, "Give the files of one as the baseline.")
-    candidates = [run for name in arguments.second for run in runs_at(name, arguments)]
-    runs = with_labels(estimator.seen_together([baseline, *candidates]), arguments.label)
+    runs = with_labels(estimator.seen_together(_baseline_and_candidates(arguments)), arguments.label)
     try:
         decision = _decision(runs, arguments)
     except InputError:

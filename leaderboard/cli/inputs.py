@@ -29,7 +29,7 @@ def calibration_in(arguments: Namespace) -> AnyCalibration | None:
 def read_runs(
     paths: list[str], benchmark: str | None, processes: int | None = None, suite: Suite | None = None, **choices: Any
 ) -> list[Run]:
-    """Read the runs at these paths. `choices` are the arguments `seed`, `metric` and `task` of `estimator.read`."""
+    """Read the runs at these paths. `choices` are further arguments of `estimator.read`."""
     if paths == ["-"]:
         runs = read_stream(sys.stdin.buffer, benchmark, "Standard input", suite, **choices)
     else:
@@ -40,7 +40,7 @@ def read_runs(
 
 
 def _read(paths: list[str], arguments: Namespace, processes: int | None) -> list[Run]:
-    choices = {"seed": arguments.seed, "metric": arguments.metric, "task": arguments.task}
+    choices = {name: getattr(arguments, name) for name in ("seed", "metric", "task", "id_column")}
     return read_runs(paths, arguments.benchmark, processes, suite_in(arguments), **choices)
 
 

@@ -76,6 +76,7 @@ ON_PAGE: OptionNames = {
     "seed": "the box Seed, under Deeper runs and other tasks",
     "metric": "the box Metric, under Deeper runs and other tasks",
     "task": "the box Task, under Deeper runs and other tasks",
+    "id_column": "the box Id column, under Deeper runs and other tasks",
 }
 IN_API: OptionNames = {
     **IN_LIBRARY,
@@ -92,6 +93,7 @@ IN_TERMINAL: OptionNames = {
     "seed": "--seed",
     "metric": "--metric",
     "task": "--task",
+    "id_column": "--id-column",
 }
 
 

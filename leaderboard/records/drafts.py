@@ -7,7 +7,7 @@ from typing import Any
 from estimator import InputError, Run, Suite
 from estimator.benchmarks import get_benchmark
 from estimator.notices import excerpt
-from estimator.readers.vectors.cells import value_of
+from estimator.readers.tables.cells import value_of
 from estimator.runs.identity import without_step
 from estimator.runs.together import MAX_LABEL
 

@@ -3,9 +3,12 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
-from estimator import Comparison, Decision, Gate, LikelihoodChange, Notice, Scorecard, Table, TableRow
-from estimator.readers.vectors.exports import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
+from estimator import Comparison, Decision, Gate, LikelihoodChange, Notice, Run, Scorecard, Table, TableRow
+from estimator.readers.exports.cells import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
+from estimator.runs.stored import run_to_dict, unpublished_facts
 from estimator.scoring.estimates import AVERAGE
 from leaderboard.common.display import (
     DOUBTS,
@@ -226,6 +229,13 @@ def table_rows(table: Table) -> Rows:
     return rows
 
 
+def _stored(run: Run) -> dict[str, Any]:
+    """Return a run as a committed baseline holds it."""
+    stored = run_to_dict(run)
+    facts = map(unpublished_facts, run.benchmarks.values())
+    return stored | {"benchmarks": [one | other for one, other in zip(stored["benchmarks"], facts, strict=True)]}
+
+
 def table_csv(table: Table) -> bytes:
     facts, parts = ["label", "step", "model", "best", "top", "calibration"], ("value", "low", "high")
     # A benchmark may be named like one of the table's own columns. No benchmark's key has a colon.
@@ -233,9 +243,10 @@ def table_csv(table: Table) -> bytes:
     figures = [name + suffix for name in (AVERAGE, "mean", *columns.values()) for suffix in ("", "_low", "_high")]
     text = io.StringIO()
     names = [*facts, *figures, "warnings", *(key + SCORES_SUFFIX for key in columns), *source_columns(columns)]
-    writer = csv.DictWriter(text, names, quoting=csv.QUOTE_NONNUMERIC)
+    answers = [answer_cells(_stored(row.card.run)) for row in table.rows]
+    writer = csv.DictWriter(text, list(dict.fromkeys(chain(names, *answers))), quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
-    for entry in (row.to_dict() for row in table.rows):
+    for entry, its_answers in zip((row.to_dict() for row in table.rows), answers, strict=True):
         cells, benchmarks = {name: as_cell(entry[name]) for name in facts}, entry["benchmarks"].items()
         intervals = {AVERAGE: entry[AVERAGE], "mean": entry["mean"]} | {
             columns[key]: result for key, result in benchmarks
@@ -252,5 +263,5 @@ def table_csv(table: Table) -> bytes:
             for key in deep
             for part, figure in (entry["benchmarks"][key]["tiny"] or {}).items()
         }
-        writer.writerow(cells | deep_cells(deep) | answer_cells(entry))
+        writer.writerow(cells | deep_cells(deep) | its_answers)
     return text.getvalue().encode()

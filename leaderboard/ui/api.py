@@ -61,10 +61,11 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         seed: int | None = None,
         metric: str | None = None,
         task: str | None = None,
+        id_column: str | None = None,
     ) -> dict:  # type: ignore[type-arg]
-        """Estimate full scores from a benchmark's item scores, from such lists by benchmark, or from a log's text."""
+        """Estimate full scores from a list of item scores, such lists by benchmark, or a log's or table's text."""
         with _refusing():
-            runs = _runs(context, data, benchmark, suite, seed=seed or 0, metric=metric, task=task)
+            runs = _runs(context, data, benchmark, suite, seed=seed or 0, metric=metric, task=task, id_column=id_column)
             return score_report(runs, option_names=IN_API)
 
     def submit(

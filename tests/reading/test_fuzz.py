@@ -5,6 +5,7 @@ import io
 import json
 import os
 import zipfile
+from itertools import product
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def assert_runs_or_refusal(read):
         assert len(str(error)) > 30
         return False
     assert json.dumps(score_report(runs), allow_nan=False)
-    assert all(Submission.of(run, "name").id for run in runs)
+    assert all(Submission.of(run, "name").id for run in runs if run.suite.benchmarks)
     return True
 
 
@@ -69,7 +70,9 @@ def zipped(file):
 
 SEEDS = [form(BINARY).encode() for form in TEXT_FORMS.values()]
 SEEDS += [TABLE.to_csv().encode(), TABLE.T.to_csv().encode(), TABLE.to_json(orient="split").encode()]
+SEEDS += [b"model,id,epoch,correct\n" + b"".join(b"m%d,t%d,%d,1\n" % row for row in product(range(2), repeat=3))]
 SEEDS += [
+    written(TABLE.to_parquet),
     written(zipped),
     written(TABLE.to_excel),
     written(lambda file: np.save(file, BINARY)),

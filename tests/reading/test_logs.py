@@ -96,8 +96,8 @@ def test_a_log_without_text_rests_on_doc_id_and_says_so(winogrande):
     answers = read_rows(bare, "winogrande")
     assert answers.scores.tolist() == [row["acc_norm"] for row in winogrande]
     assert {"doc_id", "metric"} <= set(codes(estimate_answers(answers).warnings))
-    with pytest.raises(InputError, match="Choose one"):
-        read_rows(bare)
+    (table,) = estimator.read_text("\n".join(map(json.dumps, bare)))
+    assert (table.estimates()["questions"].tiny, codes(table.warnings)) == (None, ["own_ids"])
 
 
 @pytest.mark.parametrize("arrange", [list, lambda rows: sorted(rows, key=lambda row: row["doc_id"] % 8)])

@@ -21,13 +21,14 @@ ResultsByLog = Mapping[Origin, ResultsFile | None]
 
 
 class Choices(NamedTuple):
-    """What the user says of logs that go past the tiny items, or that are of other tasks."""
+    """What the user says of tables, and of logs that go past the tiny items or are of other tasks."""
 
     seed: int = 0
     metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
     """Tasks to score by themselves, in place of all that the upload holds."""
     keep_replies: bool = False
+    id_column: str | None = None
 
 
 def _is_tiny_task(name: str) -> bool:

@@ -47,7 +47,7 @@ def _is_undecidable(group: list[Part]) -> bool:
     for part in group:
         if isinstance(answers := part.outcome, Answers):
             key = (part.task, part.time, answers.other_prompt, answers.full is None, _depth(answers))
-            content = part.origin.path.name.encode() if part.is_vector else answers.by_item().tobytes()
+            content = part.origin.path.name.encode() if part.is_from_table else answers.by_item().tobytes()
             if seen.setdefault(key, content) != content:
                 return True
     return False
@@ -111,7 +111,17 @@ def _repeats_apart(group: list[Part]) -> list[list[Part]]:
     return runs
 
 
+def _count_occurrences(parts: Sequence[Part]) -> None:
+    """Keep a table or an Inspect log apart from an earlier one of the same model and task, unless it is its retry."""
+    seen: dict[tuple[Any, ...], dict[object, int]] = {}
+    for part in sorted(parts, key=lambda part: part.time or 0):
+        if part.task.listed_ids and not part.results:
+            earlier = seen.setdefault((part.evaluation, part.task.key), {})
+            part.occurrence = earlier.setdefault(part.attempt_of or part, len(earlier))
+
+
 def _groups(parts: Sequence[Part]) -> list[list[Part]]:
+    _count_occurrences(parts)
     evaluations: dict[tuple[Any, ...], list[Part]] = {}
     for part in parts:
         evaluations.setdefault(part.evaluation, []).append(part)
@@ -136,7 +146,7 @@ def _suites_of(group: list[Part], suites: Sequence[Suite]) -> list[Suite]:
     fits: dict[tuple[Origin, str], list[tuple[bool, int]]] = {}
     for part in (part for part in group if part.task.count):
         holders = [at for at, suite in enumerate(suites) if suite.benchmarks.get(part.task.key) == part.task]
-        file = (part.origin, part.task.key if part.is_vector else "")
+        file = (part.origin, part.task.key if part.is_from_table else "")
         fits.setdefault(file, []).extend((not part.was_asked_for, at) for at in holders)
     chosen: set[int] = set()
     for options in sorted(fits.values(), key=lambda options: (len({at for _, at in options}), min(options)[0])):
@@ -153,7 +163,7 @@ def _notes(usable: list[tuple[Part, Answers]], counted: dict[str, tuple[Part, An
             reason = "the later run counts" if (winner.time or 0) > (part.time or 0) else "only one counts"
             message = f"{part.task.title} is there twice, and {reason}: {winner.origin}, not {part.origin}."
             notes.append(Notice("superseded", message))
-    files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_vector and not part.model)
+    files = dict.fromkeys(str(part.origin) for part, _ in counted.values() if part.is_from_table and not part.model)
     if len(files) > 1:
         message = (
             f"Joined {', '.join(files)} into one run, since they lie together. If they are of different models, put "
@@ -196,8 +206,9 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
         {key: counted[key][1] for key in (*(suite.tasks if suite else ()), *sorted(counted)) if key in counted},
         Details(**{name: next(filter(None, values), None) for name, values in known.items()}),
         (*reasons, *_notes(usable, counted)),
+        last.label,
         step=last.step,
-        settings=settings,
+        settings=settings | last.settings,
         left_out=left_out,
         read_as=suite if suite and not suite.tasks.keys().isdisjoint([*counted, *left_out]) else None,
         place=(last.results or last).origin.path.parts,

@@ -182,6 +182,12 @@ class Log:
                     on_sample(sample)
         (collector or _Collector(self)).close()
 
+    def collect(self, samples: Iterable[Sample]) -> None:
+        collector = _Collector(self)
+        for sample in samples:
+            collector.add(sample)
+        collector.close()
+
     @classmethod
     def joined(cls, logs: Sequence["Log"]) -> "Log":
         """Return one log of the files of a task's parts."""

@@ -29,10 +29,18 @@ class Part:
     warnings: list[Notice] = field(default_factory=list)
     reading: Reading | None = None
     is_tiny_task: bool = False
+    # The rest is what a table or an Inspect log says, in place of a results file.
+    label: str | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+    created: float | None = None
+    attempt_of: str | None = None
+    """What Inspect's retries of one task share."""
+    occurrence: int = 0
+    """How often the same model's task came before."""
 
     @property
-    def is_vector(self) -> bool:
-        return isinstance(self.outcome, Answers) and self.outcome.evidence == "vector"
+    def is_from_table(self) -> bool:
+        return isinstance(self.outcome, Answers) and self.outcome.evidence in ("vector", "table")
 
     @property
     def was_asked_for(self) -> bool:
@@ -43,8 +51,9 @@ class Part:
 
     @property
     def time(self) -> float | None:
-        stamp = filenames.stamp_of(self.origin.path)
-        return filenames.time_of(stamp) if stamp else self.results.time if self.results else None
+        if self.created is None and (stamp := filenames.stamp_of(self.origin.path)):
+            return filenames.time_of(stamp)
+        return self.results.time if self.results else self.created
 
     @property
     def step(self) -> int | None:
@@ -57,7 +66,7 @@ class Part:
             return (self.results.origin,)
         path = self.origin.path
         batch = self.model or filenames.model_arguments_of(path) or filenames.stamp_of(path)
-        return path.parent, batch, self.is_vector, self.step
+        return path.parent, batch, self.is_from_table, self.step, self.label, str(self.settings), self.occurrence
 
     def told_by(self, results: ResultsFile | None) -> None:
         self.results = results

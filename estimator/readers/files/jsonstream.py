@@ -14,7 +14,22 @@ from estimator.readers.files.limits import Budget, past_limit
 from estimator.readers.files.streams import ASIDE, BUFFER, Stream, after_asides
 
 _BETWEEN_OBJECTS = re.compile(rf"(?:[\s,\[\]]+|{ASIDE})*+")
-_NEXT_OBJECT = re.compile(r'[\r\n] {0,4}\{\s*"doc_id"|\}\s*\]\s*\Z')
+_BETWEEN_MEMBERS = re.compile(rf"(?:[\s,:\[\]}}]+|{ASIDE})*+")
+_NEXT_OBJECT = re.compile(r'[\r\n] {0,4}\{\s*"|\}\s*\]\s*\Z')
+
+
+def first_object(head: bytes) -> tuple[Any, bool]:
+    """Return the first value in a file's start that is no list, or None; and whether no object follows it."""
+    text = head.decode("utf-8", "replace")
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, _gap_end(_BETWEEN_OBJECTS, text, 0))
+    except (ValueError, RecursionError):
+        return None, True
+    return value, not text.startswith("{", _gap_end(_BETWEEN_OBJECTS, text, end))
+
+
+def _gap_end(gap: re.Pattern[str], text: str, start: int) -> int:
+    return match.end() if (match := gap.match(text, start)) else start
 
 
 class JsonStream:
@@ -28,12 +43,17 @@ class JsonStream:
         head = after_asides(self._stream.peek(BUFFER))
         has_bare_returns = b"\r" in head and b"}\r{" in head  # the first test is much quicker, and mostly enough
         is_lines = re.match(rb'\{[ \t]*"', head) and not has_bare_returns
-        return self._lines() if is_lines else self._values()
+        return self._lines() if is_lines else self._values(_BETWEEN_OBJECTS)
+
+    def members(self) -> Iterator[tuple[int, Any]]:
+        """Iterate over one large object: each key, and then its value or, for a list, its elements."""
+        self._stream.read(self._stream.peek(BUFFER).index(b"{") + 1)
+        return self._values(_BETWEEN_MEMBERS)
 
     def _broken(self, line: int, error: json.JSONDecodeError) -> InputError:
         return InputError(
             f"{self._where}, line {line}: broken JSON ({error.msg.removesuffix(' at')} at column {error.colno}). "
-            "Use the file as the harness wrote it, or run the task again."
+            "Use the file as it was written, or run the task again."
         )
 
     def _too_deep(self, line: int) -> InputError:
@@ -81,12 +101,11 @@ class JsonStream:
             raise self._broken(*broken)
         self.cut_at = broken[0] if broken else None
 
-    def _values(self) -> Iterator[tuple[int, Any]]:
+    def _values(self, between: re.Pattern[str]) -> Iterator[tuple[int, Any]]:
         decoder, parser = codecs.getincrementaldecoder("utf-8")("replace"), json.JSONDecoder()
         text, start, line, ended, any_whole = "", 0, 1, False, False
         while True:
-            gap = _BETWEEN_OBJECTS.match(text, start)
-            end = gap.end() if gap else start
+            end = _gap_end(between, text, start)
             line, start = line + text.count("\n", start, end), end
             if line > limits.MAX_LINES * 10:  # indentation spreads a row over many lines
                 raise self._too_many()

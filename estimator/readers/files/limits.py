@@ -17,7 +17,12 @@ MAX_LINE_BYTES = 32 * 1024**2
 # A parsed list or object takes some 100 bytes, however short its text. Text takes about its own size.
 MAX_LINE_VALUES = 500_000
 MAX_VECTOR_BYTES = 2 * 1024**2
-MAX_WORKBOOK_BYTES = 20 * 1024**2
+MAX_WORKBOOK_BYTES = 512 * 1024**2
+MAX_EXPORT_BYTES = 256 * 1024**2
+MAX_CELLS = 200_000_000
+# Of a table's cells, those that are kept: a reply is not.
+MAX_SCORES = 20_000_000
+MAX_LISTS = 10_000  # of one run's scores on one task
 MAX_ARCHIVE_DEPTH = 4
 MAX_NESTING = 100
 MAX_RUNS = 500

@@ -13,16 +13,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from estimator.errors import InputError
 from estimator.readers.files import limits
+from estimator.readers.files.kinds import refusal_of_zip
 from estimator.readers.files.limits import Budget, past_limit
 from estimator.readers.files.streams import BUFFER, Stream, buffered
 
 Progress = Callable[[float, str], object]
+Kind = Literal["text", "numpy", "parquet", "workbook", "inspect"]
 
 _ZIP, _GZIP = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
+_KINDS: dict[bytes, Kind] = {b"\x93NUMPY": "numpy", b"PAR1": "parquet"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, NotImplementedError)
 
 
@@ -54,7 +57,20 @@ class Origin:
 class Source:
     origin: Origin
     stream: Stream
-    is_workbook: bool = False
+    kind: Kind = "text"
+    file: IO[bytes] | None = None
+    """The same content, if it can be read in any order."""
+
+
+@contextmanager
+def seekable(source: Source) -> Iterator[IO[bytes]]:
+    """Open the content for a format that is read from its end."""
+    if source.file:
+        yield source.file
+    else:
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(source.stream, copy)
+            yield copy
 
 
 def _is_litter(path: PurePosixPath) -> bool:
@@ -87,6 +103,9 @@ class Walker:
         The limits hold for an upload as a whole, but for each of the user's own files on disk alone.
         """
         self.litter: list[Origin] = []
+        self.refusals: list[InputError] = []
+        """Of documents that are zip files, and hold nothing to score."""
+        self.archives: list[Origin] = []
         self._budget, self._progress, self._is_upload = budget, progress, is_upload
         self._total = self._done = 0
 
@@ -141,21 +160,21 @@ class Walker:
     def _unpack(self, origin: Origin, stream: Stream, depth: int, file: IO[bytes] | None = None) -> Iterator[Source]:
         head = stream.peek(512)
         if not (head.startswith((*_ZIP, _GZIP)) or _is_tar(head)):
-            yield Source(origin, stream)
+            yield Source(
+                origin, stream, next((kind for start, kind in _KINDS.items() if head.startswith(start)), "text"), file
+            )
             return
         if depth >= limits.MAX_ARCHIVE_DEPTH:
             raise past_limit(str(origin), f"archives are nested past the limit of {limits.MAX_ARCHIVE_DEPTH} levels")
+        self.archives.append(origin)
         with reporting_damage(origin):
             if head.startswith(_GZIP):
                 yield from self._gunzip(origin, stream, depth)
             elif _is_tar(head):
                 yield from self._untar(origin, stream, depth)
-            elif file:
-                yield from self._unzip(origin, file, depth)
             else:
-                with tempfile.TemporaryFile() as copy:  # a zip is read from its end
-                    shutil.copyfileobj(stream, copy)
-                    yield from self._unzip(origin, copy, depth)
+                with seekable(Source(origin, stream, file=file)) as whole:
+                    yield from self._unzip(origin, whole, depth)
 
     def _gunzip(self, origin: Origin, stream: Stream, depth: int) -> Iterator[Source]:
         is_tar = False  # a tar's members are counted by their headers, before they are read
@@ -183,11 +202,16 @@ class Walker:
         except ValueError as error:
             raise zipfile.BadZipFile(error) from error
         entries = [entry for entry in archive.infolist() if entry.filename and not entry.is_dir()]
-        if "xl/workbook.xml" in archive.namelist():
-            if sum(entry.file_size for entry in entries) > limits.MAX_WORKBOOK_BYTES:
-                raise past_limit(str(origin), f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES >> 20} MB")
-            file.seek(0)
-            yield Source(origin, buffered(file), is_workbook=True)
+        members, size = set(archive.namelist()), sum(entry.file_size for entry in entries)
+        is_workbook = "xl/workbook.xml" in members
+        if is_workbook and size > limits.MAX_WORKBOOK_BYTES:
+            raise past_limit(str(origin), f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES >> 20} MB")
+        if is_workbook or "_journal/start.json" in members or {"header.json", "summaries.json"} <= members:
+            self._budget.spend(str(origin), size=size)
+            yield Source(origin, buffered(file), "workbook" if is_workbook else "inspect", file)
+            return
+        if refusal := refusal_of_zip(members, origin):
+            self.refusals.append(refusal)
             return
         # zipfile never yields more than an entry declares, so the limits can be checked before reading any.
         for entry in [entry for entry in entries if self._admit(origin.member(entry.filename), entry.file_size)]:

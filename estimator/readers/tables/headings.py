@@ -1,26 +1,20 @@
 """Read what stands above a table's scores: titles, lines such as `Model | acme/x`, headings and metric names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.benchmark import letters_and_digits
-from estimator.readers.vectors import cells
-from estimator.readers.vectors.grids import Line
-from estimator.readers.vectors.vector import Labels
+from estimator.readers.tables import cells, names
+from estimator.readers.tables.names import TITLE_ROWS
+from estimator.readers.tables.score_list import Hints
+from estimator.readers.tables.sheets import Line
 
-# A column under one of the first names says which item a row is; the others may be a mere row count.
-POSITION_NAMES = ("position", "pos", "docid")
-INDEX_NAMES = ("index", "idx", "id", "item", "itemid", "questionid", "row", "no", "nr", "number", "unnamed0")
-SCORE_NAMES = ("score", "scores", "correct", "iscorrect", "acc", "accnorm", "exactmatch", "accuracy", "value", "y")
-BENCHMARK_NAMES = ("benchmark", "task", "dataset")
-MODEL_NAMES = ("model", "modelname")
-_HEADINGS = {*POSITION_NAMES, *INDEX_NAMES, *SCORE_NAMES, *BENCHMARK_NAMES, *MODEL_NAMES}
-TITLE_ROWS = 20
 _CAPTION = re.compile(r"(model(?:[ _]name)?|benchmark|task|dataset) *+[:=|,;\t][\s|]*+([^\t]+)", re.IGNORECASE)
 _METRIC_WORD = re.compile(r"acc|norm|exact|match|strict|flexible|extract|loose|inst|mc[12]|stderr|f1")
+_OTHER_METRIC_WORD = re.compile(r"prompt|level|score|em|bleu|chrf|rouge[12l]?|precision|recall|pass|at|maj|quasi")
 
 
 class Captions(NamedTuple):
@@ -35,14 +29,14 @@ class Heading(NamedTuple):
     """One for each column, empty where there is none."""
     metrics: list[str]
     """What stands under a benchmark's name."""
+    lines: list[Line]
+    width: int
+    """How many cells a row may have."""
+    is_nested: bool = False
+    """Whether a dot in a name may lead into a record."""
 
-    def column(self, names: Sequence[str]) -> int | None:
-        return column_named(self.names, names)
-
-
-def column_named(heading: Sequence[str], names: Sequence[str]) -> int | None:
-    bare_names = [letters_and_digits(cell) for cell in heading]
-    return next((bare_names.index(name) for name in names if name in bare_names), None)
+    def title(self, column: int) -> str:
+        return f"{self.names[column]} {self.metrics[column]}".strip()
 
 
 def has_score(line: Line) -> bool:
@@ -69,54 +63,60 @@ def _heads_columns(line: Line, below: Line, sample: Line) -> bool:
     return has_score(below) and is_name and sum(map(bool, sample.cells)) <= 2
 
 
-def take_captions(lines: list[Line], labels: Labels) -> tuple[Captions, list[Line]]:
+def take_captions(lines: list[Line], hints: Hints) -> tuple[Captions, list[Line]]:
     """Return what the captions say, and the other lines."""
     captions, others = Captions(), []
     for line, below in pairwise(lines[: TITLE_ROWS + 1]):
         match = _CAPTION.fullmatch("\t".join(filter(None, line.cells))[:500])
         key, text = (letters_and_digits(match[1]), match[2]) if match else ("", "")
-        benchmark = labels.find(text)
-        if not match or cells.is_value(text) or letters_and_digits(text) in _HEADINGS:
+        benchmark = hints.find(text)
+        if not match or cells.is_value(text) or names.is_heading(text):
             others.append(line)
-        elif key in BENCHMARK_NAMES and benchmark:
+        elif key in names.TASKS and benchmark:
             captions = captions._replace(benchmark=benchmark)
-        elif key in MODEL_NAMES and not benchmark and not _heads_columns(line, below, lines[len(lines) // 2]):
+        elif key in names.MODELS and not benchmark and not _heads_columns(line, below, lines[len(lines) // 2]):
             captions = captions._replace(model=text)
         else:
             others.append(line)
     return captions, others + lines[min(TITLE_ROWS, len(lines) - 1) :]
 
 
-def _with_metrics(upper: list[str], below: list[Line], labels: Labels) -> Heading:
+def _with_metrics(block: list[Line], hints: Hints) -> tuple[list[str], list[str]]:
     """Join a row of benchmarks with the rows under it. A merged cell's name also covers the columns to its right."""
-    names, metrics = list[str](), list[str]()
-    for column, name in enumerate(upper):
-        under = [line.cells[column] for line in below if line.cells[column]]
-        if not name and names and metrics[-1] and any(map(is_metric, under)):
-            name = names[-1]
-        is_benchmark = labels.find(name) is not None
-        known = [cell for cell in under if letters_and_digits(cell) in {*_HEADINGS, "metric"}]
-        names.append(known[-1] if known and not is_benchmark else name)
+    joined, metrics = list[str](), list[str]()
+    for column, name in enumerate(block[0].cells):
+        under = [line.cells[column] for line in block[1:] if line.cells[column]]
+        if not name and joined and metrics[-1] and any(map(is_metric, under)):
+            name = joined[-1]
+        is_benchmark = hints.find(name) is not None
+        known = [cell for cell in under if names.is_heading(cell) or cell.lower() == "metric"]
+        joined.append(known[-1] if known and not is_benchmark else name)
         metrics.append(" ".join(under) if is_benchmark else "")
-    return Heading(names, metrics)
+    return joined, metrics
 
 
 def is_metric(cell: str) -> bool:
-    return letters_and_digits(cell) in SCORE_NAMES or bool(_metric_words(cell))
+    return letters_and_digits(cell) in (*names.SCORES, *names.METRICS) or bool(_metric_words(cell))
 
 
-def split_heading(lines: list[Line], labels: Labels) -> tuple[Heading, list[Line]]:
-    """Return the heading, and the lines under it that do not repeat it."""
+def is_only_metric(cell: str) -> bool:
+    """Return whether a heading names a metric, as `prompt_strict_acc` does, and not a model, as `old_acc` does."""
+    words = re.findall(r"[a-z]+[12]?", cell.lower())
+    return bool(words) and all(_METRIC_WORD.fullmatch(word) or _OTHER_METRIC_WORD.fullmatch(word) for word in words)
+
+
+def split_heading(lines: list[Line], widths: Mapping[int, int], hints: Hints) -> tuple[Heading, list[Line]]:
+    """Return the heading, and the lines under it that do not repeat it. `widths` are the lines' own, by number."""
 
     def is_known(line: Line) -> bool:  # some headings, such as "y" and "correct", could be scores too
-        return all(map(cells.could_be_heading, line.cells)) and any(
-            letters_and_digits(cell) in _HEADINGS for cell in line.cells
-        )
+        if names.column_named(line.cells, names.IDS) is not None:  # models may be called 500 and 1000
+            return sum(map(bool, line.cells)) > 1 and not set(line.cells) & {"0", "1"}
+        return all(map(cells.could_be_heading, line.cells)) and any(map(names.is_heading, line.cells))
 
     def benchmark_columns(line: Line) -> list[int]:
         """Return the columns that a benchmark heads and that hold scores: a title can name a benchmark too."""
         sample = lines[len(lines) // 2 :][:5]
-        columns = [at for at, cell in enumerate(line.cells) if labels.find(cell)]
+        columns = [at for at, cell in enumerate(line.cells) if hints.find(cell)]
         return [at for at in columns if any(cells.is_value(other.cells[at]) for other in sample)]
 
     top = lines[:TITLE_ROWS]
@@ -126,19 +126,23 @@ def split_heading(lines: list[Line], labels: Labels) -> tuple[Heading, list[Line
         later = (at for at, line in enumerate(top) if at > start and not has_score(line))
         first = next((at for at in later if is_known(top[at]) or benchmark_columns(top[at])), None)
         if first is not None:
-            return split_heading(lines[first:], labels)
+            return split_heading(lines[first:], widths, hints)
 
     known = [at for at, line in enumerate(top[: start + 1]) if is_known(line)]
-    titled = [at for at, line in enumerate(top[:start]) if any(map(labels.find, line.cells))]
+    titled = [at for at, line in enumerate(top[:start]) if any(map(hints.find, line.cells))]
     last = (known or titled or [start - 1])[-1]
     for at in reversed(titled):
         under = lines[at + 1].cells if at + 1 < len(lines) else top[at].cells
         if any(at >= last or is_metric(under[column]) for column in benchmark_columns(top[at])):
             block = lines[at : max(last + 1, start)]
             rows = [line for line in lines[at + len(block) :] if all(line.cells != other.cells for other in block)]
-            return _with_metrics(top[at].cells, block[1:], labels), rows
+            return Heading(*_with_metrics(block, hints), block, len(top[at].cells)), rows
     blank = [""] * len(lines[0].cells)
     rows = [line for line in lines[last + 1 :] if last < 0 or line.cells != lines[last].cells]
     if not known and not titled and rows and rows[0].cells == ["", "0"]:  # pandas' heading for an unnamed series
         rows = rows[1:]
-    return Heading(lines[last].cells if last >= 0 else blank, blank), rows
+    if last < 0:
+        return Heading(blank, blank, [], len(blank)), rows
+    # R writes no heading over its row names.
+    width = max(widths[lines[last].number], min((widths[line.number] for line in rows), default=0))
+    return Heading(lines[last].cells, blank, [lines[last]], width if known else len(blank)), rows

@@ -1,14 +1,13 @@
 """Read back what tinyboard wrote: `score --json`, `table`, `export`, `submit --dry-run`, records and downloads."""
 
-import csv
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from estimator.answers.answers import Answers
-from estimator.answers.diagnosis import Code, Diagnosis
+from estimator.answers.diagnosis import Diagnosis
 from estimator.answers.protocol import DEPARTURES, Evidence
 from estimator.benchmarks import Suite
 from estimator.benchmarks.scores import checked_scores
@@ -21,20 +20,15 @@ from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.files.sources import Origin
 from estimator.readers.files.streams import ASIDE, Stream, after_asides, decode
-from estimator.readers.vectors import cells
-from estimator.readers.vectors.grids import text_grid
 from estimator.runs import Run
 from estimator.runs.run import in_best_suite
 from estimator.runs.stored import run_from
 
-SCORES_SUFFIX = "_scores"
-# No benchmark's key has a space, so no other column can be named as those of deeper runs are.
-DEEPER_COLUMN = "deeper answers"
-_DEEP_PARTS = ("value", "low", "high", "items")
 # Exported JSON has a key of each kind, in any order: a formatter may have sorted them.
 _EXPORTED_KEYS = (rb"benchmarks", rb"evidence|source", rb"calibration|format|harness_version")
 _BETWEEN_VALUES = re.compile(rf"(?:\s+|{ASIDE})*+")
-_EXPORTED_CSV = re.compile(rb'"?(model|label)"?[,;\t][^\n]{0,400}\bcalibration\b')
+# Words around a code fence, as in a chat message or a pull request.
+_FENCED = re.compile(rb"^[ \t]*+```[^\n]*+\n(.*?)(?:^[ \t]*+```|\Z)", re.MULTILINE | re.DOTALL)
 _TASK_TYPES: dict[str, Any] = {
     **dict.fromkeys(("scores", "flexible", "logged"), Array),
     **dict.fromkeys(("digest", "metric", "prompt_checksum", "likelihood_marks"), str),
@@ -56,87 +50,15 @@ _RUN_TYPES = {
 _DEEPER_TYPES = {"task": str, "metric": str, "filter": str, "mean_of_subtasks": bool}
 
 
+def _without_prose(content: bytes) -> bytes:
+    return b"\n".join(_FENCED.findall(content)) or content
+
+
 def is_export(head: bytes) -> bool:
-    if not after_asides(head).startswith((b"{", b"[")):
-        return bool(_EXPORTED_CSV.match(head))
-    is_from_harness = b'"doc_id"' in head or b'"results"' in head
+    if not after_asides(_without_prose(head)).startswith((b"{", b"[")):
+        return False
+    is_from_harness = re.search(rb'"(doc_id|n-shot|configs)"\s*+:\s*+(?:\d|\{(?!\s*+"value"))', head)
     return not is_from_harness and all(re.search(rb'"(%b)"\s*+:' % keys, head) for keys in _EXPORTED_KEYS)
-
-
-def source_columns(keys: Iterable[str]) -> list[str]:
-    """Return the CSV columns for the two sources of these tasks' figures, and the one for all deeper answers."""
-    keys = list(keys)
-    deep = [f"{key} deep {part}" for key in keys for part in _DEEP_PARTS]
-    return [*deep, DEEPER_COLUMN, *(f"{key} tiny {part}" for key in keys for part in _DEEP_PARTS[:3])]
-
-
-def deep_cells(estimates: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    return {f"{key} deep {part}": deep[part] for key, deep in estimates.items() for part in _DEEP_PARTS}
-
-
-def _facts_in_cell(answers: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what a task's deeper answers take along in a CSV file, which may have no other column for the task."""
-    faults = [fault["code"] for fault in answers["diagnoses"]]
-    return {
-        "faults": faults,
-        "odd_rows": answers["odd_rows"],
-        "setup": answers.get("setup"),
-        "sampled": answers["sampled"],
-    }
-
-
-def _with_facts_from_cell(task: Mapping[str, Any] | None, rows: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    """Add to a task of a CSV file what `_facts_in_cell` wrote. A task without tiny items needs no more than that."""
-    if "faults" not in rows or not (task or "task" in rows):
-        return task
-    faults = [{"code": code, "positions": []} for code in rows["faults"]]
-    facts = {
-        "diagnoses": faults,
-        "odd_rows": rows["odd_rows"],
-        "setup": rows.get("setup"),
-        "sampled": rows.get("sampled"),
-    }
-    facts |= {"flexible": []} if "task" in rows and rows.get("flexible") else {}
-    return {"digest": "unknown", "scores": [], **(task or {}), **facts}
-
-
-def answer_cells(entry: Mapping[str, Any]) -> dict[str, str]:
-    """Return the CSV cells that hold a run's answers. A task's has its digest, a colon, and its tiny items' scores."""
-    tasks = entry["benchmarks"]
-    deeper = [rows | _facts_in_cell(tasks[rows["benchmark"]]) for rows in entry["deeper"]]
-    row = {DEEPER_COLUMN: json.dumps(deeper, separators=(",", ":"))} if deeper else {}
-    for key, answers in tasks.items():
-        scores = ("NaN" if score is None else str(score).removesuffix(".0") for score in answers["scores"])
-        row[key + SCORES_SUFFIX] = f"{answers['digest']}:{' '.join(scores)}"
-    return row
-
-
-def _from_csv(text: str, where: str) -> list[Any]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # one cell holds all of a run's deeper answers
-    heading, *rows = (line.cells for line in text_grid(text, where) if any(line.cells))
-    entries = []
-    for row in (dict(zip(heading, cells_of_row, strict=False)) for cells_of_row in rows):
-        keys = [name.removesuffix(SCORES_SUFFIX) for name in row if name.endswith(SCORES_SUFFIX) and row[name]]
-        benchmarks: dict[str, dict[str, Any]] = {}
-        for key in keys:
-            digest, _, scores = row[key + SCORES_SUFFIX].rpartition(":")
-            benchmarks[key] = {
-                "digest": digest or None,
-                "scores": [cells.score_of(x, where) for x in scores.split()],
-                "diagnoses": [],
-            }
-        # A broken run stays broken, though the file does not say on which items.
-        left_out = []
-        for key, _, code in (warning.partition(":") for warning in row.get("warnings", "").split()):
-            if code in get_args(Code) and key in benchmarks:
-                benchmarks[key]["diagnoses"].append({"code": code, "positions": []})
-            elif code in get_args(Code):
-                left_out.append({"benchmark": key, "code": code, "positions": []})
-        # The apostrophe kept a spreadsheet from running the name.
-        names = {name: re.sub(r"^'(?=\s*[=+@-])", "", row.get(name, "")) or None for name in ("model", "label")}
-        facts = {"left_out": left_out, "step": cells.position_of(row.get("step", "")), "deeper": row.get(DEEPER_COLUMN)}
-        entries.append(names | facts | {"benchmarks": benchmarks})
-    return entries
 
 
 def entries_of(content: Any) -> list[Any]:
@@ -148,14 +70,14 @@ def entries_of(content: Any) -> list[Any]:
 
 
 def entries_in(stream: Stream, where: str) -> list[Any]:
-    content = stream.read(limits.MAX_LINE_BYTES + 1)
-    if len(content) > limits.MAX_LINE_BYTES or content.count(b'"benchmarks"') > 20 * limits.MAX_RUNS:
+    content = stream.read(limits.MAX_EXPORT_BYTES + 1)
+    if len(content) > limits.MAX_EXPORT_BYTES or content.count(b",") > limits.MAX_SCORES:
+        raise limits.past_limit(
+            where, f"past the limit of {limits.MAX_EXPORT_BYTES >> 20} MB or {limits.MAX_SCORES:,} values"
+        )
+    if content.count(b'"benchmarks"') > 20 * limits.MAX_RUNS or sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
         raise limits.too_many_runs(where)
-    if _EXPORTED_CSV.match(content):
-        return _from_csv(decode(content), where)
-    if sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
-        raise limits.too_many_runs(where)
-    text, at, entries = decode(content), 0, []
+    text, at, entries = decode(_without_prose(content)), 0, []
     try:
         # Records come one to a line.
         while (gap := _BETWEEN_VALUES.match(text, at)) and gap.end() < len(text):
@@ -206,10 +128,6 @@ def _checked(answers: Answers, where: str) -> Answers:
 def _run(entry: Mapping[str, Any], suites: Sequence[Suite], where: str) -> Run | None:
     given, deeper = entry["benchmarks"], entry.get("deeper") or ()
     by_key = given if isinstance(given, Mapping) else {figures["benchmark"]: figures for figures in given}
-    if isinstance(deeper, str):  # a CSV file holds them as text
-        deeper = json.loads(deeper)
-        tasks = {rows["benchmark"]: _with_facts_from_cell(by_key.get(rows["benchmark"]), rows) for rows in deeper}
-        by_key = {**by_key, **{key: task for key, task in tasks.items() if task}}
     if not (benchmarks := [_as_stored(key, figures) for key, figures in by_key.items() if "scores" in figures]):
         return None
     if lacking := [rows["benchmark"] for rows in deeper if rows["benchmark"] not in by_key]:

@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.benchmarks.scores import is_score
+from estimator.benchmarks.scores import ROUNDING, is_score
 from estimator.parameters.curves import Array
-from estimator.readers.vectors import cells
 
 _STATISTICS = re.compile(
     r"(sub)?totals?|sum|mean|average|avg|count|median|std|stdev|stderr|acc|accuracy|score|overall|full|percent(age)?"
@@ -20,6 +19,8 @@ _QUALIFIERS = re.compile(
 )
 # A sheet has at most this many summaries on one side: a sum, a mean and a percentage.
 MAX_SUMMARIES = 3
+# Fewer items than this equal their own mean too easily.
+MIN_ITEMS = 10
 # Among fractions of this many decimals, an item looks like the mean by chance less than once in 1,000 times.
 _CONVINCING_DECIMALS = 4
 # So many cells of a row show whether it is a summary.
@@ -28,7 +29,9 @@ _SAMPLE = 200
 
 def is_label(text: str) -> bool:
     """Return whether a cell names a summary: "Average" or "Total (out of 100)", but not "Score 7" or "mean-pooling"."""
-    words = re.findall(r"[^\W_]+", text.lower()) if len(text) <= 40 else []
+    if len(text) > 40 or not _STATISTICS.search(text := text.lower()):
+        return False
+    words = re.findall(r"[^\W_]+", text)
     if "of" in words:
         words = [word for word in words if not word.isdigit()]
     return any(map(_STATISTICS.fullmatch, words)) and all(
@@ -71,23 +74,21 @@ def _sums_up(value: float, items: Array, is_surplus: bool) -> bool:
 def _count_at_end(values: Array, counts: Collection[int]) -> int:
     for count in range(MAX_SUMMARIES, 0, -1):
         items, tail = values[:-count], values[-count:]
-        if len(items) >= min(counts) / 2 and all(is_score(item) for item in items[~np.isnan(items)]):
+        if len(items) >= min(*counts, 2 * MIN_ITEMS) / 2 and not (np.abs(items - 0.5) > 0.5 + ROUNDING).any():
             is_surplus = len(items) in counts and len(values) not in counts
             if all(_sums_up(value, items, is_surplus) for value in tail):
                 return count
     return 0
 
 
-def at_ends(texts: Sequence[str], counts: Collection[int]) -> list[int]:
+def at_ends(values: Array, texts: Sequence[str], counts: Collection[int]) -> list[int]:
     """Return the places of the summaries that end or start a list of scores.
 
     `counts` are the lengths that are expected.
     """
-    numbers = list(map(cells.value_of, texts))
-    end = max((at + 1 for at, text in enumerate(texts) if text), default=0)
-    if None in numbers:
+    end = next((at for at in range(len(texts), 0, -1) if texts[at - 1]), 0)
+    if np.isinf(values := values[:end]).any():
         return []
-    values = np.array(numbers[:end], dtype=float)
     if count := _count_at_end(values, counts):
         return list(range(end - count, end))
     return list(range(_count_at_end(values[::-1], counts)))

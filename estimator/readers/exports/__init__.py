@@ -1,0 +1,1 @@
+"""What tinyboard itself wrote, read back."""

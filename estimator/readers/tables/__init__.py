@@ -1,0 +1,1 @@
+"""Tables of item scores and score vectors, as people, spreadsheets and programs write them."""

@@ -1,0 +1,49 @@
+"""The usual headings of a table's columns, in lower-case letters and digits. Earlier ones are preferred."""
+
+from collections.abc import Sequence
+
+from estimator.benchmarks.benchmark import letters_and_digits
+
+# A heading stands within this many rows of the top.
+TITLE_ROWS = 20
+
+POSITIONS = ("position", "pos")
+IDS = (
+    *("docid", "id", "itemid", "questionid", "qid", "problemid", "exampleid", "instanceid", "promptid", "sampleid"),
+    *("taskid", "testid", "caseid", "uniqueid", "uid", "uuid", "item"),
+)
+# These may be a mere count of rows.
+COUNTERS = ("index", "idx", "row", "no", "nr", "number", "unnamed0", "indexlevel0")
+QUESTIONS = ("question", "problem")
+SCORES = (
+    *("score", "scores", "correct", "iscorrect", "correctness", "pass", "passed", "success", "solved", "resolved"),
+    *("result", "outcome", "grade", "reward", "acc", "accuracy", "value", "y"),
+)
+METRICS = ("accnorm", "exactmatch", "em")
+TASKS = ("benchmark", "task", "taskname", "dataset", "eval")
+SUBJECTS = ("subject", "subtask", "subset", "category", "split")
+MODELS = ("model", "modelname", "modelid")
+# They tell one model's runs apart, or the models where no column does.
+VARIANTS = ("method", "quantization", "quantisation", "quant", "checkpoint", "variant", "system", "runname", "runid")
+REPEATS = ("repeat", "epoch", "trial", "attempt", "rep", "repetition", "seed", "run", "sample", "sampleid", "iteration")
+# Often numbers from 0 to 1, or different in every row, but neither a score nor an id.
+OTHERS = (
+    *("label", "target", "gold", "answer", "expected", "reference", "prediction", "pred", "predicted", "output"),
+    *("reply", "response", "completion", "latency", "time", "seconds", "duration", "cost", "tokens", "error", "loss"),
+    *("confidence", "probability", "prob", "temperature", "weight", "difficulty", "timestamp", "notes"),
+)
+_HEADINGS = {*POSITIONS, *IDS, *COUNTERS, *SCORES, *METRICS, *TASKS, *MODELS}
+
+
+def is_heading(cell: str) -> bool:
+    return letters_and_digits(cell[:80]) in _HEADINGS
+
+
+def columns_named(heading: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Return the columns that have one of these names, in the order of the names."""
+    bare = [letters_and_digits(cell) for cell in heading]
+    return [at for name in names for at, cell in enumerate(bare) if cell == name]
+
+
+def column_named(heading: Sequence[str], names: Sequence[str]) -> int | None:
+    return next(iter(columns_named(heading, names)), None)

@@ -1,1 +1,0 @@
-"""Score vectors, as people, spreadsheets and programs write them."""
