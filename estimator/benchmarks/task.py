@@ -1,5 +1,6 @@
 """A task: the items that a score is the mean of."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -65,7 +66,8 @@ class Task:
     @cached_property
     def digest(self) -> str:
         """A hash that names what is measured."""
-        listed = [self.listed_ids, self.whole_sizes] if self.listed_ids else []
+        ids = hashlib.sha256("\0".join(self.listed_ids).encode("utf-8", "replace")).hexdigest()
+        listed = [ids, self.whole_sizes] if self.listed_ids else []
         return checksum_of([self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts, *listed])
 
     @property

@@ -7,7 +7,7 @@ first items narrows the list: no score can have chosen those.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import Diagnosis
 from estimator.benchmarks import Task
 from estimator.benchmarks.task import in_natural_order, with_listed_items
+from estimator.deeper.order import Positions, places_in
 from estimator.notices import Notice, excerpt, first_few
 from estimator.runs import Run
 
@@ -27,8 +28,9 @@ def _ids(answers: Answers) -> Sequence[str]:
     return task.listed_ids or (answers.order.ids if answers.item_count >= task.size else ())
 
 
-def _named(ids: set[str]) -> str:
-    return first_few([excerpt(name) for name in in_natural_order(ids)], MAX_NAMED_IDS)
+def _named(ids: Sequence[str]) -> str:
+    ordered = in_natural_order(ids)
+    return first_few([*map(excerpt, ordered[:MAX_NAMED_IDS]), *ordered[MAX_NAMED_IDS:]], MAX_NAMED_IDS)
 
 
 def _could_share_items(every: Sequence[Answers]) -> bool:
@@ -41,13 +43,9 @@ def _could_share_items(every: Sequence[Answers]) -> bool:
     return is_listed and len(set(tasks)) > 1 and len(kinds) == 1 and len(sizes) <= 1 and all(map(_ids, every))
 
 
-def _on_task(answers: Answers, task: Task) -> Answers:
-    """Return the answers to the task's listed items. Those that were not asked are unanswered."""
-    if answers.definition.listed_ids == task.listed_ids:
-        return answers.bound_to(task)
-    order = answers.order
-    own = np.array([order.positions.get(name, -1) for name in task.listed_ids])
-    asked = np.flatnonzero(own >= 0)
+def _on_task(answers: Answers, task: Task, own: Positions) -> Answers:
+    """Return the answers to the task's listed items. `own` has each one's place in their order, or -1."""
+    order, asked = answers.order, np.flatnonzero(own >= 0)
     rows, numbers = answers.rows_of(order.rows[own[asked]])
     chosen = np.append(np.where(own >= 0, order.rows[own], -1), rows[len(asked) :])
     marks, row_count = answers.question_marks, len(answers.places)
@@ -72,30 +70,35 @@ def _on_task(answers: Answers, task: Task) -> Answers:
     )
 
 
-def _shared_task(every: Sequence[Answers], wanted: set[str]) -> Task | None:
-    """Return the task of the wanted ids, as far as each run of first items goes. None if a run has none of them."""
-    tasks = [answers.definition for answers in every]
-    limited = [task for task in tasks if task.is_first_items]
-    ids = wanted.intersection(*(task.listed_ids for task in limited))
-    if any(ids.isdisjoint(_ids(answers)) for answers in every):
+def _shared_task(every: Sequence[Answers], has_baseline: bool) -> Task | None:
+    """Return the task of the items that count, as far as each run of first items goes; None if there are none."""
+    tasks, ids = [answers.definition for answers in every], _ids(every[0])
+    if not has_baseline:
+        counts = Counter(chain.from_iterable(map(_ids, every)))
+        ids = [name for name, count in counts.items() if 2 * count >= len(every)]
+    for limited in (task for task in tasks if task.is_first_items):
+        ids = list(compress(ids, places_in(limited.listed_ids, ids) >= 0))
+    whole = next((task for task in tasks if task.portion or not task.listed_ids), None)
+    if not ids or (whole and (len(ids) > whole.whole_size)):
         return None
-    if whole := next((task for task in tasks if task.portion or not task.listed_ids), None):
-        is_first = any(len(ids) == task.size for task in limited)
-        return with_listed_items(whole, ids, is_first) if len(ids) <= whole.whole_size else None
-    return with_listed_items(replace(tasks[0], size=len(ids)), ids)
+    if ids is tasks[0].listed_ids and whole in (None, tasks[0]):
+        return tasks[0]
+    is_first = any(task.is_first_items and task.size == len(ids) for task in tasks)
+    return with_listed_items(whole or replace(tasks[0], size=len(ids)), ids, is_first)
 
 
-def _notes(run: Run, answers: Answers, task: Task) -> list[Notice]:
-    own, judged, notes = set(_ids(answers)), set(task.listed_ids), []
-    if lacking := judged - own:
+def _notes(run: Run, answers: Answers, task: Task, own: Positions) -> list[Notice]:
+    is_extra, notes = np.ones(len(ids := _ids(answers)), dtype=bool), []
+    is_extra[own[own >= 0]] = False
+    if lacking := list(compress(task.listed_ids, own < 0)):
         message = (
-            f"{run.name} lacks {len(lacking):,} of the {len(judged):,} ids of {task.title}: {_named(lacking)}. They "
+            f"{run.name} lacks {len(lacking):,} of the {task.size:,} ids in {task.title}: {_named(lacking)}. They "
             "count as unanswered, which never helps a run. Add their scores, or take them out of every run."
         )
         notes.append(Notice("missing_ids", message))
-    if extra := own - judged:
-        message = f"{len(extra):,} ids of {run.name} are not among those of {task.title}, and do not count"
-        notes.append(Notice("extra_ids", f"{message}: {_named(extra)}."))
+    if extra := list(compress(ids, is_extra)):
+        message = f"{run.name} has {len(extra):,} more ids in {task.title}, which do not count: {_named(extra)}."
+        notes.append(Notice("extra_ids", message))
     return notes
 
 
@@ -105,13 +108,15 @@ def on_shared_items(runs: Sequence[Run], key: str, has_baseline: bool) -> list[t
     Those are the items of the first run if it is a baseline, and otherwise those that at least half of the runs have.
     Runs that cannot be brought together stay as they are.
     """
-    every = [run.benchmarks[key] for run in runs]
-    if _could_share_items(every):
-        counts = Counter(chain.from_iterable(map(_ids, every[:1] if has_baseline else every)))
-        wanted = {name for name, count in counts.items() if has_baseline or 2 * count >= len(runs)}
-        if task := _shared_task(every, wanted):
-            return [
-                (run.with_answers(_on_task(answers, task)), _notes(run, answers, task))
-                for run, answers in zip(runs, every, strict=True)
-            ]
-    return [(run, []) for run in runs]
+    every, unchanged = [run.benchmarks[key] for run in runs], [(run, list[Notice]()) for run in runs]
+    if not (_could_share_items(every) and (task := _shared_task(every, has_baseline))):
+        return unchanged
+    places = [np.arange(task.size) if each.is_on(task) else places_in(_ids(each), task.listed_ids) for each in every]
+    if any(own.max() < 0 for own in places):
+        return unchanged
+    return [
+        (run, [])
+        if answers.is_on(task)
+        else (run.with_answers(_on_task(answers, task, own)), _notes(run, answers, task, own))
+        for run, answers, own in zip(runs, every, places, strict=True)
+    ]

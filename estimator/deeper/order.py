@@ -2,9 +2,10 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import repeat
 from numbers import Integral
 
 import numpy as np
@@ -67,6 +68,12 @@ class Order:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.ids)}
+
+
+def places_in(listed: Sequence[str], ids: Sequence[str]) -> Positions:
+    """Return where each id stands in a list of different ones, or -1."""
+    places = dict(zip(listed, range(len(listed)), strict=True))
+    return np.fromiter(map(places.get, ids, repeat(-1)), np.intp, len(ids))
 
 
 def _is_count(value: object, least: int, most: int) -> bool:

@@ -180,7 +180,7 @@ def deep_estimate(scores: Array, order: Order, tiny: Interval | None, repeats: R
     drawn: Drawn = slice(order.tiny_count, asked)  # unlike a list of places, it copies nothing
     if unanswered := int((~is_answered[drawn]).sum()):
         drawn = order.tiny_count + np.flatnonzero(is_answered[drawn])
-    missing, kind = unanswered, "random items"
+    missing, kind = unanswered, "random items" if asked < len(order) else "items"
     if repeats and len(repeats.scores) > asked:
         missing, kind = int(np.isnan(repeats.scores).sum()), "repeats"
     if missing:

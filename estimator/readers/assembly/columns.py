@@ -16,7 +16,7 @@ from estimator.answers.placing import Placement, placement
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import FLEXIBLE, STRICT
-from estimator.deeper.order import Positions, has_order, order_of, tiny_ids
+from estimator.deeper.order import Positions, has_order, order_of, places_in, tiny_ids
 from estimator.parameters.curves import Array, answered_mean
 from estimator.readers.assembly.log import Log
 from estimator.readers.files.limits import IrrelevantError
@@ -224,10 +224,10 @@ def misfit(log: Log, task: Task) -> IrrelevantError:
 
 def numbered_as_listed(log: Log, task: Task, ids: Sequence[str]) -> Log:
     """Return the log with each row's place among its task's listed items as its `doc_id`. `ids` are the rows'."""
-    positions, numbered = order_of(task, 0).positions, copy(log)
+    numbered = copy(log)
     starts = [task.first_positions[name] for name in log.rows["task"].tolist()]
     numbered.rows = log.rows.copy()
-    numbered.rows["doc_id"] = np.subtract([positions[name] for name in ids], starts)
+    numbered.rows["doc_id"] = places_in(task.listed_ids, ids) - starts
     return numbered
 
 

@@ -12,7 +12,7 @@ from estimator.answers.pooling import with_true_repeats
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
-from estimator.deeper.order import order_of
+from estimator.deeper.order import places_in
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, not_utf8, one_line, readable
@@ -68,8 +68,7 @@ def _unnamed_vector(found: ScoreList, is_alone: bool, origin: Origin, hints: Hin
 
 
 def _own_answers(found: ScoreList, task: Task, ids: Sequence[str]) -> Answers:
-    positions = order_of(task, 0).positions
-    places = np.fromiter(map(positions.__getitem__, ids), np.intp, len(ids))
+    places = places_in(task.listed_ids, ids)
     found.check_each_once(places, "the id {!r}")
     if np.isnan(found.scores).all():
         raise IrrelevantError(f"{found.where}: none of its items has a score. Fill them in, or leave it out.")
@@ -86,7 +85,7 @@ def _own_task(found: ScoreList, name: str) -> Answers:
         ids = [each.removesuffix(".0") for each in ids]
     if not "".join(ids).isascii():
         ids = list(map(readable, ids))
-    distinct = set(ids)
+    distinct = dict.fromkeys(ids)  # in the file's order, which often is sorted already
     limits.check_item_count(len(distinct), found.where, one_line(name))
     task = plain_task(name, {name: len(distinct)}, metric_named(found.metric))
     return _own_answers(found, with_listed_items(task, distinct), ids)

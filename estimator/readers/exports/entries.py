@@ -71,9 +71,9 @@ def entries_of(content: Any) -> list[Any]:
 
 def entries_in(stream: Stream, where: str) -> list[Any]:
     content = stream.read(limits.MAX_EXPORT_BYTES + 1)
-    if len(content) > limits.MAX_EXPORT_BYTES or content.count(b",") > limits.MAX_SCORES:
+    if len(content) > limits.MAX_EXPORT_BYTES or content.count(b",") > limits.MAX_CELLS:
         raise limits.past_limit(
-            where, f"past the limit of {limits.MAX_EXPORT_BYTES >> 20} MB or {limits.MAX_SCORES:,} values"
+            where, f"past the limit of {limits.MAX_EXPORT_BYTES >> 20} MB or {limits.MAX_CELLS:,} values"
         )
     if content.count(b'"benchmarks"') > 20 * limits.MAX_RUNS or sum(map(content.count, b"[{")) > limits.MAX_LINE_VALUES:
         raise limits.too_many_runs(where)

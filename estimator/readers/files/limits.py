@@ -19,9 +19,7 @@ MAX_LINE_VALUES = 500_000
 MAX_VECTOR_BYTES = 2 * 1024**2
 MAX_WORKBOOK_BYTES = 512 * 1024**2
 MAX_EXPORT_BYTES = 256 * 1024**2
-MAX_CELLS = 200_000_000
-# Of a table's cells, those that are kept: a reply is not.
-MAX_SCORES = 20_000_000
+MAX_CELLS = 20_000_000  # of a workbook; of any other table, those that are kept, which a reply is not
 MAX_LISTS = 10_000  # of one run's scores on one task
 MAX_ARCHIVE_DEPTH = 4
 MAX_NESTING = 100
@@ -49,7 +47,7 @@ class LimitError(InputError):
 
 
 def past_limit(where: str, what: str) -> LimitError:
-    return LimitError(f"{where}: {what}. Give only the harness's output for the tasks, or fewer models at a time.")
+    return LimitError(f"{where}: {what}. Give only the logs or scores of the tasks, or fewer models at a time.")
 
 
 def too_many_runs(where: str) -> LimitError:

@@ -30,9 +30,11 @@ _NON_UTF8_BYTE = re.compile("^[\udc80-\udcff]|[\udc80-\udcff]$")
 def text_of(value: object) -> str:
     """Return a cell as text, without the blanks around it."""
     text = "" if value is None else str(value).strip(BLANKS)
+    if text.isascii():
+        return text
     # Beside a score, a byte that is not UTF-8 is some kind of space. In a name, it is a letter.
-    bare = text if text.isascii() else _NON_UTF8_BYTE.sub("", text).strip()
-    return bare if bare != text and is_value(bare) else text
+    bare = _NON_UTF8_BYTE.sub("", text).strip()
+    return bare if is_value(bare) else text
 
 
 def value_of(cell: str) -> float | None:

@@ -10,7 +10,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.readers.files import limits
-from estimator.readers.files.limits import IrrelevantError, LimitError
+from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.tables import cells, headings, names, summaries
 from estimator.readers.tables.headings import Heading
 from estimator.readers.tables.roles import Roles, roles_of
@@ -30,6 +30,8 @@ from estimator.readers.tables.sheets import HEAD_ROWS, Line, Sheet, line_of
 # After the last item, a row that merely starts like a summary is one: "Total time".
 _FOOTER = re.compile(r"(grand |sub)?(total|sum|mean|average|avg|count)\b", re.IGNORECASE)
 _WRAPPED = 10
+# More rows at once would keep the garbage collector busy.
+_CHUNK_ROWS = 200
 _REMEDY = "Give a row for each item, with its id and its score from 0 to 1."
 Texts = NDArray[np.object_]
 
@@ -38,11 +40,10 @@ def _padded(lines: Sequence[Line], width: int) -> list[Line]:
     return [Line(number, row + [""] * (width - len(row))) for number, row in lines]
 
 
-def _check_size(count: int, sheet: Sheet) -> None:
-    if count > limits.MAX_SCORES:
-        raise LimitError(
-            f"{sheet.where}: the table is past the limit of {limits.MAX_SCORES:,} scores and ids. Split it."
-        )
+def _check_size(rows: int, columns: int, sheet: Sheet) -> None:
+    if rows > limits.MAX_LINES or rows * columns > limits.MAX_CELLS:
+        limit = f"{limits.MAX_LINES:,} rows" if rows > limits.MAX_LINES else f"{limits.MAX_CELLS:,} ids and scores"
+        raise limits.past_limit(sheet.where, f"the table is past the limit of {limit}")
 
 
 def _first_score(line: Line) -> int:
@@ -132,11 +133,12 @@ class _Body:
     def __init__(self, sheet: Sheet, rows: list[Line], heading: Heading, roles: Roles) -> None:
         self.sheet, self.roles, width = sheet, roles, len(heading.names)
         kept = sorted(roles.columns if len(sheet.head) >= HEAD_ROWS else range(width))
-        numbers, texts, text_of = array("q"), {at: list[str]() for at in kept}, cache(cells.text_of)
+        numbers, texts = array("q"), {at: list[str]() for at in kept}
+        shared_text_of = lru_cache(2**16)(cells.text_of)  # equal cells then share their memory
         every: Iterator[tuple[int, Sequence[Any]]] = chain(rows, sheet.rest)
-        while chunk := list(islice(every, HEAD_ROWS)):
-            _check_size(len(numbers) * len(roles.columns), sheet)
-            numbers.extend(number for number, _ in chunk)
+        while chunk := list(islice(every, _CHUNK_ROWS)):
+            numbers.extend([number for number, _ in chunk])
+            _check_size(len(numbers), len(roles.columns), sheet)
             for number, row in chunk if sheet.unit == "line" and roles.id is not None else ():
                 if len(row) > heading.width and any(line_of(number, row[heading.width :]).cells) and row[roles.id or 0]:
                     raise InputError(
@@ -145,7 +147,8 @@ class _Body:
                     )
             full = [row if len(row) >= width else [*row, *[None] * width] for _, row in chunk]
             for at, column in texts.items():
-                column += map(text_of, ["" if row[at] is None else str(row[at]) for row in full])
+                given = ["" if row[at] is None else str(row[at]) for row in full]
+                column += map(cells.text_of if at == roles.id else shared_text_of, given)
         self.numbers = np.array(numbers)
         self.columns: dict[int, Texts] = {at: np.array(column, dtype=object) for at, column in texts.items()}
         for line in heading.lines:  # files that were joined repeat it
@@ -182,8 +185,7 @@ class _Body:
         def is_alike(name: str) -> bool:
             return not name.startswith(("`", "#", "/")) and (" " in name) <= (" " in ids[len(ids) // 2])
 
-        suspects = set(filter(summaries.is_label, set(ids)))
-        for row in np.flatnonzero((ids == "") | np.isin(ids, np.array([*suspects], dtype=object))).tolist():
+        for row in (row for row, name in enumerate(ids.tolist()) if not name[-1:].isdigit()):
             if summaries.is_label(label := self._label(row, uses, hints)) and could_be_summary(row):
                 is_kept[row], places[row] = False, label
         rows = np.flatnonzero(is_kept).tolist()
@@ -277,14 +279,14 @@ def score_lists_in(sheet: Sheet, hints: Hints) -> list[ScoreList]:
     if not sheet.head:
         raise IrrelevantError(f"{sheet.where}: it is empty. {_REMEDY}")
     width = max(len(sheet.heading), *(len(line.cells) for line in sheet.head))
-    _check_size(width * len(sheet.head), sheet)
+    _check_size(len(sheet.head), width, sheet)
     captions, lines = headings.Captions(), _padded([Line(0, sheet.heading)] * bool(sheet.heading) + sheet.head, width)
     if not sheet.heading:
         captions, lines = headings.take_captions(lines, hints)
     hints = replace(hints, benchmark=captions.benchmark or hints.find(sheet.name or "") or hints.benchmark)
     if _is_wide(lines, hints):
         for number, row in sheet.rest:
-            _check_size(max(width, len(row)) * len(lines), sheet)
+            _check_size(len(lines), width := max(width, len(row)), sheet)
             lines.append(line_of(number, row))
         lines = [line for line in lines if sum(map(bool, line.cells)) >= min(_WRAPPED, hints.shortest)]
         found = list(_wide(_padded(lines, max(len(line.cells) for line in lines)), sheet, hints))

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from estimator.errors import InputError
 from estimator.readers.files import limits
-from estimator.readers.files.limits import IrrelevantError, LimitError, past_limit
+from estimator.readers.files.limits import IrrelevantError, past_limit
 from estimator.readers.files.sources import Source, seekable
 from estimator.readers.files.streams import BUFFER, Stream, as_utf8
 from estimator.readers.tables import cells, names
@@ -44,21 +44,12 @@ class Sheet:
     def __init__(self, where: str, unit: str, rows: Rows, heading: Iterable[Any] = (), name: str | None = None) -> None:
         """`unit` is what a row is called. `heading` is given where the format has one, and `name` in a workbook."""
         self.where, self.unit, self.name, self.heading = where, unit, name, line_of(0, heading).cells
-        self.rest, self.head, room = self._within_limits(rows), list[Line](), HEAD_CELLS
+        self.rest, self.head, room = rows, list[Line](), HEAD_CELLS
         for number, row in self.rest:
             self.head.append(line_of(number, row))
             room -= len(row)
             if len(self.head) >= HEAD_ROWS or (room < 0 and len(self.head) > names.TITLE_ROWS):
                 break
-
-    def _within_limits(self, rows: Rows) -> Rows:
-        room = limits.MAX_CELLS
-        for count, row in enumerate(rows):
-            room -= len(row[1])
-            if count > limits.MAX_LINES or room < 0:
-                what = f"{limits.MAX_CELLS:,} cells" if room < 0 else f"{limits.MAX_LINES:,} rows"
-                raise LimitError(f"{self.where}: the table is past the limit of {what}. Split it, or keep less.")
-            yield row
 
     def place(self, number: int) -> str:
         return f"{self.where}, {self.unit} {number}"
@@ -113,7 +104,7 @@ def _delimited_rows(lines: Iterable[str], separator: str, where: str) -> Rows:
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:
-            if "".join(row).strip(cells.BLANKS):
+            if row and (row[0].isalnum() or "".join(row).strip(cells.BLANKS)):
                 yield number, row
             number = reader.line_num + 1
     except csv.Error as error:
@@ -194,6 +185,16 @@ def _guarded(rows: Rows, where: str, kind: str) -> Rows:
 def _workbook_sheets(file: IO[bytes], where: str) -> Iterator[Sheet]:
     import openpyxl
 
+    room = limits.MAX_CELLS
+
+    def filled_rows(sheet: Any) -> Rows:
+        nonlocal room  # one far cell makes a long row, or many, of a few bytes
+        for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+            if (room := room - len(row) - 1) < 0:
+                raise past_limit(where, f"the workbook is past the limit of {limits.MAX_CELLS:,} cells")
+            if any(map(cells.text_of, row)):
+                yield number, row
+
     try:
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
     except Exception as error:
@@ -202,10 +203,8 @@ def _workbook_sheets(file: IO[bytes], where: str) -> Iterator[Sheet]:
         raise limits.too_many_runs(where)
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs write wrong ones
-        numbered = enumerate(islice(sheet.iter_rows(values_only=True), limits.MAX_LINES + 2), 1)
-        rows = ((number, row) for number, row in numbered if any(map(cells.text_of, row)))
         place = f"{where}, sheet {sheet.title!r}"
-        yield Sheet(place, "row", _guarded(rows, place, "workbook"), name=sheet.title)
+        yield Sheet(place, "row", _guarded(filled_rows(sheet), place, "workbook"), name=sheet.title)
 
 
 def _parquet_rows(file: IO[bytes], where: str) -> Rows:
