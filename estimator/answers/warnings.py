@@ -46,11 +46,12 @@ def warnings_of(answers: Answers) -> list[Notice]:
 def _of_part(task: Task) -> Notice:
     cause = (
         f"This is the score on just these {task.size:,} items, which need not be like the task's other "
-        f"{task.whole_size - task.size:,}. For the task's score, run all of it, or a random sample: "
+        f"{task.whole_size - task.size:,}. For the task's score, run all of it"
     )
     if not task.has_harness_ids:
-        return Notice("not_random", f"{cause}Inspect draws one with --sample-shuffle SEED and --limit.")
-    remedy = "pass what `tinyboard items … --count N` prints to --samples."
+        shuffle = " A random sample is more like it: add --sample-shuffle SEED to Inspect's --limit."
+        return Notice("not_random", f"{cause}.{shuffle * task.is_first_items}")
+    remedy = ", or a random sample: pass what `tinyboard items … --count N` prints to --samples."
     if task.is_first_items:
         return Notice("not_random", cause + remedy)
     others = " If that was done with a seed, give it with ", Option("seed"), ". For a benchmark that `shrink` made, "

@@ -27,7 +27,8 @@ class DeeperPage(NamedTuple):
     total: int
     """How many items pass the filters, on all pages."""
     asked: int
-    seed: int
+    seed: int | None
+    """None for listed items, which have no random order."""
 
 
 def deeper_page(
@@ -57,4 +58,6 @@ def deeper_page(
         )
         for at in listed
     ]
-    return DeeperPage(rows, page, pages, len(positions), len(asked), order.seed)
+    return DeeperPage(
+        rows, page, pages, len(positions), len(asked), None if answers.definition.listed_ids else order.seed
+    )

@@ -63,14 +63,10 @@ class UploadedFiles:
         with self._lock:
             self._unused.update(Path(path).resolve() for path in paths)
 
-    @contextmanager
-    def using(self, paths: Sequence[str]) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._unused.subtract(path for name in paths if (path := Path(name).resolve()) in self._unused)
-                self._sweep()
+    def used(self, paths: Sequence[str]) -> None:
+        with self._lock:
+            self._unused.subtract(path for name in paths if (path := Path(name).resolve()) in self._unused)
+            self._sweep()
 
     def _sweep(self) -> None:
         if any(heard > time.monotonic() - BLOCKING_SECONDS for heard in self._arriving.values()):

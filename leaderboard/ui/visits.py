@@ -28,6 +28,18 @@ class Kept(NamedTuple):
     boxes: Mapping[str, str]
 
 
+class Input(NamedTuple):
+    """An upload or a pasted text, with what was chosen for it."""
+
+    files: Sequence[str] = ()
+    text: str = ""
+    benchmark: str | None = None
+    seed: str = ""
+    tasks: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    id_column: str | None = None
+
+
 @dataclass(eq=False)
 class Visit:
     token: str = field(default_factory=lambda: secrets.token_urlsafe(16))
@@ -48,8 +60,10 @@ class Visit:
     """By a benchmark's digest, the text that this visitor asked the Hub for."""
     pasted: tuple[str, str] | None = None
     """The text and the choice of benchmark that were last scored, or tried."""
+    waiting: Input | None = None
+    """A table whose columns are yet to be chosen. Its files are kept until then."""
     of_paste: set[str] = field(default_factory=set)
-    """The keys of the runs that came of it."""
+    """The keys of the runs that came of `pasted`."""
     table: tuple[list[Run], Table] | None = None
     """The last that was shown, with its runs."""
     shown_run: str = ""

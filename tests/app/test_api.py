@@ -149,12 +149,10 @@ def test_a_file_that_two_visitors_uploaded_is_deleted_after_both_used_it(tmp_pat
     path.touch()
     files.arrived([str(path)])
     with files.arriving():
-        with files.using([str(path)]):
-            pass
+        files.used([str(path)])
         files.arrived([str(path)])
     assert path.exists()
-    with files.using([str(path)]):
-        pass
+    files.used([str(path)])
     assert not path.parent.exists()
 
 

@@ -57,7 +57,7 @@ class _Evaluation:
                 yield inspect.sample(line, self.ids.setdefault(str(value["id"]), len(self.ids)), value)
             elif key != "reductions":
                 self.header[key] = value
-            elif not any(self.reducers):  # they repeat every explanation, and may be large
+            elif self.ids and not any(self.reducers):  # they repeat every explanation, and may be large
                 break
             elif value:
                 self._add_reduction(as_mapping(value))

@@ -72,7 +72,7 @@ def _in_json(values: JsonStream) -> Entries:
             yield key, value
             key = "" if key == "status" else key
     if values.cut_at:
-        yield "status", "cut off"
+        yield from {"status": "cut off", "results": None}.items()  # those are of more samples
 
 
 def entries_in(source: Source, budget: Budget) -> Entries:

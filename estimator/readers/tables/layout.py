@@ -171,6 +171,7 @@ class _Body:
         ids = np.full(len(self.numbers), "", dtype=object) if roles.id is None else columns[roles.id]
         is_numbered = cells.position_of(ids[len(ids) // 2]) is not None
         uses = Counter(chain.from_iterable(columns[at] for at in (roles.model, roles.task) if at is not None))
+        most_spaces = max((name.count(" ") for name in ids[np.isfinite(values).any(axis=0)][:HEAD_ROWS]), default=0)
         is_kept, places = np.ones(len(ids), dtype=bool), dict[int, str]()
 
         def could_be_summary(row: int) -> bool:  # an item may be called "sum"
@@ -183,7 +184,7 @@ class _Body:
             return bool(np.isfinite(values[:, row]).any() or is_like_ids or is_in_task)
 
         def is_alike(name: str) -> bool:
-            return not name.startswith(("`", "#", "/")) and (" " in name) <= (" " in ids[len(ids) // 2])
+            return not name.startswith(("`", "#", "/")) and name.count(" ") <= most_spaces
 
         for row in (row for row, name in enumerate(ids.tolist()) if not name[-1:].isdigit()):
             if summaries.is_label(label := self._label(row, uses, hints)) and could_be_summary(row):

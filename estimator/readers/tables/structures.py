@@ -27,6 +27,7 @@ def is_record(value: Mapping[Any, Any], hints: Hints) -> bool:
         return is_vector or (depth < 3 and any(holds_vector(each, depth + 1) for each in inner))
 
     plain = [str(key) for key, field in value.items() if not _is_nested(field)]
+    plain += [str(key) for field in value.values() if isinstance(field, Mapping) for key in field if key == "id"]
     has_role = names.column_named(plain, (*names.SCORES, *names.METRICS, *names.IDS, *names.COUNTERS)) is not None
     return has_role or bool(hints.id_column) or not any(map(holds_vector, value.values()))
 

@@ -9,15 +9,17 @@ import gradio as gr
 
 import estimator
 from estimator import Run, TinyboardError
+from estimator.errors import AmbiguousColumnsError
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import combined, seed_in
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message
+from leaderboard.ui.tabs.columns import ColumnMenus
 from leaderboard.ui.tabs.result import Result, interleaves
 from leaderboard.ui.tabs.score_intro import score_intro
 from leaderboard.ui.typed import Typed
-from leaderboard.ui.visits import Visit
+from leaderboard.ui.visits import Input, Visit
 from leaderboard.ui.widgets import Arrival, Updates, account_of, html, menu, on
 
 DETECT = "detect"
@@ -28,6 +30,13 @@ Profile = gr.OAuthProfile | None
 
 def example_run() -> Run:
     return estimator.read(DATA / "example.json")[0]
+
+
+def _input(benchmark: str, seed: str, task: str, metric: str, id_column: str) -> Input:
+    """Return what the boxes say. A metric's name may have spaces, or several may stand between them."""
+    metrics = list(dict.fromkeys(filter(None, [(metric or "").strip(), *(metric or "").split()])))
+    chosen = None if benchmark == DETECT else benchmark
+    return Input((), "", chosen, seed, (task or "").split(), metrics, (id_column or "").strip() or None)
 
 
 def _add_to(visit: Visit, key: str, addition: Run) -> None:
@@ -59,20 +68,23 @@ class ScoreTab:
         with gr.Accordion("Deeper runs and other tasks", open=False), gr.Row():
             seed = gr.Textbox(label="Seed", placeholder="0", info="If you gave one to tinyboard items", max_lines=1)
             task = gr.Textbox(label="Task", info="To score only this task, group or subtask", max_lines=1)
-            metric = gr.Textbox(label="Metric", info="For a task without tiny items; by default its first", max_lines=1)
+            metric = gr.Textbox(label="Metric", info="Of a task without tiny items, or a table's column", max_lines=1)
+            id_column = gr.Textbox(label="Id column", info="If a table's heading does not tell it", max_lines=1)
         self._note = html(elem_id="score-note")
+        self._columns = ColumnMenus()
         self._result = Result(context)
-        self.outputs: list[Any] = [self._intro, self._note, *self._result.outputs]
+        self.outputs: list[Any] = [self._intro, self._note, *self._columns.outputs, *self._result.outputs]
         self.writes, self.news = self._result.writes, self._result.news
 
         form, adding = self._result.inputs, self._result.adding
         outputs = self.outputs
         reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
         sources = (self._files, self._folder)
+        boxes, menus = [self._benchmark, adding, seed, task, metric, id_column, *form], self._columns
         for box in sources:
-            inputs = [box, self._benchmark, adding, seed, task, metric, *form]
-            on([box.upload], self._read_files, inputs, [*outputs, *sources], **reading)
-        on([score.click], self._read_text, [text, self._benchmark, adding, seed, *form], outputs)
+            on([box.upload], self._read_files, [box, *boxes], [*outputs, *sources], **reading)
+        on([score.click], self._read_text, [text, *boxes], outputs)
+        on([menus.button.click], self._read_with_columns, [menus.ids, menus.scores, adding, *form], outputs, **reading)
         on([example.click], self._load_example, form, outputs)
         on([self._result.chosen.input], self._choose, [self._result.chosen, *form], outputs)
         on([self._result.reorder.click], self._undo_interleave, form, outputs)
@@ -107,47 +119,96 @@ class ScoreTab:
         seed: str = "",
         task: str = "",
         metric: str = "",
+        id_column: str = "",
         *form: str,
     ) -> Updates:
-        files, visit = paths or [], self._context.visit(request)
-        chosen = None if benchmark == DETECT else benchmark
+        visit, given = self._context.visit(request), _input(benchmark, seed, task, metric, id_column)
         visit.pasted = None
-
-        def read() -> list[Run]:
-            with self._context.files.using(files):
-                names, suites = [Path(file).name for file in files], self._context.suites
-                return estimator.read(
-                    files,
-                    chosen,
-                    names=names,
-                    progress=lambda share, _: progress(share, "Reading"),
-                    suite=suites,
-                    seed=seed_in(seed),
-                    task=(task or "").split(),
-                    metric=(metric or "").split(),
-                    keep_replies=True,
-                )
-
-        updates = self._score(read, visit, profile, form, adding, chosen)
+        updates = self._read(given._replace(files=paths or []), visit, profile, form, adding, progress)
         return updates | {self._files: None, self._folder: None}
 
     def _read_text(
-        self, request: gr.Request, profile: Profile, text: str, benchmark: str, adding: bool, seed: str, *form: str
+        self,
+        request: gr.Request,
+        profile: Profile,
+        text: str,
+        benchmark: str,
+        adding: bool,
+        seed: str,
+        task: str,
+        metric: str,
+        id_column: str,
+        *form: str,
     ) -> Updates:
-        visit, chosen = self._context.visit(request), None if benchmark == DETECT else benchmark
+        visit, given = self._context.visit(request), _input(benchmark, seed, task, metric, id_column)
         if not (text or "").strip():
             return {self._note: message("error", "The text box is empty. Paste scores, or drop a file.")}
-        before, visit.pasted = visit.count, (text, benchmark)
-        updates = self._score(
-            lambda: estimator.read_text(text, chosen, suite=self._context.suites, seed=seed_in(seed)),
-            visit,
-            profile,
-            form,
-            adding,
-            None,
+        visit.pasted = text, benchmark
+        return self._read(given._replace(text=text), visit, profile, form, adding)
+
+    def _read_with_columns(
+        self, request: gr.Request, profile: Profile, ids: str | None, scores: str | None, adding: bool, *form: str
+    ) -> Updates:
+        visit = self._context.visit(request)
+        given, visit.waiting = visit.waiting, None
+        if not given:  # a second press
+            return self._columns.hidden()
+        if not all(Path(file).exists() for file in given.files):
+            return self._columns.hidden() | {self._note: message("error", "The upload has expired. Drop it again.")}
+        chosen = given._replace(id_column=ids or given.id_column, metrics=[*filter(None, [scores]), *given.metrics])
+        return self._read(chosen, visit, profile, form, adding, is_retry=True)
+
+    def _runs(self, given: Input, progress: gr.Progress | None) -> list[Run]:
+        choices: dict[str, Any] = {"task": given.tasks, "metric": given.metrics, "id_column": given.id_column}
+        choices |= {"suite": self._context.suites, "seed": seed_in(given.seed)}
+        if given.text:
+            return estimator.read_text(given.text, given.benchmark, **choices)
+        return estimator.read(
+            given.files,
+            given.benchmark,
+            names=[Path(file).name for file in given.files],
+            progress=lambda share, _: progress is None or progress(share, "Reading"),
+            keep_replies=True,
+            **choices,
         )
-        visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
-        return updates
+
+    def _read(
+        self,
+        given: Input,
+        visit: Visit,
+        profile: Profile,
+        form: tuple[str, ...],
+        adding: bool,
+        progress: gr.Progress | None = None,
+        is_retry: bool = False,
+    ) -> Updates:
+        """Score an input, or offer the menus of its columns. Those stay until a choice works or another input comes."""
+        self._forget_waiting(visit)
+        menus, before = self._columns.hidden(), visit.count
+
+        def read() -> list[Run]:
+            nonlocal menus
+            try:
+                return self._runs(given, progress)
+            except AmbiguousColumnsError as error:
+                visit.waiting, (updates, note) = given, self._columns.asking(error)
+                menus = updates | {self._note: note}
+                raise
+            except TinyboardError:
+                if is_retry:
+                    visit.waiting, menus = given, {}
+                raise
+            finally:
+                self._context.files.used(() if visit.waiting else given.files)
+
+        updates = self._score(read, visit, profile, form, adding, given.benchmark if given.files else None)
+        if given.text:
+            visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
+        return updates | menus
+
+    def _forget_waiting(self, visit: Visit) -> None:
+        given, visit.waiting = visit.waiting, None
+        self._context.files.used(given.files if given else ())
 
     def _outdate(self, text: str, benchmark: str, adding: bool, key: str, request: gr.Request) -> Any:
         """Hide the result when the pasted text changes, so that it never stands beside an input that it is not of."""
@@ -158,7 +219,8 @@ class ScoreTab:
         return self._result.hidden() | {self._note: message("hint", hint)}
 
     def _load_example(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
-        return self._score(lambda: [example_run()], self._context.visit(request), profile, form, False, None)
+        self._forget_waiting(visit := self._context.visit(request))
+        return self._score(lambda: [example_run()], visit, profile, form, False, None) | self._columns.hidden()
 
     def _score(
         self,
