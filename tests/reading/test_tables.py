@@ -128,6 +128,13 @@ def test_models_tasks_and_repeats():
         assert (estimate.answers.repeats, estimate.value) == (2, pytest.approx((NEW.sum() + NEW[1::2].sum()) / 600))
 
 
+def test_a_models_name_may_be_merged_or_spelled_otherwise(tmp_path):
+    table = pd.concat([TABLE.assign(model="old"), TABLE.assign(model=["New", "new"] * 150, correct=NEW)])
+    table.set_index(["model", "id"]).to_excel(tmp_path / "merged.xlsx")
+    values = {run.model: run.estimates()["questions"].value for run in estimator.read(tmp_path / "merged.xlsx")}
+    assert values == pytest.approx({"old": 0.7, "New": NEW.mean()})
+
+
 def test_repeats_that_only_copy_narrow_nothing():
     (run,) = estimator.read_text(pd.concat(TABLE.assign(seed=seed) for seed in range(4)).to_csv(index=False))
     assert (run.benchmarks["questions"].repeats, codes(run.warnings)) == (1, ["copies"])
@@ -188,6 +195,7 @@ def test_an_ambiguous_table_lists_its_candidates():
         (TABLE.assign(correct=[*OLD[:-9], "error", *OLD[-8:]]).to_csv(index=False), "line 293: 'error' is not a score"),
         (TABLE.to_csv(index=False).replace("case 5,", "case 5,0,"), "line 7: the row has more cells"),
         (TABLE.to_csv(index=False).replace("case 5,", '"case 5,'), "line 7: a cell opens a quote"),
+        (TABLE.to_json(orient="records", lines=True)[:-9], "line 300: the last record is cut off"),
         (TABLE.correct.to_csv(index=False), "300 scores without ids"),
         (TABLE.assign(reply=REPLIES).drop(columns="correct").to_csv(index=False), "no column holds scores"),
         (json.dumps({"results": {"rows": TABLE.to_dict("records")}}), "300 records under 'results.rows'"),

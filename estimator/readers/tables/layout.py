@@ -6,6 +6,7 @@
 """
 
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -127,6 +128,15 @@ def _wide(lines: list[Line], sheet: Sheet, hints: Hints) -> Iterator[ScoreList]:
         yield replace(found, task=task, model=model, summaries=(*left_out, *found.summaries))
 
 
+def _filled_down(column: Texts) -> Texts:
+    """Give each empty cell the text above it, as a merged cell means."""
+    return column[np.maximum.accumulate(np.where(column != "", np.arange(len(column)), 0))]
+
+
+def _plain_spelling(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 class _Body:
     """The columns of a tall table that have a role, read to its end. Replies and the like are not kept."""
 
@@ -206,13 +216,15 @@ class _Body:
         return described
 
     def groups(self) -> Iterator[tuple[list[str], NDArray[np.intp]]]:
-        """Yield each model, variant and task with its rows, in the order of the file. Letter case parts no tasks."""
+        """Yield each model, variant and task with its rows, in the order of the file."""
         roles, codes = self.roles, np.zeros(len(self.numbers), np.int64)
-        chosen = [None if at is None else self.columns[at] for at in (roles.model, roles.variant, roles.task)]
+        chosen = [
+            None if at is None else _filled_down(self.columns[at]) for at in (roles.model, roles.variant, roles.task)
+        ]
         for column in (column for column in chosen if column is not None):
-            texts = list(map(str.lower, column)) if column is chosen[-1] else column.tolist()
-            numbers = {text: number for number, text in enumerate(set(texts))}
-            codes = codes * len(numbers) + np.fromiter(map(numbers.get, texts), np.int64)
+            first: dict[str, int] = {}
+            numbers = {text: first.setdefault(_plain_spelling(text), len(first)) for text in set(column.tolist())}
+            codes = codes * len(first) + np.fromiter(map(numbers.get, column.tolist()), np.int64)
         _, firsts, inverse, counts = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
         if len(firsts) > limits.MAX_LISTS:
             raise limits.too_many_runs(self.sheet.where)

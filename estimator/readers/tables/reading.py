@@ -63,8 +63,11 @@ def _in_records(source: Source, hints: Hints, budget: Budget) -> list[ScoreList]
         return None
     values = JsonStream(source.stream, where, budget)
     found = score_lists_in(record_sheet(iter(values), where, "line"), hints)
-    cut = Notice("truncated", f"{where} is cut off at line {values.cut_at}; the rows before it were read.")
-    return [replace(each, notes=(*each.notes, cut)) for each in found] if values.cut_at else found
+    if values.cut_at:
+        raise InputError(
+            f"{where}, line {values.cut_at}: the last record is cut off or broken. Mend it, or take it out."
+        )
+    return found
 
 
 def _in_workbook(sheets: Iterable[Sheet], where: str, hints: Hints) -> list[ScoreList]:
