@@ -11,11 +11,11 @@ from estimator.decisions.conditions import setup_changes, with_own_long_replies
 from estimator.decisions.floor import Lead
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.decisions.pairing import Pairing
-from estimator.decisions.shared_items import on_shared_items
+from estimator.decisions.shared_items import count_apart, on_shared_items
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
-from estimator.notices import Notice, excerpt, one_line
+from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.runs import Run
 from estimator.runs.identical import have_same_weights
 from estimator.runs.scorecard import Scorecard
@@ -41,6 +41,7 @@ class Comparison:
         on: What a gate judges: "each" task, or their "average".
         not_averaged: Tasks that a gate has set aside, and so left out of the average that it judges.
         unshared: By task, the notes on ids that only one of the runs had. Both scorecards are then of the shared list.
+        whole_candidate: In that case, the candidate's scorecard on its own ids.
     """
 
     baseline: Scorecard
@@ -50,15 +51,18 @@ class Comparison:
     on: Literal["each", "average"] = "each"
     not_averaged: tuple[str, ...] = ()
     unshared: Mapping[str, Sequence[Notice]] = field(default_factory=dict)
+    whole_candidate: Scorecard | None = None
 
     def __post_init__(self) -> None:
         if self.on not in ("each", AVERAGE):
             raise InputError(f"A gate cannot judge on {excerpt(self.on)}. Choose each or average.")
         one, other = self.baseline.run, with_own_long_replies(self.baseline.run, self.candidate.run)
+        whole = Scorecard(other, self.candidate.calibration)
         for key in [key for key in one.benchmarks if key in other.benchmarks]:
             (one, notes), (other, other_notes) = on_shared_items([one, other], key, has_baseline=True)
             if notes or other_notes:
                 object.__setattr__(self, "unshared", {**self.unshared, key: [*other_notes, *notes]})
+                object.__setattr__(self, "whole_candidate", whole)
         for side, card, run in (("baseline", self.baseline, one), ("candidate", self.candidate, other)):
             if run is not card.run:
                 object.__setattr__(self, side, Scorecard(run, card.calibration))
@@ -307,6 +311,8 @@ def _how_tasks_differ(one: Task, other: Task) -> str:
         "filter": [next(iter(task.filters), "none") for task in (one, other)],
         "size": [f"{task.whole_size:,}" for task in (one, other)],
     }
+    if count_apart(one, other):
+        return "under the same ids: one counts from 0, and the other from 1"
     if one.listed_ids and other.listed_ids and set(one.listed_ids).isdisjoint(other.listed_ids):
         examples = " and ".join(excerpt(task.listed_ids[0]) for task in (one, other))
         return f"with any id in common: they start with {examples}"
@@ -340,8 +346,10 @@ def not_compared(comparison: Comparison, keys: Sequence[str]) -> str:
             for key in keys
             if key not in card.estimates and (key in card.titles or key not in baseline.suite.benchmarks)
         ]
+        own = [card.titles[key] for key, each in card.estimates.items() if each.answers.evidence == "table"]
+        named = f" Its table's tasks are {first_few(own, 5)}, by a column `task` or by its name." * bool(own)
         if lacking:
             sentences.append(
-                f"{card.run.name} lacks {', '.join(titles[key] + causes.get(key, '') for key in lacking)}."
+                f"{card.run.name} lacks {', '.join(titles[key] + causes.get(key, '') for key in lacking)}.{named}"
             )
     return " ".join(sentences)

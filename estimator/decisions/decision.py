@@ -38,8 +38,8 @@ class Decision:
 
     @property
     def cards(self) -> list[Scorecard]:
-        """The baseline's, and then the candidates' in the order given."""
-        return [self.baseline, *(comparison.candidate for comparison, _ in self.candidates)]
+        """The baseline's, and then the candidates' in the order given, each with all of its own items."""
+        return [self.baseline, *(each.whole_candidate or each.candidate for each, _ in self.candidates)]
 
     def judged_estimates(self, card: Scorecard) -> dict[str, Estimate]:
         """Return one of the runs' estimates under the filter that is judged."""

@@ -33,6 +33,12 @@ def _named(ids: Sequence[str]) -> str:
     return first_few([*map(excerpt, ordered[:MAX_NAMED_IDS]), *ordered[MAX_NAMED_IDS:]], MAX_NAMED_IDS)
 
 
+def count_apart(one: Task, other: Task) -> bool:
+    """Return whether equally many items are numbered from 0 in one task, and from 1 in the other."""
+    ends = {(task.listed_ids[0], task.listed_ids[-1]) for task in (one, other) if task.listed_ids}
+    return one.size == other.size and ends == {("0", str(one.size - 1)), ("1", str(one.size))}
+
+
 def _could_share_items(every: Sequence[Answers]) -> bool:
     """Return whether the answers are to one task under one metric, and differ only in their lists of items."""
     tasks = [answers.definition for answers in every]
@@ -40,7 +46,8 @@ def _could_share_items(every: Sequence[Answers]) -> bool:
     sizes = {task.whole_size for task in tasks if task.portion or not task.listed_ids}
     kinds = {(task.full_metric, task.filters[:1], bool(task.parts)) for task in tasks}
     is_listed = any(task.listed_ids for task in tasks)
-    return is_listed and len(set(tasks)) > 1 and len(kinds) == 1 and len(sizes) <= 1 and all(map(_ids, every))
+    is_alike = len(kinds) == 1 and len(sizes) <= 1 and not any(count_apart(tasks[0], task) for task in tasks)
+    return is_listed and len(set(tasks)) > 1 and is_alike and all(map(_ids, every))
 
 
 def _on_task(answers: Answers, task: Task, own: Positions) -> Answers:

@@ -11,6 +11,7 @@ import numpy as np
 from estimator.benchmarks import AnyCalibration
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.shared_items import on_shared_items
+from estimator.deeper.verdict import DIGITS
 from estimator.errors import InputError
 from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
@@ -113,14 +114,11 @@ def _ranked_by(rankable: Mapping[Scorecard, list[str]]) -> list[str]:
     return keys if is_usable else [counts.most_common(1)[0][0]]
 
 
-def _sure_mean(card: Scorecard, keys: Sequence[str]) -> float:
-    """Return the mean that ranks a run. A listed item without a score counts as wrong, so that it wins nothing."""
-    estimates = (card.estimates[key] for key in keys)
-    return float(
-        np.mean(
-            [e.value * (e.deep.items / e.deep.size if e.deep and e.definition.listed_ids else 1) for e in estimates]
-        )
-    )
+def _rank_key(card: Scorecard, keys: Sequence[str]) -> tuple[float, float]:
+    """Return a key by which the best run is greatest. A listed item without a score is wrong, and loses a tie."""
+    estimates = [card.estimates[key] for key in keys]
+    shares = [each.deep.items / each.deep.size if each.deep and each.definition.listed_ids else 1 for each in estimates]
+    return round(float(np.dot([each.value for each in estimates], shares)), DIGITS), sum(shares)
 
 
 def _likeliest_rivals(cards: Sequence[Scorecard], keys: Sequence[str]) -> dict[Scorecard, list[Scorecard]]:
@@ -188,7 +186,7 @@ def tabulate(runs: Sequence[Run], calibration: AnyCalibration | None = None) -> 
         others = [*filter(None, [first]), *rivals.get(card, [])[:MAX_RIVALS]]
         return next((rival for rival in others if behind(card, rival).verdict == "worse"), None)
 
-    by_mean = sorted(contenders, key=lambda card: -_sure_mean(card, keys))
+    by_mean = sorted(contenders, key=lambda card: _rank_key(card, keys), reverse=True)
     top = next((card for card in by_mean if not beaten_by(card)), next(iter(by_mean), None))
 
     def row(card: Scorecard) -> TableRow:

@@ -26,6 +26,7 @@ def _facts(run: Run) -> dict[str, str]:
         del facts["revision"]  # the step says it better
     facts |= {name: f"{name}={value}" for name, value in run.settings.items() if not name.startswith("load_in")}
     for key, answers in run.benchmarks.items():
+        facts[f"arguments of {key}"] = answers.setup.get("arguments", "")
         if answers.shots not in (None, answers.definition.shots):
             facts[f"shots of {key}"] = f"{answers.shots}-shot"
     return facts
@@ -53,7 +54,8 @@ def _by_place(runs: Sequence[Run]) -> list[str]:
                 re.sub(r"\.(jsonl?|csv|tsv|txt|xlsx|parquet|eval|npy|zip|tar|tgz)(\.gz)?$", "", piece)
                 for piece in pieces
             ]
-            return [stamp[0] if stamp else name for stamp, name in zip(stamps, bare, strict=True)]
+            by_time = [stamp[0] if stamp else name for stamp, name in zip(stamps, bare, strict=True)]
+            return by_time if len(set(by_time)) > 1 else [name.removeprefix(by_time[0]).lstrip("-_0") for name in bare]
     return [""] * len(runs)
 
 

@@ -166,9 +166,11 @@ def blocks_of(decision: Decision) -> list[Block]:
         blocks += _overview(table)
     for comparison, gate in candidates:
         blocks += _comparison(comparison, gate)
-    for run in (runs[0], *(comparison.candidate.run for comparison, _ in candidates)):
+    shown = {runs[0].name, *(comparison.candidate.run.name for comparison, _ in candidates)}
+    for run in (run for run in runs if run.name in shown):
         blocks += _run(Entry(run, calibration=calibration))
-    card = next((row.card for row in table.rows if row.top), decision.baseline)
+    tops = [row.card.run.name for row in table.rows if row.top]
+    card = next((card for card in decision.cards if card.run.name in tops[:1]), decision.baseline)
     return [*blocks, Block("heading", f"For the model card of {card.run.title}"), Block("code", model_index(card))]
 
 

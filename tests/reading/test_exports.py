@@ -74,6 +74,12 @@ def test_a_cell_that_was_cut_or_left_out_is_the_cause(run, folder, tmp_path):
             estimator.read_text(changed.to_csv(index=False))
 
 
+def test_part_of_a_benchmark(run, shared, tmp_path):
+    logs = shared / "results" / "lm-eval" / "gsm8k_100"
+    (tmp_path / "table.csv").write_text(run("table", logs, "--format", "csv").out)
+    assert figures(tmp_path / "table.csv") == figures(logs)
+
+
 def test_a_table_with_its_own_ids_is_a_baseline(run, shared, tmp_path):
     tables = shared / "faults" / "tables"
     expected = run("compare", tables / "old.csv", tables / "new.csv", "--json").out

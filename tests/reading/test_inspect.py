@@ -93,10 +93,11 @@ def test_the_mocks_logs_are_in_zstandard(logs):
     ("name", "warnings", "broken"),
     [
         ("plain", set(), ()),
-        ("errors", {"failed", "unanswered", "limit"}, ()),
+        ("errors", {"failed", "unanswered", "inspect"}, ()),
+        ("own_metric", {"inspect"}, ()),
         ("message_limit", {"limit"}, ()),
-        ("cut_off", {"cut_off", "limit"}, ("cut_off",)),
-        ("cancelled", {"failed", "unanswered", "truncated", "limit"}, ("failed",)),
+        ("cut_off", {"cut_off", "inspect"}, ("cut_off",)),
+        ("cancelled", {"unanswered", "truncated"}, ("unanswered",)),
         ("limited", {"not_random"}, ()),
     ],
 )
@@ -124,8 +125,17 @@ def test_runs_are_paired_by_id(logs):
     (worse, _), (limited, _), (_, cancelled) = estimator.judge(runs[0], runs[1:], 0.3).candidates
     assert worse.differences["sums"].lost_ids == tuple(f"s{at}" for at in (0, 3, 6, *range(8, 15)))
     assert (limited.differences["sums"].value, limited.titles["sums"]) == (0, "sums (first 8 of 20)")
-    assert (cancelled.outcome, cancelled.broken) == ("undecided", {"sums": ("failed",)})
+    assert (cancelled.outcome, cancelled.broken) == ("undecided", {"sums": ("unanswered",)})
     assert "token limit" in gate_of(logs / "plain.eval", logs / "cut_off.eval").reason
+
+
+def test_the_best_of_more_tries_is_another_metric(logs):
+    with pytest.raises(InputError, match=r"filter \(max_of_3, then max_of_2\)"):
+        gate_of(logs / "reducers.eval", logs / "best_of_two.eval")
+
+
+def test_an_eval_sets_folder_gives_a_run_for_each_argument(logs):
+    assert sorted(run.name for run in estimator.read(logs / "set")) == ["hard=false", "hard=true"]
 
 
 def test_other_questions_under_the_same_ids_are_refused(logs, tmp_path):

@@ -13,6 +13,7 @@ from estimator.deeper.order import tiny_ids
 from estimator.errors import AmbiguousColumnsError
 from estimator.readers.files import limits
 from tests.support.deeper import drawn_scores, start_of
+from tests.support.logs import rows_of
 from tests.support.runs import codes, plausible_scores
 from tests.support.tasks import gate_of, right_on, with_flips
 
@@ -278,6 +279,84 @@ def test_other_ids_are_no_benchmark_whatever_they_are_called(tmp_path, count, ho
     estimate = run.estimates()["gsm8k"]
     assert (run.model, estimate.tiny, estimate.value) == ("old", None, pytest.approx(OLD[:count].mean()))
     assert codes(run.warnings) == ["own_ids"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "title"),
+    [
+        ({"task": "gsm8k", "doc_id": range(100)}, "gsm8k (first 100 of 1,319)"),
+        ({"task": "gsm8k", "id": range(100)}, "gsm8k"),
+        ({"benchmark": "gsm8k", "question": [f"What is {at} plus 1?" for at in range(100)]}, "gsm8k"),
+        ({"benchmark": "gsm8k", "doc_id": range(200)}, "gsm8k (first 200 of 1,319)"),
+    ],
+)
+def test_a_tasks_first_items_are_not_taken_for_the_tiny_ones(columns, title):
+    table = pd.DataFrame(columns)
+    (run,) = estimator.read_text(table.assign(correct=OLD[: len(table)]).to_csv())
+    assert (run.tasks["gsm8k"].title, run.estimates()["gsm8k"].value) == (
+        title,
+        pytest.approx(OLD[: len(table)].mean()),
+    )
+
+
+def test_ids_that_are_taken_for_positions_are_said_to_be(shared):
+    questions = [row["doc"]["question"] for row in rows_of(shared / "data" / "items" / "gsm8k.jsonl")]
+    table = pd.DataFrame({"id": range(100), "question": questions, "gsm8k": OLD[:100]})
+    (run,) = estimator.read_text(table.to_csv(index=False))
+    assert run.estimates()["gsm8k"].tiny and codes(run.warnings) == ["doc_id"]
+
+
+@pytest.mark.parametrize("columns", [{"hallucinated": OLD}, {"flag": OLD, "rating": 1 + 9 * NEW}, {"confidence": OLD}])
+def test_a_column_that_may_be_no_score_is_asked_about(columns):
+    with pytest.raises(AmbiguousColumnsError, match="higher is better"):
+        estimator.read_text(pd.DataFrame({"id": IDS} | columns).to_csv(index=False))
+
+
+def test_metric_picks_some_models_columns():
+    text = pd.DataFrame({"id": IDS, "a": OLD, "b": NEW, "moved": OLD != NEW}).to_csv(index=False)
+    assert [run.model for run in estimator.read_text(text, metric=["b", "a"])] == ["b", "a"]
+
+
+@pytest.mark.parametrize("setting", ["step", "temperature"])
+def test_a_setting_tells_runs_apart_that_look_like_repeats(setting):
+    tables = (TABLE.assign(model="m", epoch=at, correct=scores, **{setting: at}) for at, scores in ((1, OLD), (2, NEW)))
+    runs = estimator.read_text(pd.concat(tables).to_csv(index=False))
+    assert {run.name: run.benchmarks["questions"].repeats for run in runs} == {f"{setting} 1": 1, f"{setting} 2": 1}
+
+
+def test_several_rows_in_a_row_are_repeats_unless_a_column_tells_them_apart():
+    rows = [{"task_id": name, "passed": x} for name, *both in zip(IDS, OLD, NEW, strict=True) for x in both]
+    assert estimator.read_data(rows)[0].benchmarks["questions"].repeats == 2
+    with pytest.raises(InputError, match="is there twice"):
+        estimator.read_data([row | {"llm": "ab"[at % 2]} for at, row in enumerate(rows)])
+
+
+def test_events_without_a_score_are_no_items():
+    rows = [
+        {"sample_id": name, "data": data} for name, x in zip(IDS, OLD, strict=True) for data in ({}, {"correct": x})
+    ]
+    assert scores_of(estimator.read_data(rows)[0]) == {"questions": dict(zip(IDS, OLD, strict=True))}
+
+
+def test_a_last_item_that_equals_the_mean_stays():
+    (run,) = estimator.read_text(pd.DataFrame({"id": IDS[:21], "score": [0, 1] * 10 + [0.5]}).to_csv(index=False))
+    assert run.tasks["questions"].size == 21
+
+
+def test_ids_from_0_and_from_1_are_not_paired(tmp_path):
+    paths = (written(tmp_path / f"{start}.csv", TABLE.assign(id=range(start, 300 + start))) for start in (0, 1))
+    with pytest.raises(InputError, match="one counts from 0, and the other from 1"):
+        gate_of(*paths)
+
+
+def test_a_report_gives_each_run_its_own_score_and_a_tie_to_the_whole_one(run, tmp_path):
+    paths = (
+        written(tmp_path / "less.csv", TABLE.drop(np.flatnonzero(OLD == 0)[:20])),
+        written(tmp_path / "all.csv", TABLE),
+    )
+    run("report", *paths, "--out", tmp_path / "report.md")
+    own = (tmp_path / "report.md").read_text().partition("\n## all\n")[2]
+    assert "| questions | 70.0 |" in own and "model card of all" in own and "value: 70.0" in own
 
 
 def test_a_task_past_the_limit_names_it(monkeypatch):

@@ -10,10 +10,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from inspect_ai import Epochs, Task, eval
+from inspect_ai import Epochs, Task, eval, eval_set, task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, get_model
-from inspect_ai.scorer import Score, accuracy, includes, match, mean, scorer, value_to_float
+from inspect_ai.scorer import Score, accuracy, includes, match, mean, scorer, std, value_to_float
 from inspect_ai.solver import generate, solver
 
 COUNT = 20
@@ -80,7 +80,13 @@ def sums(first=(), scorers=None, **options):
     return Task(samples, solver=[*first, generate()], scorer=scorers or match(numeric=True), name="sums", **options)
 
 
+@task
+def some_sums(hard=False):
+    return sums()
+
+
 def main(folder):
+    eval_set([some_sums(hard) for hard in (False, True)], str(Path(folder, "set")), model=mock(), display="none")
     wrong = (1, 2, 4, 5, 7)
     letters = grading("letters", lambda at: "CPIN"[at % 4], [accuracy()])
     aspects = grading("aspects", lambda at: {"form": at % 2 == 0, "tone": at / 20}, {"*": [mean()]})
@@ -94,6 +100,8 @@ def main(folder):
         "shuffled": (sums(), {"limit": 8, "sample_shuffle": 1}),
         "epochs": (sums(epochs=3), {}),
         "reducers": (sums(epochs=Epochs(3, ["max", "mean", "mode", "at_least_2", "pass_at_2"])), {}),
+        "best_of_two": (sums(epochs=Epochs(2, "max")), {}),
+        "own_metric": (sums(metrics=[std()]), {}),
         "scorers": (sums(scorers=[letters, includes(), aspects, unsure]), {}),
         "converted": (sums(scorers=grading("turned", lambda at: "CI"[at < 5], upside_down), epochs=Epochs(1, [])), {}),
         "stars": (sums(scorers=grading("stars", lambda at: at % 5 + 1, [mean()])), {}),
@@ -103,11 +111,11 @@ def main(folder):
         "unscored": (sums(), {"score": False}),
         "cancelled": (sums([interrupting("s12")]), {"max_samples": 1}),
     }
-    for name, (task, options) in cases.items():
+    for name, (made, options) in cases.items():
         for form in ("eval", "json") if name in ("plain", "reducers", "scorers") else ("eval",):
             place = {"log_dir": str(Path(folder, f"{name}.{form}")), "log_format": form}
             with suppress(KeyboardInterrupt):
-                eval(task, **{"model": mock(wrong), "display": "none"} | place | options)
+                eval(made, **{"model": mock(wrong), "display": "none"} | place | options)
 
 
 if __name__ == "__main__":

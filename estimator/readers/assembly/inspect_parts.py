@@ -16,7 +16,6 @@ from estimator.answers.samples import Sample
 from estimator.benchmarks.finder import finder_of
 from estimator.benchmarks.scores import ROUNDING
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
-from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.parameters.curves import Array, answered_mean
@@ -113,6 +112,17 @@ class _Evaluation:
             figures[metric] = figure if figures.get(metric) is None else figures[metric]
         return figures
 
+    def other_figures(self, metric: Metric) -> list[str]:
+        """Return what Inspect reports of a metric's scorer, in words."""
+        scores = as_mapping(self.header.get("results")).get("scores")
+        return [
+            f"{one_line(name)} {value:.3g}"
+            for score in map(as_mapping, scores if isinstance(scores, list) else ())
+            if metric.name in (score.get("scorer"), f"{score.get('scorer')}.{score.get('name')}")
+            for name, figure in as_mapping(score.get("metrics")).items()
+            if (value := number(as_mapping(figure).get("value"))) is not None and "stderr" not in name
+        ]
+
     def objection(self, metric: Metric, figure: float | None) -> str | None:
         """Say why a metric cannot be estimated, if it cannot."""
         if metric.name in self.log.bad_scores:
@@ -133,7 +143,10 @@ def _task(evaluation: _Evaluation, metric: Metric) -> Task:
     size = dataset["samples"] if type(dataset.get("samples")) is int else 0
     first = np.unique(log.rows["doc_id"], return_index=True)[1]
     chance = chance_of(log.observer.facts()[first], log.scores[metric.name][first]) * (not metric.filter)
-    whole = plain_task(name, {name: max(size, len(evaluation.ids))}, *metric, chances={name: chance})
+    # The best of 8 tries is another metric than the best of 2. Only the pass rates allow for their number.
+    is_by_epochs = metric.filter and not metric.filter.startswith("pass_")
+    reducer = f"{metric.filter}_of_{config.get('epochs')}" if is_by_epochs else metric.filter
+    whole = plain_task(name, {name: max(size, len(evaluation.ids))}, metric.name, reducer, chances={name: chance})
     is_chosen = dataset.get("shuffled") or config.get("sample_shuffle") or config.get("sample_id")
     return with_listed_items(whole, evaluation.ids, type(config.get("limit")) is int and not is_chosen)
 
@@ -149,13 +162,15 @@ def _setup(evaluation: _Evaluation, task: Task) -> dict[str, str]:
         "decoding": [generation.get(name) for name in ("temperature", "top_p", "top_k", "system_message")],
     }
     shown = {"version": spec.get("task_version"), "token_limit": generation.get("max_tokens") or "the model's"}
+    given = list(evaluation.spec("task_args_passed").items())[: identity.MAX_SETTINGS]
+    shown |= {"arguments": ", ".join("=".join(identity.public_setting(*pair)) for pair in given)} if given else {}
     hashes = {name: concealed(json.dumps(aspect, sort_keys=True, default=str)) for name, aspect in aspects.items()}
-    return hashes | {name: one_line(str(value), 24) for name, value in shown.items()}
+    return hashes | {name: one_line(str(value), 60) for name, value in shown.items()}
 
 
 def _answers(evaluation: _Evaluation, metric: Metric) -> Answers:
     task, ids, log = _task(evaluation, metric), list(evaluation.ids), evaluation.log
-    log.rows["task"], log.rows["filter"] = task.full_task, metric.filter
+    log.rows["task"], log.rows["filter"] = task.full_task, next(iter(task.filters), None)
     numbered = numbered_as_listed(log, task, [ids[at] for at in log.rows["doc_id"].tolist()])
     answers, generation = answers_of(numbered, task, metric.name, 0, TinyRows()), evaluation.generation
     if metric.filter:  # the replies were diagnosed by their own scores
@@ -183,8 +198,14 @@ def _notes(evaluation: _Evaluation, answers: Answers, metric: Metric) -> list[No
         message = f"{answers.definition.title}: samples hit a limit ({kinds}), and count as Inspect scored them."
         notes.append(Notice("limit", message))
     if any(fault.code in ("cut_off", "empty", "failed") for fault in answers.diagnoses):
-        message = "In Inspect, --max-tokens sets the token limit, and --retry-on-error asks a failed sample again."
-        notes.append(Notice("limit", message))
+        message = (
+            "The warnings name lm-eval's flags. In Inspect, --max-tokens sets the token limit, `inspect view` shows a "
+            "sample's error, and --retry-on-error asks it again."
+        )
+        notes.append(Notice("inspect", message))
+    if others := evaluation.other_figures(metric) if answers.harness_score is None else []:
+        message = f"{answers.definition.title}: this is the samples' mean. Inspect reports {first_few(others, 4)}."
+        notes.append(Notice("inspect", message))
     return notes
 
 
@@ -211,7 +232,7 @@ def inspect_part(entries: inspect.Entries, origin: Origin, wanted: Sequence[str]
     """Return a log's answers, under one of the wanted metrics or else under Inspect's first usable one."""
     evaluation = _Evaluation(entries, origin)
     if not isinstance(evaluation.header.get("eval"), dict):
-        raise InputError(f"{origin}: the Inspect log has no header. Use the file as Inspect wrote it.")
+        raise IrrelevantError(f"{origin}: it lists Inspect logs, but is none. Give the logs themselves.")
     if not evaluation.log.scores:
         cause = "has no scores. Add them with `inspect score`, or run it again without errors"
         cause = cause if evaluation.ids else "has no samples. Run it again to the end, without --no-log-samples"

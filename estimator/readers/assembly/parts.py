@@ -57,7 +57,11 @@ class Part:
 
     @property
     def step(self) -> int | None:
-        return self.results.step if self.results else step_in([self.model, self.origin.path.name, self.origin.folders])
+        return (
+            self.results.step
+            if self.results
+            else step_in([self.label, self.model, self.origin.path.name, self.origin.folders])
+        )
 
     @property
     def evaluation(self) -> tuple[Any, ...]:

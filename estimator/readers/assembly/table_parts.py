@@ -23,7 +23,7 @@ from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.files.sources import Origin
 from estimator.readers.tables import names
 from estimator.readers.tables.headings import is_scored_by
-from estimator.readers.tables.roles import metric_named
+from estimator.readers.tables.roles import REMEDY, metric_named
 from estimator.readers.tables.score_list import Hints, ScoreList
 from estimator.runs.identity import public_name
 
@@ -54,6 +54,8 @@ def _named_benchmark(found: ScoreList, origin: Origin, hints: Hints) -> Benchmar
 
 
 def _unnamed_vector(found: ScoreList, is_alone: bool, origin: Origin, hints: Hints) -> InputError:
+    if len(found.scores) == 1:
+        return IrrelevantError(f"{found.where}: it seems to hold totals, and no item scores. {REMEDY}")
     if found.task:
         hints.get(found.task, found.where)
     if len(found.scores) not in hints.counts and not found.ids:
@@ -119,9 +121,9 @@ def _vector_notes(found: ScoreList, origin: Origin, benchmark: Benchmark, hints:
 def _own_notes(found: ScoreList, benchmark: Benchmark | None, hints: Hints) -> list[Notice]:
     if benchmark:
         message = (
-            f"{found.where}: ids such as {excerpt(found.ids[0])} are not {benchmark.title}'s, which are like "
-            f"{item_id(next(iter(benchmark.full_tasks)), 0)!r}. So this is the score on these items, and no estimate "
-            f"of {benchmark.title}."
+            f"{found.where}: ids such as {excerpt(found.ids[0])} are not known to be {benchmark.title}'s, which are "
+            f"like {item_id(next(iter(benchmark.full_tasks)), 0)!r}. So this is the score on these items, and no "
+            f"estimate of {benchmark.title}."
         )
         return [Notice("own_ids", message)]
     if found.task or len(found.ids) not in hints.counts or not found.ids[0].isdecimal():
@@ -160,7 +162,8 @@ def _answers_of(
             every.append(replace(answers, evidence="table"))
     if ids and not every:
         return [_part_of_benchmark(found, ids, benchmark)], []
-    return every, _vector_notes(found, origin, benchmark, hints)
+    numbering = [] if ids else [Notice("doc_id", note) for note in tiny_lists.numbering_note(found, benchmark)]
+    return every, numbering + _vector_notes(found, origin, benchmark, hints)
 
 
 def _check_names(lists: Sequence[ScoreList], origin: Origin) -> None:

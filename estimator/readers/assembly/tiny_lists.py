@@ -31,14 +31,16 @@ def _numbers(found: ScoreList, benchmark: Benchmark) -> set[int]:
 
 
 def _doc_ids(found: ScoreList, benchmark: Benchmark) -> list[str] | None:
-    """Return the ids in full, if they are bare `doc_id`s: all of the task's, or a choice that has the tiny items."""
+    """Return the ids in full, if they are bare `doc_id`s: by their heading, or as they hold the tiny items'."""
     if benchmark.parts or not has_order(benchmark) or not all(map(str.isdecimal, found.ids)):
         return None
     numbers = _numbers(found, benchmark)
     base = int(numbers == set(range(1, benchmark.size + 1)))
     absent = sum(item.full_id not in numbers for item in benchmark.items)
     is_count = max(numbers, default=0) <= len(numbers) < benchmark.size
-    if not base and (absent > max_missing(benchmark.count) or is_count or max(numbers) >= benchmark.size):
+    is_said = is_headed(found, ["docid"]) and not is_vector(found, benchmark)
+    has_tiny_items = absent <= max_missing(benchmark.count) and not is_count
+    if not base and (not (is_said or has_tiny_items) or max(numbers) >= benchmark.size):
         return None
     return [item_id(benchmark.full_task, int(name) - base) for name in found.ids]
 
@@ -61,7 +63,7 @@ def is_vector(found: ScoreList, benchmark: Benchmark) -> bool:
     """Return whether the scores are meant as the tiny items', by their place or under their positions."""
     if not found.ids or is_headed(found, names.POSITIONS):
         return True
-    numbers = _numbers(found, benchmark)
+    numbers = set() if found.is_no_vector else _numbers(found, benchmark)
     is_in_range = max(numbers, default=0) <= benchmark.count + max_missing(benchmark.count) + 1
     count = len(set(found.ids) if found.repeats else found.ids)
     return bool(numbers) and is_about(count, benchmark.count) and (is_in_range or not is_headed(found, names.IDS))
@@ -95,6 +97,16 @@ def _in_row_order(found: ScoreList, benchmark: Benchmark, hints: Hints) -> Array
     return scores
 
 
+def numbering_note(found: ScoreList, benchmark: Benchmark) -> list[str]:
+    """Return a note on ids that were taken for positions, though a run of the task's first items has the same."""
+    example = item_id(next(iter(benchmark.full_tasks)), 0)
+    note = (
+        f"The ids were read as the positions of {benchmark.title}'s {benchmark.count} tiny items. If they are the full "
+        f"task's first items, as after --limit, write them as {example!r}."
+    )
+    return [note] * is_headed(found, names.IDS)
+
+
 def vector_answers(found: ScoreList, benchmark: Benchmark, hints: Hints) -> Answers:
     may_have_gaps = is_headed(found, (*names.POSITIONS, "docid")) or bool(found.repeats)
     try:
@@ -104,7 +116,8 @@ def vector_answers(found: ScoreList, benchmark: Benchmark, hints: Hints) -> Answ
             tiny, later, places = found.by_item(np.array(_positions(found, benchmark.count)), benchmark.count)
         scores = np.append(benchmark.check(tiny, found.where), later)
     except InputError as error:
-        raise InputError(f"{error} {found.summary_note}") if found.summaries else error from None
+        notes = [found.summary_note] * bool(found.summaries) + numbering_note(found, benchmark)
+        raise InputError(" ".join([str(error), *notes])) from None
     return Answers.of(
         benchmark, scores, extra_places=places, sampled=bool(len(later)) or not benchmark.is_by_likelihood
     )

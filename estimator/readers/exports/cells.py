@@ -20,7 +20,7 @@ MAX_CELL = 32_767
 _CUT = "~"
 _PIECE = 32_000
 _DEEP_PARTS = ("value", "low", "high", "items")
-_IN_OTHER_CELLS = ("model", "label", "benchmarks", "deeper", "scores", "digest")
+_IN_OTHER_CELLS = ("model", "label", "benchmarks", "deeper", "scores")
 
 
 def source_columns(keys: Iterable[str]) -> list[str]:
@@ -107,7 +107,10 @@ def _entry(row: Mapping[str, str], where: str) -> dict[str, Any]:
     entry = _json_in(row, FACTS_COLUMN, where) or _facts_in_warnings(row, keys)
     for task in entry["benchmarks"]:
         digest, _, scores = _whole_text(row, task["benchmark"].lower() + SCORES_SUFFIX, where).rpartition(":")
-        task |= {"digest": digest or None, "scores": [cells.score_of(score, where) for score in scores.split()]}
+        task |= {
+            "digest": digest or task.get("digest"),
+            "scores": [cells.score_of(score, where) for score in scores.split()],
+        }
     # The apostrophe kept a spreadsheet from running the name.
     texts = {name: re.sub(r"^'(?=\s*[=+@-])", "", row.get(name, "")) or None for name in ("model", "label")}
     return entry | texts | {"deeper": deeper}

@@ -134,7 +134,8 @@ def sample(line: int, doc_id: int, row: Mapping[str, Any]) -> Sample:
     answer = as_mapping(next(iter(scorers.values()), None)).get("answer")
     target = next(iter(target), None) if isinstance(target := row.get("target"), list) else target
     exchange = Exchange((question,))
-    if row.get("error") and not metrics:
+    is_cancelled = "CancelledError" in str(as_mapping(row.get("error")).get("message"))
+    if row.get("error") and not (metrics or is_cancelled):
         exchange = Exchange((question,), reply="", finish_reason="error")
     elif choice and not (row.get("limit") or row.get("error") or reason == "tool_calls"):  # those end on no reply
         exchange = Exchange(

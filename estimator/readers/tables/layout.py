@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from estimator.readers.files import limits
 from estimator.readers.files.limits import IrrelevantError
 from estimator.readers.tables import cells, headings, names, summaries
 from estimator.readers.tables.headings import Heading
-from estimator.readers.tables.roles import Roles, roles_of
+from estimator.readers.tables.roles import REMEDY, Roles, roles_of
 from estimator.readers.tables.score_list import Hints, ScoreList
 from estimator.readers.tables.sheets import HEAD_ROWS, Line, Sheet, line_of
 
@@ -33,7 +33,6 @@ _FOOTER = re.compile(r"(grand |sub)?(total|sum|mean|average|avg|count)\b", re.IG
 _WRAPPED = 10
 # More rows at once would keep the garbage collector busy.
 _CHUNK_ROWS = 200
-_REMEDY = "Give a row for each item, with its id and its score from 0 to 1."
 Texts = NDArray[np.object_]
 
 
@@ -199,6 +198,11 @@ class _Body:
         for row in (row for row, name in enumerate(ids.tolist()) if not name[-1:].isdigit()):
             if summaries.is_label(label := self._label(row, uses, hints)) and could_be_summary(row):
                 is_kept[row], places[row] = False, label
+        if roles.id is not None and roles.repeat is None and roles.model is None and roles.task is None:
+            # A log of events has an item's score in just one of its rows.
+            has_score = ~np.isnan(values).all(axis=0)
+            scored = set(ids[has_score].tolist()) if not has_score.all() else set()
+            is_kept[[row for row in np.flatnonzero(~has_score).tolist() if ids[row] in scored]] = False
         rows = np.flatnonzero(is_kept).tolist()
         for row in rows:
             if is_item(row):
@@ -242,13 +246,17 @@ class _Body:
         repeats = repeats if len(set(repeats)) > 1 else []
         if subjects and len({*zip(subjects, ids, strict=False)}) > len(set(ids)):
             ids = [f"{subject}:{name}" if name else "" for subject, name in zip(subjects, ids, strict=True)]
+        if self.roles.may_repeat_ids and len(ids) > 1 and ids[0] == ids[1]:  # as HumanEval's results have them
+            counts = [len(list(same)) for _, same in groupby(ids)]
+            is_even = len(set(counts)) == 1 and len(counts) == len(set(ids)) > 1
+            repeats = [str(at % counts[0]) for at in range(len(ids))] * is_even
         return ids, repeats
 
 
 def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Iterator[ScoreList]:
     """Read a table with one item to a row."""
     if not rows:
-        raise IrrelevantError(f"{sheet.where}: no scores found. {_REMEDY}")
+        raise IrrelevantError(f"{sheet.where}: no cell holds a score from 0 to 1, or true or false. {REMEDY}")
     is_unheaded = not any(map(hints.find, heading.names)) and not any(map(names.is_heading, heading.names))
     is_wrapped = len(rows) == 1 or (len(heading.names) >= _WRAPPED and len(rows) <= 60)
     filled = [(line.number, cell) for line in rows for cell in line.cells if cell] if is_unheaded and is_wrapped else []
@@ -263,8 +271,11 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
     def place(group: NDArray[np.intp], at: int) -> str:
         return sheet.place(body.numbers[group[at]])
 
-    for (model, variant, task), group in body.groups():
+    groups, setting = list(body.groups()), "" if roles.variant is None else heading.names[roles.variant]
+    for (model, variant, task), group in groups:
         ids, repeats = body.ids_and_repeats(group)
+        if names.columns_named([setting], names.SETTINGS):
+            variant = f"{setting} {variant}" * any(keys[1] != variant for keys, _ in groups)
         for column in roles.scores:
             name, scores = heading.names[column], body.columns[column][group].tolist()
             benchmark = hints.find(name)
@@ -284,13 +295,14 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
                 metric=heading.metrics[column] if benchmark or roles.has_column_per_model else name,
                 is_under_benchmark=bool(benchmark),
                 summaries=(*left_out, *found.summaries),
+                is_no_vector=roles.is_no_vector,
                 notes=roles.notes,
             )
 
 
 def score_lists_in(sheet: Sheet, hints: Hints) -> list[ScoreList]:
     if not sheet.head:
-        raise IrrelevantError(f"{sheet.where}: it is empty. {_REMEDY}")
+        raise IrrelevantError(f"{sheet.where}: it is empty. {REMEDY}")
     width = max(len(sheet.heading), *(len(line.cells) for line in sheet.head))
     _check_size(len(sheet.head), width, sheet)
     captions, lines = headings.Captions(), _padded([Line(0, sheet.heading)] * bool(sheet.heading) + sheet.head, width)

@@ -25,12 +25,15 @@ SUBJECTS = ("subject", "subtask", "subset", "category", "split")
 MODELS = ("model", "modelname", "modelid")
 # They tell one model's runs apart, or the models where no column does.
 VARIANTS = ("method", "quantization", "quantisation", "quant", "checkpoint", "variant", "system", "runname", "runid")
+# So do these, if they have several values.
+SETTINGS = ("step", "globalstep", "temperature")
 REPEATS = ("repeat", "epoch", "trial", "attempt", "rep", "repetition", "seed", "run", "sample", "sampleid", "iteration")
-# Often numbers from 0 to 1, or different in every row, but neither a score nor an id.
+# Often numbers from 0 to 1, or different in every row, but neither an id nor a score on which higher is better.
 OTHERS = (
     *("label", "target", "gold", "answer", "expected", "reference", "prediction", "pred", "predicted", "output"),
     *("reply", "response", "completion", "latency", "time", "seconds", "duration", "cost", "tokens", "error", "loss"),
     *("confidence", "probability", "prob", "temperature", "weight", "difficulty", "timestamp", "notes"),
+    *("wrong", "incorrect", "failed", "refused", "truncated", "hallucinated", "toxic", "wer", "cer", "changed", "diff"),
 )
 _HEADINGS = {*POSITIONS, *IDS, *COUNTERS, *SCORES, *METRICS, *TASKS, *MODELS}
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator.benchmarks.benchmark import letters_and_digits
+from estimator.benchmarks.finder import finder_of
+from estimator.benchmarks.items import QUESTION_FIELDS
 from estimator.benchmarks.scores import ROUNDING
 from estimator.errors import AmbiguousColumnsError
 from estimator.messages import Message, Option
@@ -18,6 +20,8 @@ from estimator.readers.tables.score_list import Hints, is_about
 MAX_LISTED = 12
 # A column of numbers counts the rows if it has more different ones than this.
 MIN_POSITIONS = 10
+REMEDY = "Give a row for each item, with its id and its score. In a workbook, a formula needs its saved value."
+_CHOOSE = Message(" Choose another with ", Option("metric"), ".")
 Columns = Sequence[Sequence[str]]
 
 
@@ -32,6 +36,10 @@ class Roles(NamedTuple):
     subject: int | None
     repeat: int | None
     has_column_per_model: bool
+    may_repeat_ids: bool
+    """Whether nothing tells the rows of one id apart, so that they can only be its repeats."""
+    is_no_vector: bool
+    """Whether the questions or the task's name show that these are not the tiny items."""
     notes: tuple[Notice, ...]
 
     @property
@@ -57,6 +65,10 @@ def _is_distinct(column: Sequence[str]) -> bool:
 
 def _is_numbered(column: Sequence[str]) -> bool:
     return len(set(map(cells.position_of, column)) - {None}) > min(MIN_POSITIONS, len(column) - 1)
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    return 2 * sum(map(cells.is_value, column)) > len(column) and not _is_distinct(column)
 
 
 def _holds_scores(column: Sequence[str]) -> bool:
@@ -108,8 +120,11 @@ def _listed(heading: Heading, chosen: Sequence[int]) -> str:
     return first_few([excerpt(heading.title(at), 100) for at in chosen], MAX_LISTED)
 
 
-def _ambiguity(heading: Heading, ids: list[int], scores: list[int], where: str, hints: Hints) -> AmbiguousColumnsError:
+def _ambiguity(
+    heading: Heading, ids: list[int], scores: Sequence[int], where: str, hints: Hints
+) -> AmbiguousColumnsError:
     pieces: list[object] = [f"{where}: the table is ambiguous."]
+    ids = [at for at in ids if heading.names[at]] or ids
     for chosen, what, wanted, option in (
         (ids, "ids", hints.id_column, Option("id_column")),
         (scores, "scores", " or ".join(hints.metrics), Option("metric")),
@@ -117,90 +132,156 @@ def _ambiguity(heading: Heading, ids: list[int], scores: list[int], where: str, 
         if chosen:
             absent = f"No one column is called {excerpt(wanted)}. " if wanted else ""
             pieces += [f" {absent}Name the column of {what} with ", option, f": {_listed(heading, chosen)}."]
+    pieces += [" A score is from 0 to 1, and higher is better."] * bool(scores)
     return AmbiguousColumnsError(Message(*pieces), *([heading.names[at] for at in each] for each in (ids, scores)))
 
 
-def _variant(heading: Heading, columns: Columns, keys: list[int]) -> int | None:
+def _count(columns: Columns, *chosen: int | None) -> int:
+    """Return how many different rows these columns have."""
+    return len(set(zip(*(columns[at] for at in chosen if at is not None), strict=True))) or 1
+
+
+def _variant(heading: Heading, columns: Columns, model: int | None, keys: Sequence[int | None]) -> int | None:
     """Return the column that names a run: one with a single value, or under whose values the same items come again."""
     texts = [at for at in names.columns_named(heading.names, ["run"]) if not _is_numbered(columns[at][:1])]
-    named = [at for at in (*names.columns_named(heading.names, names.VARIANTS), *texts) if all(columns[at][:1])]
+    repeats = names.columns_named(heading.names, names.REPEATS)
+    # A step that differs from item to item counts an agent's steps, and is no checkpoint's.
+    settings = names.columns_named(heading.names, names.SETTINGS)
+    settings = [at for at in settings if not repeats or _count(columns, at) <= _count(columns, model, *repeats)]
+    named = [at for at in (*names.columns_named(heading.names, names.VARIANTS), *texts, *settings) if columns[at][0]]
+    splitting = (at for at in named if keys[0] is not None and _count(columns, *keys, at) > _count(columns, *keys))
+    return next(splitting, next((at for at in named if _count(columns, at) == 1), None))
 
-    def count(chosen: list[int]) -> int:
-        return len(set(zip(*(columns[at] for at in chosen), strict=True)))
 
-    splitting = (at for at in named if keys and count([*keys, at]) > count(keys))
-    return next(splitting, next((at for at in named if count([at]) == 1), None))
+class _Scores(NamedTuple):
+    read: list[int]
+    choices: Sequence[int] = ()
+    """If the table is ambiguous."""
+    is_per_model: bool = False
+    note: str = ""
+
+
+def _score_columns(heading: Heading, columns: Columns, free: list[int], has_model: bool, hints: Hints) -> _Scores:
+    """Return the columns of scores, where no benchmark's name heads any."""
+    leaves, candidates = _leaves(heading), [at for at in free if _holds_scores(columns[at])]
+    usual = names.columns_named(leaves, (*names.SCORES, *names.METRICS))
+    unlikely = names.columns_named(leaves, (*names.OTHERS, *names.IDS))
+    likely = [at for at in candidates if at not in unlikely]
+    named = [called for name in hints.metrics if (called := _called(heading, name))]
+
+    def are_models(chosen: list[int]) -> bool:
+        is_metric = (at in usual or is_only_metric(leaves[at]) or not heading.names[at] for at in chosen)
+        is_nested = heading.is_nested and any("." in heading.names[at] for at in chosen)
+        return len(chosen) > 1 and not (has_model or is_nested or any(is_metric))
+
+    if named:
+        each_named = list(dict.fromkeys(called[0] for called in named))
+        if are_models(each_named):
+            return _Scores(each_named, is_per_model=True)
+        return _Scores(named[0], named[0] * (len(named[0]) > 1))
+    # A usual heading over other numbers, such as percentages, is read so as to be refused with that cause.
+    faulty = [at for at in usual if at in free and any(columns[at])][:1]
+    read, choices = [at for at in candidates if at in usual] or faulty or likely, [*dict.fromkeys(likely + candidates)]
+    if are_models(read):
+        return _Scores(read, is_per_model=True)
+    if len(read) != 1:
+        return _Scores(read, [*dict.fromkeys(read + choices)])
+    parent, listed = heading.names[read[0]].rpartition(".")[0] * heading.is_nested, _listed(heading, read)
+    beside = [
+        at for at in likely if at not in read and heading.names[at].removesuffix(leaves[at]).rstrip(".") == parent
+    ]
+    if read[0] in usual or not heading.names[read[0]]:
+        note = Message(f" is scored by {listed}, and also has {_listed(heading, beside)}.", _CHOOSE) if beside else ""
+        return _Scores(read, note=note)
+    # Beside other numbers, an unknown heading may be a mere flag, and those the scores.
+    if any(at not in unlikely + read and _is_numeric(columns[at]) for at in free):
+        return _Scores(read, choices)
+    return _Scores(read, note=f" is scored by {listed}, with 1 taken as right. If lower is better, give 1 minus that.")
+
+
+def _has_other_questions(heading: Heading, columns: Columns, hints: Hints) -> bool:
+    """Return whether the table has its questions' text, and most are no benchmark's tiny items."""
+    finder = finder_of(*dict.fromkeys(benchmark for suite in hints.suites for benchmark in suite))
+    column = names.column_named(heading.names, names.QUESTIONS)
+    texts = [] if column is None else [text for text in columns[column][:100] if " " in text]
+    known = (finder.by_text(dict.fromkeys(QUESTION_FIELDS, text))[1] for text in texts)
+    return 2 * sum(map(bool, known)) < len(texts)
+
+
+def _is_from_other_tool(heading: Heading, columns: Columns, task: int | None, hints: Hints) -> bool:
+    """Return whether the rows have ids in a task of the harness's name, which then count that task's items."""
+    benchmark = None if task is None else hints.find(name := columns[task][0])
+    is_harness_task = (
+        task is not None and benchmark and name == benchmark.full_task and "task" in heading.names[task].lower()
+    )
+    return bool(is_harness_task and names.columns_named(heading.names, names.IDS))
 
 
 def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Roles:
     """Find the columns' roles. `hints.benchmark` is any that the file or the user names for the whole table."""
-    rows, leaves = len(columns[0]), _leaves(heading)
+    rows = len(columns[0])
 
-    def shared_by_rows(found: list[int]) -> int | None:
+    def shared_by_rows(usual: Sequence[str], *more: int) -> int | None:
+        found = (*names.columns_named(heading.names, usual), *more)
         return next((at for at in found if any(columns[at]) and (rows < 5 or not _is_distinct(columns[at]))), None)
 
-    model, subject = (
-        shared_by_rows(names.columns_named(heading.names, each)) for each in (names.MODELS, names.SUBJECTS)
-    )
-    task = shared_by_rows(names.columns_named(heading.names, names.TASKS) + names.columns_named(leaves, ["taskname"]))
-    groups = len(set(zip(*(columns[at] for at in (model, task) if at is not None), strict=True))) or 1
+    model, subject = shared_by_rows(names.MODELS), shared_by_rows(names.SUBJECTS)
+    task = shared_by_rows(names.TASKS, *names.columns_named(_leaves(heading), ["taskname"]))
     labels = [*heading.names, *(() if task is None else columns[task][:1])]
-    could_be_vector = bool(hints.benchmark or any(map(hints.find, labels))) and (
-        rows / groups <= max(hints.counts) or any(is_about(rows // groups, count) for count in hints.counts)
+    is_named = bool(hints.benchmark or any(map(hints.find, labels)))
+    is_no_vector = is_named and (
+        _is_from_other_tool(heading, columns, task, hints) or _has_other_questions(heading, columns, hints)
+    )
+    length = rows // _count(columns, model, task)
+    could_be_vector = (
+        is_named and not is_no_vector and (length <= max(hints.counts) or is_about(length, max(hints.counts)))
     )
     ids = [at for at in _id_candidates(heading, columns, hints, could_be_vector) if at not in (model, task)]
     if hints.id_column and not _called(heading, hints.id_column) and not could_be_vector:
-        ids = ids if len(ids) > 1 else [at for at, column in enumerate(columns) if _is_distinct(column)] or [0]
-        raise _ambiguity(heading, ids, [], where, hints)
-    variant = _variant(heading, columns, [at for at in (*ids[:1], model, task) if at is not None])
+        distinct = [at for at, column in enumerate(columns) if _is_distinct(column)]
+        raise _ambiguity(heading, ids if len(ids) > 1 else distinct or [0], [], where, hints)
+    id_column = next(iter(ids), None)
+    variant = _variant(heading, columns, model, [id_column, model, task])
     repeats = [at for at in names.columns_named(heading.names, names.REPEATS) if at not in (*ids, variant)]
     repeat = next((at for at in repeats if len(set(columns[at]) - {""}) > 1), next(iter(repeats), None))
     counters = names.columns_named(heading.names, names.COUNTERS)
     free = [at for at in range(len(columns)) if at not in (*ids, *repeats, *counters, model, variant, task, subject)]
 
-    scores, unread = _under_benchmarks(heading, columns, free, hints)
-    candidates = [at for at in free if _holds_scores(columns[at])]
-    wanted = next(filter(None, (_called(heading, name) for name in hints.metrics)), [])
-    notes, is_per_model = [], False
-    if scores and not wanted:
+    read, unread = _under_benchmarks(heading, columns, free, hints)
+    is_metric_found = any(_called(heading, name) for name in hints.metrics)
+    if read and not is_metric_found:
         reason = "no scores under a benchmark's name" + ", or those of another metric" * any(heading.metrics)
-        notes = [f"{where}: passed over {_listed(heading, unread)}: {reason}."] * bool(unread)
-        is_ambiguous = False
+        scores = _Scores(read, note=f": passed over {_listed(heading, unread)}: {reason}." * bool(unread))
     else:
-        usual = names.columns_named(leaves, (*names.SCORES, *names.METRICS))
-        unlikely = names.columns_named(leaves, (*names.OTHERS, *names.IDS))
-        likely = [at for at in candidates if at not in unlikely]
-        # A usual heading over other numbers, such as percentages, is read so as to be refused with that cause.
-        faulty = [at for at in usual if at in free and any(columns[at])]
-        scores = wanted or [at for at in candidates if at in usual] or likely or faulty[:1]
-        is_per_model = (
-            len(scores) > 1
-            and not wanted
-            and model is None
-            and all(heading.names[at] and at not in usual and not is_only_metric(leaves[at]) for at in scores)
-            and not (heading.is_nested and any("." in heading.names[at] for at in scores))
-        )
-        is_unfound = bool(hints.metrics and not wanted and not could_be_vector)
-        is_ambiguous = bool(candidates) and (is_unfound or (len(scores) != 1 and not is_per_model))
-        parents = [name.rpartition(".")[0] * heading.is_nested for name in heading.names]
-        beside = (at for at in likely if at not in scores and parents[at] == parents[scores[0]])
-        if others := [] if wanted else list(beside):
-            chosen = f"{where} is scored by {_listed(heading, scores)}, and also has {_listed(heading, others)}."
-            notes = [Message(chosen, " Choose another with ", Option("metric"), ".")]
-    if not (scores or is_ambiguous):
+        scores = _score_columns(heading, columns, free, model is not None, hints)
+        if hints.metrics and not is_metric_found and not could_be_vector:
+            scores = scores._replace(choices=scores.choices or scores.read)
+    if not (scores.read or scores.choices):
         headings = f" Its headings are {_listed(heading, range(len(columns)))}." if any(heading.names) else ""
-        raise IrrelevantError(
-            f"{where}: no column holds scores from 0 to 1, or true and false.{headings} Give a row for each item, "
-            "with its id and its score."
-        )
-    if (len(scores) > 1 or is_ambiguous) and not all(heading.names[at] for at in (scores or candidates)):
-        count = len(scores or candidates)
+        raise IrrelevantError(f"{where}: no column holds scores from 0 to 1, or true and false.{headings} {REMEDY}")
+    if not all(heading.names[at] for at in scores.choices):
+        count = len(scores.choices)
         raise IrrelevantError(f"{where}: {count} columns of numbers without headings are ambiguous. {hints.advice}")
-    if len(ids) > 1 or is_ambiguous:
-        offered = list(dict.fromkeys([*scores, *likely, *candidates])) if is_ambiguous else []
-        raise _ambiguity(heading, ids if len(ids) > 1 else [], offered, where, hints)
-    id_column, notices = next(iter(ids), None), tuple(Notice("skipped", note) for note in notes)
-    return Roles(scores, id_column, model, variant, task, subject, repeat, is_per_model, notices)
+    if len(ids) > 1 or scores.choices:
+        raise _ambiguity(heading, ids * (len(ids) > 1), scores.choices, where, hints)
+    # Rows of one id are its repeats only if no column could be a model's that is not known as one.
+    keys = [id_column, model, variant, task]
+    others = (at for at in free if at not in scores.read and 1 < _count(columns, at) <= rows / _count(columns, *keys))
+    may_repeat = repeat is None and not any(_count(columns, *keys, at) == rows for at in others)
+    notes = (Notice("skipped", Message(where, scores.note)),) * bool(scores.note)
+    return Roles(
+        scores.read,
+        id_column,
+        model,
+        variant,
+        task,
+        subject,
+        repeat,
+        scores.is_per_model,
+        may_repeat,
+        is_no_vector,
+        notes,
+    )
 
 
 def metric_named(heading: str) -> str:

@@ -82,6 +82,8 @@ class ScoreList:
     """The heading of the scores, or what stands under their benchmark's name."""
     is_under_benchmark: bool = False
     """Whether a benchmark's name heads the scores."""
+    is_no_vector: bool = False
+    """Whether the table shows that these are not the tiny items, however they are numbered."""
     summaries: tuple[str, ...] = ()
     """The places of totals and means that were left out."""
     notes: tuple[Notice, ...] = ()
@@ -99,6 +101,9 @@ class ScoreList:
         """Read the scores, without the summaries at their ends."""
         values = cells.values_of(texts)
         left_out = summaries.at_ends(values, texts, hints.counts)
+        is_vector = any(is_about(len(texts), count) for count in hints.counts)
+        if ids and not is_vector and any(letter.isdigit() for at in left_out for letter in ids[at]):
+            left_out = []  # a row with an id like q20 is an item
         start, end = (0, left_out[0]) if left_out and left_out[0] else (len(left_out), len(texts))
         for at in start + np.flatnonzero(np.abs(values[start:end] - 0.5) > 0.5 + ROUNDING)[:1]:
             cells.score_of(texts[at], place(int(at)))

@@ -56,8 +56,8 @@ def _in_list(values: list[Any], where: str, hints: Hints, depth: int) -> list[Sc
 def _records_within(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[int, str]]:
     """Yield the length and the path of each collection of records."""
     inner = list(value.values() if isinstance(value, Mapping) else value) if _is_nested(value) else []
-    is_keyed = isinstance(value, Mapping) and not all(cells.position_of(str(key)) is not None for key in value)
-    if len(inner) > 1 and not is_keyed and all(isinstance(each, Mapping) for each in inner):
+    is_keyed = isinstance(value, Mapping) and not all(str(key)[-1:].isdigit() for key in value)
+    if len(inner) > 1 and not is_keyed and all(map(_is_nested, inner)):
         yield len(inner), path
     elif isinstance(value, Mapping) and depth < 3:
         for key, field in value.items():

@@ -18,7 +18,7 @@ class ColumnMenus:
                 gr.Dropdown([], label=label, interactive=True, filterable=False, scale=3)
                 for label in ("Column of ids", "Column of scores")
             )
-            self.button = gr.Button("Score with these columns", variant="primary", min_width=240)
+            self.button = gr.Button("Score with these columns", variant="primary", min_width=300)
         self.outputs: list[Any] = [self._row, self.ids, self.scores]
 
     def hidden(self) -> Updates:
