@@ -33,12 +33,14 @@ def read_cells(path: Path) -> pd.DataFrame:
         Origin(PurePosixPath(path.as_posix())),
         lru_cache(2**16, typed=True)(lambda cell: readable(cells.text_of(cell))),
     )
-    numbers, rows = list[int](), list[list[str]]()
+    numbers, rows, walker = list[int](), list[list[str]](), Walker(Budget())
     with reporting_damage(origin):
-        for sheet in islice(chain.from_iterable(map(sheets_in, Walker(Budget()).walk([(path, origin)]))), 1):
+        for sheet in islice(chain.from_iterable(map(sheets_in, walker.walk([(path, origin)]))), 1):
             for number, row in chain([(0, sheet.heading)] * bool(sheet.heading), sheet.head, sheet.rest):
                 numbers.append(number)
                 rows.append(list(map(text_of, row)))
+    if walker.refusals:
+        raise walker.refusals[0]
     if not rows:
         raise InputError(f"{path}: cannot be read as a table (it is empty). Check the path, and save it as CSV.")
     grid = np.full((len(rows), max(map(len, rows))), "", dtype=object)

@@ -136,6 +136,7 @@ def test_the_best_of_more_tries_is_another_metric(logs):
 
 def test_an_eval_sets_folder_gives_a_run_for_each_argument(logs):
     assert sorted(run.name for run in estimator.read(logs / "set")) == ["hard=false", "hard=true"]
+    assert len(estimator.read(list((logs / "set").iterdir()))) == 2
 
 
 def test_other_questions_under_the_same_ids_are_refused(logs, tmp_path):
@@ -164,7 +165,7 @@ def test_packed_and_damaged_logs(logs, tmp_path):
     content = bytearray(path.read_bytes())
     content[5000:5100] = bytes(100)
     (tmp_path / "damaged.eval").write_bytes(content)
-    with pytest.raises(InputError, match=r"damaged\.eval: the Inspect log is damaged"):
+    with pytest.raises(InputError, match=r"damaged\.eval: cannot read the Inspect log"):
         estimator.read(tmp_path / "damaged.eval")
     text = json.dumps(content_of(logs, "plain"))
     (tmp_path / "cut.json").write_text(text[: len(text) // 2])

@@ -1,6 +1,7 @@
 """Read an Inspect log as a task of its own, whose items are its samples' ids."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -151,6 +152,13 @@ def _task(evaluation: _Evaluation, metric: Metric) -> Task:
     return with_listed_items(whole, evaluation.ids, type(config.get("limit")) is int and not is_chosen)
 
 
+def _argument(name: str, value: object) -> str:
+    """Write a task's argument for a label. Only a short word is shown, since any other value may be private."""
+    is_shown = re.fullmatch(r"[a-z-]{1,12}", str(value)) and not identity.is_secret(name)
+    public_name, public_value = identity.public_setting(name, value)
+    return f"{public_name}={value if is_shown else public_value}"
+
+
 def _setup(evaluation: _Evaluation, task: Task) -> dict[str, str]:
     """Return how the task was asked and graded, as hashes that two runs can be compared by."""
     spec, generation = evaluation.header["eval"], evaluation.generation
@@ -163,7 +171,7 @@ def _setup(evaluation: _Evaluation, task: Task) -> dict[str, str]:
     }
     shown = {"version": spec.get("task_version"), "token_limit": generation.get("max_tokens") or "the model's"}
     given = list(evaluation.spec("task_args_passed").items())[: identity.MAX_SETTINGS]
-    shown |= {"arguments": ", ".join("=".join(identity.public_setting(*pair)) for pair in given)} if given else {}
+    shown |= {"arguments": ", ".join(_argument(*pair) for pair in given)} if given else {}
     hashes = {name: concealed(json.dumps(aspect, sort_keys=True, default=str)) for name, aspect in aspects.items()}
     return hashes | {name: one_line(str(value), 60) for name, value in shown.items()}
 

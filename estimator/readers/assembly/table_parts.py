@@ -145,9 +145,7 @@ def _answers_of(
             raise _unnamed_vector(found, is_alone, origin, hints)
         return [_own_task(found, (found.task or UNNAMED_TASK).lower())], _own_notes(found, None, hints)
     ids, offered = tiny_lists.ids_in(found, benchmark), (suite.benchmarks.get(benchmark.key) for suite in hints.suites)
-    # Another tool's first hundred items are no vector, whatever its file is called.
-    is_other_tools = found.ids and not (found.task or chosen) and (hints.id_column or "." in found.metric)
-    if not ids and (is_other_tools or not tiny_lists.is_vector(found, benchmark)):
+    if not ids and not tiny_lists.is_vector(found, benchmark):
         return [_own_task(found, benchmark.key)], _own_notes(found, benchmark, hints)
     if chosen and is_alone and origin.chosen and benchmark.key != chosen.key:
         raise InputError(
@@ -176,7 +174,7 @@ def _check_names(lists: Sequence[ScoreList], origin: Origin) -> None:
 def _name_of_file(origin: Origin, tasks: set[str], hints: Hints) -> str:
     """Return the file's name without its endings and its tasks, so that one run's files come together."""
     stem = re.sub(r"(\.(jsonl?|[ct]sv|txt|xlsx|parquet|gz))+$", "", origin.path.name, flags=re.IGNORECASE)
-    if tasks - {UNNAMED_TASK} and (stamp := filenames.stamp_of(origin.path)):
+    if stem.startswith("details_") and (stamp := filenames.stamp_of(origin.path)):  # lighteval's name no model
         return stamp
     words = re.sub(
         r"[._ -]*([^._ -]+)", lambda word: "" if word[1].lower() in tasks or hints.find(word[1]) else word[0], stem

@@ -129,18 +129,19 @@ def answers_with_ids(found: ScoreList, ids: list[str], benchmark: Benchmark, see
     positions: dict[str, list[int]] = {}
     for at, name in enumerate(tiny):
         positions.setdefault(name, []).append(at)
-    if sum(name not in {*ids} for name in positions) > max_missing(benchmark.count):
+    given = dict.fromkeys(ids)
+    if len(positions.keys() - given) > max_missing(benchmark.count):
         return None
     # A question that the benchmark asks twice may have a row for each time.
-    numbers, seen, places = dict.fromkeys(ids), Counter[tuple[str, str]](), []
-    others = {name: at for at, name in enumerate((name for name in numbers if name not in positions), len(tiny))}
+    seen, places = Counter[tuple[str, str]](), []
+    others = {name: at for at, name in enumerate((name for name in given if name not in positions), len(tiny))}
     for name, repeat in zip(ids, found.repeats or [""] * len(ids), strict=True):
         places.append(others.get(name) or positions[name][seen[name, repeat] % len(positions[name])])
         seen[name, repeat] += 1
     found.check_each_once(np.array(places), "the id {!r}")
     firsts, later, later_places = found.by_item(np.array(places), len(tiny) + len(others))
     for first, *again in positions.values():
-        firsts[again] = firsts[again] if set(again) <= set(places) else firsts[first]
+        firsts[[at for at in again if at not in places]] = firsts[first]
     scores = benchmark.check(firsts[: len(tiny)], found.where)
     if not others:
         is_sampled = bool(len(later)) or not benchmark.is_by_likelihood

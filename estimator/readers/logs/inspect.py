@@ -49,10 +49,12 @@ def _in_archive(file: IO[bytes], where: str) -> Entries:
             raise past_limit(where, f"a sample is past the limit of {limits.MAX_EXPORT_BYTES >> 20} MB")
         try:
             content = archive.read(name)
+            if sum(map(content.count, b"[{")) > limits.MAX_LINES:  # each takes far more memory than its size
+                raise ValueError(f"{name} is past the limit of {limits.MAX_LINES:,} lists and objects")
             # NaN marks a sample without a score, and only Python's own parser takes it.
             return json.loads(content) if b"NaN" in content or b"Infinity" in content else orjson.loads(content)
         except Exception as error:  # each kind of compression has its own errors
-            raise InputError(f"{where}: the Inspect log is damaged ({error}). Copy it again.") from error
+            raise InputError(f"{where}: cannot read the Inspect log ({error}). Copy or write it again.") from error
 
     members = dict.fromkeys(archive.namelist())  # a sample that was run again is there twice, and the later counts
     yield from as_mapping(member("header.json" if "header.json" in members else "_journal/start.json")).items()

@@ -13,7 +13,6 @@ from estimator.errors import InputError
 from estimator.notices import Notice, excerpt
 from estimator.readers.files import limits
 from estimator.readers.files.jsonstream import JsonStream, first_object
-from estimator.readers.files.kinds import refusal_of
 from estimator.readers.files.limits import Budget, IrrelevantError
 from estimator.readers.files.sources import Source
 from estimator.readers.files.streams import BUFFER, after_asides
@@ -106,8 +105,6 @@ def score_lists_in_file(
         return score_lists_of(_numpy_value(_whole(source), where), where, hints)
     if source.kind == "text":
         head = source.stream.peek(BUFFER)
-        if refusal := refusal_of(head, where):
-            raise refusal
         if found := _in_records(source, hints, budget):
             return found
         if literals.is_literal(_FENCE_OR_COMMENT.sub("", head.decode("utf-8", "replace")).strip()):

@@ -67,10 +67,6 @@ def _is_numbered(column: Sequence[str]) -> bool:
     return len(set(map(cells.position_of, column)) - {None}) > min(MIN_POSITIONS, len(column) - 1)
 
 
-def _is_numeric(column: Sequence[str]) -> bool:
-    return 2 * sum(map(cells.is_value, column)) > len(column) and not _is_distinct(column)
-
-
 def _holds_scores(column: Sequence[str]) -> bool:
     """Return whether nearly all filled cells are from 0 to 1. A few may be totals, or mistakes to point at."""
     values = cells.values_of(column)
@@ -193,8 +189,7 @@ def _score_columns(heading: Heading, columns: Columns, free: list[int], has_mode
     if read[0] in usual or not heading.names[read[0]]:
         note = Message(f" is scored by {listed}, and also has {_listed(heading, beside)}.", _CHOOSE) if beside else ""
         return _Scores(read, note=note)
-    # Beside other numbers, an unknown heading may be a mere flag, and those the scores.
-    if any(at not in unlikely + read and _is_numeric(columns[at]) for at in free):
+    if sum(any(columns[at]) for at in free) > 1:  # an unknown heading may be a mere flag's, and another the score's
         return _Scores(read, choices)
     return _Scores(read, note=f" is scored by {listed}, with 1 taken as right. If lower is better, give 1 minus that.")
 
@@ -209,12 +204,11 @@ def _has_other_questions(heading: Heading, columns: Columns, hints: Hints) -> bo
 
 
 def _is_from_other_tool(heading: Heading, columns: Columns, task: int | None, hints: Hints) -> bool:
-    """Return whether the rows have ids in a task of the harness's name, which then count that task's items."""
-    benchmark = None if task is None else hints.find(name := columns[task][0])
-    is_harness_task = (
-        task is not None and benchmark and name == benchmark.full_task and "task" in heading.names[task].lower()
-    )
-    return bool(is_harness_task and names.columns_named(heading.names, names.IDS))
+    """Return whether ids count a full task's items: they are in nested records, or beside that task's own name."""
+    name = columns[task][0] if task is not None and "task" in heading.names[task].lower() else ""
+    is_full_task = (benchmark := hints.find(name)) and name == benchmark.full_task
+    is_nested = heading.is_nested and any("." in each for each in heading.names)
+    return is_nested or bool(is_full_task and names.columns_named(heading.names, names.IDS))
 
 
 def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Roles:
@@ -254,7 +248,9 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         scores = _Scores(read, note=f": passed over {_listed(heading, unread)}: {reason}." * bool(unread))
     else:
         scores = _score_columns(heading, columns, free, model is not None, hints)
-        if hints.metrics and not is_metric_found and not could_be_vector:
+        if could_be_vector and len(scores.choices or scores.read) == 1:  # a vector may have any heading
+            scores = _Scores(list(scores.choices or scores.read))
+        elif hints.metrics and not is_metric_found:
             scores = scores._replace(choices=scores.choices or scores.read)
     if not (scores.read or scores.choices):
         headings = f" Its headings are {_listed(heading, range(len(columns)))}." if any(heading.names) else ""

@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from estimator.errors import InputError
 from estimator.readers.files import limits
+from estimator.readers.files.kinds import refusal_of
 from estimator.readers.files.limits import IrrelevantError, past_limit
 from estimator.readers.files.sources import Source, seekable
 from estimator.readers.files.streams import BUFFER, Stream, as_utf8
@@ -127,6 +128,8 @@ def _text_lines(stream: Stream, where: str) -> Iterator[str]:
 
 def text_sheet(stream: Stream, where: str) -> Sheet:
     """Read CSV and its like, or cells between spaces. The stream is in UTF-8."""
+    if refusal := refusal_of(stream.peek(BUFFER), where):
+        raise refusal
     head = stream.peek(BUFFER).decode("utf-8", "replace")
     # A quoted cell may hold any mark, and line ends too.
     bare = re.sub(r'"((?:[^"]++|"")*+)(?:"|\Z)', lambda cell: cell[1] if cell[1].isidentifier() else "x", head)

@@ -68,8 +68,9 @@ def unknown_json(content: Mapping[Any, Any], where: str) -> IrrelevantError:
     """Return the refusal of JSON that is neither a log, nor a table, nor vectors."""
     count, path = max(_records_within(content), default=(0, ""))
     if count:
+        under = f" under {excerpt(path)}" if path else ""
         return IrrelevantError(
-            f"{where}: it seems to be another tool's JSON, with {count:,} records under {excerpt(path or '.')}. If "
+            f"{where}: it seems to be another tool's JSON, with {count:,} records{under}. If "
             "those have an id and a score, save them alone, as a JSON list or as JSON Lines."
         )
     return IrrelevantError(
@@ -104,8 +105,12 @@ def _in_mapping(mapping: Mapping[Any, Any], where: str, hints: Hints, depth: int
             )
         ]
     inner = next((key for key in ("runs", "benchmarks", "scores") if key in nested), None)
-    if inner or len(nested) == 1:
-        return score_lists_of(nested[inner] if inner else next(iter(nested.values())), where, hints, depth + 1)
+    only = next(iter(nested.values())) if len(nested) == 1 else None
+    if isinstance(only, list) and only and isinstance(only[0], Mapping) and not (inner or hints.metrics):
+        has_scores = names.column_named(list(map(str, only[0])), (*names.SCORES, *names.METRICS)) is not None
+        only = only if has_scores or not is_record(only[0], hints) else None  # it may list anything, such as tasks
+    if inner or only is not None:
+        return score_lists_of(nested[inner] if inner else only, where, hints, depth + 1)
     if nested and all(
         isinstance(of_model, Mapping) and any(hints.find(str(key)) for key in of_model) for of_model in nested.values()
     ):
