@@ -15,20 +15,21 @@ def _label(letter: str, entry: Scorecard) -> str:
     return f"{letter}: {style.as_text(entry.run.title, 36)}"
 
 
-def _titles(entries: Mapping[str, Scorecard]) -> dict[str, str]:
-    return {key: f"{style.as_text(title)} " for entry in entries.values() for key, title in entry.titles.items()}
+def _titles(entry: Scorecard) -> dict[str, str]:
+    """Return the titles of a run's figures. Part of a task has its own, and the average of one task none."""
+    keys = [key for key in entry.scores if key in entry.estimates or len(entry.suite) > 1]
+    return {key: f"{style.as_text(entry.titles[key])} " for key in keys}
 
 
 def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
-    titles = _titles(entries)
     bars = [
         {
             "type": "bar",
             "name": _label(letter, entry),
             "orientation": "h",
-            "y": [titles[key] for key in entry.scores],
-            "x": points(interval.value for interval in entry.scores.values()),
-            "error_x": style.error_bars(list(entry.scores.values()), style.GREY) | {"width": 2},
+            "y": [*_titles(entry).values()],
+            "x": points(entry.scores[key].value for key in _titles(entry)),
+            "error_x": style.error_bars([entry.scores[key] for key in _titles(entry)], style.GREY) | {"width": 2},
             "marker": {"color": colour},
             "text": letter,
             "textfont": {"color": "#000"},
@@ -39,8 +40,14 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
         }
         for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
     ]
-    keys = [key for key in titles if any(key in entry.scores for entry in entries.values())]
-    rows = {"type": "category", "categoryarray": [titles[key] for key in keys], "autorange": "reversed"}
+    every = (_titles(entry) for entry in entries.values())
+    keys = dict.fromkeys(pair for titles in every for pair in titles.items())
+    in_order = [key for entry in entries.values() for key in entry.titles]
+    rows = {
+        "type": "category",
+        "categoryarray": [title for _, title in sorted(keys, key=lambda pair: in_order.index(pair[0]))],
+        "autorange": "reversed",
+    }
     height = 130 + len(keys) * (14 + 17 * len(entries))
     scores = score_axis("Estimate (%), with 95% interval")
     return figure(bars, height, scores, rows, heading="Scores side by side", barmode="group", showlegend=True)
@@ -48,8 +55,9 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
 
 def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
     """Draw the runs over the benchmarks that all have. Return None if those are fewer than three."""
-    titles = _titles(entries)
-    keys = [key for key in titles if all(key in entry.estimates for entry in entries.values())]
+    first = next(iter(entries.values()))
+    titles = _titles(first)
+    keys = [key for key in first.estimates if all(_titles(entry).get(key) == titles[key] for entry in entries.values())]
     if len(keys) < 3:
         return None
     closed = [*keys, keys[0]]

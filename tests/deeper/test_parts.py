@@ -7,6 +7,7 @@ import pytest
 
 import estimator
 from estimator import InputError, Scorecard
+from leaderboard.figures.comparison import grouped_bars
 from leaderboard.records import Submission
 from tests.support.deeper import drawn_scores, start_of, write_deeper_log, write_task_log
 from tests.support.logs import LATER, STAMP, greedy, write_results
@@ -130,6 +131,11 @@ def test_a_part_is_not_ranked_beside_the_tasks_score(run, tmp_path):
     }
     assert "100.0 (first 200 of 800)" in run("table", tmp_path).out
     assert "my_task (first 100 of 800)" in run("table", tmp_path / "short", tmp_path / "shorter").out
+
+
+def test_a_part_has_a_row_of_its_own_in_the_plot(tmp_path):
+    cards = {name: Scorecard(read_log(tmp_path / name, first(count))) for name, count in (("A", 800), ("B", 200))}
+    assert [bar["y"] for bar in grouped_bars(cards)["data"]] == [["my_task "], ["my_task (first 200 of 800) "]]
 
 
 def test_a_limited_group_keeps_its_subtasks(tmp_path):

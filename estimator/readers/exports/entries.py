@@ -51,7 +51,7 @@ _DEEPER_TYPES = {"task": str, "metric": str, "filter": str, "mean_of_subtasks": 
 
 
 def _without_prose(content: bytes) -> bytes:
-    return b"\n".join(_FENCED.findall(content)) or content
+    return b"\n".join(_FENCED.findall(content) if b"```" in content else ()) or content
 
 
 def is_export(head: bytes) -> bool:
