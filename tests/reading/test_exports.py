@@ -74,6 +74,12 @@ def test_a_cell_that_was_cut_or_left_out_is_the_cause(run, folder, tmp_path):
             estimator.read_text(changed.to_csv(index=False))
 
 
+def test_reworded_headings_are_the_cause(run, folder):
+    heading, rows = run("table", folder, "--format", "csv").out.split("\n", 1)
+    with pytest.raises(InputError, match="line 1: a table of tinyboard's whose headings were changed"):
+        estimator.read_text(f"{heading.replace('_', ' ').title()}\n{rows}")
+
+
 def test_part_of_a_benchmark(run, shared, tmp_path):
     logs = shared / "results" / "lm-eval" / "gsm8k_100"
     (tmp_path / "table.csv").write_text(run("table", logs, "--format", "csv").out)
