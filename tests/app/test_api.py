@@ -56,7 +56,7 @@ def test_score_takes_vectors_and_logs(client, smollm):
     [
         ("/score", ([1] * 99, "arc"), "found 99 scores"),
         ("/score", ([1] * 100, 5), "Unknown benchmark"),
-        ("/score", (str(ROOT / "data" / "example.json"), "arc"), "data: no scores found"),
+        ("/score", (str(ROOT / "data" / "example.json"), "arc"), "data: no cell holds a score"),
         ("/submit", (SIX,), "Give the model a name"),
         ("/submit", ({"format": 5, "benchmarks": []}, "m"), "Upgrade tinyboard"),
         ("/leaderboard", ("", "magic"), "`estimator` cannot be"),

@@ -248,8 +248,10 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         scores = _Scores(read, note=f": passed over {_listed(heading, unread)}: {reason}." * bool(unread))
     else:
         scores = _score_columns(heading, columns, free, model is not None, hints)
-        if could_be_vector and len(scores.choices or scores.read) == 1:  # a vector may have any heading
-            scores = _Scores(list(scores.choices or scores.read))
+        # A vector may have any heading. Numbers past 1 are read so as to be refused with their place.
+        found = scores.choices or scores.read or [at for at in free if any(map(cells.is_value, columns[at]))]
+        if could_be_vector and len(found) == 1:
+            scores = _Scores(list(found))
         elif hints.metrics and not is_metric_found:
             scores = scores._replace(choices=scores.choices or scores.read)
     if not (scores.read or scores.choices):
