@@ -97,6 +97,11 @@ def _agreements(scores: Array, predictor: Predictor) -> Array:
     return (y @ x - y_sum * x_sum / count) / np.sqrt(np.maximum(spreads, 1e-9) / (count - 1))
 
 
+def agreement(scores: Array, benchmark: Benchmark) -> float:
+    """Return how clearly one vector favours the easy tiny items, as a z-score."""
+    return float(_agreements(scores[None], benchmark.model.predictor)[0, 0])
+
+
 @lru_cache(64)
 def _expected_agreement(predictor: Predictor) -> tuple[Array, Array]:
     """Return shares of right answers, and the agreement that a real model with each would show."""

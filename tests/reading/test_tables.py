@@ -306,6 +306,21 @@ def test_ids_that_are_taken_for_positions_are_said_to_be(shared):
     assert run.estimates()["gsm8k"].tiny and codes(run.warnings) == ["doc_id"]
 
 
+@pytest.mark.parametrize("heading", ["id", "doc_id"])
+def test_numbered_ids_are_positions_only_where_something_shows_it(tmp_path, heading):
+    table = pd.DataFrame({heading: range(100), "correct": right_on(0.9, 100)})
+    path = written(tmp_path / "TinyLlama_gsm8k.csv", table)
+    with pytest.raises(InputError, match=r"ids are ambiguous.*`position`.*'gsm8k:0'"):
+        estimator.read(path)
+    for (run,) in (
+        estimator.read(path, "gsm8k"),
+        estimator.read(written(tmp_path / "tinyGSM8k.csv", table)),
+        estimator.read(written(path, table.rename(columns={heading: "position"}))),
+        estimator.read(written(path, table.assign(correct=plausible_scores("gsm8k")))),
+    ):
+        assert run.estimates()["gsm8k"].tiny
+
+
 @pytest.mark.parametrize("columns", [{"hallucinated": OLD}, {"flag": OLD, "rating": 1 + 9 * NEW}, {"confidence": OLD}])
 def test_a_column_that_may_be_no_score_is_asked_about(columns):
     with pytest.raises(AmbiguousColumnsError, match="higher is better"):

@@ -197,6 +197,7 @@ def table_parts(lists: list[ScoreList], origin: Origin, hints: Hints, seed: int)
     _check_names(lists, origin)
     lists = _sheets_as_tasks([each for found in lists for each in _by_owner(found, hints)])
     read = [(found, *_answers_of(found, len(lists) == 1, origin, hints, seed)) for found in lists]
+    tiny_lists.check_numbering([(found, every[0]) for found, every, _ in read], origin.path.name, hints.benchmark)
     keys = [(found.model, found.variant, every[0].benchmark) for found, every, _ in read]
     own = {every[0].benchmark for _, every, _ in read if not every[0].tiny_count}
     # Sheets that repeat a task are a run each; otherwise they are one run's tasks.

@@ -9,6 +9,7 @@ import numpy as np
 from estimator.answers.answers import Answers
 from estimator.answers.placing import answers_by_id
 from estimator.benchmarks import Benchmark
+from estimator.benchmarks.benchmark import letters_and_digits
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import max_missing
 from estimator.deeper.order import has_order, order_of, tiny_ids
@@ -17,6 +18,7 @@ from estimator.notices import excerpt
 from estimator.parameters.curves import Array
 from estimator.readers.tables import cells, names
 from estimator.readers.tables.score_list import Hints, ScoreList, is_about
+from estimator.scoring import personfit
 
 
 def is_headed(found: ScoreList, usual: Sequence[str]) -> bool:
@@ -63,7 +65,7 @@ def is_vector(found: ScoreList, benchmark: Benchmark) -> bool:
     """Return whether the scores are meant as the tiny items', by their place or under their positions."""
     if not found.ids or is_headed(found, names.POSITIONS):
         return True
-    numbers = set() if found.is_no_vector else _numbers(found, benchmark)
+    numbers = set() if found.are_tiny_items is False else _numbers(found, benchmark)
     is_in_range = max(numbers, default=0) <= benchmark.count + max_missing(benchmark.count) + 1
     count = len(set(found.ids) if found.repeats else found.ids)
     return bool(numbers) and is_about(count, benchmark.count) and (is_in_range or not is_headed(found, names.IDS))
@@ -105,6 +107,25 @@ def numbering_note(found: ScoreList, benchmark: Benchmark) -> list[str]:
         f"task's first items, as after --limit, write them as {example!r}."
     )
     return [note] * is_headed(found, names.IDS)
+
+
+def check_numbering(vectors: Sequence[tuple[ScoreList, Answers]], file_name: str, chosen: Benchmark | None) -> None:
+    """Refuse a file's ids as positions unless something shows them to be: a task's first items have the same."""
+    agreements: dict[Benchmark, list[float]] = {}
+    for found, answers in vectors:
+        benchmark = answers.definition
+        if isinstance(benchmark, Benchmark) and answers.evidence == "vector" and is_headed(found, names.IDS):
+            is_named_tiny = letters_and_digits(benchmark.task) in letters_and_digits(f"{found.task} {file_name}")
+            if found.are_tiny_items or is_named_tiny or (chosen and chosen.key == benchmark.key):
+                continue
+            agreements.setdefault(benchmark, []).append(personfit.agreement(answers.scores, benchmark))
+            example, where, heading = item_id(next(iter(benchmark.full_tasks)), 0), found.where, found.id_heading
+    # Runs of one benchmark share their items, so they count as one test.
+    if agreements and sum(map(np.mean, agreements.values())) <= personfit.SHUFFLED_BELOW * len(agreements) ** 0.5:
+        raise InputError(
+            f"{where}: the ids are ambiguous. If they number the tiny items, head them `position` in place of "
+            f"{excerpt(heading)}. If they are the full task's first items, as after --limit, write them as {example!r}."
+        )
 
 
 def vector_answers(found: ScoreList, benchmark: Benchmark, hints: Hints) -> Answers:

@@ -295,7 +295,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
                 metric=heading.metrics[column] if benchmark or roles.has_column_per_model else name,
                 is_under_benchmark=bool(benchmark),
                 summaries=(*left_out, *found.summaries),
-                is_no_vector=roles.is_no_vector,
+                are_tiny_items=roles.are_tiny_items,
                 notes=roles.notes,
             )
 

@@ -38,8 +38,8 @@ class Roles(NamedTuple):
     has_column_per_model: bool
     may_repeat_ids: bool
     """Whether nothing tells the rows of one id apart, so that they can only be its repeats."""
-    is_no_vector: bool
-    """Whether the questions or the task's name show that these are not the tiny items."""
+    are_tiny_items: bool | None
+    """What the questions or the task's name show; None if they do not tell."""
     notes: tuple[Notice, ...]
 
     @property
@@ -194,13 +194,13 @@ def _score_columns(heading: Heading, columns: Columns, free: list[int], has_mode
     return _Scores(read, note=f" is scored by {listed}, with 1 taken as right. If lower is better, give 1 minus that.")
 
 
-def _has_other_questions(heading: Heading, columns: Columns, hints: Hints) -> bool:
-    """Return whether the table has its questions' text, and most are no benchmark's tiny items."""
+def _has_tiny_questions(heading: Heading, columns: Columns, hints: Hints) -> bool | None:
+    """Return whether at least half of the table's questions are tiny items; None if it lacks their text."""
     finder = finder_of(*dict.fromkeys(benchmark for suite in hints.suites for benchmark in suite))
     column = names.column_named(heading.names, names.QUESTIONS)
     texts = [] if column is None else [text for text in columns[column][:100] if " " in text]
     known = (finder.by_text(dict.fromkeys(QUESTION_FIELDS, text))[1] for text in texts)
-    return 2 * sum(map(bool, known)) < len(texts)
+    return 2 * sum(map(bool, known)) >= len(texts) if texts else None
 
 
 def _is_from_other_tool(heading: Heading, columns: Columns, task: int | None, hints: Hints) -> bool:
@@ -223,13 +223,13 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
     task = shared_by_rows(names.TASKS, *names.columns_named(_leaves(heading), ["taskname"]))
     labels = [*heading.names, *(() if task is None else columns[task][:1])]
     is_named = bool(hints.benchmark or any(map(hints.find, labels)))
-    is_no_vector = is_named and (
-        _is_from_other_tool(heading, columns, task, hints) or _has_other_questions(heading, columns, hints)
-    )
+    are_tiny_items = None
+    if is_named:
+        is_other = _is_from_other_tool(heading, columns, task, hints)
+        are_tiny_items = False if is_other else _has_tiny_questions(heading, columns, hints)
     length = rows // _count(columns, model, task)
-    could_be_vector = (
-        is_named and not is_no_vector and (length <= max(hints.counts) or is_about(length, max(hints.counts)))
-    )
+    is_short = length <= max(hints.counts) or is_about(length, max(hints.counts))
+    could_be_vector = is_named and is_short and are_tiny_items is not False
     ids = [at for at in _id_candidates(heading, columns, hints, could_be_vector) if at not in (model, task)]
     if hints.id_column and not _called(heading, hints.id_column) and not could_be_vector:
         distinct = [at for at, column in enumerate(columns) if _is_distinct(column)]
@@ -277,7 +277,7 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         repeat,
         scores.is_per_model,
         may_repeat,
-        is_no_vector,
+        are_tiny_items,
         notes,
     )
 

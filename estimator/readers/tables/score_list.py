@@ -82,8 +82,8 @@ class ScoreList:
     """The heading of the scores, or what stands under their benchmark's name."""
     is_under_benchmark: bool = False
     """Whether a benchmark's name heads the scores."""
-    is_no_vector: bool = False
-    """Whether the table shows that these are not the tiny items, however they are numbered."""
+    are_tiny_items: bool | None = None
+    """What the table shows, however its rows are numbered; None if it does not tell."""
     summaries: tuple[str, ...] = ()
     """The places of totals and means that were left out."""
     notes: tuple[Notice, ...] = ()
