@@ -1,7 +1,7 @@
 """What counts as a valid vector of item scores."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from estimator.errors import InputError
 from estimator.notices import spans
@@ -14,6 +14,11 @@ MAX_MISSING_SHARE = 0.1
 
 def is_score(value: float) -> bool:
     return -ROUNDING <= value <= 1 + ROUNDING
+
+
+def out_of_range(values: Array) -> NDArray[np.bool_]:
+    """Return which values are below 0 or above 1. NaN, an unanswered item, is neither."""
+    return (values < -ROUNDING) | (values > 1 + ROUNDING)
 
 
 def max_missing(count: int, requests_failed: bool = False) -> int:
@@ -37,7 +42,7 @@ def as_vector(values: ArrayLike, where: str, length: int) -> Array:
 def checked_scores(values: ArrayLike, where: str, count: int, requests_failed: bool = False) -> Array:
     """Return `count` scores in 0..1, NaN for unanswered, or say what is wrong with them."""
     scores = as_vector(values, where, count)
-    outside = np.flatnonzero((scores < -ROUNDING) | (scores > 1 + ROUNDING))
+    outside = np.flatnonzero(out_of_range(scores))
     if len(outside):
         raise InputError(
             f"{where}: the score at position {outside[0]} is {scores[outside[0]]:g}. "

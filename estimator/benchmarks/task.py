@@ -156,7 +156,7 @@ def in_natural_order(ids: Iterable[str]) -> list[str]:
 
 
 def with_listed_items(task: Task, ids: Iterable[str], is_first_items: bool = False) -> Task:
-    """Return a task of just these items, whose `size` they may exhaust. Otherwise it is named as a part of `task`.
+    """Return a task of just these items. If they are fewer than `task` has, it is named as a part of that.
 
     A group's ids are `SUBTASK:DOC_ID`.
     """

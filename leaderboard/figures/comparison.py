@@ -22,14 +22,15 @@ def _titles(entry: Scorecard) -> dict[str, str]:
 
 
 def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
+    titles = {letter: _titles(entry) for letter, entry in entries.items()}
     bars = [
         {
             "type": "bar",
             "name": _label(letter, entry),
             "orientation": "h",
-            "y": [*_titles(entry).values()],
-            "x": points(entry.scores[key].value for key in _titles(entry)),
-            "error_x": style.error_bars([entry.scores[key] for key in _titles(entry)], style.GREY) | {"width": 2},
+            "y": [*titles[letter].values()],
+            "x": points(entry.scores[key].value for key in titles[letter]),
+            "error_x": style.error_bars([entry.scores[key] for key in titles[letter]], style.GREY) | {"width": 2},
             "marker": {"color": colour},
             "text": letter,
             "textfont": {"color": "#000"},
@@ -40,8 +41,7 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
         }
         for (letter, entry), colour in zip(entries.items(), style.SERIES, strict=False)
     ]
-    every = (_titles(entry) for entry in entries.values())
-    keys = dict.fromkeys(pair for titles in every for pair in titles.items())
+    keys = dict.fromkeys(pair for of_run in titles.values() for pair in of_run.items())
     in_order = [key for entry in entries.values() for key in entry.titles]
     rows = {
         "type": "category",
@@ -56,8 +56,8 @@ def grouped_bars(entries: Mapping[str, Scorecard]) -> Figure:
 def radar(entries: Mapping[str, Scorecard]) -> Figure | None:
     """Draw the runs over the benchmarks that all have. Return None if those are fewer than three."""
     first = next(iter(entries.values()))
-    titles = _titles(first)
-    keys = [key for key in first.estimates if all(_titles(entry).get(key) == titles[key] for entry in entries.values())]
+    titles, *others = map(_titles, entries.values())
+    keys = [key for key in first.estimates if all(other.get(key) == titles[key] for other in others)]
     if len(keys) < 3:
         return None
     closed = [*keys, keys[0]]

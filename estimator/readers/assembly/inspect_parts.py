@@ -15,7 +15,7 @@ from estimator.answers.chance import chance_of
 from estimator.answers.pooling import with_true_repeats, without_repeats
 from estimator.answers.samples import Sample
 from estimator.benchmarks.finder import finder_of
-from estimator.benchmarks.scores import ROUNDING
+from estimator.benchmarks.scores import out_of_range
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, first_few, one_line
@@ -29,7 +29,7 @@ from estimator.readers.files.sources import Origin
 from estimator.readers.logs import inspect
 from estimator.readers.logs.metrics import Metric, chosen_metric
 from estimator.readers.logs.results import MAX_MEAN_ERROR
-from estimator.readers.logs.values import as_mapping, number
+from estimator.readers.logs.values import as_mapping, as_mappings, number
 from estimator.runs import identity
 from estimator.runs.identity import concealed
 
@@ -68,7 +68,7 @@ class _Evaluation:
 
     def _add_reduction(self, reduction: Mapping[str, Any]) -> None:
         reducer, scores = reduction.get("reducer") or self.reducers[0], reduction.get("samples")
-        for score in map(as_mapping, scores if reducer != "mean" and isinstance(scores, list) else ()):
+        for score in as_mappings(scores) if reducer != "mean" else ():
             for name, value in inspect.scores_in(str(reduction.get("scorer")), score).items():
                 self.reduced.setdefault(Metric(name, reducer and str(reducer)), {})[str(score.get("sample_id"))] = value
 
@@ -104,21 +104,21 @@ class _Evaluation:
             fields = {"scorer": "scorer", "score": "name", "reducer": "reducer"}
             return any(headline.get(key) not in (None, score.get(field)) for key, field in fields.items())
 
-        for score in sorted(map(as_mapping, scores if isinstance(scores, list) else ()), key=is_aside):
+        for score in sorted(as_mappings(scores), key=is_aside):
             scorer, reducer = str(score.get("scorer")), score.get("reducer") or self.reducers[0]
             name = key if (key := f"{scorer}.{score.get('name')}") in self.log.scores else scorer
             means = (as_mapping(as_mapping(score.get("metrics")).get(each)) for each in ("accuracy", "mean"))
             figure = next((value for mean in means if (value := number(mean.get("value"))) is not None), None)
             metric = Metric(name, None if reducer in (None, "mean") else str(reducer))
             figures[metric] = figure if figures.get(metric) is None else figures[metric]
-        return figures
+        return {metric: None if figure is None or np.isnan(figure) else figure for metric, figure in figures.items()}
 
     def other_figures(self, metric: Metric) -> list[str]:
         """Return what Inspect reports of a metric's scorer, in words."""
         scores = as_mapping(self.header.get("results")).get("scores")
         return [
             f"{one_line(name)} {value:.3g}"
-            for score in map(as_mapping, scores if isinstance(scores, list) else ())
+            for score in as_mappings(scores)
             if metric.name in (score.get("scorer"), f"{score.get('scorer')}.{score.get('name')}")
             for name, figure in as_mapping(score.get("metrics")).items()
             if (value := number(as_mapping(figure).get("value"))) is not None and "stderr" not in name
@@ -129,10 +129,10 @@ class _Evaluation:
         if metric.name in self.log.bad_scores:
             return "a sample " + self.log.bad_scores[metric.name].split(" ", 2)[2]
         scores = self.item_scores(metric)
-        if np.isnan(scores).all() or (np.abs(scores - 0.5) > 0.5 + ROUNDING).any():
+        if np.isnan(scores).all() or out_of_range(scores).any():
             return "its samples have no scores from 0 to 1"
         means = answered_mean(scores), answered_mean(self.log.scores[metric.name])  # epochs need not be reduced
-        if figure is not None and figure == figure and min(abs(figure - mean) for mean in means) >= MAX_MEAN_ERROR:
+        if figure is not None and min(abs(figure - mean) for mean in means) >= MAX_MEAN_ERROR:
             return f"Inspect reports {100 * figure:.1f}, and its samples average {100 * means[0]:.1f}"
         return None
 
@@ -162,7 +162,7 @@ def _argument(name: str, value: object) -> str:
 def _setup(evaluation: _Evaluation, task: Task) -> dict[str, str]:
     """Return how the task was asked and graded, as hashes that two runs can be compared by."""
     spec, generation = evaluation.header["eval"], evaluation.generation
-    scorers = map(as_mapping, spec["scorers"] if isinstance(spec.get("scorers"), list) else ())
+    scorers = as_mappings(spec.get("scorers"))
     aspects = {
         "task": task.full_task,
         "prompt": [as_mapping(evaluation.header.get("plan")).get("steps"), spec.get("task_args") or None],
@@ -254,7 +254,7 @@ def inspect_part(entries: inspect.Entries, origin: Origin, wanted: Sequence[str]
     wanted = [name.removesuffix(",mean") + ",none" * name.endswith(",mean") for name in wanted]
     metric = chosen_metric(objections | evaluation.log.unread_metrics, wanted, str(origin))
     answers, copies = with_true_repeats(_answers(evaluation, metric))
-    answers = replace(answers, harness_score=figure if (figure := figures.get(metric)) == figure else None)
+    answers = replace(answers, harness_score=figures.get(metric))
     notes = _notes(evaluation, answers, metric) + copies
     if len(objections) > 1 and not wanted:
         means = [

@@ -20,7 +20,7 @@ MAX_CELL = 32_767
 _CUT = "~"
 _PIECE = 32_000
 _DEEP_PARTS = ("value", "low", "high", "items")
-_OWN_HEADINGS = (["calibration"], ["model"], ["averagelow", "meanlow", "rankbest"])
+_BOUND_HEADINGS = ("averagelow", "meanlow", "rankbest")
 _IN_OTHER_CELLS = ("model", "label", "benchmarks", "deeper", "scores")
 
 
@@ -61,7 +61,7 @@ def answer_cells(stored: Mapping[str, Any]) -> dict[str, str]:
 def heading_in(sheet: Sheet) -> Line | None:
     """Return the sheet's heading, if it is that of a CSV file that tinyboard wrote."""
     for line in sheet.head[: names.TITLE_ROWS]:
-        if all(names.columns_named(line.cells, each) for each in _OWN_HEADINGS):
+        if all(names.columns_named(line.cells, each) for each in (["calibration"], ["model"], _BOUND_HEADINGS)):
             return line
     return None
 
@@ -119,7 +119,7 @@ def _entry(row: Mapping[str, str], where: str) -> dict[str, Any]:
 def entries_in_sheet(sheet: Sheet, heading: Line) -> list[Any]:
     columns, entries = [cell.lower() for cell in heading.cells], []
     # Tasks' names are part of the headings, so reworded ones cannot be put back.
-    if not any("_" in columns[at] for at in names.columns_named(columns, _OWN_HEADINGS[-1])):
+    if not any("_" in columns[at] for at in names.columns_named(columns, _BOUND_HEADINGS)):
         raise InputError(
             f"{sheet.place(heading.number)}: a table of tinyboard's whose headings were changed. Use the file as "
             "tinyboard wrote it."

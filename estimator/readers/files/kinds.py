@@ -41,7 +41,7 @@ def _refusal(where: object, kind: str, remedy: str) -> IrrelevantError:
 def refusal_of(head: bytes, where: str) -> IrrelevantError | None:
     """Return the refusal of a file that starts so, unless it may be text with scores."""
     known = (words for start, words in _BY_START.items() if head.startswith(start))  # type: ignore[arg-type]
-    # A broken model's replies may hold a few.
+    # A broken model's replies may hold a few NUL bytes.
     is_binary = head.startswith(b"\0") or head.count(b"\0") > 1 + len(head) / 1000
     words = next(known, ("a binary file of a kind that is not read", _SAVE) if is_binary else None)
     return _refusal(where, *words) if words else None

@@ -17,7 +17,7 @@ from estimator.readers.files.jsonstream import JsonStream
 from estimator.readers.files.limits import Budget, past_limit
 from estimator.readers.files.sources import Source
 from estimator.readers.files.streams import after_asides
-from estimator.readers.logs.values import as_mapping, number
+from estimator.readers.logs.values import as_mapping, as_mappings, number
 
 Entries = Iterator[tuple[str, Any]]
 """The log's fields with their values. Those of `samples` and `reductions` come one by one."""
@@ -69,7 +69,8 @@ def _in_json(values: JsonStream) -> Entries:
     for _, value in values.members():
         if isinstance(value, str) and key != "status":
             key = value
-            yield from [(key, None)] * (key == "reductions")
+            if key == "reductions":
+                yield key, None
         else:
             yield key, value
             key = "" if key == "status" else key
@@ -103,33 +104,29 @@ def scores_in(scorer: str, score: Any) -> dict[str, Any]:
     return {name: _as_number(each) for name, each in values.items()}
 
 
-def _listed(value: Any) -> list[Mapping[str, Any]]:
-    return list(map(as_mapping, value)) if isinstance(value, list) else []
-
-
 def _text(content: Any) -> str:
     """Return a message's text, without its reasoning or images."""
     if isinstance(content, str):
         return content
-    return "\n".join(text for part in _listed(content) if isinstance(text := part.get("text"), str))
+    return "\n".join(text for part in as_mappings(content) if isinstance(text := part.get("text"), str))
 
 
 def _choice(row: Mapping[str, Any]) -> Mapping[str, Any]:
-    return next(iter(_listed(as_mapping(row.get("output")).get("choices"))), {})
+    return next(iter(as_mappings(as_mapping(row.get("output")).get("choices"))), {})
 
 
 def may_vary(row: Mapping[str, Any]) -> bool:
     """Return whether a sample may score otherwise even at temperature 0: its model reasons, or another grades it."""
-    calls = sum(event.get("event") == "model" for event in _listed(row.get("events")))
-    replies = sum(message.get("role") == "assistant" for message in _listed(row.get("messages")))
+    calls = sum(event.get("event") == "model" for event in as_mappings(row.get("events")))
+    replies = sum(message.get("role") == "assistant" for message in as_mappings(row.get("messages")))
     usage = as_mapping(as_mapping(row.get("output")).get("usage"))
-    parts = _listed(as_mapping(_choice(row).get("message")).get("content"))
+    parts = as_mappings(as_mapping(_choice(row).get("message")).get("content"))
     return calls > replies or bool(usage.get("reasoning_tokens")) or any("reasoning" in part for part in parts)
 
 
 def sample(line: int, doc_id: int, row: Mapping[str, Any]) -> Sample:
     given, choice, scorers = row.get("input"), _choice(row), as_mapping(row.get("scores"))
-    turns = [_text(turn.get("content")) for turn in _listed(given) if turn.get("role") == "user"]
+    turns = [_text(turn.get("content")) for turn in as_mappings(given) if turn.get("role") == "user"]
     question = given if isinstance(given, str) else "\n".join(turns)
     metrics = {name: value for scorer, score in scorers.items() for name, value in scores_in(scorer, score).items()}
     reply, reason = _text(as_mapping(choice.get("message")).get("content")), choice.get("stop_reason")

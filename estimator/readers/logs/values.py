@@ -18,6 +18,10 @@ def as_mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
 
 
+def as_mappings(value: Any) -> list[Mapping[str, Any]]:
+    return list(map(as_mapping, value)) if isinstance(value, list) else []
+
+
 def number(value: Any) -> float | None:
     if type(value) is float:
         return value

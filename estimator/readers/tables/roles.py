@@ -8,7 +8,7 @@ import numpy as np
 from estimator.benchmarks.benchmark import letters_and_digits
 from estimator.benchmarks.finder import finder_of
 from estimator.benchmarks.items import QUESTION_FIELDS
-from estimator.benchmarks.scores import ROUNDING
+from estimator.benchmarks.scores import out_of_range
 from estimator.errors import AmbiguousColumnsError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, first_few
@@ -70,8 +70,8 @@ def _is_numbered(column: Sequence[str]) -> bool:
 def _holds_scores(column: Sequence[str]) -> bool:
     """Return whether nearly all filled cells are from 0 to 1. A few may be totals, or mistakes to point at."""
     values = cells.values_of(column)
-    scores, filled = (np.abs(values - 0.5) <= 0.5 + ROUNDING).sum(), (~np.isnan(values)).sum()
-    return bool(scores) and filled - scores <= max(filled / 10, min(filled / 3, 3))
+    others, filled = out_of_range(values).sum(), (~np.isnan(values)).sum()
+    return others < filled and others <= max(filled / 10, min(filled / 3, 3))
 
 
 def _id_candidates(heading: Heading, columns: Columns, hints: Hints, could_be_vector: bool) -> list[int]:

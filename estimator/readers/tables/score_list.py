@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from estimator.benchmarks import Benchmark, Suite, find_benchmark
-from estimator.benchmarks.scores import ROUNDING
+from estimator.benchmarks.scores import out_of_range
 from estimator.deeper.order import Positions
 from estimator.deeper.repeats import ranks_of
 from estimator.errors import InputError
@@ -105,7 +105,7 @@ class ScoreList:
         if ids and not is_vector and any(letter.isdigit() for at in left_out for letter in ids[at]):
             left_out = []  # a row with an id like q20 is an item
         start, end = (0, left_out[0]) if left_out and left_out[0] else (len(left_out), len(texts))
-        for at in start + np.flatnonzero(np.abs(values[start:end] - 0.5) > 0.5 + ROUNDING)[:1]:
+        for at in start + np.flatnonzero(out_of_range(values[start:end]))[:1]:
             cells.score_of(texts[at], place(int(at)))
         return cls(
             values[start:end].clip(0, 1),

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from estimator.benchmarks.scores import ROUNDING, is_score
+from estimator.benchmarks.scores import is_score, out_of_range
 from estimator.parameters.curves import Array
 
 _STATISTICS = re.compile(
@@ -74,7 +74,7 @@ def _sums_up(value: float, items: Array, is_surplus: bool) -> bool:
 def _count_at_end(values: Array, counts: Collection[int]) -> int:
     for count in range(MAX_SUMMARIES, 0, -1):
         items, tail = values[:-count], values[-count:]
-        if len(items) >= min(*counts, 2 * MIN_ITEMS) / 2 and not (np.abs(items - 0.5) > 0.5 + ROUNDING).any():
+        if len(items) >= min(*counts, 2 * MIN_ITEMS) / 2 and not out_of_range(items).any():
             is_surplus = len(items) in counts and len(values) not in counts
             if all(_sums_up(value, items, is_surplus) for value in tail):
                 return count
