@@ -17,7 +17,7 @@ DEPARTURES = {
     "edited_prompt": "an edited prompt",
     "renamed_task": "a task of another name, whose prompt may differ",
     "sampling": "sampling (set do_sample=False,temperature=0 in --gen_kwargs)",
-    "forced_sampling": "a backend that sets the temperature to 1 for this model's name",
+    "forced_sampling": "a temperature of 1, which the server or the backend forces on this model",
     "short_window": "a window too short for the examples (raise max_length, if the model allows)",
     "window_spent": "so many new tokens that the prompt no longer fits the window, and is cut (lower max_gen_toks in "
     "--gen_kwargs, or raise max_length in --model_args)",
@@ -27,6 +27,7 @@ DEPARTURES = {
 CHAT_TOKEN_LIMIT, DEFAULT_TOKEN_LIMIT = 8192, 256
 CHAT_GENERATION = {"max_gen_toks": CHAT_TOKEN_LIMIT, "until": []}
 TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+USUAL_REQUEST_SEED = 1234
 SAMPLING_SETTINGS = ("do_sample", "temperature", "top_p", "top_k", "min_p")
 PROMPT_CHANGES = ("system_prompt", "edited_prompt", "renamed_task")
 # The settings of a harness task that shape its prompt, beside `doc_to_text`, and their usual values.

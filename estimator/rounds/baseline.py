@@ -1,10 +1,11 @@
 """A baseline that is already there: whether it was asked as the candidate will be, and how to go on from it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from estimator.deeper.order import order_of, tiny_ids
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
+from estimator.readers.logs.values import number
 from estimator.rounds.goals import first_count
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import Ask, ModelRun
@@ -128,6 +130,39 @@ def check_logged_prompts(baseline: Run, path: Path, questions: Questions, model:
             raise InputError(f"{where} was asked with other prompts. {_REMEDY}")
         if differs is None:
             say(f"{where} has the same number of examples and the same settings, but its prompts cannot be checked.")
+
+
+def check_bos(baseline: Run, path: Path, model: Model) -> None:
+    """Refuse a baseline whose prompts lacked the BOS token that the candidate's would have."""
+    usual = str(baseline.settings.get("backend") != "local-completions").lower()
+    if model.adds_bos and baseline.settings.get("add_bos_token", usual) == "false":
+        raise InputError(
+            f"{path}: the baseline was asked without the BOS token, which can cost a model most of its score. Make a "
+            "new baseline or, to ask this model alike, add add_bos_token=False to --model_args."
+        )
+
+
+def decoding_of(run: Run) -> dict[str, Any]:
+    """Return what `Model.decoding` was for a stored run."""
+    is_forced = any("forced_sampling" in answers.departures for answers in run.benchmarks.values())
+    penalty = {"repeat_penalty": number(run.settings["repeat_penalty"])} if "repeat_penalty" in run.settings else {}
+    return penalty | ({"temperature": 1} if is_forced else {})
+
+
+def decoding_note(baseline: Mapping[str, Any], candidate: Mapping[str, Any]) -> str | None:
+    """Say how the servers make two models decode differently, if they do."""
+
+    def in_words(decoding: Mapping[str, Any]) -> str:
+        forced = ["temperature 1"] * ("temperature" in decoding)
+        forced += [f"a repeat_penalty of {penalty:g}"] if (penalty := decoding.get("repeat_penalty")) else []
+        return " and ".join(forced) or "the tasks' own settings"
+
+    if in_words(baseline) == in_words(candidate):
+        return None
+    return (
+        f"The baseline decodes with {in_words(baseline)}, and the candidate with {in_words(candidate)}. Their "
+        "difference will not be the models' alone."
+    )
 
 
 class Extension(ModelRun):

@@ -1,5 +1,6 @@
 """Before any item is asked: whether a folder may take these answers, and how many tokens a reply may have."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from estimator.answers import protocol
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.rounds.folder import Folder
-from estimator.rounds.model import LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, Model, Say
+from estimator.rounds.keys import public_address, without_secrets
+from estimator.rounds.model import LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, PROBE_QUESTION, Model, Say
 from estimator.rounds.questions import Questions
 
 # A limit that is fitted to a window is a multiple of this.
@@ -19,6 +21,7 @@ def _other_fact(recorded: Mapping[str, Any], identity: Mapping[str, Any]) -> str
     """Say which fact of a model is not the one recorded."""
     for name in dict.fromkeys([*recorded, *identity]):
         before, now = recorded.get(name), identity.get(name)
+        before = public_address(before) if before and name == "server" else before
         if before != now and not (
             name == PROBE_LIKELIHOOD and before and now and abs(before - now) <= LIKELIHOOD_NOISE
         ):
@@ -26,12 +29,17 @@ def _other_fact(recorded: Mapping[str, Any], identity: Mapping[str, Any]) -> str
     return None
 
 
+def recorded_settings(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a folder's settings by flag, without any key that an earlier release wrote among them."""
+    return record["settings"] | {"--gen_kwargs": without_secrets(record["settings"]["--gen_kwargs"])}
+
+
 def check_same_prompts(folder: Folder, questions: Questions, seed: int) -> None:
     """Refuse to add to a folder the answers to other prompts."""
     if not (record := folder.record):
         return
     for flag, value in (questions.settings | {"--seed": seed}).items():
-        if (before := record["settings"].get(flag)) != value:
+        if (before := recorded_settings(record).get(flag)) != value:
             raise InputError(
                 f"{folder.path}: its answers were made with another {flag} ({excerpt(before, 80)}, not "
                 f"{excerpt(value, 80)}). Give the same flags again, or choose a new folder."
@@ -53,6 +61,16 @@ def check_same_model(folder: Folder, model: Model) -> None:
         )
 
 
+def check_same_decoding(where: Path, was_forced: bool, model: Model) -> None:
+    """Refuse to join answers at a forced temperature to others."""
+    if model.sent and was_forced != ("temperature" in model.decoding):
+        then, now = ("", "no longer") if was_forced else ("not ", "now")
+        raise InputError(
+            f"{where}: its answers were {then}made at a forced temperature of 1, which {model.name} {now} needs. "
+            "Choose a new folder."
+        )
+
+
 def _room(model: Model, questions: Questions) -> int | None:
     """Return how many new tokens fit beside the longest prompt."""
     return model.window and (model.window - questions.longest_prompt) // LIMIT_STEP * LIMIT_STEP
@@ -65,16 +83,9 @@ def _too_short(model: Model, questions: Questions, limit: int) -> str:
     )
 
 
-def settle_token_limit(
-    questions: Questions, models: Sequence[Model], earlier: Mapping[Path, int | None], say: Say
-) -> None:
-    """Set the limit of new tokens: the user's, or that of earlier answers, or the most that fits every window.
-
-    `earlier` has the limit of each folder or baseline that has answers, with None for the tasks' own.
-    """
-    if not (standard := questions.token_limit):
-        return
-    limit = chosen = protocol.token_limit(questions.prompting.gen_kwargs)
+def _wanted_limit(standard: int, chosen: int | None, earlier: Mapping[Path, int | None]) -> int | None:
+    """Return the limit that the user or earlier answers have fixed, if any."""
+    limit = chosen
     for path, recorded in earlier.items():
         if limit not in (None, recorded or standard):
             raise InputError(
@@ -82,25 +93,62 @@ def settle_token_limit(
                 "max_gen_toks for all runs that are compared, or start anew in new folders."
             )
         limit = recorded or standard
+    return limit
+
+
+def _fitting_limit(
+    standard: int, questions: Questions, models: Sequence[Model], earlier: Mapping[Path, int | None]
+) -> tuple[int, list[str]]:
+    """Return the limit for the bounds that are known so far, and what the user should know of it."""
+    capped = min(models, key=lambda model: model.reply_cap or math.inf)
+    given, notes = protocol.token_limit(questions.prompting.gen_kwargs), []
+    chosen = given and min(given, capped.reply_cap or given)
+    limit = _wanted_limit(standard, chosen, earlier)
+    cap = f"{capped.name} takes a limit of at most {capped.reply_cap or 0:,} tokens"
+    if limit and limit > (capped.reply_cap or limit):
+        raise InputError(
+            f"{cap}, but the replies in {next(iter(earlier))} had {limit:,}. Ask all models with --gen_kwargs "
+            f"max_gen_toks={capped.reply_cap}, in new folders."
+        )
     least = limit or min(standard, protocol.DEFAULT_TOKEN_LIMIT)
     rooms = {model: room for model in models if (room := _room(model, questions)) is not None}
     for model in (model for model, room in rooms.items() if room < least):
+        too_short = _too_short(model, questions, least)
         if model.cuts_prompts:
-            say(f"{_too_short(model, questions, least)} The harness cuts the start off a prompt that does not fit.")
+            notes.append(f"{too_short} The start is cut off a prompt that does not fit.")
         elif chosen and max(chosen, questions.longest_prompt) < (model.window or 0):
-            say(f"{_too_short(model, questions, least)} A long reply may be cut off, or its request fail.")
+            notes.append(f"{too_short} A long reply may be cut off, or its request fail.")
         else:
-            needed = questions.longest_prompt + least + LIMIT_STEP
             raise InputError(
-                f"{_too_short(model, questions, least)} Serve it with {needed:,} or more for each request, or ask all "
-                "models with fewer examples or a lower max_gen_toks."
+                f"{too_short} Serve it with {questions.longest_prompt + least + LIMIT_STEP:,} or more for each "
+                "request, or ask all models with fewer examples or a lower max_gen_toks."
             )
-    if not limit and (fitting := max(min(rooms.values(), default=standard), least)) < standard:
-        limit = fitting
-        say(f"To fit the window, a reply may have {limit:,} tokens in place of the usual {standard:,}.")
-    elif limit and not chosen and limit != standard:
-        say(f"A reply may have {limit:,} tokens, as in {next(iter(earlier))}.")
-    if limit and limit != standard:
-        questions.set_token_limit(limit)
-    for model in models:
-        model.fit_timeout(questions.token_limit)
+    fitting = limit or min(max(min(rooms.values(), default=standard), least), standard, capped.reply_cap or standard)
+    if fitting == capped.reply_cap and fitting < (given or standard):
+        notes.append(f"{cap}, so a reply may have that many in place of {given or standard:,}.")
+    elif not limit and fitting < standard:
+        notes.append(f"To fit the window, a reply may have {fitting:,} tokens in place of the usual {standard:,}.")
+    elif not chosen and fitting != standard:
+        notes.append(f"A reply may have {fitting:,} tokens, as in {next(iter(earlier))}.")
+    return fitting, notes
+
+
+def settle_generation(
+    questions: Questions, models: Sequence[Model], earlier: Mapping[Path, int | None], say: Say
+) -> None:
+    """Set the limit of new tokens, and have each model take a first request with all the run's settings.
+
+    The limit is the user's, or that of earlier answers, or the most that every model takes. `earlier` has the limit of
+    each folder or baseline that has answers, with None for the tasks' own.
+    """
+    if not (standard := questions.token_limit):
+        return
+    while True:
+        limit, notes = _fitting_limit(standard, questions, models, earlier)
+        if limit != standard:
+            questions.set_token_limit(limit)
+        each = [settings for benchmark in questions.benchmarks for settings in questions.generation(benchmark)]
+        if all(model.try_settings(each, questions.messages_for(PROBE_QUESTION)) for model in models):
+            break
+    for line in (*notes, *(line for model in models for line in model.adaptations)):
+        say(line)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from estimator.answers import protocol
 from estimator.answers.replies import LIMIT_REASONS
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.readers.files import filenames
 from estimator.readers.logs import run_note
 from estimator.resources import write_atomically
+from estimator.rounds.model import sum_of_known
 
 FORMAT = 2
 # A row with this key is of a later pass over the items, counted from 0. Format 1 has none.
@@ -65,11 +67,6 @@ class Cost:
     replies_at_limit: int
 
 
-def _sum_of_known(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
-
-
 def _results_in(path: Path) -> tuple[Path, dict[str, Any]] | None:
     """Return the results file that `tinyboard run` wrote there, and its content."""
     for file in sorted(path.glob("results_*.json")):
@@ -112,14 +109,19 @@ class Folder:
         return self.results.get(run_note.KEY, {})
 
     @property
+    def is_sampling_forced(self) -> bool:
+        is_by_backend = protocol.is_sampling_forced(self.results["config"]["model"], self.results["model_name"])
+        return is_by_backend or "temperature" in self.record.get("decoding", ())
+
+    @property
     def files(self) -> list[Path]:
         return [self.path / f"results_{self._stamp}.json", *map(self._log, sorted(self.items))]
 
     @property
     def cost(self) -> Cost:
         answered = [item for items in self.items.values() for item in items.values() if not item.error]
-        prompt_tokens = _sum_of_known(item.prompt_tokens for item in answered)
-        completion_tokens = _sum_of_known(item.completion_tokens for item in answered)
+        prompt_tokens = sum_of_known(item.prompt_tokens for item in answered)
+        completion_tokens = sum_of_known(item.completion_tokens for item in answered)
         asked = {(task, key[0]) for task, items in self.items.items() for key, item in items.items() if not item.error}
         return Cost(
             len(asked), len(answered), prompt_tokens, completion_tokens, sum(item.hit_limit for item in answered)

@@ -1,11 +1,10 @@
 """A loaded model, as the rounds see it, and the harness's own backends in that form."""
 
-import os
 import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,8 +15,8 @@ from lm_eval.api.registry import get_model
 from estimator.answers import reasoning
 from estimator.errors import InputError, ModelError
 from estimator.notices import one_line
+from estimator.rounds import keys
 from estimator.rounds.quiet import quietly
-from estimator.rounds.server import OPENAI_ADDRESS, OPENAI_VARIABLE, key_for, without_keys
 from estimator.runs import identity
 
 Say = Callable[[str], object]
@@ -28,7 +27,6 @@ PROBE_TEXT = ("The quick brown fox", " jumps over the lazy dog, and then it coun
 PROBE_LIKELIHOOD, LIKELIHOOD_NOISE = "log-likelihood of a test sentence", 0.01
 END_OF_REASONING = "think_end_token"
 NOT_SENT = "not sent, since the requests before it failed"
-NO_KEY = "EMPTY"
 # Every server takes a seed below this.
 SEED_RANGE = 2**31
 
@@ -42,11 +40,16 @@ class Receipt:
     completion_tokens: int | None = None
     error: str | None = None
 
+    def joined(self, later: "Receipt") -> "Receipt":
+        """Return the receipt for this one's requests and a later one's."""
+        prompt_tokens = sum_of_known([self.prompt_tokens, later.prompt_tokens])
+        completion_tokens = sum_of_known([self.completion_tokens, later.completion_tokens])
+        return Receipt(later.finish_reason, prompt_tokens, completion_tokens, self.error or later.error)
 
-def without_secrets(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments without keys, and any address without its password."""
-    kept = {name: value for name, value in arguments.items() if not identity.is_secret(name)}
-    return kept | {name: re.sub("//[^/]*@", "//", value) for name, value in kept.items() if isinstance(value, str)}
+
+def sum_of_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 def error_line(error: Exception) -> str:
@@ -61,16 +64,23 @@ class Model:
     identity: dict[str, Any]
     """The facts that must stay the same for answers to go into one folder."""
     window: int | None = None
+    reply_cap: int | None = None
+    """The most new tokens that a request may ask for, apart from the window."""
     cuts_prompts = False
     """Whether the harness shortens a prompt that does not fit the window. Otherwise the request fails."""
-    concurrency = 1
+    adds_bos = False
+    """Whether a server's prompts get a BOS token, which the harness's own client leaves out."""
     takes_request_seeds = False
     """Whether each request may carry a seed in its settings."""
 
     def __init__(self, backend: str, arguments: dict[str, Any], say: Say) -> None:
-        self.backend, self.arguments, self.say = backend, without_secrets(arguments), say
+        self.backend, self.arguments, self.say = backend, keys.without_secrets(arguments), say
         self.details: dict[str, Any] = {}
         """What the backend reports of the weights, for the results file."""
+        self.sent: dict[str, Any] = {}
+        """The parameters that a server's first request went with."""
+        self.decoding: dict[str, Any] = {}
+        """The generation settings that hold whatever a task says."""
         self.receipts: dict[tuple[str, int], Receipt] = {}
         """By task and place in the round."""
         self.on_answer: Callable[[float], object] = lambda share: None
@@ -81,6 +91,15 @@ class Model:
         return next(
             (str(self.arguments[key]) for key in identity.NAME_ARGUMENTS if key in self.arguments), self.backend
         )
+
+    @property
+    def concurrency(self) -> int:
+        return 1
+
+    @property
+    def adaptations(self) -> list[str]:
+        """Lines on how it is asked otherwise than the tasks say."""
+        return []
 
     @contextmanager
     def in_use(self, keep_bars: bool = False) -> Iterator[None]:
@@ -120,8 +139,16 @@ class Model:
         """Return a backend's error as one line that may be shown."""
         return error_line(error)
 
-    def fit_timeout(self, token_limit: int | None) -> None:
-        """Allow the time that the longest reply may take."""
+    def try_settings(self, each: Sequence[Mapping[str, Any]], messages: list[dict[str, str]] | None) -> bool:
+        """Ask a small question, in these messages if any, with each task's generation settings.
+
+        Return False if that showed a lower window or reply cap, to which the settings must first be fitted.
+        """
+        return True
+
+    def as_sent(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a request's generation settings with any change that the model needed."""
+        return dict(settings)
 
     def check_after_round(self, has_failures: bool) -> ModelError | None:
         """Return an error if the model has stopped answering. Raise one if it has been replaced by another."""
@@ -138,15 +165,17 @@ class Model:
         marker = self.arguments.get(END_OF_REASONING)
         return reply.rpartition(marker)[2].lstrip() if isinstance(marker, str) and marker in reply else reply
 
-    def _grade_only_conclusions(self, probe_reply: str) -> None:
+    def _note_reasoning(self, probe_reply: str) -> None:
         self._cut_reasoning(probe_reply, is_probe=True)
         if END_OF_REASONING not in self.arguments and reasoning.is_opened_in(probe_reply):
             self.say(f"{self.name} has its reasoning inside the reply. Only what follows its end will be graded.")
+
+    def _grade_only_conclusions(self) -> None:
         generate = self.lm.generate_until
         self.lm.generate_until = lambda requests: [self._cut_reasoning(reply) for reply in generate(requests)]
 
 
-def _request(kind: str, *arguments: Any) -> list[Any]:
+def request_of(kind: str, *arguments: Any) -> list[Any]:
     return [Instance(kind, {}, arguments, 0, ("probe", 0, 1))]
 
 
@@ -155,11 +184,10 @@ class BackendModel(Model):
 
     def __init__(self, backend: str, arguments: dict[str, Any], key_variable: str | None, say: Say) -> None:
         super().__init__(backend, arguments, say)
-        self._secrets = [str(value) for name, value in arguments.items() if name not in self.arguments and value]
-        address = next((str(value) for name, value in arguments.items() if re.search("url|base$", name)), None)
-        # The harness sends OPENAI_API_KEY to any address, and some backends refuse to start without one.
-        self._key = key_for(address or OPENAI_ADDRESS, key_variable) or (NO_KEY if address else None)
-        self._secrets += [self._key] if self._key and self._key != NO_KEY else []
+        address = next((str(value) for name, value in arguments.items() if keys.ADDRESS_ARGUMENT.search(name)), None)
+        self._address = address or keys.OPENAI_ADDRESS
+        key = keys.key_for(self._address, key_variable)
+        self._key, self._secrets = key or (address and keys.NO_KEY), list(keys.secrets_in([arguments, {"key": key}]))
         try:
             with self.in_use(keep_bars=True):
                 self.lm = get_model(backend).create_from_arg_obj({"batch_size": 1, "device": "cuda:0"} | arguments)
@@ -187,17 +215,11 @@ class BackendModel(Model):
 
     @contextmanager
     def in_use(self, keep_bars: bool = False) -> Iterator[None]:
-        before = os.environ.pop(OPENAI_VARIABLE, None)
-        os.environ.update({OPENAI_VARIABLE: self._key} if self._key else {})
-        try:
-            with super().in_use(keep_bars):
-                yield
-        finally:
-            os.environ.pop(OPENAI_VARIABLE, None)
-            os.environ.update({} if before is None else {OPENAI_VARIABLE: before})
+        with keys.environment_for(self._address, self._key), super().in_use(keep_bars):
+            yield
 
     def reason(self, error: Exception) -> str:
-        return without_keys(f"{type(error).__name__}: {error}", self._secrets)
+        return keys.without_keys(f"{type(error).__name__}: {error}", self._secrets)
 
     def probe(self, needs_likelihoods: bool, has_chat_replies: bool) -> None:
         """Send a small request of each kind, and refuse a model that cannot answer what the tasks ask."""
@@ -206,7 +228,7 @@ class BackendModel(Model):
             with self.in_use():
                 # It also tells weights apart that were saved over each other.
                 self.identity[PROBE_LIKELIHOOD] = float(
-                    self.lm.loglikelihood(_request("loglikelihood", *PROBE_TEXT))[0][0]
+                    self.lm.loglikelihood(request_of("loglikelihood", *PROBE_TEXT))[0][0]
                 )
         except Exception as error:
             if needs_likelihoods:
@@ -219,10 +241,11 @@ class BackendModel(Model):
                 with self.in_use():
                     prompt = self.lm.apply_chat_template([{"role": "user", "content": PROBE_QUESTION}])
                     settings = {"until": [], "max_gen_toks": PROBE_TOKENS, "do_sample": False, "temperature": 0.0}
-                    (reply,) = self.lm.generate_until(_request("generate_until", prompt, settings))
+                    (reply,) = self.lm.generate_until(request_of("generate_until", prompt, settings))
             except Exception as error:
                 raise InputError(
                     f"{self.name} did not answer a small chat request ({self.reason(error)}). For a model without a "
                     "chat template, use --suite classic."
                 ) from error
-            self._grade_only_conclusions(reply)
+            self._note_reasoning(reply)
+            self._grade_only_conclusions()

@@ -28,6 +28,7 @@ from estimator.readers.logs import harness, run_note
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.rounds.folder import FORMAT, REPEAT, REQUEST_ERROR, Folder, Item, Row
 from estimator.rounds.goals import ids_to_ask
+from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import END_OF_REASONING, NOT_SENT, SEED_RANGE, Model, Receipt
 from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
@@ -39,6 +40,8 @@ MAX_ASKS = 3
 MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE = 10, 0.02
 # More items can only add to the count behind these warnings, so a benchmark's first few can already settle them.
 _EARLY_CODES = ("nan", "empty", "garbage", "cut_off")
+# The parts of a task's configuration that take arguments.
+_MAY_HOLD_KEYS = ("generation_kwargs", "dataset_kwargs", "metadata")
 
 
 class Ask(NamedTuple):
@@ -63,12 +66,13 @@ def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=handle_non_serializable))
 
 
-def _as_logged(sample: dict[str, Any], seed: int | None) -> Row:
-    """Return a sample in the form of the harness's log files, with the seed that was sent among the settings."""
+def _as_logged(sample: dict[str, Any], model: Model, seed: int | None) -> Row:
+    """Return a sample in the form of the harness's log files, with the settings and the seed that were sent."""
     seeded = {} if seed is None else {"seed": seed}
     arguments = {
         f"gen_args_{number}": {
-            f"arg_{at}": part | seeded if type(part) is dict else part for at, part in enumerate(request)
+            f"arg_{at}": without_secrets(model.as_sent(part | seeded)) if type(part) is dict else part
+            for at, part in enumerate(request)
         }
         for number, request in enumerate(sample["arguments"])
     }
@@ -104,6 +108,7 @@ class ModelRun:
         self._run: Run | None = None
         if marker := folder.results.get("config", {}).get("model_args", {}).get(END_OF_REASONING):
             model.arguments.setdefault(END_OF_REASONING, marker)
+        model.reply_cap = model.reply_cap or folder.record.get("reply_cap")
 
     @property
     def introduction(self) -> str:
@@ -111,7 +116,7 @@ class ModelRun:
         model, limit = self.model, self.questions.token_limit
         facts = [f"a window of {model.window:,} tokens"] if model.window else []
         facts += [f"replies of up to {limit:,} tokens"] if limit else []
-        facts += [f"{model.concurrency} requests at a time"] if model.concurrency > 1 else []
+        facts += [f"up to {model.concurrency} requests at a time"] if model.concurrency > 1 else []
         facts += [f"going on from {count:,} items"] if (count := self.folder.cost.items) else []
         titles = first_few([benchmark.title for benchmark in self.questions.benchmarks], 6)
         return f"Asking {model.name} for {self.folder.path}: {'; '.join([titles, *facts])}."
@@ -158,7 +163,8 @@ class ModelRun:
     def _seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
         """Return a seed for each answer of one pass. Greedy ones that are asked for the first time need none."""
         settings, model = self.questions.generation(benchmark), self.model
-        samples = protocol.is_sampling_forced(model.backend, model.name) or any(map(protocol.is_sampling, settings))
+        is_forced = protocol.is_sampling_forced(model.backend, model.name)
+        samples = is_forced or any(protocol.is_sampling(model.as_sent(each)) for each in settings)
         if not (settings and (asks[0].repeat or samples)):
             return {}
         given = [settings[0].get("seed"), model.arguments.get("seed"), self.seed]
@@ -212,7 +218,7 @@ class ModelRun:
         }
         note |= {REPEAT: ask.repeat} if ask.repeat else {}
         samples = (sample for sample in output["samples"][place[0]] if sample["doc_id"] == ask.doc_id)
-        return Item.of([_with_receipt(_as_logged(sample, seed), receipt) | note for sample in samples])
+        return Item.of([_with_receipt(_as_logged(sample, self.model, seed), receipt) | note for sample in samples])
 
     def _figures(self, task: Any) -> dict[str, Any]:
         """Return the task's own aggregates over all items in the folder."""
@@ -239,6 +245,8 @@ class ModelRun:
         results["group_subtasks"] = self.folder.results.get("group_subtasks", {}) | {
             group.full_task: list(group.parts) for group in groups
         }
+        for config in results["configs"].values():
+            config |= {name: without_secrets(config[name]) for name in _MAY_HOLD_KEYS if config.get(name)}
         tracker = GeneralConfigTracker()
         with quietly():
             template = model.lm.chat_template(True) if questions.is_chat else None
@@ -246,7 +254,7 @@ class ModelRun:
             tracker.log_experiment_args(model.backend, model.arguments, instruction, template, questions.is_chat)
             add_tokenizer_info(results, model.lm)
         config = {"model": model.backend, "model_args": model.arguments, **model.details}
-        record = {
+        record: dict[str, Any] = {
             "format": FORMAT,
             "model": model.identity,
             "settings": questions.settings | {"--seed": self.seed},
@@ -255,8 +263,12 @@ class ModelRun:
             "mean_of_subtasks": self.folder.record.get("mean_of_subtasks", {})
             | {group.full_task: group.mean_of_parts for group in groups},
             "flags": self.flags,
+            "reply_cap": model.reply_cap,
+            "sent": model.sent or self.folder.record.get("sent", {}),
+            "decoding": model.decoding if model.sent else self.folder.record.get("decoding", {}),
         }
-        results |= {"config": config | {"gen_kwargs": questions.gen_kwargs, **DEFAULT_SEEDS}, "date": time.time()}
+        config["gen_kwargs"] = without_secrets(questions.gen_kwargs) | record["decoding"]
+        results |= {"config": config | DEFAULT_SEEDS, "date": time.time()}
         results |= {"lm_eval_version": version("lm_eval"), **asdict(tracker), "model_name": model.name}
         return _plain(results | {run_note.KEY: record})
 

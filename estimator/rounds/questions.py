@@ -27,8 +27,10 @@ from estimator.plain import checksum_of
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.readers.logs.metrics import Metric, chosen_metric
 from estimator.rounds.choosing import Choice
+from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import Model, error_line
 from estimator.rounds.quiet import quietly
+from estimator.runs import identity
 
 # Fewer than for most text, so that a prompt's length is overestimated.
 BYTES_PER_TOKEN = 3
@@ -99,6 +101,13 @@ def _check_ifeval_data() -> None:
 
 def _without_limit(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: settings[name] for name in sorted(settings) if name not in protocol.TOKEN_LIMITS}
+
+
+def _as_checked(part: Any) -> str:
+    """Return a part of a request as checksums have it. A new key or token limit changes none."""
+    if isinstance(part, dict):
+        part = {name: value for name, value in _without_limit(part).items() if not identity.is_secret(name)}
+    return str(part)
 
 
 def _as_json(messages: Any, **_: Any) -> str:
@@ -261,6 +270,11 @@ class Questions:
         tasks = (self.tasks[name] for name in benchmark.full_tasks)
         return [task.config.generation_kwargs for task in tasks if task.OUTPUT_TYPE == "generate_until"]
 
+    def messages_for(self, question: str) -> list[dict[str, str]] | None:
+        """Return a question with the run's system instruction, or None if it does not ask through a chat template."""
+        turns = {"system": self.prompting.system_instruction, "user": question}
+        return [{"role": role, "content": text} for role, text in turns.items() if text] if self.is_chat else None
+
     def shots(self, benchmark: Task) -> int:
         return self.tasks[next(iter(benchmark.full_tasks))].config.num_fewshot
 
@@ -314,7 +328,7 @@ class Questions:
             parts = (
                 part for name in benchmark.full_tasks for request in self._sample_requests[name] for part in request
             )
-            texts = [str(_without_limit(part) if isinstance(part, dict) else part) for part in parts]
+            texts = [_as_checked(part) for part in parts]
             checksums[benchmark.key] = checksum_of([benchmark.full_metric, benchmark.filters, *texts])
         return checksums
 
@@ -325,7 +339,7 @@ class Questions:
             "--suite": self.suite.key if self.is_calibrated else None,
             "--apply_chat_template": self.is_chat,
             "--system_instruction": self.prompting.system_instruction,
-            "--gen_kwargs": _without_limit(self.prompting.gen_kwargs),
+            "--gen_kwargs": without_secrets(_without_limit(self.prompting.gen_kwargs)),
         }
 
     def evaluate(
@@ -346,5 +360,7 @@ class Questions:
                     fewshot_as_multiturn=self.is_chat,
                     confirm_run_unsafe_code=self.prompting.confirm_run_unsafe_code,
                 )
+        except InputError:
+            raise
         except Exception as error:
             raise ModelError(f"The harness failed on {model.name} ({model.reason(error)}).") from error

@@ -1,68 +1,58 @@
-"""A model behind an OpenAI-compatible address.
+"""A model behind an OpenAI-compatible address: what its first requests show, and whether it is still there."""
 
-The harness builds each request and reads each reply. Sending them is done here, since its own client keeps no finish
-reason, and loses all replies of a round if one request fails.
-"""
-
-import math
-import re
-import threading
-from collections.abc import Callable
-from copy import deepcopy
-from multiprocessing.pool import ThreadPool
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
-
+from estimator.answers import protocol
 from estimator.errors import InputError, ModelError
-from estimator.notices import one_line
-from estimator.rounds.model import NOT_SENT, PROBE_QUESTION, PROBE_TEXT, PROBE_TOKENS, Model, Receipt, Say
-from estimator.rounds.quiet import quietly
-from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, RequestError, Server
+from estimator.notices import excerpt
+from estimator.readers.logs.values import as_mapping
+from estimator.rounds.endpoint import LIKELIHOOD_PARAMETERS, Endpoint, choice_in, text_of
+from estimator.rounds.keys import without_secrets
+from estimator.rounds.listing import Listing, choices_of, listing_of
+from estimator.rounds.model import PROBE_QUESTION, PROBE_TEXT, Model, Say, request_of
+from estimator.rounds.parameters import Parameters, is_named_in, reply_cap_in, window_in
+from estimator.rounds.server import CHAT_ROUTE, RETRIES, TEXT_ROUTE, RequestError, Server
+from estimator.rounds.tokens import Tokenizer
 from estimator.runs import identity
 
 BACKENDS = {CHAT_ROUTE: "local-chat-completions", TEXT_ROUTE: "local-completions"}
 # A request may take this long to start, and then be as slow as this.
 START_SECONDS, MIN_TOKENS_PER_SECOND = 120, 2
-PROBE_SECONDS, PROBE_TRIES = 300, 3
-# With waits that double, a server has half a minute to come back.
-TRIES_BEFORE_GIVING_UP = 7
-# After this many failures in a row beyond the requests in flight, the rest of a round is not sent.
-MAX_FAILURES_IN_A_ROW = 4
-_WINDOW_IN_ERROR = re.compile(
-    r"(?:maximum context length|context (?:size|length|window)|max_model_len|max_total_tokens|at most|must be <=)"
-    r"\D{0,20}(\d{3,})",
-    re.IGNORECASE,
-)
-
-
-def _total(so_far: int | None, count: Any) -> int | None:
-    return (so_far or 0) + count if type(count) is int else so_far
+# The first request may have to wait for the model to load.
+LOADING_SECONDS = 300
+# With the client's waits between them, a server has half a minute to come back.
+RETRIES_BEFORE_GIVING_UP = 8
+_NO_SUCH_MODEL = "no-such-model"
 
 
 class ServedModel(Model):
     takes_request_seeds = True
 
-    def __init__(self, server: Server, arguments: dict[str, Any], say: Say, must_be_listed: bool) -> None:
+    def __init__(self, server: Server, arguments: dict[str, Any], say: Say, checks_name: bool) -> None:
         """Ask the server what it serves. That is quick, so a wrong address is found before anything is loaded."""
         super().__init__(BACKENDS[CHAT_ROUTE], arguments, say)
-        if secrets := [name for name in arguments if identity.is_secret(name)]:
-            raise InputError(
-                f"Leave out the argument {secrets[0]}. Put the key in a variable, and name it with --key-env."
-            )
-        self.server, self._must_be_listed = server, must_be_listed
-        server.verify = arguments.get("ca_cert_path") or arguments.get("verify_certificate", True)
+        self.server, self._checks_name = server, checks_name
+        self._chosen_timeout, self.window = self._count("timeout"), self._count("max_length")
         try:
-            self._served = server.describe(str(arguments.get("model") or "") or None, must_be_listed)
+            self._take(listing_of(server, str(arguments.get("model") or arguments.get("pretrained") or "") or None))
         except RequestError as error:
             raise server.refusal(error) from None
-        self.arguments["model"] = self._served.name
-        self.window = self._count("max_length") or self._served.window
-        self._chosen_concurrency, self._chosen_timeout = self._count("num_concurrent"), self._count("timeout")
-        self.concurrency = self.arguments["num_concurrent"] = self._chosen_concurrency or self._served.concurrency
-        self._has_likelihoods = False
-        self._last_reply = threading.local()
-        self._failures_in_a_row = self._transient_failures = 0
+        self.arguments["model"] = self._listing.name
+        chosen = self._count("num_concurrent")
+        server.throttle.most = chosen or self._listing.concurrency
+        server.throttle.concurrency = chosen or (1 if self._listing.may_share_window else server.throttle.most)
+        self.parameters = Parameters(
+            arguments.get("seed", protocol.USUAL_REQUEST_SEED),
+            self._count("max_gen_toks") or protocol.DEFAULT_TOKEN_LIMIT,
+        )
+        self._first_request: tuple[str, dict[str, Any]] | None = None
+        """The route and payload of the last small request that the server took."""
+
+    @property
+    def concurrency(self) -> int:
+        return self.server.throttle.most
 
     def _count(self, name: str) -> int | None:
         value = self.arguments.get(name)
@@ -70,147 +60,158 @@ class ServedModel(Model):
             raise InputError(f"The argument {name} must be a whole number from 1 up.")
         return value
 
-    def fit_timeout(self, token_limit: int | None) -> None:
-        self.arguments["timeout"] = self._chosen_timeout or START_SECONDS + (token_limit or 0) // MIN_TOKENS_PER_SECOND
+    def _bound(self, window: int | None, reply_cap: int | None) -> bool:
+        """Take any bound that is lower than the known one, and return whether there was one."""
+        before = self.window, self.reply_cap
+        self.window = min(filter(None, (window, self.window)), default=None)
+        self.reply_cap = min(filter(None, (reply_cap, self.reply_cap)), default=None)
+        return before != (self.window, self.reply_cap)
 
-    def _ask_small(self, max_tokens: int, tries: int = PROBE_TRIES) -> dict[str, Any]:
-        question: dict[str, Any] = {"prompt": PROBE_QUESTION}
-        if self._route == CHAT_ROUTE:
-            question = {"messages": [{"role": "user", "content": PROBE_QUESTION}]}
-        payload = {"model": self.name, **question, "max_tokens": max_tokens, "temperature": 0}
-        return self.server.complete(self._route, payload, self._chosen_timeout or PROBE_SECONDS, tries)
+    def _take(self, listing: Listing) -> bool:
+        self._listing = listing
+        return self._bound(listing.window, listing.reply_cap)
 
-    def _probe_replies(self, token_limit: int) -> dict[str, Any]:
-        """Ask a small question. Where the window is unknown, allow the whole limit: a refusal then names the window."""
-        try:
-            return self._ask_small(PROBE_TOKENS if self.window else token_limit)
-        except RequestError as error:
-            if self.window or not (match := _WINDOW_IN_ERROR.search(str(error))):
-                raise
-            self.window = int(match[1])
-            return self._ask_small(PROBE_TOKENS)
+    def _send_small(self, route: str, payload: dict[str, Any], retries: int = RETRIES) -> Mapping[str, Any]:
+        timeout = self._chosen_timeout or max(self.arguments.get("timeout", 0), LOADING_SECONDS)
+        choice = choice_in(self.server.send(route, payload, timeout, retries))
+        self._first_request = route, payload
+        return choice
+
+    def _no_such_model(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.server.root} has no model {excerpt(self.name, 80)} ({cause}). Give {self.server.flag_prefix}model "
+            f"one of: {choices_of(self._listing.other_names)}."
+        )
+
+    def _check_name(self) -> None:
+        """Refuse a name that is not listed if the server answers under any name, and so with another model."""
+        if self._checks_name and self._listing.other_names and self._first_request:
+            route, payload = self._first_request
+            if self.server.optional(route, payload | {"model": _NO_SUCH_MODEL}, LOADING_SECONDS):
+                raise self._no_such_model("it answers under any name")
+            self._checks_name = False
+
+    def _refusal(self, error: RequestError, settings: Mapping[str, Any] = {}) -> InputError:
+        if not error.is_transient and (name := is_named_in(error, settings)):
+            return self.server.refusal(error, f"Change {name} in --gen_kwargs, or leave it out with {name}=None.")
+        if self._listing.other_names and not error.is_transient and not error.is_unauthorised:
+            return self._no_such_model(str(error))
+        return self.server.refusal(error)
 
     def check_likelihoods(self) -> None:
         """Refuse a server that gives no log-likelihoods for a prompt."""
-        if self._has_likelihoods:
+        if self._first_request:
             return
-        payload = {"model": self.name, "prompt": "".join(PROBE_TEXT), "max_tokens": 1, "echo": True, "logprobs": 1}
+        payload, cause = {"model": self.name, "prompt": "".join(PROBE_TEXT), **LIKELIHOOD_PARAMETERS}, ""
         try:
-            choice = self.server.complete(TEXT_ROUTE, payload, PROBE_SECONDS, PROBE_TRIES)["choices"][0]
+            logprobs = as_mapping(self._send_small(TEXT_ROUTE, payload).get("logprobs"))
         except RequestError as error:
-            if error.status is None or error.is_unauthorised:
-                raise self.server.refusal(error) from None
-            choice = {}
-        if len((choice.get("logprobs") or {}).get("token_logprobs") or ()) <= 2:  # just the new token's
+            if error.status in (None, 429) or error.is_unauthorised or self._listing.other_names:
+                raise self._refusal(error) from None
+            logprobs, cause = {}, f" ({error})"
+        if len(logprobs.get("token_logprobs") or ()) <= 2:  # just the new token's
             raise InputError(
-                f"{self.server.root} gives no log-likelihoods for a prompt, which these tasks need. Use --suite chat "
-                "or tasks that generate text, or a server such as vLLM."
+                f"{self.server.root} gives no log-likelihoods for a prompt{cause}, which these tasks need. Use --suite "
+                "chat or tasks that generate text, or a server such as vLLM."
             )
-        self._has_likelihoods = True
+        self._check_name()
 
-    def probe(self, is_chat: bool, needs_likelihoods: bool, token_limit: int | None) -> None:
-        """Choose the route, send one small request, and refuse a server that cannot answer what the tasks ask."""
+    def probe(self, is_chat: bool, needs_likelihoods: bool) -> None:
+        """Choose the route and the tokenizer, and refuse a server that cannot give what the tasks ask."""
         self._route = CHAT_ROUTE if is_chat and not needs_likelihoods else TEXT_ROUTE
         self.backend, self.arguments["base_url"] = BACKENDS[self._route], f"{self.server.root}/{self._route}"
-        self.fit_timeout(token_limit)
-        reply = {}
+        given = {name: str(value) for name, value in self.arguments.items() if name != "max_length"}
+        self.identity = {"model": self.name, **identity.answer_changing(given, self.name), **self._listing.weights}
+        self.arguments["timeout"] = self._chosen_timeout or START_SECONDS
+        tokens = Tokenizer(self.server, self.name, self.arguments)
+        if self._route == TEXT_ROUTE:
+            self.cuts_prompts = needs_likelihoods or tokens.is_at_hand or self.arguments.get("add_bos_token") is False
+        self.lm = Endpoint(self, self.server, self._route, self.parameters, tokens if self.cuts_prompts else None)
         try:
+            self.adds_bos = self.cuts_prompts and bool(tokens.added_bos)
             if needs_likelihoods:
                 self.check_likelihoods()
-            else:
-                reply = self._probe_replies(token_limit or PROBE_TOKENS)["choices"][0]
+                question = [{"role": "user", "content": PROBE_QUESTION}]
+                self._check_tokens(tokens.apply_chat_template(question) if is_chat else "")
         except RequestError as error:
-            raise self.server.refusal(error) from None
-        given = {name: str(value) for name, value in self.arguments.items() if name != "max_length"}
-        self.identity = {"model": self.name, **identity.answer_changing(given, self.name), **self._served.weights}
-        self.arguments |= {"max_length": self.window} if self.window else {}
-        self._load()
-        if is_chat:
-            self._grade_only_conclusions(str((reply.get("message") or {}).get("content") or reply.get("text") or ""))
-
-    def _load(self) -> None:
-        kind = LocalChatCompletion if self._route == CHAT_ROUTE else LocalCompletionsAPI
-        # Each call is then one request, sent once.
-        one_by_one = {"num_concurrent": 1, "max_retries": 1, "batch_size": 1, "auth_token": self.server.key}
-        try:
-            with quietly(keep_bars=True):
-                lm = self.lm = kind(**self.arguments | one_by_one)
-        except Exception as error:
-            raise InputError(
-                f"The harness needs the tokenizer of {self.name} for these tasks, and found none "
-                f'({one_line(str(error))}). Install "lm-eval[hf]", and add tokenizer=OWNER/NAME to --model_args.'
-            ) from error
+            raise self._refusal(error) from None
         if self._route == TEXT_ROUTE:
-            self.window, self.cuts_prompts = lm.max_length, True
-        generate, score = lm.generate_until, lm.loglikelihood
-        lm.model_call = self._send
-        lm.generate_until = lambda requests: self._answer_all(generate, requests, "")
-        lm.loglikelihood = lambda requests: self._answer_all(score, requests, (-math.inf, False))
+            self.arguments.setdefault("add_bos_token", True)
+        if is_chat:
+            self._grade_only_conclusions()
 
-    def _send(self, messages: Any, *, generate: bool = True, gen_kwargs: Any = None) -> dict[str, Any]:
-        lm = self.lm
-        payload = lm._create_payload(
-            lm.create_message(messages),
-            generate=generate,
-            gen_kwargs=deepcopy(gen_kwargs),
-            seed=lm._seed,
-            eos=lm.eos_string,
-        )
-        self._last_reply.content = self.server.complete(self._route, payload, self.arguments["timeout"])
-        return self._last_reply.content
+    def _check_tokens(self, prompt: str) -> None:
+        with self.in_use():
+            self.lm.loglikelihood(request_of("loglikelihood", prompt + PROBE_TEXT[0], PROBE_TEXT[1]))
+        if error := self.receipts.popitem()[1].error:
+            raise InputError(f"{self.server.root} did not score a prompt of tokens ({error}). Check the tokenizer.")
 
-    def _answer(self, method: Callable[[list[Any]], Any], request: Any) -> tuple[Any, dict[str, Any] | str]:
-        """Return the harness's answer to a request with the server's reply, or None with the cause of the failure."""
-        if self._failures_in_a_row >= self.concurrency + MAX_FAILURES_IN_A_ROW:
-            return None, NOT_SENT
+    def _takes(self, prompt: Any, settings: Mapping[str, Any]) -> bool:
+        while True:
+            try:
+                self._note_reasoning(text_of(self._send_small(self._route, self.lm.payload_for(prompt, settings))))
+                return True
+            except RequestError as error:
+                window = window_in(error)
+                if self._bound(window, None if window else reply_cap_in(error)):
+                    return False
+                if window or not self.parameters.adapt(error, self.parameters.of(settings)):
+                    raise self._refusal(error, settings) from None
+
+    def try_settings(self, each: Sequence[Mapping[str, Any]], messages: list[dict[str, str]] | None) -> bool:
+        limit = max(protocol.token_limit(settings) or 0 for settings in each)
+        self.arguments["timeout"] = self._chosen_timeout or START_SECONDS + limit // MIN_TOKENS_PER_SECOND
+        prompt = self.lm.apply_chat_template(messages) if messages else PROBE_QUESTION
+        for settings in {json.dumps(settings, default=str): settings for settings in each}.values():
+            if not self._takes(prompt, settings):
+                return False
+        self._check_name()
         try:
-            (answer,) = method([request])
+            if self._take(listing_of(self.server, self.name)):  # Ollama tells its window once the model is loaded
+                return False
         except RequestError as error:
-            self._failures_in_a_row += error.is_transient
-            self._transient_failures += error.is_transient
-            return None, str(error)
-        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-            return None, f"the harness could not read the reply ({type(error).__name__})"
-        self._failures_in_a_row = 0
-        return answer, self._last_reply.content
+            raise self._refusal(error) from None
+        self.identity |= self._listing.weights
+        self.sent = without_secrets(self.parameters.of(each[0]))
+        self.decoding = self._listing.penalties | (
+            {"temperature": 1} if "temperature" in self.parameters.forced else {}
+        )
+        return True
 
-    def _answer_all(self, method: Callable[[list[Any]], Any], requests: list[Any], stand_in: Any) -> list[Any]:
-        """Answer the requests side by side. A failed one gets `stand_in`, and its receipt says so."""
-        answers, self._failures_in_a_row, self._transient_failures = [], 0, 0
-        with ThreadPool(self.concurrency) as pool:  # unlike an executor's, its threads do not hold up Ctrl-C
-            outcomes = pool.imap(lambda request: self._answer(method, request), requests)
-            for request, (answer, reply) in zip(requests, outcomes, strict=True):
-                receipt = self.receipts.setdefault((request.task_name, request.doc_id), Receipt())
-                answers.append(stand_in if answer is None else answer)
-                if isinstance(reply, str):
-                    receipt.error = reply
-                    continue
-                usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
-                receipt.prompt_tokens = _total(receipt.prompt_tokens, usage.get("prompt_tokens"))
-                receipt.completion_tokens = _total(receipt.completion_tokens, usage.get("completion_tokens"))
-                if request.request_type == "generate_until":
-                    receipt.finish_reason = reply["choices"][0].get("finish_reason")
-                self.on_answer(len(answers) / len(requests))
-        return answers
+    @property
+    def adaptations(self) -> list[str]:
+        lines = []
+        if changes := self.parameters.changes:
+            lines.append(f"{self.server.root} refused the usual request, so {self.name} gets {'; '.join(changes)}.")
+        for name, value in self._listing.penalties.items():
+            lines.append(
+                f"Ollama applies a {name} of {value:g} to {self.name}, which no request turns off. To decode as other "
+                f"servers do, add `PARAMETER {name} 1` to its Modelfile."
+            )
+        return lines
+
+    def as_sent(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return self.parameters.as_sent(settings)
 
     def check_after_round(self, has_failures: bool) -> ModelError | None:
+        throttle = self.server.throttle
         try:
-            if has_failures:
-                self._ask_small(1, TRIES_BEFORE_GIVING_UP)
+            if has_failures and self._first_request:
+                self._send_small(*self._first_request, RETRIES_BEFORE_GIVING_UP)
         except RequestError as error:
-            return ModelError(f"{self.server.root} has stopped answering ({error}).")
+            state = "keeps limiting the rate" if error.is_rate_limit else "has stopped answering"
+            return ModelError(f"{self.server.root} {state} ({error}).")
         try:
-            weights = self.server.describe(self.name, self._must_be_listed).weights
-            is_replaced = any(weights.get(fact, value) != value for fact, value in self._served.weights.items())
+            now = listing_of(self.server, self.name)
         except RequestError:
-            return None
-        except InputError:
-            is_replaced = True
-        if is_replaced:
+            now = self._listing
+        is_unlisted = now.other_names and not self._listing.other_names
+        if is_unlisted or any(now.weights.get(fact, value) != value for fact, value in self._listing.weights.items()):
             raise ModelError(
                 f"{self.server.root} now serves another model, so this round is dropped. Serve {self.name} again."
             )
-        if self._transient_failures >= self.concurrency > 1 and not self._chosen_concurrency:
-            self.concurrency = self.arguments["num_concurrent"] = self.concurrency // 2
-            self.say(f"Many requests failed, so they now go {self.concurrency} at a time.")
+        if self.lm.transient_failures >= throttle.concurrency > 1:
+            throttle.lower_for_good(throttle.concurrency, "Many requests failed")
+        throttle.end_round()
+        self.arguments |= {"num_concurrent": throttle.most} | ({"max_length": self.window} if self.window else {})
         return None

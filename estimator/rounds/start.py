@@ -1,13 +1,9 @@
 """From a user's request to rounds that are ready to start. Whatever can be refused is refused here."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from lm_eval.utils import simple_parse_args_string
 
 from estimator.answers import protocol
 from estimator.benchmarks import Task
@@ -20,72 +16,30 @@ from estimator.readers import read
 from estimator.rounds.baseline import (
     Extension,
     check_baseline,
+    check_bos,
     check_logged_prompts,
     check_not_broken,
+    decoding_note,
+    decoding_of,
     passes_of,
     reach_of,
 )
-from estimator.rounds.checks import check_same_model, check_same_prompts, settle_token_limit
+from estimator.rounds.checks import check_same_decoding, check_same_model, check_same_prompts, settle_generation
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
-from estimator.rounds.goals import Goal, Items, Tolerance, first_count, ids_to_ask
-from estimator.rounds.model import BackendModel, Model, Say, without_secrets
+from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
+from estimator.rounds.keys import OPENAI_ADDRESS, without_secrets
+from estimator.rounds.model import BackendModel, Model, Say
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.questions import Prompting, Questions
+from estimator.rounds.questions import Questions
+from estimator.rounds.request import ModelFlags, Request
 from estimator.rounds.served import BACKENDS, ServedModel
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
 from estimator.runs import Run, identity
 
-
-def pairs_in(text: str, flag: str) -> dict[str, Any]:
-    """Read a flag's value as the harness does: NAME=VALUE pairs between commas, or a JSON object."""
-    if text.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return json.loads(text)
-    elif all("=" in pair for pair in text.split(",") if pair.strip()):
-        return {name.strip(): value for name, value in simple_parse_args_string(text).items() if name.strip()}
-    raise InputError(f"Write {flag} as NAME=VALUE, with commas between them, or as a JSON object.")
-
-
-@dataclass(frozen=True)
-class ModelFlags:
-    """A model as the user names it. With `url`, `model` is its name on that server, and otherwise a backend."""
-
-    url: str | None
-    model: str | None
-    model_args: str
-    key_env: str | None
-    prefix: str = "--"
-    """How these flags start."""
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        return pairs_in(self.model_args, f"{self.prefix}model_args")
-
-    @property
-    def public(self) -> dict[str, str]:
-        """The flags without any key, by their names without the prefix."""
-        kept = without_secrets(self.arguments)
-        arguments = self.model_args if kept == self.arguments else json.dumps(kept)
-        flags = {"url": self.url, "model": self.model, "model_args": arguments, "key-env": self.key_env}
-        return {name: value for name, value in flags.items() if value}
-
-
-@dataclass(frozen=True)
-class Request:
-    model: ModelFlags
-    out: Path
-    goal: Goal
-    prompting: Prompting
-    suite: Sequence[str] = ()
-    tasks: Sequence[str] = ()
-    metrics: Sequence[str] = ()
-    seed: int = 0
-    max_items: int | None = None
-    repeats: int | None = None
-    baseline: Path | None = None
-    baseline_model: ModelFlags | None = None
-    is_same_model: bool = False
+_OPENAI_CHAT = "openai-chat-completions"
+# The harness's own clients, whose models are asked as with --url.
+_ROUTES = {backend: route for route, backend in BACKENDS.items()} | {_OPENAI_CHAT: CHAT_ROUTE}
 
 
 @dataclass(frozen=True)
@@ -104,25 +58,28 @@ class PreparedRun:
 def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
     """Return the model if it is behind an OpenAI-compatible address, which is then asked what it serves."""
     arguments = flags.arguments
-    if flags.url:
-        server = Server(flags.url, flags.key_env, flags.prefix)
-        return ServedModel(
-            server, arguments | ({"model": flags.model} if flags.model else {}), say, must_be_listed=True
+    if flags.url and (secrets := list(filter(identity.is_secret, arguments))):
+        raise InputError(
+            f"Leave out the argument {secrets[0]}. Put the key in a variable, and name it with {flags.prefix}key-env."
         )
-    if flags.model != BACKENDS[CHAT_ROUTE] or "base_url" not in arguments or arguments != without_secrets(arguments):
+    if flags.url:
+        server = Server(flags.url, flags.key_env, flags.prefix, arguments, say)
+        return ServedModel(server, arguments | ({"model": flags.model} if flags.model else {}), say, checks_name=True)
+    route = _ROUTES.get(str(flags.model))
+    address = arguments.get("base_url", f"{OPENAI_ADDRESS}/v1" if flags.model == _OPENAI_CHAT else None)
+    if not (route and address):
         return None
-    return ServedModel(
-        Server(str(arguments["base_url"]), flags.key_env, flags.prefix), arguments, say, must_be_listed=False
-    )
+    server = Server(str(address), flags.key_env, flags.prefix, arguments, say)
+    server.route = route
+    return ServedModel(server, arguments, say, checks_name=False)
 
 
 def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions, say: Say) -> Model:
-    limit = protocol.token_limit(questions.prompting.gen_kwargs) or questions.token_limit
     if served:
-        served.probe(questions.is_chat, questions.needs_likelihoods, limit)
+        served.probe(questions.is_chat, questions.needs_likelihoods)
         return served
     model = BackendModel(str(flags.model), flags.arguments, flags.key_env, say)
-    model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(limit))
+    model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(questions.token_limit))
     return model
 
 
@@ -286,6 +243,19 @@ def _check_models(model_runs: list[ModelRun], stored: Run | None, baseline: Path
         )
 
 
+def _check_decoding(model_runs: list[ModelRun], stored: Run | None, stored_path: Path | None, say: Say) -> None:
+    """Refuse a model that would decode otherwise than its earlier answers, and tell of a candidate that does."""
+    for model_run in model_runs:
+        if model_run.folder.results:
+            check_same_decoding(model_run.folder.path, model_run.folder.is_sampling_forced, model_run.model)
+    *others, candidate = (model_run.model for model_run in model_runs)
+    if stored and stored_path and others:
+        check_same_decoding(stored_path, "temperature" in decoding_of(stored), others[0])
+    baseline = others[0].decoding if others else decoding_of(stored) if stored else None
+    if candidate.sent and baseline is not None and (note := decoding_note(baseline, candidate.decoding)):
+        say(note)
+
+
 @contextmanager
 def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
     """Lock the folders, load the tasks and models, and check that all fit together."""
@@ -303,13 +273,16 @@ def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
             ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
             for path, flags in flags_by_folder.items()
         ]
-        if not request.is_same_model:
-            _check_models(model_runs, stored, request.baseline)
+        models = [model_run.model for model_run in model_runs]
         earlier = {path: _recorded_limit(folder) for path, folder in folders.items() if folder.record}
         if stored_path and stored:
-            check_logged_prompts(stored, stored_path, questions, model_runs[-1].model, say)
+            check_bos(stored, stored_path, models[-1])
+            check_logged_prompts(stored, stored_path, questions, models[-1], say)
             earlier[stored_path] = protocol.token_limit(stored.settings)
-        settle_token_limit(questions, [model_run.model for model_run in model_runs], earlier, say)
+        settle_generation(questions, models, earlier, say)
+        if not request.is_same_model:
+            _check_models(model_runs, stored, request.baseline)
+        _check_decoding(model_runs, stored, stored_path, say)
         if stored and request.baseline_model:
             model_runs[0], stored = Extension(model_runs[0], stored), None
         yield PreparedRun(model_runs, limits, stored)

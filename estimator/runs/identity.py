@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 from estimator.notices import one_line
 
 NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine", "model_name", "model_path")
-_SECRET = r"^(hf_|auth_|access_|api_|use_auth_)?token$|key|secret|passw|header|auth"
+# Any token is one, unless it is the tokenizer's.
+_SECRET = (
+    r"^(?!.*(bos|eos|eot|pad|unk|sep|cls|mask|start|end|stop|prefix|image|think|per)_token$).*token$"
+    r"|key|secret|passw|pwd|header|auth|credential|cookie|bearer|signature"
+)
 # Arguments that change how a model is served, but not what it answers; and secrets.
 _SERVING = re.compile(
     r"batch|device|parallel|memory|gpus|cache_dir|use_cache|caching|offload|trust_remote|concurrent|retries|timeout|"

@@ -14,9 +14,11 @@ from estimator.notices import first_few
 from estimator.resources import write_atomically
 from estimator.rounds.baseline import Extension
 from estimator.rounds.folder import record_in
+from estimator.rounds.keys import without_secrets
 from estimator.rounds.loop import Ending
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.start import PreparedRun, Request
+from estimator.rounds.request import PRIVATE_URL, Request, as_flag
+from estimator.rounds.start import PreparedRun
 from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
 from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
 from leaderboard.cli.terminal import UNAVAILABLE, complain, say, write_json
@@ -47,6 +49,7 @@ def _extending_commands(
     baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
     asking = {"suite": request.suite, "tasks": () if request.suite else questions.names, "seed": request.seed or None}
     asking |= {name: getattr(arguments, name) for name in _PROMPT_FLAGS}
+    asking |= {"gen_kwargs": as_flag(without_secrets(request.prompting.gen_kwargs))}
     asking |= {"apply_chat_template": questions.is_chat and not ("url" in baseline_model and request.model.url)}
     shared = [*_words(asking), *(word for metric in request.metrics for word in ("--metric", metric))]
     gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
@@ -56,7 +59,8 @@ def _extending_commands(
         "repeats": request.repeats,
     }
     in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
-    in_step += _words({"url": "URL"} if baseline_model in ({}, candidate_model) else baseline_model, "--baseline-")
+    is_unknown = baseline_model in ({}, candidate_model)
+    in_step += _words({"url": PRIVATE_URL} if is_unknown else baseline_model, "--baseline-")
     items = max(need.items for need in needs)
     repeats = min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS)
     extent = {"items": items, "repeats": repeats if repeats > 1 else None}

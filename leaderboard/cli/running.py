@@ -15,9 +15,9 @@ from estimator.rounds.goals import Goal, Items, Precision, Tolerance
 from leaderboard.cli.terminal import complain
 
 if TYPE_CHECKING:
-    from estimator.rounds.start import Request
+    from estimator.rounds.request import Request
 
-_EXTRA_PACKAGES = ("lm_eval", "requests", "tenacity", "filelock")
+_EXTRA_PACKAGES = ("lm_eval", "openai")
 _GO_ON = "The answers so far are saved, and the same command carries on."
 
 
@@ -35,7 +35,7 @@ def _goal(arguments: Namespace) -> Goal:
 
 def _request(arguments: Namespace, goal: Goal) -> "Request":
     from estimator.rounds.questions import Prompting
-    from estimator.rounds.start import ModelFlags, Request, pairs_in
+    from estimator.rounds.request import ModelFlags, Request, pairs_in
 
     def model_flags(prefix: str) -> ModelFlags | None:
         url, model, model_args, key_env = (
@@ -86,7 +86,7 @@ def _output_kept_clean() -> Iterator[None]:
 def run(arguments: Namespace) -> int:
     goal = _goal(arguments)
     if not all(map(find_spec, _EXTRA_PACKAGES)):
-        raise InputError('`run` needs lm-eval. In tinyboard\'s folder, run: pip install ".[run]"')
+        raise InputError('`run` needs lm-eval and openai. In tinyboard\'s folder, run: pip install ".[run]"')
     started = time.monotonic()
     # These need the extra.
     from estimator.rounds.loop import Rounds

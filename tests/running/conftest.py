@@ -4,7 +4,7 @@ import datasets
 import nltk
 import pytest
 
-from estimator.rounds import questions, server
+from estimator.rounds import questions, throttle
 from tests.support.datasets import write_datasets, write_task, write_untrained_punkt
 from tests.support.scripted_server import RealAnswers, ScriptedServer
 from tests.support.suites import SIZES, doc_of
@@ -25,6 +25,13 @@ def workplace(shared, tmp_path_factory):
     sampling = {"until": [], "max_gen_toks": 300, "do_sample": True, "temperature": 0.6}
     write_task(folder / "tasks", "sampled_sums", docs[:30], generation_kwargs=sampling)
     write_task(folder / "tasks", "thrice_sums", docs[:30], generation_kwargs=sampling, repeats=3)
+    stopped = {"until": ["\n\n", "A", "B", "C", "END"], "max_gen_toks": 8}
+    write_task(folder / "tasks", "stopped_sums", docs[:30], generation_kwargs=stopped)
+    choosing = {"output_type": "multiple_choice", "doc_to_choice": ["yes", "not"], "doc_to_target": 0}
+    choosing |= {"metric_list": [{"metric": "acc"}], "generation_kwargs": None}
+    own_options = {"doc_to_choice": "{{[answer, answer | reverse]}}"}
+    write_task(folder / "tasks", "choices", docs[:60], **choosing)
+    write_task(folder / "tasks", "bare_choices", docs[12:42], doc_to_text="", **choosing | own_options)
     for group, by_size in (("all_sums", True), ("mean_sums", False)):
         scores = [{"metric": "exact_match", "weight_by_size": by_size}]
         settings = {"group": group, "task": ["bare_sums", "few_sums"], "aggregate_metric_list": scores}
@@ -47,8 +54,8 @@ def task_manager(workplace):
 def serve(real_answers):
     servers = []
 
-    def start(answer=real_answers, **options):
-        servers.append(ScriptedServer(answer, **options))
+    def start(answer=real_answers, profile=ScriptedServer, **options):
+        servers.append(profile(answer, **options))
         return servers[-1]
 
     yield start
@@ -63,7 +70,8 @@ def ask(run, workplace, task_manager, monkeypatch):
     monkeypatch.chdir(workplace)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(questions, "task_manager", lambda *_: task_manager)
-    monkeypatch.setattr(server, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(throttle, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
 
     def call(served, out, *flags, status=0):

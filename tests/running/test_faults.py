@@ -143,8 +143,8 @@ FAILURES = [
 
 @pytest.mark.parametrize("failure", FAILURES, ids=str)
 def test_a_failed_request_is_asked_again_and_never_scored(ask, serve, tmp_path, failure):
-    # Four tries fail in a row, so only a later round gets the answer. What cannot pass is tried once a round.
-    tries = 1 if failure in (FAILURES[3], FAILURES[-1]) else 4
+    # The client's three tries fail in a row, so only a later round gets the answer. It tries the others once.
+    tries = 3 if failure in FAILURES[:3] else 1
     server = serve(lambda item: failure if item.endswith("7 + 1000") and server.questions[item] <= tries else add(item))
     content, _ = ask(server, tmp_path, *SUMS, "--items", 60)
     figures, rows = content["runs"][0]["benchmarks"]["sums"], rows_of(next(tmp_path.glob("samples_*")))
@@ -197,7 +197,7 @@ def test_a_dead_server_loses_no_answer_and_the_same_command_carries_on(ask, serv
 
 
 def test_an_overloaded_server_gets_fewer_requests_at_a_time(ask, serve, tmp_path):
-    server = serve(lambda question: (503, {}) if len(server.requests) <= 32 else add(question))
+    server = serve(lambda question: (503, {}) if len(server.requests) <= 24 else add(question))
     content, lines = ask(server, tmp_path, *SUMS, "--items", 30)
     assert "now go 2 at a time" in lines and recorded(tmp_path)["model_args"]["num_concurrent"] == 2
     assert content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 30

@@ -8,6 +8,7 @@ from lm_eval import simple_evaluate
 from lm_eval.loggers import EvaluationTracker
 
 import estimator
+from estimator.rounds.parameters import NEUTRAL_PENALTIES
 from tests.running.conftest import add, refusal
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
@@ -139,7 +140,8 @@ def test_plain_logs_are_a_baseline_only_if_their_prompts_can_be_made_again(ask, 
     plain, candidate = serve(add), serve(add)
     same = plain_harness_run(plain, tmp_path / "same", "bare_sums", task_manager)
     ask(candidate, tmp_path / "out", "--baseline", same, "--tolerance", 10)
-    assert sorted(map(json.dumps, plain.requests)) == sorted(map(json.dumps, candidate.requests))
+    asked = {payload["messages"][-1]["content"]: payload | {"stop": []} for payload in candidate.requests}
+    assert asked == {payload["messages"][-1]["content"]: payload | NEUTRAL_PENALTIES for payload in plain.requests}
     log, logged = next(same.rglob("samples_*")), next((tmp_path / "out").glob("samples_*"))
     rows = [{(row := json.loads(line))["doc_id"]: row for line in file.open()} for file in (log, logged)]
     assert all(rows[1][doc_id].items() >= row.items() for doc_id, row in rows[0].items())

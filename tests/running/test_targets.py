@@ -9,6 +9,7 @@ import estimator
 from estimator.rounds import loop
 from tests.running.conftest import add, refusal
 from tests.support.logs import rows_of
+from tests.support.server_profiles import Vllm
 from tests.support.suites import answers_of, doc_of
 
 GSM8K = ("--tasks", "gsm8k")
@@ -118,14 +119,15 @@ def test_a_users_own_benchmark_runs_by_its_file(ask, serve, own_suite, tmp_path)
 
 
 def test_log_likelihoods_come_from_a_server_that_has_them(ask, serve, tmp_path):
-    content, _ = ask(serve(has_likelihoods=True), tmp_path, "--tasks", "winogrande", "--items", 110)
+    content, _ = ask(serve(profile=Vllm), tmp_path, "--tasks", "winogrande", "--items", 110)
     figures = content["runs"][0]["benchmarks"]["winogrande"]
     assert (figures["deep"]["items"], figures["shots"], figures["protocol"]) == (110, 5, "standard")
 
 
 def test_any_backend_of_the_harness_runs(ask, serve, tmp_path):
-    server = serve(has_likelihoods=True)
-    model = ("--model", "local-completions", "--model_args", f"model=lab/chat,base_url={server.url}/completions")
+    server = serve(profile=Vllm, names=["davinci-002"], has_tokenizer_info=True, bos="")
+    arguments = f"model=davinci-002,tokenizer_backend=remote,base_url={server.url}/completions"
+    model = ("--model", "openai-completions", "--model_args", arguments)
     flags = ("--tasks", "winogrande", "--num_fewshot", 0)
     by_backend, by_url = ask(None, tmp_path / "a", *model, *flags)[0], ask(server, tmp_path / "b", *flags)[0]
     scores = [content["runs"][0]["benchmarks"]["winogrande"]["scores"] for content in (by_backend, by_url)]

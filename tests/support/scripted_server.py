@@ -44,7 +44,8 @@ class RealAnswers:
 
     def __call__(self, question):
         if question in self.replies or question not in self.gsm8k:
-            return self.replies.get(question, f"About {question[:200]} I would say that the answer is (A).")
+            subject = question[:200].replace("Question:", "")  # that is a stop string
+            return self.replies.get(question, f"About {subject} I would say that the answer is (A).")
         return self.solution(question, self.whole_run[self.doc_id(question)] == 1)
 
 
@@ -54,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _respond(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        outcome = self.server.respond(self.path, self.headers.get("Authorization"), json.loads(body) if body else None)
+        outcome = self.server.respond(self.path, self.headers, json.loads(body) if body else None)
         if outcome is None:
             return  # the connection is dropped
         status, content, *headers = outcome
@@ -67,24 +68,28 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = _respond
 
 
+def error(status, message, **fields):
+    return status, {"error": {"message": message, **fields}}
+
+
 class ScriptedServer(ThreadingHTTPServer):
     """`answer(question)` returns a reply, or a dict with its `content` and `finish_reason`, or a status and a body.
 
     None drops the connection. `listing` is added to the entry of each model. If it `samples`, `answer` gets the
-    request's seed too.
+    request's seed too. It takes any request; each profile in `server_profiles` refuses what its real server does.
     """
 
     request_queue_size = 64
+    names, listing, has_likelihoods = ("lab/chat",), (), False
 
-    def __init__(
-        self, answer, names=("lab/chat",), key=None, window=None, listing=(), has_likelihoods=False, samples=False
-    ):
+    def __init__(self, answer, key=None, window=None, samples=False, **facts):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer, self.names, self.key, self.window, self.listing = answer, names, key, window, dict(listing)
-        self.has_likelihoods, self.is_down, self.probe_reply = has_likelihoods, False, "5"
-        self.samples = samples
+        self.answer, self.key, self.window, self.samples = answer, key, window, samples
+        self.is_down, self.probe_reply = False, "5"
+        vars(self).update(facts)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.keys_seen = [], set()
+        self.requests, self.probes, self.refused, self.keys_seen, self.headers_seen = [], [], [], set(), set()
+        self.queries = set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, *_):
@@ -93,51 +98,89 @@ class ScriptedServer(ThreadingHTTPServer):
     @property
     def questions(self):
         """How often each question was asked."""
-        return Counter(RealAnswers.question_in(payload["messages"][-1]["content"]) for payload in self.requests)
+        return Counter(map(question_of, self.requests))
 
     @property
     def prompts(self):
         return {payload["messages"][-1]["content"]: payload["messages"] for payload in self.requests}
 
-    def respond(self, path, authorization, payload):
-        self.keys_seen.add(authorization)
+    def respond(self, address, headers, payload):
+        path, _, query = address.partition("?")
+        self.keys_seen.add(authorization := headers.get("Authorization"))
+        self.headers_seen.update(headers.values())
+        self.queries.add(query)
         if self.is_down:
             return None
         if self.key and authorization != f"Bearer {self.key}":
-            return 401, {"error": {"message": f"Incorrect key: {authorization}"}}
+            return error(401, f"Incorrect key: {authorization}")
         if path == "/v1/models":
-            return 200, {"data": [{"id": name} | self.listing for name in self.names]}
-        if path == "/v1/chat/completions":
-            return self._chat(payload)
-        if path == "/v1/completions":
-            return self._completion(payload)
-        if path == "/tokenizer_info" and self.has_likelihoods:
-            return 200, {"eos_token": "\0"}
-        if path == "/tokenize":
-            return 200, {"tokens": list(payload["prompt"].encode())}
-        return 404, {"error": "no such route"}
+            return 200, {"data": [{"id": name} | dict(self.listing) for name in self.names]}
+        if path not in ("/v1/chat/completions", "/v1/completions"):
+            return (200, content) if (content := self.other_route(path, payload)) else error(404, "no such route")
+        if refusal := self.refuse(payload):
+            self.refused.append(payload)
+            return refusal
+        return self._likelihoods(payload) if payload.get("echo") else self.generate(payload)
 
-    def _chat(self, payload):
-        question = RealAnswers.question_in(payload["messages"][-1]["content"])
-        prompt_tokens = len(json.dumps(payload["messages"])) // 4
-        if self.window and prompt_tokens + payload.get("max_tokens", 0) > self.window:
-            return 400, {"error": {"message": f"This model's maximum context length is {self.window} tokens."}}
-        if question == PROBE_QUESTION:
+    def other_route(self, path, payload):
+        return None
+
+    def refuse(self, payload):
+        if self.window and prompt_tokens(payload) + limit_of(payload) > self.window:
+            return error(400, f"This model's maximum context length is {self.window} tokens.")
+        return None
+
+    def finished(self, text, payload):
+        """Return the reply's content for the model's text."""
+        stops = [stop for stop in payload.get("stop") or () if stop in text]
+        return text[: min(map(text.index, stops), default=None)]
+
+    def generate(self, payload):
+        if (question := question_of(payload)) == PROBE_QUESTION:
+            self.probes.append(payload)
             reply = self.probe_reply
         else:
             self.requests.append(payload)
-            reply = self.answer(question, payload["seed"]) if self.samples else self.answer(question)
+            reply = self.answer(question, payload.get("seed")) if self.samples else self.answer(question)
         if reply is None or isinstance(reply, tuple):
             return reply
-        reply = {"content": reply, "finish_reason": "stop"} if isinstance(reply, str) else reply
-        choice = {"index": 0, "message": {"content": reply["content"]}, "finish_reason": reply["finish_reason"]}
-        return 200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 7}}
+        reply = {"content": self.finished(reply, payload), "finish_reason": "stop"} if isinstance(reply, str) else reply
+        said = {"message": {"content": reply["content"]}} if "messages" in payload else {"text": reply["content"]}
+        choice = {"index": 0, **said, "finish_reason": reply["finish_reason"]}
+        return 200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens(payload), "completion_tokens": 7}}
 
-    def _completion(self, payload):
-        """Each byte is a token, whose log-probability depends on all before it."""
+    def _likelihoods(self, payload):
         prompt = payload["prompt"]
-        tokens = prompt.encode() if isinstance(prompt, str) else bytes(prompt[0])
-        values = [-1 - zlib.crc32(tokens[: at + 1]) / 2**32 for at in range(len(tokens) + 1)]
+        tokens = [*prompt.encode()] if isinstance(prompt, str) else prompt[0]
+        values = [None, *token_logprobs([*tokens, 0], getattr(self, "weights", 0))[1:]]
         values = values if self.has_likelihoods else values[-1:]
         logprobs = {"token_logprobs": values, "top_logprobs": [{"x": -0.5}] * len(values)}
         return 200, {"choices": [{"index": 0, "text": "", "logprobs": logprobs}]}
+
+
+def token_logprobs(tokens, weights=0):
+    """Each byte is a token, whose log-probability depends on all before it."""
+    values, checksum = [], weights
+    for token in tokens:
+        checksum = zlib.crc32(bytes([token]), checksum)
+        values.append(-1 - checksum / 2**32)
+    return values
+
+
+def limit_of(payload):
+    return payload.get("max_tokens") or payload.get("max_completion_tokens") or 0
+
+
+def prompt_tokens(payload):
+    return len(json.dumps(payload["messages"])) // 4 if "messages" in payload else len(text_of(payload)) // 4
+
+
+def text_of(payload):
+    prompt = payload["prompt"]
+    return prompt if isinstance(prompt, str) else bytes(prompt[0]).decode(errors="replace")
+
+
+def question_of(payload):
+    if "messages" in payload:
+        return RealAnswers.question_in(payload["messages"][-1]["content"])
+    return text_of(payload).lstrip("\1").rpartition("\n\n")[2]

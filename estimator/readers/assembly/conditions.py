@@ -132,7 +132,7 @@ def _sampling(reading: Reading, results: ResultsFile | None, generation: Mapping
     config, backend = _config(reading, results), results.settings.get("backend", "") if results else ""
     if reading.is_by_likelihood or (not reading.generates and config.get("output_type") in _BY_LIKELIHOOD):
         return False, set()
-    if results and protocol.is_sampling_forced(backend, results.identity.get("name")):
+    if results and results.is_sampling_forced:
         return True, {"forced_sampling"}
     # Unlike a server, transformers ignores the temperature where do_sample is off.
     is_switched_off = backend.startswith("hf") and str(generation.get("do_sample")).lower() == "false"

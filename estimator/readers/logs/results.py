@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from estimator.answers.invocation import Invocation
-from estimator.answers.protocol import CHAT_GENERATION, is_sampling
+from estimator.answers.protocol import CHAT_GENERATION, USUAL_REQUEST_SEED, is_sampling, is_sampling_forced
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import run_note
@@ -22,7 +22,6 @@ _INVENTED = re.compile(r"[a-z0-9]{8}")
 _GENERATION_ARGUMENTS = re.compile(r"max_gen|think|temperature|top_[pk]")
 # The harness's own metrics that it averages, unless a task says otherwise.
 _MEANS = ("acc", "acc_norm", "exact_match")
-_USUAL_REQUEST_SEED = "1234"
 # How far a task's figure may lie from the mean of its rows, if it is that mean.
 MAX_MEAN_ERROR = 1e-3
 _BACKEND_OF_CLASS = {
@@ -52,6 +51,8 @@ class ResultsFile:
     """The harness's, the backend's, the requests', the order's, and any that its folder's name has."""
     request_seed: str | None
     """What the backend sends a server with every request that has no seed of its own."""
+    is_sampling_forced: bool
+    """Whether the backend or the server samples whatever the settings say."""
     time: float | None
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
@@ -166,7 +167,7 @@ def _prompting(content: Mapping[str, Any], config: Mapping[str, Any]) -> dict[st
 
 
 def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
-    config = as_mapping(content.get("config"))
+    config, record = as_mapping(content.get("config")), as_mapping(content.get(run_note.KEY))
     arguments = _arguments(config.get("model_args"))
     backend, object_name = _backend_and_object_name(content, config)
     name = _name(content, arguments) or object_name or None
@@ -211,7 +212,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         *re.findall(r"(?i)(?<![^/])seed[-_= ]?(\d+)(?![^/])", origin.folders if samples else ""),
         *(config.get(name, usual) for name, usual in DEFAULT_SEEDS.items()),
         *(each.get("seed") for each in (arguments, generation)),
-        as_mapping(as_mapping(content.get(run_note.KEY)).get("settings")).get("--seed") or None,
+        as_mapping(record.get("settings")).get("--seed") or None,
         *sorted({str(each.get("seed")) for each in of_tasks} - {"None"}),
     ]
     stamp, date = filenames.stamp_of(origin.path), content.get("date")
@@ -223,6 +224,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     if has_template and (any(shots.values()) or not shots):  # otherwise there are no turns to tell apart
         facts["multiturn"] = bool(content.get("fewshot_as_multiturn"))
         prompting |= {"multiturn": "true"} if facts["multiturn"] else {}
+    sends_seed = backend.endswith("completions") and "seed" in (as_mapping(record.get("sent")) or ["seed"])
     return ResultsFile(
         origin=origin,
         model=public_name(name) if name else None,
@@ -237,7 +239,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         generation=_public(generation),
         identity={key: value for key, value in (facts | optional).items() if value is not None},
         seeds=tuple(map(str, seeds)),
-        request_seed=arguments.get("seed", _USUAL_REQUEST_SEED) if backend.endswith("completions") else None,
+        request_seed=arguments.get("seed", str(USUAL_REQUEST_SEED)) if sends_seed else None,
+        is_sampling_forced=is_sampling_forced(backend, name) or "temperature" in as_mapping(record.get("decoding")),
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={
