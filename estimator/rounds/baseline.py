@@ -180,9 +180,8 @@ class Extension(ModelRun):
         return is_stored or super().has(benchmark, position, ask)
 
     def _later_scores(self, task: Task, asks: Sequence[Ask], filters: tuple[str, ...]) -> Array:
-        keys = [(task.full_metric, name) for name in filters or ["none"]]
         items = filter(None, map(self.item, asks))
-        return np.array([next((item.scores[key] for key in keys if key in item.scores), None) for item in items], float)
+        return np.array([number(item.logged(task.full_metric, filters)) for item in items], float)
 
     def _later_asks(self, task: Task) -> list[Ask]:
         """Return what this folder adds to the stored answers: further items in order, and then repeats."""

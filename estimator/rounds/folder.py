@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -49,6 +49,11 @@ class Item(NamedTuple):
         scores = {(metric, row["filter"]): row[metric] for row in rows if not error for metric in row["metrics"]}
         hit_limit = rows[0].get("finish_reason") in LIMIT_REASONS
         return cls(lines, scores, error, usage.get("prompt_tokens"), usage.get("completion_tokens"), hit_limit)
+
+    def logged(self, metric: str, filters: Sequence[str]) -> Any:
+        """Return its value under a metric and the first of the filters that it has; None if there is none."""
+        keys = ((metric, name) for name in filters or ["none"])
+        return next((self.scores[key] for key in keys if key in self.scores), None)
 
     @property
     def rows(self) -> list[Row]:

@@ -29,6 +29,7 @@ from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.rounds.folder import FORMAT, REPEAT, REQUEST_ERROR, Folder, Item, Row
 from estimator.rounds.goals import ids_to_ask
 from estimator.rounds.keys import without_secrets
+from estimator.rounds.metrics import check_scores
 from estimator.rounds.model import END_OF_REASONING, NOT_SENT, SEED_RANGE, Model, Receipt
 from estimator.rounds.questions import Questions
 from estimator.rounds.quiet import quietly
@@ -160,7 +161,7 @@ class ModelRun:
         asks = (Ask(name, repeat) for name in self.ids(benchmark)[:count])
         return [ask for at, ask in enumerate(asks) if not self.has(benchmark, at, ask)]
 
-    def _seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
+    def seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
         """Return a seed for each answer of one pass. Greedy ones that are asked for the first time need none."""
         settings, model = self.questions.generation(benchmark), self.model
         is_forced = protocol.is_sampling_forced(model.backend, model.name)
@@ -178,15 +179,22 @@ class ModelRun:
         for repeat in dict.fromkeys(ask.repeat for ask in asks):  # the harness takes an item once in each call
             self._ask_once(benchmark, [ask for ask in asks if ask.repeat == repeat])
 
-    def _ask_once(self, benchmark: Task, asks: Sequence[Ask]) -> None:
+    def answers_to(self, benchmark: Task, asks: Sequence[Ask]) -> tuple[dict[Ask, Item], dict[str, Any]]:
+        """Ask items of one pass, and return their answers and the harness's results. Nothing is saved."""
         doc_ids, places = dict[str, list[int]](), dict[Ask, tuple[str, int]]()
         for ask in asks:
             doc_ids.setdefault(ask.task, []).append(ask.doc_id)
             places[ask] = self._log_name(ask.task), len(doc_ids[ask.task]) - 1
-        start, seeds = time.monotonic(), self._seeds(benchmark, asks)
+        seeds = self.seeds(benchmark, asks)
         output = self.questions.evaluate(self.model, doc_ids, {places[ask]: seed for ask, seed in seeds.items()})
+        return {ask: self._item(benchmark, output, ask, places[ask], seeds.get(ask)) for ask in asks}, output
+
+    def _ask_once(self, benchmark: Task, asks: Sequence[Ask]) -> None:
+        start = time.monotonic()
+        items, output = self.answers_to(benchmark, asks)
         self.model_seconds += time.monotonic() - start
-        items = {ask: self._item(benchmark, output, ask, places[ask], seeds.get(ask)) for ask in asks}
+        if not benchmark.count:
+            check_scores(benchmark, items.values(), is_first_round=not any(map(self._log, benchmark.full_tasks)))
         self._asks.update(ask for ask, item in items.items() if item.error != NOT_SENT)
         outage = self.model.check_after_round(any(item.error for item in items.values()))
         while outage and items and items[last := next(reversed(items))].error:

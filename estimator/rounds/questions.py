@@ -1,6 +1,5 @@
 """The harness's tasks, set up so that an item has the same prompt whenever it is asked."""
 
-import difflib
 import json
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,7 +12,6 @@ from typing import Any
 import numpy as np
 from lm_eval.api.samplers import FirstNSampler
 from lm_eval.evaluator import evaluate
-from lm_eval.tasks import TaskManager
 
 from estimator.answers import protocol
 from estimator.benchmarks import Benchmark, Suite, Task
@@ -22,12 +20,13 @@ from estimator.benchmarks.task import plain_task, task_key
 from estimator.deeper.order import MAX_SIZE, has_order
 from estimator.errors import InputError, ModelError
 from estimator.harness.task import repeatable_grading
-from estimator.notices import excerpt, first_few
 from estimator.plain import checksum_of
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
-from estimator.readers.logs.metrics import Metric, chosen_metric
+from estimator.readers.logs.metrics import chosen_metric
 from estimator.rounds.choosing import Choice
 from estimator.rounds.keys import without_secrets
+from estimator.rounds.loading import load_tasks
+from estimator.rounds.metrics import objections_to
 from estimator.rounds.model import Model, error_line
 from estimator.rounds.quiet import quietly
 from estimator.runs import identity
@@ -46,10 +45,6 @@ class Prompting:
     apply_chat_template: bool = False
     include_path: Path | None = None
     confirm_run_unsafe_code: bool = False
-
-
-def task_manager(include_path: Path | None, metadata: dict[str, Any]) -> Any:
-    return TaskManager(include_path=include_path, metadata=metadata)
 
 
 def _make_repeatable(task: Any) -> int:
@@ -74,29 +69,6 @@ def _make_repeatable(task: Any) -> int:
 
     task.doc_iterator, task.fewshot_context, task.process_results = doc_iterator, fewshot_context, process_results
     return len(docs)
-
-
-def _objections(task: Any) -> dict[Metric, str | None]:
-    """Return a harness task's metrics, each with why a sample of items cannot estimate it."""
-    directions, objections = task.higher_is_better(), dict[Metric, str | None]()
-    for name, function in task.aggregation().items():
-        objection = "lower is better on it" if directions.get(name) is False else None
-        if getattr(function, "__name__", "") not in ("mean", "nanmean"):
-            objection = "it is not a mean of per-item scores"
-        objections |= {Metric(name, None if each.name == "none" else each.name): objection for each in task._filters}
-    return objections
-
-
-def _check_ifeval_data() -> None:
-    """Refuse now what would fail only when the first replies are graded."""
-    import nltk
-
-    try:
-        nltk.data.find("tokenizers/punkt_tab")
-    except LookupError:
-        raise InputError(
-            "IFEval's grader needs NLTK's punkt_tab, which did not download. Run: python -m nltk.downloader punkt_tab"
-        ) from None
 
 
 def _without_limit(settings: dict[str, Any]) -> dict[str, Any]:
@@ -136,13 +108,16 @@ class Questions:
         apart: Collection[str] = (),
     ) -> None:
         """Load the tasks. `apart` are the keys of tasks that earlier answers hold by themselves, and not in a group."""
-        if prompting.include_path and not prompting.include_path.is_dir():
-            raise InputError(f"{prompting.include_path}: no such folder. Correct --include_path.")
         self.prompting, self.is_chat = prompting, prompting.apply_chat_template
         self.names = choice.tasks or tuple(benchmark.full_task for benchmark in choice.benchmarks)
         """What --tasks would name."""
         names = _harness_names(choice)
-        loaded = self._load(list(names.values()) or list(choice.tasks), metadata)
+        loaded = load_tasks(
+            list(names.values()) or list(choice.tasks),
+            prompting.include_path,
+            metadata,
+            prompting.confirm_run_unsafe_code,
+        )
         self.tasks: dict[str, Any] = {task: loaded["tasks"][name] for task, name in names.items()} or loaded["tasks"]
         """By the name that ids have."""
         with quietly():
@@ -157,35 +132,13 @@ class Questions:
             for name in benchmark.full_tasks:
                 self._set_up(name, benchmark)
 
-    def _load(self, names: list[str], metadata: dict[str, Any]) -> dict[str, Any]:
-        with quietly(keep_bars=True):
-            manager = task_manager(self.prompting.include_path, metadata)
-            if unknown := [name for name in names if not manager.match_tasks([name]) and not Path(name).is_file()]:
-                similar = difflib.get_close_matches(unknown[0], manager.all_tasks)
-                hint = f"Similar names: {', '.join(similar)}." if similar else "`lm_eval ls tasks` lists them."
-                raise InputError(f"The harness has no task {excerpt(unknown[0])}. {hint} Your own need --include_path.")
-            # Some tasks shuffle their documents as they load.
-            random.seed(DEFAULT_SEEDS["random_seed"])
-            np.random.seed(DEFAULT_SEEDS["numpy_seed"])
-            try:
-                matched = [match for name in names for match in manager.match_tasks([name]) or [name]]
-                loaded: dict[str, Any] = manager.load(list(dict.fromkeys(matched)))
-            except Exception as error:
-                raise InputError(
-                    f"The harness could not load {first_few(names, 3)} ({error_line(error)}). Check the connection "
-                    "to the Hub, and install any package that the task needs."
-                ) from error
-        if any("ifeval" in name for name in loaded["tasks"]):
-            _check_ifeval_data()
-        return loaded
-
     def _plain_task(
         self, name: str, subtasks: Sequence[str], metrics: Sequence[str], mean_of_parts: bool = False
     ) -> Task:
         sizes = {task: self.sizes[task] for task in subtasks}
         if not (min(sizes.values()) > 0 and sum(sizes.values()) <= MAX_SIZE):
             raise InputError(f"{name} has {sum(sizes.values()):,} items. Choose a task with 1 to {MAX_SIZE:,}.")
-        each = [_objections(self.tasks[task]) for task in subtasks]
+        each = [objections_to(self.tasks[task]) for task in subtasks]
         shared = {
             metric: next(filter(None, (of.get(metric, "a subtask lacks it") for of in each)), None)
             for metric in each[0]
@@ -232,10 +185,6 @@ class Questions:
             raise InputError(
                 f"{name}: its {self.sizes[name]:,} rows are not those that {benchmark.title} was made from, so the "
                 "items cannot be found by doc_id. Use the dataset's usual version, or give the task another name."
-            )
-        if getattr(task, "UNSAFE_CODE", False) and not self.prompting.confirm_run_unsafe_code:
-            raise InputError(
-                f"{name} runs the code that the model writes. To allow that, add --confirm_run_unsafe_code."
             )
         shots = benchmark.shots if self.prompting.num_fewshot is None else self.prompting.num_fewshot
         if shots is None or task.get_config("num_fewshot") == 0:  # as in the harness, a task's own 0 is final

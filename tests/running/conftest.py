@@ -4,7 +4,7 @@ import datasets
 import nltk
 import pytest
 
-from estimator.rounds import questions, throttle
+from estimator.rounds import loading, throttle
 from tests.support.datasets import write_datasets, write_task, write_untrained_punkt
 from tests.support.scripted_server import RealAnswers, ScriptedServer
 from tests.support.suites import SIZES, doc_of
@@ -47,7 +47,7 @@ def real_answers(shared, tmp_path_factory):
 @pytest.fixture(scope="session")
 def task_manager(workplace):
     """The harness takes seconds to index its tasks, so all tests share one index."""
-    return questions.task_manager(workplace / "tasks", {})
+    return loading.task_manager(workplace / "tasks", {})
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def ask(run, workplace, task_manager, monkeypatch):
     """`tinyboard run --json` in this process, with the real harness. It returns the JSON and standard error."""
     monkeypatch.chdir(workplace)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(questions, "task_manager", lambda *_: task_manager)
+    monkeypatch.setattr(loading, "task_manager", lambda *_: task_manager)
     monkeypatch.setattr(throttle, "FIRST_WAIT_SECONDS", 0.001)
     monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
