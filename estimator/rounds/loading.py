@@ -5,22 +5,36 @@ import os
 import random
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+from lm_eval.api.task import ConfigurableTask
 from lm_eval.tasks import TaskManager
 
 from estimator.errors import InputError
 from estimator.notices import excerpt, first_few
+from estimator.plain import checksum_of
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
 from estimator.rounds.model import error_line
 from estimator.rounds.quiet import quietly
 
 # The grader of HumanEval and MBPP wants this consent of its own, and tries itself out as the task loads.
 _CODE_CONSENT = "HF_ALLOW_CODE_EVAL"
+_download = ConfigurableTask.download
 
 
 def task_manager(include_path: Path | None, metadata: dict[str, Any]) -> Any:
     return TaskManager(include_path=include_path, metadata=metadata)
+
+
+def _download_afresh(task: Any, dataset_kwargs: dict[str, Any] | None = None, **options: Any) -> None:
+    """Load a task's data. `datasets` caches a local folder with a card by its name alone, and so misses any edit."""
+    folder = Path(str(task.DATASET_PATH))
+    if (folder / "README.md").is_file() and not task.config.custom_dataset:
+        files = (file for file in sorted(folder.resolve().rglob("*")) if file.is_file())
+        state = checksum_of([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        dataset_kwargs = {**(dataset_kwargs or {}), "description": state}  # which becomes part of the cache's key
+    _download(task, dataset_kwargs, **options)
 
 
 def _runs_code(name: str) -> InputError:
@@ -55,7 +69,7 @@ def load_tasks(
         raise InputError(f"{include_path}: no such folder. Correct --include_path.")
     if may_run_code:
         os.environ.setdefault(_CODE_CONSENT, "1")
-    with quietly(keep_bars=True):
+    with quietly(keep_bars=True), patch.object(ConfigurableTask, "download", _download_afresh):
         manager = task_manager(include_path, metadata)
         if unknown := [name for name in names if not manager.match_tasks([name]) and not Path(name).is_file()]:
             similar = difflib.get_close_matches(unknown[0], manager.all_tasks)
