@@ -75,6 +75,8 @@ class Answers:
     """By row, a checksum of the question and its log-likelihoods, or 0. JSON keeps the first few, a board none."""
     prompt_checksum: str | None = None
     """From `tinyboard run`: equal for runs that give each item the same prompt. A board does not store it."""
+    item_marks: str | None = field(default=None, repr=False)
+    """From `tinyboard run`: a packed checksum of each item asked, along the order. A board does not store it."""
     source: Task | None = field(default=None, repr=False)
     # The rest is from the user's own log, and is never stored. Mappings are by the tiny items' positions.
     questions: Mapping[int, str] = field(default_factory=dict, repr=False)

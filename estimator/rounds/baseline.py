@@ -1,6 +1,7 @@
 """A baseline that is already there: whether it was asked as the candidate will be, and how to go on from it."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,12 +14,15 @@ from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
 from estimator.answers.diagnosis import Diagnosis, merged
 from estimator.benchmarks import Benchmark, Task
-from estimator.deeper.order import order_of, tiny_ids
+from estimator.deeper.order import has_order, order_of, tiny_ids
 from estimator.errors import InputError
 from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
+from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.values import number
+from estimator.rounds.checks import item_change
 from estimator.rounds.goals import first_count
+from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import Ask, ModelRun
 from estimator.rounds.questions import Questions
@@ -64,28 +68,37 @@ def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Task, mo
     return None
 
 
+def _other_flag(baseline: Run, questions: Questions) -> str | None:
+    """Name a flag that the baseline's settings show it to have had another value of."""
+    instruction = questions.prompting.system_instruction
+    if baseline.settings.get("system_prompt") != (identity.concealed(instruction) if instruction else None):
+        return "another --system_instruction"
+    given = dict(identity.public_setting(*pair) for pair in without_secrets(questions.prompting.gen_kwargs).items())
+    names = {*given, *protocol.SAMPLING_SETTINGS} - {*protocol.TOKEN_LIMITS, *decoding_of(baseline)}
+    for name in sorted(names) if questions.token_limit else ():
+        if (then := baseline.settings.get(name)) != (now := given.get(name)):
+            return f"another {name} in --gen_kwargs ({then or 'none'}, not {now or 'none'})"
+    return None
+
+
 def _asked_otherwise(baseline: Run, answers: Answers, questions: Questions) -> str | None:
     """Say how answers were asked otherwise, as far as their recorded facts tell."""
-    benchmark, instruction = answers.definition, questions.prompting.system_instruction
+    benchmark = answers.definition
     if answers.shots not in (None, shots := questions.shots(benchmark)):
-        return f"{answers.shots} few-shot examples, not {shots}"
+        return f"--num_fewshot {answers.shots}, not {shots}"
     if answers.chat_template not in (None, questions.is_chat):
         return "a chat template" if answers.chat_template else "no chat template"
+    if answers.prompt_checksum == questions.checksums[benchmark.key]:
+        return answers.item_marks and item_change(answers.item_marks, questions, benchmark, answers.seed)
     if answers.prompt_checksum:
-        is_same = answers.prompt_checksum == questions.checksums[benchmark.key]
-        return None if is_same else "other prompts, another system instruction or other generation settings"
+        return _other_flag(baseline, questions) or "other prompts in the task's file, or other --gen_kwargs"
     if answers.shots is None:
         return "prompts that its file does not tell"
     if questions.draws_examples(benchmark):
         return "few-shot examples that the harness drew in its own order, which cannot be drawn again"
-    if baseline.settings.get("system_prompt") != (instruction and identity.concealed(instruction)):
-        return "another system instruction"
     if {"edited_prompt", "renamed_task"} & {*answers.departures}:
         return "an edited prompt"
-    given = dict(identity.public_setting(*pair) for pair in questions.prompting.gen_kwargs.items())
-    names = {*given, *protocol.SAMPLING_SETTINGS} - {*protocol.TOKEN_LIMITS}
-    differing = [name for name in sorted(names) if baseline.settings.get(name) != given.get(name)]
-    return f"another {differing[0]}" if differing and questions.token_limit else None
+    return _other_flag(baseline, questions)
 
 
 def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: bool) -> None:
@@ -99,6 +112,13 @@ def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: b
             )
 
 
+def _other_definition(stored: Task, wanted: Task) -> str:
+    if stored.size != wanted.size:
+        return f"has {stored.size:,} items, and the task now {wanted.size:,}"
+    then, now = (Metric(task.full_metric, *task.filters[:1]) for task in (stored, wanted))
+    return f"is scored by --metric {then}, not {now}" if then != now else "is of another suite"
+
+
 def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -> None:
     """Refuse a stored baseline unless its items were asked as the candidate's will be."""
     for benchmark in questions.benchmarks:
@@ -109,7 +129,7 @@ def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -
                 "--baseline-url or --baseline-model, or choose the tasks that it has."
             )
         if answers.definition != benchmark:
-            raise InputError(f"{where} is of another suite, metric or size. {_REMEDY}")
+            raise InputError(f"{where} {_other_definition(answers.definition, benchmark)}. {_REMEDY}")
         if answers.random_count and reach_of(answers, seed) < reach_of(answers, answers.seed):
             raise InputError(f"{where} follows the order of seed {answers.seed}, not {seed}. {_REMEDY}")
         if answers.ignored and not answers.prompt_checksum:
@@ -179,6 +199,13 @@ class Extension(ModelRun):
         is_stored = position < self._stored_counts[benchmark.key] and (passes is None or ask.repeat < passes)
         return is_stored or super().has(benchmark, position, ask)
 
+    def stored_scores(self, task: Task) -> dict[str, float]:
+        """Return by id the first score of each stored item that has one."""
+        answers = self._stored.benchmarks[task.key]
+        ids, rows = (answers.order.ids, answers.start_rows) if has_order(task) else (tiny_ids(task), slice(task.count))
+        scores = answers.columns["scores"][rows].tolist()
+        return {name: x for name, x in zip(ids, scores, strict=False) if not math.isnan(x)}
+
     def _later_scores(self, task: Task, asks: Sequence[Ask], filters: tuple[str, ...]) -> Array:
         items = filter(None, map(self.item, asks))
         return np.array([number(item.logged(task.full_metric, filters)) for item in items], float)
@@ -223,6 +250,7 @@ class Extension(ModelRun):
             unplaced=0,
             odd_rows={code: np.flatnonzero(np.isin(rows, each)) for code, each in odd_rows.items()},
             question_marks=None,
+            item_marks=self.folder.record.get("item_marks", {}).get(task.key),
             draws=None,
             random_questions=(),
             diagnoses=merged([*answers.diagnoses, *later_faults]),

@@ -6,9 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from estimator.answers import protocol
+from estimator.answers.packing import unpack_numbers
+from estimator.benchmarks import Task
+from estimator.benchmarks.items import item_id
 from estimator.errors import InputError
-from estimator.notices import excerpt
-from estimator.rounds.folder import Folder
+from estimator.notices import excerpt, first_few
+from estimator.readers.logs.setup import setup_of
+from estimator.rounds.folder import Folder, as_json_values
+from estimator.rounds.goals import ids_to_ask
 from estimator.rounds.keys import public_address, without_secrets
 from estimator.rounds.model import LIKELIHOOD_NOISE, PROBE_LIKELIHOOD, PROBE_QUESTION, Model, Say
 from estimator.rounds.questions import Questions
@@ -34,6 +39,59 @@ def recorded_settings(record: Mapping[str, Any]) -> dict[str, Any]:
     return record["settings"] | {"--gen_kwargs": without_secrets(record["settings"]["--gen_kwargs"])}
 
 
+def item_change(packed_marks: str, questions: Questions, benchmark: Task, seed: int) -> str | None:
+    """Say which of the items behind stored marks are no longer as they were asked."""
+    try:
+        marks = unpack_numbers(packed_marks).tolist()
+    except ValueError:
+        return "items whose checksums are damaged"
+    ids = ids_to_ask(benchmark, seed)[: len(marks)]
+    return _of_items([item for item, then, now in zip(ids, marks, questions.marks(ids), strict=False) if then != now])
+
+
+def _of_items(changed: list[str]) -> str | None:
+    return f"another question, answer key or examples for {first_few(changed, 3)}" if changed else None
+
+
+def _logged_item_change(folder: Folder, questions: Questions, benchmark: Task) -> str | None:
+    """As `item_change`, for a folder in format 1, whose rows alone tell what was asked."""
+    changed = []
+    for name in benchmark.full_tasks:
+        task = questions.tasks[name]
+        for (doc_id, _), item in folder.items.get(task.task_name, {}).items():
+            row, doc = item.rows[0], task.eval_docs[doc_id]
+            if (row["doc"], row["target"]) != (as_json_values(doc), str(task.doc_to_target(doc))):
+                changed.append(item_id(name, doc_id))
+    return _of_items(changed)
+
+
+def _grading(config: Mapping[str, Any], benchmark: Task) -> list[str]:
+    setup = setup_of({"": {**config, "version": None}}, benchmark.full_metric, benchmark.filters, {})
+    return [setup["filter"], setup["grader"]]
+
+
+def _task_change(folder: Folder, questions: Questions, benchmark: Task, seed: int) -> str | None:
+    """Say how a task's stored answers were asked or graded otherwise than new ones would be."""
+    tasks = [task for task in map(questions.tasks.get, benchmark.full_tasks) if task and task.task_name in folder.items]
+    for task in tasks:
+        name, size = task.task_name, len(task.eval_docs)
+        if (shots := folder.results["n-shot"][name]) != task.config.num_fewshot:
+            return f"asked with --num_fewshot {shots}, not {task.config.num_fewshot}"
+        if (earlier_size := folder.results["n-samples"][name]["original"]) != size:
+            return f"asked when {name} had {earlier_size:,} items, not {size:,}"
+    if folder.record["prompts"][benchmark.key] != questions.checksums[benchmark.key]:
+        return "asked with other prompts or generation settings, or scored by another --metric"
+    for task in tasks:
+        configs = folder.results["configs"][task.task_name], as_json_values(task.dump_config())
+        if _grading(configs[0], benchmark) != _grading(configs[1], benchmark):
+            return "graded by another filter or grader"
+    marks = folder.record.get("item_marks", {}).get(benchmark.key)
+    change = (
+        item_change(marks, questions, benchmark, seed) if marks else _logged_item_change(folder, questions, benchmark)
+    )
+    return change and f"asked with {change}"
+
+
 def check_same_prompts(folder: Folder, questions: Questions, seed: int) -> None:
     """Refuse to add to a folder the answers to other prompts."""
     if not (record := folder.record):
@@ -44,11 +102,11 @@ def check_same_prompts(folder: Folder, questions: Questions, seed: int) -> None:
                 f"{folder.path}: its answers were made with another {flag} ({excerpt(before, 80)}, not "
                 f"{excerpt(value, 80)}). Give the same flags again, or choose a new folder."
             )
-    for benchmark in questions.benchmarks:
-        if record["prompts"].get(benchmark.key) not in (None, questions.checksums[benchmark.key]):
+    for benchmark in (each for each in questions.benchmarks if each.key in record["prompts"]):
+        if change := _task_change(folder, questions, benchmark, seed):
             raise InputError(
-                f"{folder.path}: its {benchmark.title} was asked with other prompts, few-shot examples or metric. Give "
-                "the same flags and task again, or choose a new folder."
+                f"{folder.path}: its {benchmark.title} was {change}. Give the same flags and task again, or choose a "
+                "new folder."
             )
 
 

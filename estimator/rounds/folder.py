@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+from lm_eval.utils import handle_non_serializable
 
 from estimator.answers import protocol
 from estimator.answers.replies import LIMIT_REASONS
@@ -29,6 +30,11 @@ REQUEST_ERROR = "request_error"
 _WORKING_FOLDER = ".tinyboard"
 _BY_TASK = ("results", "configs", "versions", "n-shot", "higher_is_better", "n-samples")
 Row = dict[str, Any]
+
+
+def as_json_values(value: Any) -> Any:
+    """Return a value as the harness's files give it back."""
+    return json.loads(json.dumps(value, default=handle_non_serializable))
 
 
 class Item(NamedTuple):
@@ -122,12 +128,12 @@ class Folder:
     def files(self) -> list[Path]:
         return [self.path / f"results_{self._stamp}.json", *map(self._log, sorted(self.items))]
 
-    @property
-    def cost(self) -> Cost:
-        answered = [item for items in self.items.values() for item in items.values() if not item.error]
+    def cost_of(self, tasks: Iterable[str]) -> Cost:
+        logs = {task: self.items.get(task, {}) for task in tasks}
+        answered = [item for items in logs.values() for item in items.values() if not item.error]
         prompt_tokens = sum_of_known(item.prompt_tokens for item in answered)
         completion_tokens = sum_of_known(item.completion_tokens for item in answered)
-        asked = {(task, key[0]) for task, items in self.items.items() for key, item in items.items() if not item.error}
+        asked = {(task, key[0]) for task, items in logs.items() for key, item in items.items() if not item.error}
         return Cost(
             len(asked), len(answered), prompt_tokens, completion_tokens, sum(item.hit_limit for item in answered)
         )

@@ -1,6 +1,5 @@
 """One model with the folder that it fills."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -12,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from lm_eval.loggers.evaluation_tracker import GeneralConfigTracker
 from lm_eval.loggers.utils import add_tokenizer_info
-from lm_eval.utils import handle_non_serializable, sanitize_list
+from lm_eval.utils import sanitize_list
 
 from estimator.answers import diagnosis, protocol, replies
 from estimator.answers.checks import Graded
 from estimator.answers.observations import Observer
+from estimator.answers.packing import pack_numbers
 from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.errors import InputError, ModelError
@@ -26,7 +26,7 @@ from estimator.plain import checksum_of
 from estimator.readers import read
 from estimator.readers.logs import harness, run_note
 from estimator.readers.logs.invocation import DEFAULT_SEEDS
-from estimator.rounds.folder import FORMAT, REPEAT, REQUEST_ERROR, Folder, Item, Row
+from estimator.rounds.folder import FORMAT, REPEAT, REQUEST_ERROR, Cost, Folder, Item, Row, as_json_values
 from estimator.rounds.goals import ids_to_ask
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.metrics import check_scores
@@ -63,10 +63,6 @@ class Ask(NamedTuple):
         return int(self.id.rpartition(":")[2])
 
 
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=handle_non_serializable))
-
-
 def _as_logged(sample: dict[str, Any], model: Model, seed: int | None) -> Row:
     """Return a sample in the form of the harness's log files, with the settings and the seed that were sent."""
     seeded = {} if seed is None else {"seed": seed}
@@ -78,7 +74,7 @@ def _as_logged(sample: dict[str, Any], model: Model, seed: int | None) -> Row:
         for number, request in enumerate(sample["arguments"])
     }
     texts = {name: sanitize_list(sample[name]) for name in ("resps", "filtered_resps")}
-    return _plain(sample | texts | {"arguments": arguments, "target": str(sample["target"])})
+    return as_json_values(sample | texts | {"arguments": arguments, "target": str(sample["target"])})
 
 
 def _with_receipt(row: Row, receipt: Receipt) -> Row:
@@ -104,7 +100,7 @@ class ModelRun:
         self.model, self.questions, self.folder, self.seed, self.flags = model, questions, folder, seed, flags
         self.model_seconds = 0.0
         """The time spent in the harness, asking and grading."""
-        self.items_asked = 0
+        self.items_asked = self.items_rechecked = 0
         self._asks: Counter[Ask] = Counter()
         self._run: Run | None = None
         if marker := folder.results.get("config", {}).get("model_args", {}).get(END_OF_REASONING):
@@ -118,9 +114,14 @@ class ModelRun:
         facts = [f"a window of {model.window:,} tokens"] if model.window else []
         facts += [f"replies of up to {limit:,} tokens"] if limit else []
         facts += [f"up to {model.concurrency} requests at a time"] if model.concurrency > 1 else []
-        facts += [f"going on from {count:,} items"] if (count := self.folder.cost.items) else []
+        facts += [f"going on from {count:,} items"] if (count := self.cost.items) else []
         titles = first_few([benchmark.title for benchmark in self.questions.benchmarks], 6)
         return f"Asking {model.name} for {self.folder.path}: {'; '.join([titles, *facts])}."
+
+    @property
+    def cost(self) -> Cost:
+        """What the answers to this run's tasks took. The folder may hold others too."""
+        return self.folder.cost_of([task.task_name for task in self.questions.tasks.values()])
 
     def _log_name(self, task: str) -> str:
         """Return the name under which an id's task is logged. It differs only if the user ran it under another."""
@@ -189,6 +190,13 @@ class ModelRun:
         output = self.questions.evaluate(self.model, doc_ids, {places[ask]: seed for ask, seed in seeds.items()})
         return {ask: self._item(benchmark, output, ask, places[ask], seeds.get(ask)) for ask in asks}, output
 
+    def _item_marks(self, benchmark: Task) -> dict[str, str]:
+        """Return the folder's packed marks by task, with this one's as far along its order as any item was asked."""
+        ids, recorded = self.ids(benchmark), self.folder.record.get("item_marks", {})
+        asked = {item_id(name, doc_id) for name in benchmark.full_tasks for doc_id, _ in self._log(name)}
+        count = next(at + 1 for at in reversed(range(len(ids))) if ids[at] in asked)
+        return recorded | {benchmark.key: pack_numbers(np.array(self.questions.marks(ids[:count])))}
+
     def _ask_once(self, benchmark: Task, asks: Sequence[Ask]) -> None:
         start = time.monotonic()
         items, output = self.answers_to(benchmark, asks)
@@ -204,7 +212,7 @@ class ModelRun:
         for ask, item in items.items():
             self.folder.items.setdefault(self._log_name(ask.task), {})[ask.doc_id, ask.repeat] = item
         if items:
-            self.folder.save(self._results(output, changed_logs), changed_logs)
+            self.folder.save(self._results(benchmark, output, changed_logs), changed_logs)
             self._run = None
         if outage:
             raise outage
@@ -240,7 +248,7 @@ class ModelRun:
                 figures[f"{metric},{filter_name}"] = functions[metric](scores)
         return figures
 
-    def _results(self, output: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    def _results(self, benchmark: Task, output: dict[str, Any], names: list[str]) -> dict[str, Any]:
         """Return the results file's content, as the harness would write it for one run of these tasks' items."""
         model, questions = self.model, self.questions
         results = {name: value for name, value in output.items() if name != "samples"}
@@ -270,7 +278,9 @@ class ModelRun:
             "prompts": self.folder.record.get("prompts", {}) | questions.checksums,
             "mean_of_subtasks": self.folder.record.get("mean_of_subtasks", {})
             | {group.full_task: group.mean_of_parts for group in groups},
+            "item_marks": self._item_marks(benchmark),
             "flags": self.flags,
+            "include_path": (folder := questions.prompting.include_path) and str(folder.resolve()),
             "reply_cap": model.reply_cap,
             "sent": model.sent or self.folder.record.get("sent", {}),
             "decoding": model.decoding if model.sent else self.folder.record.get("decoding", {}),
@@ -278,7 +288,7 @@ class ModelRun:
         config["gen_kwargs"] = without_secrets(questions.gen_kwargs) | record["decoding"]
         results |= {"config": config | DEFAULT_SEEDS, "date": time.time()}
         results |= {"lm_eval_version": version("lm_eval"), **asdict(tracker), "model_name": model.name}
-        return _plain(results | {run_note.KEY: record})
+        return as_json_values(results | {run_note.KEY: record})
 
     def run(self) -> Run:
         """Read the folder, as any other command would."""

@@ -2,10 +2,12 @@
 
 import json
 import random
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from lm_eval.evaluator import evaluate
 from estimator.answers import protocol
 from estimator.benchmarks import Benchmark, Suite, Task
 from estimator.benchmarks.finder import positions_of
+from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import plain_task, task_key
 from estimator.deeper.order import MAX_SIZE, has_order
 from estimator.errors import InputError, ModelError
@@ -45,6 +48,10 @@ class Prompting:
     apply_chat_template: bool = False
     include_path: Path | None = None
     confirm_run_unsafe_code: bool = False
+    shots: Mapping[str, int] = field(default_factory=dict)
+    """By task, a baseline's number of examples. It holds unless `num_fewshot` is given."""
+    metrics: Mapping[str, str] = field(default_factory=dict)
+    """By task, a baseline's metric. It holds unless the user names any."""
 
 
 def _make_repeatable(task: Any) -> int:
@@ -128,13 +135,17 @@ class Questions:
         self.is_chat |= any(benchmark.chat for benchmark in self.benchmarks)
         self.gen_kwargs = dict(protocol.CHAT_GENERATION) if any(b.chat for b in self.benchmarks) else {}
         self.gen_kwargs |= _without_limit(prompting.gen_kwargs)  # `set_token_limit` adds that
+        self.chosen_shots: int | None = None
+        """The number of examples, where that is not the tasks' usual one."""
+        self._marks: dict[str, int] = {}
         for benchmark in self.benchmarks:
             for name in benchmark.full_tasks:
                 self._set_up(name, benchmark)
 
     def _plain_task(
-        self, name: str, subtasks: Sequence[str], metrics: Sequence[str], mean_of_parts: bool = False
+        self, name: str, subtasks: Sequence[str], metrics: Sequence[str], aggregated: Sequence[Any] = ()
     ) -> Task:
+        """Return a task without tiny items. `aggregated` is a group's list of the metrics that it has a score for."""
         sizes = {task: self.sizes[task] for task in subtasks}
         if not (min(sizes.values()) > 0 and sum(sizes.values()) <= MAX_SIZE):
             raise InputError(f"{name} has {sum(sizes.values()):,} items. Choose a task with 1 to {MAX_SIZE:,}.")
@@ -143,7 +154,10 @@ class Questions:
             metric: next(filter(None, (of.get(metric, "a subtask lacks it") for of in each)), None)
             for metric in each[0]
         }
-        return plain_task(name, sizes, *chosen_metric(shared, metrics, name), mean_of_parts=mean_of_parts)
+        inherited = [metric for metric in map(str, shared) if metric == self.prompting.metrics.get(task_key(name))]
+        wanted = metrics or inherited or [entry.metric for entry in aggregated]
+        mean_of_parts = bool(aggregated) and not aggregated[0].weight_by_size
+        return plain_task(name, sizes, *chosen_metric(shared, wanted, name), mean_of_parts=mean_of_parts)
 
     def _plain_tasks(
         self, groups: Mapping[str, Any], metrics: Sequence[str], apart: Collection[str]
@@ -157,15 +171,7 @@ class Questions:
                 and waiting >= {*subtasks}
                 and not any(task_key(task) in apart for task in subtasks)
             ):
-                aggregated = group.aggregate_metric_list
-                tasks.append(
-                    self._plain_task(
-                        name,
-                        subtasks,
-                        metrics or [entry.metric for entry in aggregated],
-                        not aggregated[0].weight_by_size,
-                    )
-                )
+                tasks.append(self._plain_task(name, subtasks, metrics, group.aggregate_metric_list))
                 waiting -= {*subtasks}
         tasks += [self._plain_task(name, [name], metrics) for name in waiting]
         return tuple(sorted(tasks, key=lambda task: task.key))
@@ -186,10 +192,12 @@ class Questions:
                 f"{name}: its {self.sizes[name]:,} rows are not those that {benchmark.title} was made from, so the "
                 "items cannot be found by doc_id. Use the dataset's usual version, or give the task another name."
             )
-        shots = benchmark.shots if self.prompting.num_fewshot is None else self.prompting.num_fewshot
-        if shots is None or task.get_config("num_fewshot") == 0:  # as in the harness, a task's own 0 is final
-            shots = task.get_config("num_fewshot") or 0
-        task.set_config("num_fewshot", shots)
+        usual = (task.get_config("num_fewshot") or 0) if benchmark.shots is None else benchmark.shots
+        shots = self.prompting.shots.get(benchmark.key, usual)
+        shots = shots if self.prompting.num_fewshot is None else self.prompting.num_fewshot
+        if task.get_config("num_fewshot") != 0:  # as in the harness, a task's own 0 is final
+            task.set_config("num_fewshot", shots)
+            self.chosen_shots = self.chosen_shots if shots == usual else shots
         if task.OUTPUT_TYPE == "generate_until":
             task.set_config("generation_kwargs", deepcopy(self.gen_kwargs), update=True)
 
@@ -280,6 +288,20 @@ class Questions:
             texts = [_as_checked(part) for part in parts]
             checksums[benchmark.key] = checksum_of([benchmark.full_metric, benchmark.filters, *texts])
         return checksums
+
+    def marks(self, ids: Sequence[str]) -> list[int]:
+        """Return a checksum of each item: of its document, its requests and its answer key."""
+        new_ids = sorted(set(ids) - self._marks.keys())
+        for name, same_task in groupby(new_ids, lambda item: item.rpartition(":")[0]):
+            task, doc_ids = self.tasks[name], [int(item.rpartition(":")[2]) for item in same_task]
+            self.requests(name, doc_ids)
+            for (at, doc), requests in groupby(task.instances, lambda request: (request.doc_id, request.doc)):
+                asked = [_as_checked(part) for request in requests for part in request.args[:2]]
+                parts = [doc, str(task.doc_to_target(doc)), asked]
+                # An image's text would hold its address in memory.
+                text = json.dumps(parts, sort_keys=True, default=lambda value: type(value).__name__)
+                self._marks[item_id(name, doc_ids[at])] = zlib.crc32(text.encode())
+        return [self._marks[item] for item in ids]
 
     @property
     def settings(self) -> dict[str, Any]:

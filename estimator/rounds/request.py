@@ -70,9 +70,14 @@ class Request:
     suite: Sequence[str] = ()
     tasks: Sequence[str] = ()
     metrics: Sequence[str] = ()
-    seed: int = 0
+    seed: int | None = None
+    """By default the baseline's, or else 0."""
     max_items: int | None = None
     repeats: int | None = None
     baseline: Path | None = None
     baseline_model: ModelFlags | None = None
     is_same_model: bool = False
+
+    @property
+    def order_seed(self) -> int:
+        return self.seed or 0

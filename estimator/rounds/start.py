@@ -28,10 +28,12 @@ from estimator.rounds.checks import check_same_decoding, check_same_model, check
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
+from estimator.rounds.inheriting import inherited_note, with_inherited
 from estimator.rounds.keys import OPENAI_ADDRESS, without_secrets
 from estimator.rounds.model import BackendModel, Model, Say
 from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
+from estimator.rounds.recheck import check_same_answers
 from estimator.rounds.request import ModelFlags, Request
 from estimator.rounds.served import BACKENDS, ServedModel
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
@@ -46,6 +48,8 @@ _ROUTES = {backend: route for route, backend in BACKENDS.items()} | {_OPENAI_CHA
 class PreparedRun:
     """The models to ask, with the candidate last, and how far each benchmark may go."""
 
+    request: Request
+    """With what it has inherited from the baseline."""
     model_runs: list[ModelRun]
     limits: dict[str, Extent]
     stored_baseline: Run | None
@@ -89,9 +93,12 @@ def _read_baseline(path: Path, request: Request, questions: Questions | None = N
     if questions and not questions.is_calibrated:
         with suppress(InputError):  # plain logs may hold other tasks too, and be read as a benchmark unless named
             runs = read(
-                path, seed=request.seed, metric=request.metrics, task=[task.full_task for task in questions.benchmarks]
+                path,
+                seed=request.order_seed,
+                metric=request.metrics,
+                task=[task.full_task for task in questions.benchmarks],
             )
-    runs = runs or read(path, suite=suite, seed=request.seed, metric=request.metrics)
+    runs = runs or read(path, suite=suite, seed=request.order_seed, metric=request.metrics)
     if len(runs) > 1:
         raise InputError(f"{path}: it holds {len(runs)} runs. Give the files of one as the baseline.")
     return runs[0]
@@ -150,10 +157,10 @@ def _limits(request: Request, questions: Questions, stored: Run | None, say: Say
         say(f"{', '.join(longer)} items, since the tiny ones come first.")
     limits = {}
     for benchmark in questions.benchmarks:
-        counts = [len(ids_to_ask(benchmark, request.seed)), request.max_items]
+        counts = [len(ids_to_ask(benchmark, request.order_seed)), request.max_items]
         stored_passes = None
         if stored and (answers := stored.benchmarks.get(benchmark.key)):
-            counts.append(reach_of(answers, request.seed))
+            counts.append(reach_of(answers, request.order_seed))
             stored_passes = passes_of(answers)
         items = min(filter(None, counts))
         passes = _most_repeats(request, questions, benchmark, items)
@@ -213,14 +220,14 @@ def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Ques
 
 
 def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run:
-    if (record := record_in(path)) and (seed := record["settings"]["--seed"]) != request.seed:
+    if (record := record_in(path)) and (seed := record["settings"]["--seed"]) != request.order_seed:
         raise InputError(
-            f"{path}: the baseline follows the order of seed {seed}, not {request.seed}. Give that --seed."
+            f"{path}: the baseline follows the order of seed {seed}, not {request.order_seed}. Give that --seed."
         )
     stored = _read_baseline(path, request, questions)
     is_flexible = isinstance(request.goal, Tolerance) and request.goal.flexible
     check_not_broken(stored, path, [benchmark.key for benchmark in questions.benchmarks], is_flexible)
-    check_baseline(stored, path, questions, request.seed)
+    check_baseline(stored, path, questions, request.order_seed)
     return stored
 
 
@@ -257,9 +264,10 @@ def _check_decoding(model_runs: list[ModelRun], stored: Run | None, stored_path:
 
 
 @contextmanager
-def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
+def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
     """Lock the folders, load the tasks and models, and check that all fit together."""
-    seed, (flags_by_folder, stored_path) = check_seed(request.seed), _models_by_folder(request)
+    request = with_inherited(given)
+    seed, (flags_by_folder, stored_path) = check_seed(request.order_seed), _models_by_folder(request)
     with ExitStack() as stack:
         folders = {path: stack.enter_context(opened(path)) for path in flags_by_folder}
         served = {path: _served(flags, say) for path, flags in flags_by_folder.items()}
@@ -268,6 +276,8 @@ def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
         limits = _limits(request, questions, None if request.baseline_model else stored, say)
         for folder in folders.values():
             check_same_prompts(folder, questions, seed)
+        if note := inherited_note(given, request, questions):
+            say(note)
 
         model_runs = [
             ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
@@ -285,4 +295,7 @@ def prepared(request: Request, say: Say) -> Iterator[PreparedRun]:
         _check_decoding(model_runs, stored, stored_path, say)
         if stored and request.baseline_model:
             model_runs[0], stored = Extension(model_runs[0], stored), None
-        yield PreparedRun(model_runs, limits, stored)
+        for model_run in model_runs:
+            where = stored_path if stored_path and isinstance(model_run, Extension) else model_run.folder.path
+            check_same_answers(model_run, where, request.is_same_model, say)
+        yield PreparedRun(request, model_runs, limits, stored)

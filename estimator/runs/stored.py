@@ -81,6 +81,7 @@ def unpublished_facts(answers: Answers) -> dict[str, Any]:
     marks = answers.likelihood_marks
     return {
         "prompt_checksum": answers.prompt_checksum,
+        "item_marks": answers.item_marks,
         "setup": _listed(answers.setup),
         "likelihood_marks": None if marks is None else pack_numbers(marks[:MAX_LIKELIHOOD_MARKS]),
     }
@@ -254,6 +255,7 @@ def answers_from(entry: Json, deeper: Json | None = None) -> Answers:
         odd_rows=_odd_rows_from(odd) if (odd := get("odd_rows")) else {},
         zero_shot_items=None if zero_shot is None else tuple(zero_shot),
         prompt_checksum=get("prompt_checksum"),
+        item_marks=get("item_marks"),
         setup=_by_name(get("setup")),
         likelihood_marks=unpack_numbers(marks) if (marks := get("likelihood_marks")) else None,
     )

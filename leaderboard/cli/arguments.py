@@ -205,16 +205,18 @@ def _add_running(commands: Any) -> None:
     run.add_argument(
         "--out", type=Path, required=True, metavar="FOLDER", help="for the logs; a run there is carried on"
     )
-    run.add_argument("--same-model", action="store_true", help="carry on, although the model's address or name changed")
+    run.add_argument(
+        "--same-model", action="store_true", help="carry on, although the model's address, name or hardware changed"
+    )
     _add_json(run)
     _add_model(run.add_argument_group("the model"), "")
 
-    asking = run.add_argument_group("what to ask", "By default the baseline's tasks, or the suite that fits the model.")
+    asking = run.add_argument_group("what to ask", "By default as the baseline was, or the suite that fits the model.")
     what = asking.add_mutually_exclusive_group()
     _add_suite(what)
     what.add_argument("--tasks", nargs="+", action="extend", metavar="TASK", help="any harness tasks")
     asking.add_argument("--metric", action="append", metavar="NAME[,FILTER]", help="by default a task's first")
-    _add_seed(asking)
+    asking.add_argument("--seed", type=int, metavar="S", help="of the deeper items' order; by default 0")
     as_harness = "as for lm_eval"
     asking.add_argument("--num_fewshot", type=_shots, metavar="N", help="by default the benchmark's, or the task's own")
     asking.add_argument("--gen_kwargs", nargs="+", action="extend", default=[], metavar="ARGS", help=as_harness)

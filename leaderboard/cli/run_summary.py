@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, get_args
 
@@ -14,10 +14,10 @@ from estimator.notices import first_few
 from estimator.resources import write_atomically
 from estimator.rounds.baseline import Extension
 from estimator.rounds.folder import record_in
-from estimator.rounds.keys import without_secrets
+from estimator.rounds.inheriting import asking_flags
 from estimator.rounds.loop import Ending
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.request import PRIVATE_URL, Request, as_flag
+from estimator.rounds.request import PRIVATE_URL, Request
 from estimator.rounds.start import PreparedRun
 from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
 from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
@@ -27,7 +27,6 @@ from leaderboard.reports.scores import score_report
 
 Stop = Literal["done", "broken", "short_baseline", "max_items", "max_repeats", "no_more_items"]
 """Why a run stopped. Where its tasks differ, the earliest of these is told."""
-_PROMPT_FLAGS = ("num_fewshot", "gen_kwargs", "system_instruction", "include_path", "confirm_run_unsafe_code")
 
 
 def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
@@ -40,6 +39,10 @@ def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
     return words
 
 
+def _is_cap_too_low(request: Request, needs: Iterable[Extent]) -> bool:
+    return any(need.items > (request.max_items or need.items) for need in needs)
+
+
 def _extending_commands(
     request: Request, arguments: Namespace, ready: PreparedRun, needs: Sequence[Extent]
 ) -> list[str]:
@@ -47,21 +50,22 @@ def _extending_commands(
     assert request.baseline
     record, questions = record_in(request.baseline), ready.model_runs[-1].questions
     baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
-    asking = {"suite": request.suite, "tasks": () if request.suite else questions.names, "seed": request.seed or None}
-    asking |= {name: getattr(arguments, name) for name in _PROMPT_FLAGS}
-    asking |= {"gen_kwargs": as_flag(without_secrets(request.prompting.gen_kwargs))}
+    asking: dict[str, Any] = {"suite": request.suite, "tasks": () if request.suite else questions.names}
+    asking |= asking_flags(request, questions) | {"confirm_run_unsafe_code": request.prompting.confirm_run_unsafe_code}
     asking |= {"apply_chat_template": questions.is_chat and not ("url" in baseline_model and request.model.url)}
-    shared = [*_words(asking), *(word for metric in request.metrics for word in ("--metric", metric))]
+    inherited = (request.prompting.metrics.get(task.key) for task in questions.benchmarks if not task.count)
+    metrics = request.metrics or dict.fromkeys(filter(None, inherited))
+    shared = [*_words(asking), *(word for metric in metrics for word in ("--metric", metric))]
+    items = max(need.items for need in needs)
     gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
     gate |= {
         "on": arguments.on if arguments.on != "each" else None,
-        "max-items": request.max_items,
+        "max-items": None if _is_cap_too_low(request, needs) else request.max_items,
         "repeats": request.repeats,
     }
     in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
     is_unknown = baseline_model in ({}, candidate_model)
     in_step += _words({"url": PRIVATE_URL} if is_unknown else baseline_model, "--baseline-")
-    items = max(need.items for need in needs)
     repeats = min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS)
     extent = {"items": items, "repeats": repeats if repeats > 1 else None}
     alone = [*_words(baseline_model | {"out": request.baseline}), *shared, *_words(extent)]
@@ -71,7 +75,10 @@ def _extending_commands(
 def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> Stop:
     """Return the limit that kept one task short of its target."""
     needed, reached = ending.status.open[key], ending.reached[key]
-    if needed.items > reached.items and request.max_items and reached.items >= request.max_items:
+    size = next(task.size for task in ready.model_runs[-1].questions.benchmarks if task.key == key)
+    is_capped = (request.max_items or size) <= reached.items < size
+    # Part of a task does not go round unasked, so the cap also holds back repeats.
+    if is_capped and (needed.items > reached.items or not request.repeats):
         return "max_items"
     if needed.items <= reached.items and reached.repeats >= (request.repeats or MAX_REPEATS):
         return "max_repeats"
@@ -97,7 +104,8 @@ def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[s
         case "short_baseline":
             ways = ["This extends it in step with the candidate:", "Or extend it alone, and then run this again:"]
             offers = [f"{way}\n  {command}" for way, command in zip(ways, commands, strict=False)]
-            return [f"The baseline is too short to decide on {short}.", *offers]
+            cap = ", and --max-items too low" * _is_cap_too_low(ready.request, ending.status.open.values())
+            return [f"The baseline is too short to decide on {short}{cap}.", *offers]
         case "max_items":
             return [f"Stopped at --max-items, before the target was reached on {short}. A higher one carries on."]
         case "max_repeats":
@@ -121,7 +129,7 @@ def _save_extended(request: Request, model_run: ModelRun) -> list[str]:
 
 
 def _cost_line(model_run: ModelRun) -> str:
-    cost, size = model_run.folder.cost, sum(benchmark.size for benchmark in model_run.questions.benchmarks)
+    cost, size = model_run.cost, sum(benchmark.size for benchmark in model_run.questions.benchmarks)
     answers = f" in {cost.answers:,} answers" * (cost.answers > cost.items)
     parts = [f"{cost.items:,} of {size:,} items{answers}, {model_run.items_asked:,} of them asked now"]
     if cost.prompt_tokens is not None and cost.completion_tokens is not None:
@@ -140,8 +148,13 @@ def _unanswered(model_run: ModelRun) -> dict[str, str]:
 
 
 def _folder_facts(model_run: ModelRun) -> dict[str, Any]:
-    now = {"items_asked": model_run.items_asked, "unanswered": list(_unanswered(model_run))}
-    return {"folder": str(model_run.folder.path), **asdict(model_run.folder.cost), **now}
+    now = {"items_asked": model_run.items_asked, "items_rechecked": model_run.items_rechecked}
+    return {
+        "folder": str(model_run.folder.path),
+        **asdict(model_run.cost),
+        **now,
+        "unanswered": [*_unanswered(model_run)],
+    }
 
 
 def _warn(ready: PreparedRun, ending: Ending) -> None:

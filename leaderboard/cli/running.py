@@ -113,4 +113,4 @@ def run(arguments: Namespace) -> int:
         "model": in_harness,
         "between_rounds": time.monotonic() - asking - in_harness,
     }
-    return conclude(request, arguments, ready, ending, seconds)
+    return conclude(ready.request, arguments, ready, ending, seconds)

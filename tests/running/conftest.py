@@ -82,6 +82,10 @@ def ask(run, workplace, task_manager, monkeypatch):
     return call
 
 
+RECHECKED = 20
+"""How many stored items a run asks again, if they show no change."""
+
+
 def add(question):
     return str(sum(map(int, question.split(" + "))))
 

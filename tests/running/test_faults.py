@@ -13,7 +13,7 @@ import pytest
 
 import estimator
 from estimator.rounds.server import Server
-from tests.running.conftest import add, refusal
+from tests.running.conftest import RECHECKED, add, refusal
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT, eventually
 
@@ -163,7 +163,7 @@ def test_an_item_that_always_fails_is_unanswered_and_named(ask, serve, real_answ
     assert content["run"]["folders"][0]["unanswered"] == [name] and f"({name})" in lines and "HTTP 500: oops" in lines
     server.answer, server.requests = real_answers, []
     content, _ = ask(server, tmp_path, *GSM8K, "--items", 150)
-    assert len(server.requests) == 1 and content["runs"][0]["benchmarks"]["gsm8k"]["warnings"] == []
+    assert len(server.requests) == 1 + RECHECKED and content["runs"][0]["benchmarks"]["gsm8k"]["warnings"] == []
 
 
 def test_items_that_always_fail_do_not_keep_others_from_being_sent(ask, serve, tmp_path):
@@ -193,7 +193,7 @@ def test_a_dead_server_loses_no_answer_and_the_same_command_carries_on(ask, serv
     assert [row["exact_match"] for row in rows_of(next(tmp_path.glob("samples_*")))] == [1] * 40
     server.is_down, server.answer, server.requests = False, add, []
     ask(server, tmp_path, *flags)
-    assert len(server.requests) == 60 and not server.questions.keys() & set(answered)
+    assert len(server.requests) == 60 + RECHECKED and len(server.questions.keys() & set(answered)) == RECHECKED
 
 
 def test_an_overloaded_server_gets_fewer_requests_at_a_time(ask, serve, tmp_path):
@@ -209,10 +209,10 @@ def test_another_models_answers_never_join_a_folder(ask, serve, tmp_path):
     before, moved = {file: file.read_bytes() for file in tmp_path.iterdir()}, serve(add, listing=server.listing)
     assert "its server was" in refusal(ask(moved, tmp_path, *flags, status=2))
     assert "another --seed" in refusal(ask(server, tmp_path, *flags, "--seed", 1, status=2))
-    assert "other prompts" in refusal(ask(server, tmp_path, *flags, "--num_fewshot", 0, status=2))
+    assert "--num_fewshot 2, not 0" in refusal(ask(server, tmp_path, *flags, "--num_fewshot", 0, status=2))
 
     def replace_weights(question):
-        server.listing = {"meta": {"size": 2}}
+        server.listing = {"meta": {"size": 1 + (len(server.requests) > 20)}}  # after the ten are asked again
         return add(question)
 
     server.answer = replace_weights
@@ -222,7 +222,7 @@ def test_another_models_answers_never_join_a_folder(ask, serve, tmp_path):
     assert "its model was 'lab/chat'" in refusal(ask(server, tmp_path, *flags, status=2))
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
     ask(moved, tmp_path, *flags, "--same-model")
-    assert len(moved.requests) == 190
+    assert len(moved.requests) == 190 + 10
 
 
 def test_a_folder_with_other_logs_is_left_alone(ask, serve, real_answers, tmp_path):
@@ -269,7 +269,7 @@ def test_ctrl_c_and_kill_lose_one_round_and_two_runs_never_share_a_folder(ask, s
     command = [sys.executable, "-c", start, "run", "--url", server.url, "--out", str(tmp_path), "--json", *flags]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1"}
     for interruption, status, saved in ((signal.SIGINT, 130, 24), (signal.SIGKILL, -9, 48)):
-        allowed = len(server.requests) + 30
+        allowed = len(server.requests) + 30 + RECHECKED * bool(server.requests)
         process = subprocess.Popen(
             command, cwd=workplace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
@@ -282,5 +282,5 @@ def test_ctrl_c_and_kill_lose_one_round_and_two_runs_never_share_a_folder(ask, s
     stuck.set()
     server.requests = []
     content, _ = ask(server, tmp_path, *flags)
-    assert len(server.requests) == 52 and content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 100
+    assert len(server.requests) == 52 + RECHECKED and content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 100
     assert sorted(file.name[:7] for file in tmp_path.iterdir()) == ["results", "samples"]

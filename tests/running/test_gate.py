@@ -9,7 +9,7 @@ from lm_eval.loggers import EvaluationTracker
 
 import estimator
 from estimator.rounds.parameters import NEUTRAL_PENALTIES
-from tests.running.conftest import add, refusal
+from tests.running.conftest import RECHECKED, add, refusal
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
 
@@ -23,7 +23,7 @@ def test_an_equal_model_passes_early_and_compare_agrees(ask, serve, run, tmp_pat
     ask(baseline, f16, *GSM8K)
     content, progress = ask(candidate, q8, "--baseline", f16, "--tolerance", 2, "--baseline-url", baseline.url)
     assert (content["outcome"], content["run"]["stop"]) == ("within", "done") and "+0.0 (-" in progress
-    assert baseline.prompts == candidate.prompts and len(baseline.requests) == len(candidate.requests) < 330
+    assert baseline.prompts == candidate.prompts and len(baseline.requests) - RECHECKED == len(candidate.requests) < 330
     compared = json.loads(run("compare", f16, q8, "--tolerance", 2, "--json").out)
     assert compared == {name: value for name, value in content.items() if name != "run"}
     assert "Within the tolerance" in run("report", f16, q8, "--tolerance", 2, "--out", tmp_path / "report.md").out
@@ -50,14 +50,15 @@ def test_a_pass_rests_on_deeper_items_wherever_the_baseline_has_any(ask, serve, 
 def test_a_short_baseline_is_undecided_and_each_command_given_extends_it(ask, serve, run, tmp_path, which):
     baseline, candidate = serve(add), serve(add, names=["lab/q8"])
     flags = ("--num_fewshot", 1, "--gen_kwargs", "max_gen_toks=99", "--seed", 4)
-    gate = ("--baseline", tmp_path / "f 16", "--tolerance", 2, *flags)
+    gate = ("--baseline", tmp_path / "f 16", "--tolerance", 2)
     ask(baseline, tmp_path / "f 16", *SUMS, *flags)
     content, lines = ask(candidate, tmp_path / "q8", *gate, status=4)
     assert (content["run"]["stop"], len(baseline.requests), len(candidate.requests)) == ("short_baseline", 100, 100)
     assert content["run"]["commands"][which] in lines and "tinyboard items" not in content["gate"]["reason"]
     run(*shlex.split(content["run"]["commands"][which])[1:])
     assert ask(candidate, tmp_path / "q8", *gate)[0]["outcome"] == "within"
-    assert {*baseline.questions.values(), *candidate.questions.values()} == {1}
+    assert len(baseline.requests) - len(baseline.questions) == RECHECKED
+    assert len(candidate.requests) - len(candidate.questions) == RECHECKED * (2 - which)
 
 
 def test_a_new_baseline_is_filled_in_step_and_max_items_leaves_it_undecided(ask, serve, tmp_path):
@@ -90,7 +91,8 @@ def test_committed_json_is_a_baseline_and_is_extended_beside_itself(ask, serve, 
     wrong_model = ask(candidate, tmp_path / "q8", *gate, "--baseline-url", candidate.url, status=2)
     assert "answers of lab/chat, not of lab/q8" in refusal(wrong_model)
     content, _ = ask(candidate, tmp_path / "q8", *gate, "--baseline-url", baseline.url)
-    assert baseline.questions == candidate.questions and {*baseline.questions.values()} == {1}
+    assert baseline.prompts == candidate.prompts
+    assert len(baseline.requests) == len(candidate.requests) == len(baseline.prompts) + RECHECKED
     compared = run("compare", tmp_path / "f16-extended.json", tmp_path / "q8", "--tolerance", 2, "--json")
     assert json.loads(compared.out)["differences"] == content["differences"] and file.read_text() == committed
 
@@ -104,9 +106,9 @@ def test_a_baseline_that_was_asked_otherwise_is_refused_before_any_work(ask, ser
     candidate, gate = serve(add), ("--baseline", f"{baseline}{'.json' * as_json}", "--tolerance", 10)
     causes = {
         ("--seed", 1): "seed 0, not 1",
-        ("--num_fewshot", 1): "2 few-shot examples, not 1",
-        ("--system_instruction", "Be brief."): "system instruction",
-        ("--gen_kwargs", "temperature=0.7"): "generation settings",
+        ("--num_fewshot", 1): "--num_fewshot 2, not 1",
+        ("--system_instruction", "Be brief."): "another --system_instruction",
+        ("--gen_kwargs", "temperature=0.7"): "temperature in --gen_kwargs (none, not 0.7)",
         ("--gen_kwargs", "max_gen_toks=200"): "limit of 280 tokens, not 200",
         ("--tasks", "bare_sums"): "no score on bare_sums",
     }
@@ -199,7 +201,8 @@ def test_the_baseline_and_the_candidate_need_folders_of_their_own(ask, serve, tm
 def test_the_later_items_of_a_committed_baseline_are_diagnosed_too(ask, serve, run, tmp_path):
     ask(serve(add), tmp_path / "f16", *SUMS, "--items", 100)
     (tmp_path / "baseline.json").write_text(run("score", tmp_path / "f16", "--json").out)
-    gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 1, "--baseline-url", serve(lambda _: "").url)
+    baseline = serve(lambda question: add(question) * (len(baseline.requests) <= RECHECKED))
+    gate = ("--baseline", tmp_path / "baseline.json", "--tolerance", 1, "--baseline-url", baseline.url)
     content, _ = ask(serve(add, names=["lab/q4"]), tmp_path / "q4", *gate, status=4)
     assert content["gate"]["broken"] == {"sums": ["empty"]}
 

@@ -7,7 +7,7 @@ import pytest
 
 import estimator
 from estimator.rounds import loop
-from tests.running.conftest import add, refusal
+from tests.running.conftest import RECHECKED, add, refusal
 from tests.support.logs import rows_of
 from tests.support.server_profiles import Vllm
 from tests.support.suites import answers_of, doc_of
@@ -43,8 +43,8 @@ def test_items_are_asked_once_in_growing_rounds_and_read_as_one_run(ask, serve, 
     assert [line.split()[1] for line in progress.splitlines()[1:]] == ["8", "24", "56", "100", "130"]
     ask(server, tmp_path, *GSM8K, "--items", 260, "--seed", 5)
     ask(server, tmp_path, *GSM8K, "--items", 200, "--seed", 5)
-    asked = sorted(f"gsm8k:{real_answers.doc_id(question)}" for question in server.questions.elements())
-    assert asked == sorted(estimator.item_order("gsm8k", 5)[:260])
+    asked = sorted(f"gsm8k:{real_answers.doc_id(question)}" for question in server.questions)
+    assert asked == sorted(estimator.item_order("gsm8k", 5)[:260]) and len(server.requests) == 260 + 2 * RECHECKED
     (read,) = json.loads(run("score", tmp_path, "--json").out)["runs"]
     figures = read["benchmarks"]["gsm8k"]
     assert (figures["deep"]["items"], figures["deep"]["seed"], figures["warnings"], read["warnings"]) == (

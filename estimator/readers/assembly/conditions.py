@@ -202,6 +202,7 @@ def with_protocol(reading: Reading, results: ResultsFile | None) -> Answers:
             answers,
             shots=results.shots[task] + in_prompt if task else None,
             chat_template=results.chat_template,
+            item_marks=results.item_marks.get(benchmark.key),
             harness_score=results.figure(reading.tasks[0], reading.metric, benchmark.filters),
         )
     if results and results.request_seed and answers.draws is not None:

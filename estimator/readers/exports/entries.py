@@ -31,7 +31,7 @@ _BETWEEN_VALUES = re.compile(rf"(?:\s+|{ASIDE})*+")
 _FENCED = re.compile(rb"^[ \t]*+```[^\n]*+\n(.*?)(?:^[ \t]*+```|\Z)", re.MULTILINE | re.DOTALL)
 _TASK_TYPES: dict[str, Any] = {
     **dict.fromkeys(("scores", "flexible", "logged"), Array),
-    **dict.fromkeys(("digest", "metric", "prompt_checksum", "likelihood_marks"), str),
+    **dict.fromkeys(("digest", "metric", "prompt_checksum", "item_marks", "likelihood_marks"), str),
     **dict.fromkeys(("chat_template", "other_prompt", "sampled"), bool),
     **dict.fromkeys(("full", "harness_score"), float),
     "evidence": Evidence,

@@ -53,6 +53,8 @@ class ResultsFile:
     """What the backend sends a server with every request that has no seed of its own."""
     is_sampling_forced: bool
     """Whether the backend or the server samples whatever the settings say."""
+    item_marks: dict[str, str]
+    """By task, the checksums that `tinyboard run` made of its items."""
     time: float | None
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
@@ -241,6 +243,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         seeds=tuple(map(str, seeds)),
         request_seed=arguments.get("seed", str(USUAL_REQUEST_SEED)) if sends_seed else None,
         is_sampling_forced=is_sampling_forced(backend, name) or "temperature" in as_mapping(record.get("decoding")),
+        item_marks={key: marks for key, marks in as_mapping(record.get("item_marks")).items() if type(marks) is str},
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={

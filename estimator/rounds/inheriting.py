@@ -1,0 +1,94 @@
+"""A candidate takes over from its baseline whatever the user does not say about how items are asked."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from estimator.benchmarks import load_suite
+from estimator.errors import InputError
+from estimator.notices import one_line
+from estimator.readers import read
+from estimator.readers.logs.metrics import Metric
+from estimator.rounds.baseline import decoding_of
+from estimator.rounds.checks import recorded_settings
+from estimator.rounds.folder import record_in
+from estimator.rounds.keys import HIDDEN, without_secrets
+from estimator.rounds.questions import Questions
+from estimator.rounds.request import Request, as_flag, pairs_in
+from estimator.runs import Run
+
+# Those of a stored run's settings that came from --gen_kwargs.
+_GENERATION = re.compile("do_sample|temperature|top_[pk]|min_p|seed|(frequency|presence|repetition)_penalty|.*effort")
+
+
+def _settings_of(run: Run) -> dict[str, Any]:
+    """Return by flag what a run tells of itself. It keeps only a hash of any text."""
+    given = (
+        f"{name}={value}"
+        for name, value in run.settings.items()
+        if _GENERATION.fullmatch(name) and name not in decoding_of(run) and not value.startswith("#")
+    )
+    return {
+        "--seed": max((answers.seed for answers in run.benchmarks.values()), default=0),
+        "--apply_chat_template": any(answers.chat_template for answers in run.benchmarks.values()),
+        "--gen_kwargs": pairs_in(",".join(given), "--gen_kwargs"),
+    }
+
+
+def _stored_run(request: Request, baseline: Path) -> Run | None:
+    """Return the baseline if it reads as one run. Whatever is wrong with it is told later."""
+    with suppress(InputError):
+        has_files = any(Path(name).is_file() for name in request.suite)
+        suite = load_suite(request.suite) if has_files else None
+        runs = read(baseline, suite=suite, seed=request.order_seed, metric=request.metrics)
+        return runs[0] if len(runs) == 1 else None
+    return None
+
+
+def with_inherited(request: Request) -> Request:
+    """Return the request with the baseline's settings for those that it lacks, but never its consent to run code."""
+    if not request.baseline or not (run := _stored_run(request, request.baseline)):
+        return request
+    record, given = record_in(request.baseline), request.prompting
+    settings = recorded_settings(record) if record else _settings_of(run)
+    gen_kwargs = {name: value for name, value in settings["--gen_kwargs"].items() if HIDDEN not in json.dumps(value)}
+    tasks_folder = (record or {}).get("include_path")
+    prompting = replace(
+        given,
+        shots={key: answers.shots for key, answers in run.benchmarks.items() if answers.shots is not None},
+        metrics={key: str(Metric(task.full_metric, *task.filters[:1])) for key, task in run.tasks.items()},
+        gen_kwargs=gen_kwargs | given.gen_kwargs,
+        system_instruction=given.system_instruction
+        if given.system_instruction is not None
+        else settings.get("--system_instruction"),
+        apply_chat_template=given.apply_chat_template or settings["--apply_chat_template"],
+        include_path=given.include_path
+        or (Path(tasks_folder) if tasks_folder and Path(tasks_folder).is_dir() else None),
+    )
+    return replace(request, prompting=prompting, seed=settings["--seed"] if request.seed is None else request.seed)
+
+
+def asking_flags(request: Request, questions: Questions) -> dict[str, Any]:
+    """Return, by name and without keys, the flags that ask as this run does."""
+    prompting = request.prompting
+    return {
+        "seed": request.seed or None,
+        "num_fewshot": questions.chosen_shots,
+        "gen_kwargs": as_flag(without_secrets(prompting.gen_kwargs)),
+        "system_instruction": prompting.system_instruction,
+        "include_path": prompting.include_path,
+    }
+
+
+def inherited_note(given: Request, request: Request, questions: Questions) -> str | None:
+    """Say which flags the candidate has taken over."""
+    typed = asking_flags(given, questions) | {"num_fewshot": given.prompting.num_fewshot}
+    flags = {
+        name: value for name, value in asking_flags(request, questions).items() if value not in (None, typed[name])
+    }
+    words = shlex.join(word for name, value in flags.items() for word in (f"--{name}", one_line(str(value))))
+    return f"As in {request.baseline}: {words}" if words else None
