@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks real-models calibration floors lock
+.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks real-models real-servers calibration floors lock
 
 install: $(READY)
 
@@ -46,14 +46,15 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in replies decisions deep_scores deep_decisions deep_runs stopping repeats estimates reading tables checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs stopping rechecks repeats estimates reading tables checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
-# Needs llama.cpp's llama-server and llama-quantize. It downloads PyTorch and a small model into WORK, and takes an hour.
-real-models:
+# Both need llama.cpp's llama-server and llama-quantize, and real-servers needs ollama and litellm too. They download
+# PyTorch and a small model into WORK, and take up to an hour.
+real-models real-servers:
 	test -x $(WORK)/venv/bin/pip || $(PYTHON) -m venv $(WORK)/venv
 	$(WORK)/venv/bin/pip install --quiet --disable-pip-version-check -e ".[run]" "lm-eval[hf]" torch==2.13.0 \
-		scikit-build-core sentencepiece
-	SHARED=$(SHARED) WORK=$(WORK) $(WORK)/venv/bin/python -m benchmarks.real_models $(STUDIES)
+		"transformers[serving]" scikit-build-core sentencepiece
+	SHARED=$(SHARED) WORK=$(WORK) $(WORK)/venv/bin/python -m benchmarks.$(subst -,_,$@) $(STUDIES)
 
 calibration: $(READY)
 	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \

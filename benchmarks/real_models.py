@@ -55,22 +55,32 @@ def gguf(precision):
     return file
 
 
-@contextmanager
-def served(precision):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    flags = ["--host", "127.0.0.1", "--port", str(port), "--parallel", "8", "--ctx-size", "24576", "--cache-ram", "0"]
-    command = ["llama-server", "--model", gguf(precision), "--threads", str(os.cpu_count()), *flags]
-    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(command, port, route="v1/models", **variables):
+    """Start a server, and yield its address once it answers this route. Its output goes to a file named by the port."""
+    url, words = f"http://127.0.0.1:{port}/v1", list(map(str, command))
+    with (WORK / f"server-{port}.log").open("w") as log:
+        server = subprocess.Popen(words, stdout=log, stderr=log, env=os.environ | variables)
     try:
         while server.poll() is None:
-            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/{route}"):
                 break
             time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}/v1"
+        yield url
     finally:
         server.terminate()
         server.wait()
+
+
+def served(precision, flags="--parallel 8 --ctx-size 24576 --cache-ram 0", port=None):
+    port = port or free_port()
+    command = ["llama-server", "--model", gguf(precision), "--threads", os.cpu_count(), "--port", port]
+    return started([*command, "--host", "127.0.0.1", *flags.split()], port)
 
 
 def tinyboard(*arguments):
@@ -117,14 +127,18 @@ def judge_quantisations(name, precisions, size, *flags):
         assert not any("Q2_K" in model for model in marked)
 
 
-def repeat_words():
+def repeat_words_flags():
     """The model can do this task, unlike the chat suite's, and so has something to lose."""
     rng = random.Random(0)
     lists = [" ".join(rng.sample(WORDS.split(), 6)) for _ in range(5100)]
     docs = [{"question": f"Repeat: {words}", "answer": words} for words in lists]
     limit = {"until": [], "max_gen_toks": 24}
     tasks = write_task(WORK / "tasks", "repeat_words", docs[:5000], docs[5000:], generation_kwargs=limit)
-    judge_quantisations("repeat_words", QUANTISATIONS, 5000, "--tasks", "repeat_words", "--include_path", tasks)
+    return "--tasks", "repeat_words", "--include_path", tasks
+
+
+def repeat_words():
+    judge_quantisations("repeat_words", QUANTISATIONS, 5000, *repeat_words_flags())
 
 
 def chat_suite():
@@ -153,10 +167,10 @@ def hf_backend():
     assert same["acc"] == same["prompt_hash"] == len(in_rounds)
 
 
-def main():
-    studies = {study.__name__: study for study in (repeat_words, hf_backend, chat_suite)}
-    if not all(map(shutil.which, ("llama-server", "llama-quantize"))):
-        sys.exit("Put llama.cpp's llama-server and llama-quantize on the PATH.")
+def main(*each, programs=()):
+    studies, programs = {study.__name__: study for study in each}, ("llama-server", "llama-quantize", *programs)
+    if not all(map(shutil.which, programs)):
+        sys.exit(f"Put these on the PATH: {', '.join(programs)}.")
     write_datasets(SHARED, WORK)
     for name in sys.argv[1:] or studies:
         shutil.rmtree(RUNS / name, ignore_errors=True)
@@ -164,4 +178,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(repeat_words, hf_backend, chat_suite)
