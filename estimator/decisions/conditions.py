@@ -36,6 +36,7 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},
         "number of examples": answers.shots,
         "seed of the examples": run.settings.get("fewshot_seed", "") if run.settings and answers.shots else None,
+        "use of the BOS token": run.settings.get("add_bos_token"),
         "use of a chat template": answers.chat_template,
         "system prompt": run.settings.get("system_prompt", "") if run.settings else None,
     }

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
 from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.values import number
-from estimator.rounds.checks import item_change
+from estimator.rounds.checks import is_graded_otherwise, item_change
 from estimator.rounds.goals import first_count
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import Model, Say
@@ -89,6 +89,8 @@ def _asked_otherwise(baseline: Run, answers: Answers, questions: Questions) -> s
     if answers.chat_template not in (None, questions.is_chat):
         return "a chat template" if answers.chat_template else "no chat template"
     if answers.prompt_checksum == questions.checksums[benchmark.key]:
+        if is_graded_otherwise(answers.setup, map(questions.tasks.get, benchmark.full_tasks), benchmark):
+            return "another filter or grader"
         return answers.item_marks and item_change(answers.item_marks, questions, benchmark, answers.seed)
     if answers.prompt_checksum:
         return _other_flag(baseline, questions) or "other prompts in the task's file, or other --gen_kwargs"
@@ -165,24 +167,8 @@ def check_bos(baseline: Run, path: Path, model: Model) -> None:
 def decoding_of(run: Run) -> dict[str, Any]:
     """Return what `Model.decoding` was for a stored run."""
     is_forced = any("forced_sampling" in answers.departures for answers in run.benchmarks.values())
-    penalty = {"repeat_penalty": number(run.settings["repeat_penalty"])} if "repeat_penalty" in run.settings else {}
-    return penalty | ({"temperature": 1} if is_forced else {})
-
-
-def decoding_note(baseline: Mapping[str, Any], candidate: Mapping[str, Any]) -> str | None:
-    """Say how the servers make two models decode differently, if they do."""
-
-    def in_words(decoding: Mapping[str, Any]) -> str:
-        forced = ["temperature 1"] * ("temperature" in decoding)
-        forced += [f"a repeat_penalty of {penalty:g}"] if (penalty := decoding.get("repeat_penalty")) else []
-        return " and ".join(forced) or "the tasks' own settings"
-
-    if in_words(baseline) == in_words(candidate):
-        return None
-    return (
-        f"The baseline decodes with {in_words(baseline)}, and the candidate with {in_words(candidate)}. Their "
-        "difference will not be the models' alone."
-    )
+    penalty = number(run.settings.get("repeat_penalty"))
+    return ({"repeat_penalty": penalty} if penalty else {}) | ({"temperature": 1} if is_forced else {})
 
 
 class Extension(ModelRun):

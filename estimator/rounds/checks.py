@@ -1,7 +1,7 @@
 """Before any item is asked: whether a folder may take these answers, and how many tokens a reply may have."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def item_change(packed_marks: str, questions: Questions, benchmark: Task, seed: 
 
 
 def _of_items(changed: list[str]) -> str | None:
-    return f"another question, answer key or examples for {first_few(changed, 3)}" if changed else None
+    return f"another prompt, answer key or grading code for {first_few(changed, 3)}" if changed else None
 
 
 def _logged_item_change(folder: Folder, questions: Questions, benchmark: Task) -> str | None:
@@ -65,9 +65,15 @@ def _logged_item_change(folder: Folder, questions: Questions, benchmark: Task) -
     return _of_items(changed)
 
 
-def _grading(config: Mapping[str, Any], benchmark: Task) -> list[str]:
-    setup = setup_of({"": {**config, "version": None}}, benchmark.full_metric, benchmark.filters, {})
-    return [setup["filter"], setup["grader"]]
+def _setup(configs: Mapping[str, Any], benchmark: Task) -> dict[str, str]:
+    configs = {name: {**config, "version": None} for name, config in configs.items()}
+    return setup_of(configs, benchmark.full_metric, benchmark.filters, {})
+
+
+def is_graded_otherwise(setup: Mapping[str, str], tasks: Iterable[Any], benchmark: Task) -> bool:
+    """Return whether a stored setup of just these harness tasks has another filter or grader than they have now."""
+    now = _setup({task.task_name: as_json_values(task.dump_config()) for task in tasks}, benchmark)
+    return setup.get("task") == now["task"] and any(setup.get(name) != now[name] for name in ("filter", "grader"))
 
 
 def _task_change(folder: Folder, questions: Questions, benchmark: Task, seed: int) -> str | None:
@@ -81,10 +87,9 @@ def _task_change(folder: Folder, questions: Questions, benchmark: Task, seed: in
             return f"asked when {name} had {earlier_size:,} items, not {size:,}"
     if folder.record["prompts"][benchmark.key] != questions.checksums[benchmark.key]:
         return "asked with other prompts or generation settings, or scored by another --metric"
-    for task in tasks:
-        configs = folder.results["configs"][task.task_name], as_json_values(task.dump_config())
-        if _grading(configs[0], benchmark) != _grading(configs[1], benchmark):
-            return "graded by another filter or grader"
+    configs = {task.task_name: folder.results["configs"][task.task_name] for task in tasks}
+    if tasks and is_graded_otherwise(_setup(configs, benchmark), tasks, benchmark):
+        return "graded by another filter or grader"
     marks = folder.record.get("item_marks", {}).get(benchmark.key)
     change = (
         item_change(marks, questions, benchmark, seed) if marks else _logged_item_change(folder, questions, benchmark)
@@ -119,13 +124,18 @@ def check_same_model(folder: Folder, model: Model) -> None:
         )
 
 
-def check_same_decoding(where: Path, was_forced: bool, model: Model) -> None:
-    """Refuse to join answers at a forced temperature to others."""
-    if model.sent and was_forced != ("temperature" in model.decoding):
-        then, now = ("", "no longer") if was_forced else ("not ", "now")
+def decoding_in_words(decoding: Mapping[str, Any]) -> str:
+    forced = ["temperature 1"] * ("temperature" in decoding)
+    forced += [f"a repeat_penalty of {penalty:g}"] if (penalty := decoding.get("repeat_penalty")) else []
+    return " and ".join(forced) or "the tasks' own settings"
+
+
+def check_same_decoding(where: Path, earlier: Mapping[str, Any], model: Model) -> None:
+    """Refuse to join answers that a server decoded in two ways."""
+    if model.sent and earlier != model.decoding:
         raise InputError(
-            f"{where}: its answers were {then}made at a forced temperature of 1, which {model.name} {now} needs. "
-            "Choose a new folder."
+            f"{where}: its answers were decoded with {decoding_in_words(earlier)}, but {model.name} now decodes with "
+            f"{decoding_in_words(model.decoding)}. Choose a new folder."
         )
 
 

@@ -12,11 +12,12 @@ from typing import Any
 from lm_eval.api.model import TemplateLM
 from lm_eval.models.api_models import JsonChatStr, create_image_prompt
 
-from estimator.answers import protocol
+from estimator.answers import protocol, reasoning
 from estimator.answers.replies import FAILURE_REASONS
 from estimator.errors import InputError
+from estimator.notices import one_line
 from estimator.readers.logs.values import as_mapping, as_mappings
-from estimator.rounds.model import NOT_SENT, Model, Receipt
+from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
 from estimator.rounds.parameters import Parameters, stop_strings
 from estimator.rounds.server import CHAT_ROUTE, ITEM_PATIENCE_SECONDS, RETRIES, TEXT_ROUTE, RequestError, Server
 from estimator.rounds.tokens import Messages, Tokenizer
@@ -44,6 +45,12 @@ def text_of(choice: Mapping[str, Any]) -> str:
     return "".join(str(part.get("text") or "") for part in as_mappings(content) if part.get("type", "text") == "text")
 
 
+def _has_reasoning_apart(choice: Mapping[str, Any]) -> bool:
+    message = as_mapping(choice.get("message"))
+    parts = as_mappings(message.get("content"))
+    return any(map(message.get, ("reasoning", "reasoning_content"))) or any("thinking" in part for part in parts)
+
+
 def _receipt_of(reply: Mapping[str, Any], finish_reason: str | None = None) -> Receipt:
     counts = map(as_mapping(reply.get("usage")).get, ("prompt_tokens", "completion_tokens"))
     prompt_tokens, completion_tokens = (count if type(count) is int else None for count in counts)
@@ -61,6 +68,8 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
         self._model, self._server, self._route, self._parameters = model, server, route, parameters
         self._tokens: Any = tokens
         self._failures_in_a_row = self.transient_failures = 0
+        self.may_reason = False
+        """Whether replies are a chat model's, and so may hold reasoning."""
 
     @property
     def eot_token_id(self) -> int:
@@ -101,14 +110,29 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
     def _send(self, route: str, payload: Mapping[str, Any]) -> dict[str, Any]:
         return self._server.send(route, payload, self._model.arguments["timeout"], RETRIES, ITEM_PATIENCE_SECONDS)
 
+    def withholds_stops_after(self, choice: Mapping[str, Any], payload: Mapping[str, Any]) -> bool:
+        """Send no more stop strings if they went to a model that reasons, and return whether that was so."""
+        if not (self.may_reason and "stop" in payload):
+            return False
+        is_inside = END_OF_REASONING in self._model.arguments or reasoning.is_opened_in(text_of(choice))
+        if is_inside or _has_reasoning_apart(choice):
+            self._parameters.sends_stops = False
+            return True
+        return False
+
     def _generate(self, request: Any) -> tuple[str, Receipt]:
-        reply = self._send(self._route, self.payload_for(*request.args))
+        reply = self._send(self._route, payload := self.payload_for(*request.args))
         choice = choice_in(reply)
-        text, reason = text_of(choice), choice.get("finish_reason")
-        if str(reason).lower() in FAILURE_REASONS:
-            raise RequestError(f"the server withheld the reply ({reason})", 400)
+        text, reason = text_of(choice), "error" if choice.get("error") else choice.get("finish_reason")
+        if str(reason).lower().startswith(FAILURE_REASONS):
+            raise RequestError(f"the server withheld the reply ({one_line(reason)})", 400)
+        if self.withholds_stops_after(choice, payload):
+            return self._generate(request)
+        if self.may_reason:
+            text = self._model.cut_reasoning(text.lstrip() if _has_reasoning_apart(choice) else text)
         # A server takes few stop strings or none, and some leave the one that matched in the reply.
-        ends = [text.index(stop) for stop in stop_strings(request.args[1]) if stop in text]
+        stops = [] if self.may_reason and reasoning.is_opened_in(text) else stop_strings(request.args[1])
+        ends = [text.index(stop) for stop in stops if stop in text]
         return text[: min(ends, default=None)], _receipt_of(reply, "stop" if ends else reason)
 
     def _loglikelihood_tokens(self, requests: list[Any], **_: Any) -> list[tuple[Likelihood, Receipt]]:

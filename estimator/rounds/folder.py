@@ -120,9 +120,11 @@ class Folder:
         return self.results.get(run_note.KEY, {})
 
     @property
-    def is_sampling_forced(self) -> bool:
-        is_by_backend = protocol.is_sampling_forced(self.results["config"]["model"], self.results["model_name"])
-        return is_by_backend or "temperature" in self.record.get("decoding", ())
+    def decoding(self) -> dict[str, Any] | None:
+        """What the server or the backend forced on its replies; None if that is unknown, or it has none."""
+        if self.results and protocol.is_sampling_forced(self.results["config"]["model"], self.results["model_name"]):
+            return {"temperature": 1}
+        return self.record["decoding"] if self.record.get("sent") else None
 
     @property
     def files(self) -> list[Path]:

@@ -55,13 +55,18 @@ def with_inherited(request: Request) -> Request:
         return request
     record, given = record_in(request.baseline), request.prompting
     settings = recorded_settings(record) if record else _settings_of(run)
-    gen_kwargs = {name: value for name, value in settings["--gen_kwargs"].items() if HIDDEN not in json.dumps(value)}
+    gen_kwargs = settings["--gen_kwargs"] | given.gen_kwargs
+    if hidden := [name for name, value in gen_kwargs.items() if HIDDEN in json.dumps(value)]:
+        raise InputError(
+            f"{request.baseline}: the baseline's --gen_kwargs had {hidden[0]}, which was not written, since it may "
+            "hold a key. Give it again."
+        )
     tasks_folder = (record or {}).get("include_path")
     prompting = replace(
         given,
         shots={key: answers.shots for key, answers in run.benchmarks.items() if answers.shots is not None},
         metrics={key: str(Metric(task.full_metric, *task.filters[:1])) for key, task in run.tasks.items()},
-        gen_kwargs=gen_kwargs | given.gen_kwargs,
+        gen_kwargs=gen_kwargs,
         system_instruction=given.system_instruction
         if given.system_instruction is not None
         else settings.get("--system_instruction"),

@@ -16,9 +16,10 @@ OPENAI_ADDRESS, OPENAI_VARIABLE = "https://api.openai.com", "OPENAI_API_KEY"
 NO_KEY = "EMPTY"
 HIDDEN = "[hidden]"
 ADDRESS_ARGUMENT = re.compile("url|base$|endpoint")
-# A vendor's prefix, or a long run of mixed letters and digits.
+# A vendor's prefix, a UUID, or a long run of mixed letters and digits.
 _KEY_SHAPE = re.compile(
     r"(?<![\w-])(?:Bearer |(?:sk|hf|gsk|xai|nvapi|pplx|ghp|glpat)[-_]|AIza)[\w.-]{8,}"
+    r"|[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
     r"|(?<![^\W_])(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{20,}"
 )
 # Their values name weights, often by a hash.

@@ -64,16 +64,18 @@ def _ollamas_penalties(server: Server, name: str) -> dict[str, float]:
 
 def listing_of(server: Server, name: str | None) -> Listing:
     """Return what the server says of the model of this name, or of its only one."""
+    failure = ""
     try:
         models = _by_name(server.send("models").get("data"), "id")
     except RequestError as error:
         # A key may be good for requests alone, which the first of them will show.
         if error.status is None or (not name and (error.is_unauthorised or error.status == 429)):
             raise
-        models = {}
+        models, failure = {}, f" ({error})"
     if not name and len(models) != 1:
         cause = f"serves several models ({choices_of((*models,))})" if models else "lists no model, or is loading it"
-        raise InputError(f"{server.root} {cause}. Check the address, or name the model with {server.flag_prefix}model.")
+        remedy = f"Check the address, or name the model with {server.flag_prefix}model."
+        raise InputError(f"{server.root} {cause}{failure}. {remedy}")
     name = name or next(iter(models))
     entry = _entry(models, name)
     meta, window = as_mapping(entry.get("meta")), _first_count(*map(entry.get, _WINDOW_FIELDS))

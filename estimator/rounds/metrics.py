@@ -1,13 +1,17 @@
-"""Which of a loaded task's metrics a run can estimate: by what it declares, and by what its first items show."""
+"""How a loaded task grades: which of its metrics a run can estimate, and with what code."""
 
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+import lm_eval
 
 from estimator.benchmarks import Task
 from estimator.errors import InputError
 from estimator.notices import excerpt, first_few
+from estimator.plain import checksum_of
 from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.values import number
 from estimator.rounds.folder import Item
@@ -42,6 +46,19 @@ def objections_to(task: Any) -> dict[Metric, str | None]:
             objection = "it is not a mean of per-item scores"
         objections |= {Metric(name, None if each.name == "none" else each.name): objection for each in task._filters}
     return {metric: objection for metric, objection in objections.items() if metric.name not in renamed}
+
+
+def _files_of(setting: Any) -> set[Path]:
+    if isinstance(setting, dict | list):
+        return set().union(*map(_files_of, setting.values() if isinstance(setting, dict) else setting))
+    return {Path(setting.__code__.co_filename)} if hasattr(setting, "__code__") else set()
+
+
+def grading_code(task: Any) -> str:
+    """Return a checksum of the user's own files that a task grades with. The harness logs no function's helpers."""
+    files = _files_of([task.config.process_results, task.config.metric_list, task.config.filter_list])
+    own = (file for file in files if file.is_file() and not file.is_relative_to(Path(lm_eval.__file__).parent))
+    return checksum_of(sorted(file.read_text("utf-8") for file in own))
 
 
 def check_scores(task: Task, items: Iterable[Item], is_first_round: bool) -> None:

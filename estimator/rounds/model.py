@@ -154,7 +154,7 @@ class Model:
         """Return an error if the model has stopped answering. Raise one if it has been replaced by another."""
         return None
 
-    def _cut_reasoning(self, reply: str, is_probe: bool = False) -> str:
+    def cut_reasoning(self, reply: str, is_probe: bool = False) -> str:
         """Return the reply without its reasoning. The first reply that closes any sets the marker for the run."""
         if END_OF_REASONING not in self.arguments and (marker := reasoning.closing_marker(reply)):
             # A tag such as </analysis> may also be part of an answer.
@@ -166,13 +166,9 @@ class Model:
         return reply.rpartition(marker)[2].lstrip() if isinstance(marker, str) and marker in reply else reply
 
     def _note_reasoning(self, probe_reply: str) -> None:
-        self._cut_reasoning(probe_reply, is_probe=True)
+        self.cut_reasoning(probe_reply, is_probe=True)
         if END_OF_REASONING not in self.arguments and reasoning.is_opened_in(probe_reply):
             self.say(f"{self.name} has its reasoning inside the reply. Only what follows its end will be graded.")
-
-    def _grade_only_conclusions(self) -> None:
-        generate = self.lm.generate_until
-        self.lm.generate_until = lambda requests: [self._cut_reasoning(reply) for reply in generate(requests)]
 
 
 def request_of(kind: str, *arguments: Any) -> list[Any]:
@@ -248,4 +244,5 @@ class BackendModel(Model):
                     "chat template, use --suite classic."
                 ) from error
             self._note_reasoning(reply)
-            self._grade_only_conclusions()
+            generate = self.lm.generate_until
+            self.lm.generate_until = lambda requests: [self.cut_reasoning(reply) for reply in generate(requests)]

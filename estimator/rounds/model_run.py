@@ -112,7 +112,9 @@ class ModelRun:
         """A line on what will be asked of the model, and how."""
         model, limit = self.model, self.questions.token_limit
         facts = [f"a window of {model.window:,} tokens"] if model.window else []
-        facts += [f"replies of up to {limit:,} tokens"] if limit else []
+        if limit:
+            facts += [f"replies of up to {model.as_sent({'max_gen_toks': limit})['max_gen_toks']:,} tokens"]
+            facts += [] if self.questions.is_chat else ["no chat template"]
         facts += [f"up to {model.concurrency} requests at a time"] if model.concurrency > 1 else []
         facts += [f"going on from {count:,} items"] if (count := self.cost.items) else []
         titles = first_few([benchmark.title for benchmark in self.questions.benchmarks], 6)

@@ -1,7 +1,7 @@
 """A request's parameters: from a task's generation settings, and around what a server refuses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from estimator.answers import protocol
@@ -34,7 +34,7 @@ def _names(error: RequestError, parameter: str) -> bool:
     return bool(re.search(rf"(?<![a-z_])(?:{parameter})(?![a-z])", field[1] if field else error.detail, re.IGNORECASE))
 
 
-def is_named_in(error: RequestError, parameters: Mapping[str, Any]) -> str | None:
+def is_named_in(error: RequestError, parameters: Iterable[str]) -> str | None:
     return next((name for name in parameters if _names(error, re.escape(name))), None)
 
 
@@ -47,6 +47,13 @@ def reply_cap_in(error: RequestError) -> int | None:
     return int(match[1]) - bool(match[2]) if match and _names(error, _LIMIT_NAMES) else None
 
 
+def _forces_temperature(error: RequestError, sent: Mapping[str, Any]) -> bool:
+    """Return whether a refusal allows only the server's own temperature, and is not about the user's choices."""
+    is_out_of_range = sent.get("temperature") and re.search("range|between|less than|<=|maximum", error.detail)
+    is_clash = is_named_in(error, sent.keys() & {"top_p", "top_k", "min_p"})
+    return "temperature" in sent and _names(error, "temperature") and not (is_out_of_range or is_clash)
+
+
 class Parameters:
     """What one server is sent. It starts as the harness would have it, and changes only by `adapt`."""
 
@@ -54,6 +61,8 @@ class Parameters:
         self._seed, self._default_limit = seed, default_limit
         self._limit_name, self._least_limit = "max_tokens", 0
         self._penalties: dict[str, float] = dict(NEUTRAL_PENALTIES)
+        self.sends_stops = True
+        """Whether they go to the server, which would end a model's reasoning at one too."""
         self.forced: dict[str, Any] = {}
         """What is sent whatever a task says, with None for a parameter that is left out."""
 
@@ -64,7 +73,7 @@ class Parameters:
         repetition = own.get("repetition_penalty") or own.get("repeat_penalty")
         penalties = {name: neutral and (repetition or neutral) for name, neutral in self._penalties.items()}
         usual = {self._limit_name: limit, "temperature": 0, "seed": self._seed, **penalties}
-        stops = {"stop": stop_strings(settings)[:MAX_STOP_STRINGS] or None}
+        stops = {"stop": (self.sends_stops and stop_strings(settings)[:MAX_STOP_STRINGS]) or None}
         return {name: value for name, value in (usual | own | stops | self.forced).items() if value is not None}
 
     def as_sent(self, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,7 +113,7 @@ class Parameters:
             self._least_limit = int(least[1])
         elif "max_tokens" in sent and _names(error, "max_tokens") and _OTHER_LIMIT_NAME.search(error.detail):
             self._limit_name = "max_completion_tokens"
-        elif "temperature" in sent and _names(error, "temperature"):
+        elif _forces_temperature(error, sent):
             self.forced["temperature"] = None if sent["temperature"] == 1 else 1
         elif self._penalties and error.status in (400, 422):  # it names nothing, and these are the least usual
             self._penalties = {}

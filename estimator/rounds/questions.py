@@ -29,7 +29,7 @@ from estimator.readers.logs.metrics import chosen_metric
 from estimator.rounds.choosing import Choice
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.loading import load_tasks
-from estimator.rounds.metrics import objections_to
+from estimator.rounds.metrics import grading_code, objections_to
 from estimator.rounds.model import Model, error_line
 from estimator.rounds.quiet import quietly
 from estimator.runs import identity
@@ -290,14 +290,15 @@ class Questions:
         return checksums
 
     def marks(self, ids: Sequence[str]) -> list[int]:
-        """Return a checksum of each item: of its document, its requests and its answer key."""
+        """Return a checksum of each item: of its document, its requests, its answer key and its task's own code."""
         new_ids = sorted(set(ids) - self._marks.keys())
         for name, same_task in groupby(new_ids, lambda item: item.rpartition(":")[0]):
             task, doc_ids = self.tasks[name], [int(item.rpartition(":")[2]) for item in same_task]
+            code = grading_code(task)
             self.requests(name, doc_ids)
             for (at, doc), requests in groupby(task.instances, lambda request: (request.doc_id, request.doc)):
                 asked = [_as_checked(part) for request in requests for part in request.args[:2]]
-                parts = [doc, str(task.doc_to_target(doc)), asked]
+                parts = [doc, str(task.doc_to_target(doc)), asked, code]
                 # An image's text would hold its address in memory.
                 text = json.dumps(parts, sort_keys=True, default=lambda value: type(value).__name__)
                 self._marks[item_id(name, doc_ids[at])] = zlib.crc32(text.encode())

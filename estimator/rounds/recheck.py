@@ -17,23 +17,28 @@ from estimator.errors import InputError
 from estimator.plain import checksum_of
 from estimator.rounds.model import LIKELIHOOD_NOISE, Say
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.stored_answers import Reply, StoredAnswer, ask_again, stored_answers
+from estimator.rounds.stored_answers import StoredAnswer, ask_again, stored_answers
 
 # It asks so many items at a time, for as long as they leave a doubt.
 ITEMS_AT_A_TIME, MAX_ITEMS = 20, 100
 # Third replies come in small calls, so that any effect of a batch shows as noise.
 _THIRD_REPLIES_AT_A_TIME = 5
 REFUSAL_RISK, _DOUBT_OF_SCORES = 0.002, 0.15
-# With no item left to ask, this many changed replies and no sign of noise are enough.
-_MIN_CHANGED_WITHOUT_NOISE = 5
+# With no item left to ask, this many changes are enough if none goes the other way.
+_MIN_ONE_SIDED = 5
+_SCORE_NOISE, _TOLERATED_FAILURES = 0.01, 0.1
 AskAgain = Callable[[Sequence[StoredAnswer]], list[StoredAnswer | None]]
 
 
-def _distance(one: Reply, other: Reply) -> float:
-    """Return 0 for equal replies, and more the earlier texts part or the further log-likelihoods lie apart."""
-    if isinstance(one, str) and isinstance(other, str):
-        return 0 if one == other else 1 / (1 + len(os.path.commonprefix([one, other])))
-    distance = float(np.nan_to_num(np.abs(np.subtract(one, other))).max())
+def _distance(one: StoredAnswer, other: StoredAnswer) -> float:
+    """Return 0 for equal answers, and more the earlier texts part or the further log-likelihoods lie apart.
+
+    Scores stand in for replies that are not known.
+    """
+    if isinstance(one.reply, str):
+        return 0 if one.reply == other.reply else 1 / (1 + len(os.path.commonprefix([one.reply, other.reply])))
+    first, second = (each.reply or each.score or 0 for each in (one, other))
+    distance = float(np.nan_to_num(np.abs(np.subtract(first, second))).max())
     return distance if distance > LIKELIHOOD_NOISE else 0
 
 
@@ -45,6 +50,8 @@ def _chance_of(count: int, others: int) -> float:
 @dataclass
 class Evidence:
     asked: int = 0
+    failed: int = 0
+    """How many more got no answer in two tries."""
     lost: int = 0
     gained: int = 0
     changed: int = 0
@@ -61,28 +68,43 @@ class Evidence:
         is_one_sided = bool(self.lost) != bool(self.gained)
         return self.changed > 2 * self.noisy or is_one_sided or self._chance_of_scores < _DOUBT_OF_SCORES
 
+    @property
+    def has_many_failures(self) -> bool:
+        return self.failed > min(max(_TOLERATED_FAILURES * (self.asked + self.failed), 1), self.asked)
+
     def change(self, is_final: bool) -> str | None:
         """Say what shows that the model is another, if anything does."""
-        if self._chance_of_scores < REFUSAL_RISK:
+
+        def is_one_sided(count: int, others: int) -> bool:
+            return is_final and not others and count >= _MIN_ONE_SIDED
+
+        if self._chance_of_scores < REFUSAL_RISK or is_one_sided(*sorted((self.lost, self.gained), reverse=True)):
             return f"{self.lost} now score lower and {self.gained} higher"
-        is_without_noise = is_final and not self.noisy and self.changed >= _MIN_CHANGED_WITHOUT_NOISE
-        if is_without_noise or _chance_of(self.changed, self.noisy) < REFUSAL_RISK:
+        if _chance_of(self.changed, self.noisy) < REFUSAL_RISK or is_one_sided(self.changed, self.noisy):
             return f"{self.changed} now get another reply, which the server's own noise does not explain"
         return None
 
     def add(self, stored: Sequence[StoredAnswer], ask: AskAgain, compares_replies: bool) -> None:
-        differing = []
-        for old, new in zip(stored, ask(stored), strict=True):
-            self.asked += new is not None
-            if new and old.score is not None and new.score is not None and abs(old.score - new.score) > 0.01:
-                self.lost, self.gained = self.lost + (new.score < old.score), self.gained + (new.score > old.score)
-            if compares_replies and new and None not in (old.reply, new.reply) and _distance(old.reply, new.reply):
-                differing.append((old, new))
-        while differing and not self.change(is_final=False):
-            pairs, differing = differing[:_THIRD_REPLIES_AT_A_TIME], differing[_THIRD_REPLIES_AT_A_TIME:]
-            for (old, new), third in zip(pairs, ask([old for old, _ in pairs]), strict=True):
-                to_old, to_new = (_distance(each.reply, third.reply) for each in (old, new)) if third else (0, 0)
+        answered = _answered(stored, ask)
+        answered += _answered([old for old in stored if old.ask not in {new.ask for _, new in answered}], ask)
+        self.asked, self.failed = self.asked + len(answered), self.failed + len(stored) - len(answered)
+        moves = [(new.score or 0) - (old.score or 0) for old, new in answered]
+        self.lost += sum(move < -_SCORE_NOISE for move in moves)
+        self.gained += sum(move > _SCORE_NOISE for move in moves)
+        differing = {old.ask: (old, new) for old, new in answered if compares_replies and _distance(old, new)}
+        olds = [old for old, _ in differing.values()]
+        for start in range(0, len(olds), _THIRD_REPLIES_AT_A_TIME):
+            if self.change(is_final=False):
+                return
+            for old, third in _answered(olds[start : start + _THIRD_REPLIES_AT_A_TIME], ask):
+                to_old, to_new = (_distance(each, third) for each in differing[old.ask])
                 self.changed, self.noisy = self.changed + (to_new < to_old), self.noisy + (to_old < to_new)
+
+
+def _answered(stored: Sequence[StoredAnswer], ask: AskAgain) -> list[tuple[StoredAnswer, StoredAnswer]]:
+    """Ask again, and return each stored answer that got a new one with that. Where it has no reply, nor has the new."""
+    pairs = zip(stored, ask(stored), strict=True) if stored else ()
+    return [(old, new._replace(reply=None) if old.reply is None else new) for old, new in pairs if new]
 
 
 def recheck(stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: bool = True) -> Evidence:
@@ -92,14 +114,14 @@ def recheck(stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: boo
     evidence = Evidence()
     for start in range(0, len(sample), ITEMS_AT_A_TIME):
         evidence.add(sample[start : start + ITEMS_AT_A_TIME], ask, compares_replies)
-        if evidence.change(is_final=False) or not evidence.leaves_doubt:
+        if evidence.change(is_final=False) or evidence.has_many_failures or not evidence.leaves_doubt:
             break
     return evidence
 
 
 def check_same_answers(model_run: ModelRun, where: Path, is_same_model: bool, say: Say) -> None:
     """Refuse a model whose answers are no longer the stored ones. With `is_same_model`, only their scores count."""
-    stored = [answer for answer in stored_answers(model_run) if answer.score is not None or not is_same_model]
+    stored = [each for each in stored_answers(model_run) if each.task or not (is_same_model or each.reply is None)]
     if not stored:
         return
     name = model_run.model.name
@@ -112,8 +134,8 @@ def check_same_answers(model_run: ModelRun, where: Path, is_same_model: bool, sa
             f"{where}: it holds another model's answers: of {evidence.asked} items asked again, {change}. Serve the "
             f"earlier weights, or choose a new folder{may_have_moved}."
         )
-    if not evidence.asked and not is_same_model:
+    if evidence.has_many_failures:
         raise InputError(
-            f"{where}: {name} answered none of its items again, so it may be another model. Check the server, or add "
-            "--same-model."
+            f"{where}: {evidence.failed} of {evidence.failed + evidence.asked} items that it has answers to now get "
+            f"none from {name}, which may be another model. Check the server, or choose a new folder."
         )

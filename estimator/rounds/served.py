@@ -11,7 +11,7 @@ from estimator.readers.logs.values import as_mapping
 from estimator.rounds.endpoint import LIKELIHOOD_PARAMETERS, Endpoint, choice_in, text_of
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.listing import Listing, choices_of, listing_of
-from estimator.rounds.model import PROBE_QUESTION, PROBE_TEXT, Model, Say, request_of
+from estimator.rounds.model import END_OF_REASONING, PROBE_QUESTION, PROBE_TEXT, Model, Say, request_of
 from estimator.rounds.parameters import Parameters, is_named_in, reply_cap_in, window_in
 from estimator.rounds.server import CHAT_ROUTE, RETRIES, TEXT_ROUTE, RequestError, Server
 from estimator.rounds.tokens import Tokenizer
@@ -92,8 +92,10 @@ class ServedModel(Model):
             self._checks_name = False
 
     def _refusal(self, error: RequestError, settings: Mapping[str, Any] = {}) -> InputError:
-        if not error.is_transient and (name := is_named_in(error, settings)):
+        if not error.is_transient and (name := is_named_in(error, sorted(settings, key="temperature".__eq__))):
             return self.server.refusal(error, f"Change {name} in --gen_kwargs, or leave it out with {name}=None.")
+        if not error.is_transient and settings and is_named_in(error, protocol.TOKEN_LIMITS):
+            return self.server.refusal(error, "Give another limit with --gen_kwargs max_gen_toks=N.")
         if self._listing.other_names and not error.is_transient and not error.is_unauthorised:
             return self._no_such_model(str(error))
         return self.server.refusal(error)
@@ -137,8 +139,7 @@ class ServedModel(Model):
             raise self._refusal(error) from None
         if self._route == TEXT_ROUTE:
             self.arguments.setdefault("add_bos_token", True)
-        if is_chat:
-            self._grade_only_conclusions()
+        self.lm.may_reason = is_chat or END_OF_REASONING in self.arguments
 
     def _check_tokens(self, prompt: str) -> None:
         with self.in_use():
@@ -149,8 +150,10 @@ class ServedModel(Model):
     def _takes(self, prompt: Any, settings: Mapping[str, Any]) -> bool:
         while True:
             try:
-                self._note_reasoning(text_of(self._send_small(self._route, self.lm.payload_for(prompt, settings))))
-                return True
+                choice = self._send_small(self._route, payload := self.lm.payload_for(prompt, settings))
+                if not self.lm.withholds_stops_after(choice, payload):
+                    self._note_reasoning(text_of(choice) if self.lm.may_reason else "")
+                    return True
             except RequestError as error:
                 window = window_in(error)
                 if self._bound(window, None if window else reply_cap_in(error)):

@@ -19,11 +19,11 @@ CHAT_ROUTE, TEXT_ROUTE = "chat/completions", "completions"
 CONNECT_SECONDS, LISTING_SECONDS = 10, 30
 RETRIES = 2
 # How long a rate limit may let nothing through: before an item is put off, and before the run gives up.
-ITEM_PATIENCE_SECONDS, RUN_PATIENCE_SECONDS = 150, 900
+ITEM_PATIENCE_SECONDS, RUN_PATIENCE_SECONDS = 75, 900
 # A request with one of these, or any from 500 on, may succeed if it is sent again.
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
 # These come with status 429 too, but waiting does not help.
-_NO_RATE_LIMIT = re.compile("insufficient_quota|request too large", re.IGNORECASE)
+_NO_RATE_LIMIT = re.compile("insufficient_quota|PerDay|request too large", re.IGNORECASE)
 # What llama.cpp tells every request in flight, once together they fill a window that they share.
 _OVERFLOW = re.compile("context size has been exceeded", re.IGNORECASE)
 
@@ -43,7 +43,7 @@ class RequestError(Exception):
 
     @property
     def is_unauthorised(self) -> bool:
-        return self.status in (401, 403)
+        return self.status in (401, 403) or (self.status == 400 and "API key" in self.detail)  # as Gemini says it
 
     @property
     def is_rate_limit(self) -> bool:

@@ -19,12 +19,17 @@ from estimator.rounds.baseline import (
     check_bos,
     check_logged_prompts,
     check_not_broken,
-    decoding_note,
     decoding_of,
     passes_of,
     reach_of,
 )
-from estimator.rounds.checks import check_same_decoding, check_same_model, check_same_prompts, settle_generation
+from estimator.rounds.checks import (
+    check_same_decoding,
+    check_same_model,
+    check_same_prompts,
+    decoding_in_words,
+    settle_generation,
+)
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
@@ -253,14 +258,17 @@ def _check_models(model_runs: list[ModelRun], stored: Run | None, baseline: Path
 def _check_decoding(model_runs: list[ModelRun], stored: Run | None, stored_path: Path | None, say: Say) -> None:
     """Refuse a model that would decode otherwise than its earlier answers, and tell of a candidate that does."""
     for model_run in model_runs:
-        if model_run.folder.results:
-            check_same_decoding(model_run.folder.path, model_run.folder.is_sampling_forced, model_run.model)
+        if (earlier := model_run.folder.decoding) is not None:
+            check_same_decoding(model_run.folder.path, earlier, model_run.model)
     *others, candidate = (model_run.model for model_run in model_runs)
     if stored and stored_path and others:
-        check_same_decoding(stored_path, "temperature" in decoding_of(stored), others[0])
-    baseline = others[0].decoding if others else decoding_of(stored) if stored else None
-    if candidate.sent and baseline is not None and (note := decoding_note(baseline, candidate.decoding)):
-        say(note)
+        check_same_decoding(stored_path, decoding_of(stored), others[0])
+    baseline = others[0].decoding if others else decoding_of(stored) if stored else candidate.decoding
+    if candidate.sent and baseline != candidate.decoding:
+        say(
+            f"The baseline decodes with {decoding_in_words(baseline)}, and the candidate with "
+            f"{decoding_in_words(candidate.decoding)}. Their difference will not be the models' alone."
+        )
 
 
 @contextmanager

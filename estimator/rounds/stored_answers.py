@@ -56,9 +56,8 @@ def stored_answers(model_run: ModelRun) -> Iterator[StoredAnswer]:
     }
     for log_name, items in model_run.folder.items.items():
         name, task = loaded.get(log_name, (log_name, None))
-        for (doc_id, repeat), item in items.items():
-            if not (repeat or item.error):
-                yield _answer_of(Ask(item_id(name, doc_id)), task, item, model_run.model)
+        firsts = ((doc_id, item) for (doc_id, repeat), item in items.items() if not (repeat or item.error))
+        yield from (_answer_of(Ask(item_id(name, at)), task, item, model_run.model) for at, item in firsts)
     if isinstance(model_run, Extension):
         for task in questions.benchmarks:
             yield from (StoredAnswer(Ask(name), task, score) for name, score in model_run.stored_scores(task).items())
@@ -66,8 +65,7 @@ def stored_answers(model_run: ModelRun) -> Iterator[StoredAnswer]:
 
 def _replayed(model_run: ModelRun, answer: StoredAnswer) -> StoredAnswer | None:
     """Send an item's logged requests again. Without its task the reply gets no score."""
-    if not answer.item or answer.reply is None:
-        return None
+    assert answer.item
     model, requests, given = model_run.model, [], model_run.questions.prompting.gen_kwargs  # a row has no keys
     kind = "generate_until" if isinstance(answer.reply, str) else "loglikelihood"
     for prompt, rest, *_ in _requests_in(answer.item):

@@ -1,6 +1,6 @@
 """The commands and their flags."""
 
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,10 @@ def _count(text: str) -> int:
     if not (digits.isdecimal() and int(digits) > 0):
         raise ArgumentTypeError("give a whole number from 1 up")
     return int(digits)
+
+
+def _no_key(_: str) -> None:
+    raise ArgumentTypeError("put the key in a variable, and name that with --key-env")
 
 
 def _sizes(text: str) -> list[int]:
@@ -209,6 +213,7 @@ def _add_running(commands: Any) -> None:
         "--same-model", action="store_true", help="carry on, although the model's address, name or hardware changed"
     )
     _add_json(run)
+    run.add_argument("--api-key", "--api_key", type=_no_key, help=SUPPRESS)  # an unknown flag's value would be shown
     _add_model(run.add_argument_group("the model"), "")
 
     asking = run.add_argument_group("what to ask", "By default as the baseline was, or the suite that fits the model.")

@@ -36,12 +36,14 @@ def test_an_address_may_have_any_usual_form(serve, form):
 
 def test_the_first_request_says_what_is_wrong(ask, serve, tmp_path, monkeypatch):
     monkeypatch.setenv("WRONG_KEY", KEY)
+    wrong_key = serve(respond=lambda *_: (400, [{"error": {"message": "API key not valid."}}]))
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         cases = {
             "Nothing is listening": (f"127.0.0.1:{unused.getsockname()[1]}",),
             "wants a key": (serve(key="right"),),
             "refused the key": (serve(key="right"), "--key-env", "WRONG_KEY"),
+            "refused the key (HTTP 400": (wrong_key, "--key-env", "WRONG_KEY"),
             "holds no key": (serve(), "--key-env", KEY),
             "The address holds a key": (f"http://me:{KEY}@127.0.0.1:{unused.getsockname()[1]}",),
             "Leave out the argument api_key": (serve(), "--model_args", f"api_key={KEY}"),

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.running.conftest import add
+from leaderboard.cli import main
+from tests.running.conftest import add, refusal
 from tests.support.scripted_server import error
 from tests.support.server_profiles import Vllm
 
@@ -64,3 +65,15 @@ def test_openais_other_variables_stay_away_from_other_addresses(ask, serve, tmp_
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Team: {KEY}")
     ask(server := serve(add), tmp_path, "--tasks", "sums", "--items", 3)
     assert KEY not in str(server.headers_seen) and server.keys_seen == {None}
+
+
+def test_a_key_under_an_unknown_flag_is_not_shown(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["run", "--out", str(tmp_path), "--api-key", KEY])
+    assert "--key-env" in (message := capsys.readouterr().err.splitlines()[-1]) and KEY not in message
+
+
+def test_a_setting_that_was_not_written_must_be_given_again(ask, serve, tmp_path):
+    ask(server := serve(add), tmp_path / "a", "--tasks", "sums", "--gen_kwargs", f"user={SHAPED_KEY}")
+    printed = ask(server, tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 9, status=2)
+    assert "had user, which was not written" in refusal(printed)

@@ -86,3 +86,9 @@ def test_a_metric_that_is_no_score_is_refused_after_the_first_round(ask, serve, 
 )
 def test_a_task_that_does_not_load_is_not_blamed_on_the_hub(ask, serve, own_task, tmp_path, settings, remedy):
     assert remedy in refusal(ask(serve(), tmp_path / "a", *own_task(**settings), status=2))
+
+
+def test_an_edit_to_the_graders_file_is_refused(ask, serve, own_task, tmp_path):
+    ask(server := serve(add), tmp_path / "a", *(flags := own_task(PASS_AT_K)), "--items", 10)
+    (tmp_path / "tasks" / "graders.py").write_text(f"{GRADERS}\nfloat = lambda _: 0.0\n")
+    assert "grading code" in refusal(ask(server, tmp_path / "a", *flags, status=2))

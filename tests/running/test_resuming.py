@@ -76,18 +76,21 @@ def test_adding_a_task_checks_the_earlier_one_and_counts_only_its_own_items(ask,
     assert ": 30 of 30 items, 30 of them" in run("run", "--url", server.url, "--out", tmp_path, *second).out
 
 
-def test_a_committed_baseline_is_not_extended_by_another_model(ask, serve, run, tmp_path):
-    ask(baseline := serve(add), tmp_path / "a", *SUMS)
+@pytest.mark.parametrize(("items", "share"), [(100, 0.3), (100, 0.8), (40, 0.75)])
+def test_a_committed_baseline_is_not_extended_by_another_model(ask, serve, run, tmp_path, items, share):
+    ask(baseline := serve(add), tmp_path / "a", *SUMS, "--items", items)
     (tmp_path / "a.json").write_text(run("score", tmp_path / "a", "--json").out)
-    baseline.answer = right_on(0.3)
+    baseline.answer = right_on(share)
     gate = ("--baseline", tmp_path / "a.json", "--baseline-url", baseline.url, "--tolerance", 2)
     assert f"a.json: {ANOTHER_MODEL}" in refusal(ask(serve(add, names=["lab/q4"]), tmp_path / "b", *gate, status=2))
 
 
-def test_a_folder_whose_items_get_no_answer_again_vouches_for_nothing(ask, serve, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--same-model",)])
+def test_a_folder_whose_items_now_get_no_answer_vouches_for_nothing(ask, serve, tmp_path, flags):
     ask(server := serve(add), tmp_path, *SUMS)
-    server.answer = lambda _: (400, {"error": "no"})
-    assert "answered none of its items again" in refusal(ask(server, tmp_path, *SUMS, status=2))
+    for share in (0, 0.5):
+        server.answer = lambda question, share=share: right_on(share)(question).lstrip("0") or (400, {"error": "no"})
+        assert "that it has answers to now get none" in refusal(ask(server, tmp_path, *SUMS, *flags, status=2))
 
 
 def own_task(folder, docs=DOCS, **settings):
@@ -103,7 +106,7 @@ LAST_ASKED = int(estimator.item_order({"own": 300})[99].split(":")[1])
 EDITS = {
     "question": (edited(LAST_ASKED, question="1 + 1001"), f"for own:{LAST_ASKED}."),
     "answer": (edited(LAST_ASKED, answer="7"), f"for own:{LAST_ASKED}."),
-    "example": (edited(331, answer="7"), "answer key or examples for own:"),
+    "example": (edited(331, answer="7"), "answer key or grading code for own:"),
     "target": ({"doc_to_target": f"{{{{'7' if answer == '{LAST_ASKED + 1000}' else answer}}}}"}, f"own:{LAST_ASKED}."),
 }
 
@@ -125,6 +128,8 @@ def test_another_grader_or_size_is_refused_and_an_item_not_yet_asked_may_change(
     assert "another filter or grader" in refusal(
         ask(server, out, *own_task(tmp_path / "tasks", metric_list=grader), status=2)
     )
+    gate = ("--baseline", out, "--tolerance", 5, *own_task(tmp_path / "tasks", metric_list=grader))
+    assert "another filter or grader" in refusal(ask(server, tmp_path / "b", *gate, status=2))
     shorter = write_task(tmp_path / "tasks", "own", DOCS[:299], DOCS[300:]) / "own.yaml"
     assert "had 300 items, not 299" in refusal(ask(server, out, "--tasks", shorter, status=2))
     later = int(estimator.item_order({"own": 300})[150].split(":")[1])
@@ -137,7 +142,7 @@ def test_a_released_folder_is_checked_by_its_rows(ask, serve, tmp_path):
     first, *others = log.read_text().splitlines(keepends=True)
     log.write_text(json.dumps(json.loads(first) | {"target": "7"}) + "\n" + "".join(others))
     printed = ask(serve(), folder, "--tasks", "all_sums", "--same-model", status=2)
-    assert f"answer key or examples for bare_sums:{json.loads(first)['doc_id']}." in refusal(printed)
+    assert f"answer key or grading code for bare_sums:{json.loads(first)['doc_id']}." in refusal(printed)
 
 
 @pytest.mark.parametrize("name", ["a", "a.json"])

@@ -8,10 +8,11 @@ import pytest
 
 import estimator
 from estimator.rounds import server as server_module
+from estimator.rounds.model import PROBE_QUESTION
 from tests.running.conftest import add, refusal
 from tests.support import server_profiles as real
 from tests.support.logs import rows_of
-from tests.support.scripted_server import error, token_logprobs
+from tests.support.scripted_server import error, question_of, token_logprobs
 
 GSM8K, SUMS, STOPPED = ("--tasks", "gsm8k"), ("--tasks", "sums"), ("--tasks", "stopped_sums")
 SEED, STOP, LIMIT = "no seed", "no stop strings", "max_completion_tokens for max_tokens"
@@ -61,7 +62,7 @@ def test_each_server_gives_the_models_score_and_what_was_sent_is_recorded(ask, s
     assert (figures["raw"], figures["sampled"], set(server.questions.values())) == (1, is_forced, {1})
     assert figures["departures"] == ["chat_endpoint", *["forced_sampling"] * is_forced]
     assert all(payload["messages"] == server.probes[0]["messages"] for payload in server.refused)
-    for payload in (server.probes[0], *server.requests):
+    for payload in (server.probes[-1], *server.requests):
         assert parameters_of(payload) == parameters_of(sent) and ("seed" in payload) == ("seed" in sent)
     told = [line.partition(" gets ")[2].rstrip(".") for line in lines.splitlines() if "refused the usual" in line]
     assert [change.partition(" (")[0] for line in told for change in line.split("; ")] == changes
@@ -91,7 +92,7 @@ def test_two_servers_that_force_the_temperature_are_not_said_to_differ(ask, serv
 def test_greedy_and_forced_answers_never_share_a_folder(ask, serve, tmp_path):
     ask(serve(add, names=["o3"]), tmp_path, *SUMS, "--items", 10)
     printed = ask(serve(add, real.OpenAIReasoning), tmp_path, *SUMS, "--model", "o3", "--same-model", status=2)
-    assert "not made at a forced temperature" in refusal(printed)
+    assert "now decodes with temperature 1" in refusal(printed)
 
 
 def test_repeats_count_on_a_server_that_takes_no_seed(ask, serve, tmp_path):
@@ -116,6 +117,38 @@ def test_a_users_own_parameter_is_never_dropped(ask, serve, tmp_path):
     ask(server, tmp_path, *flags, "top_k=None")
     ask(other := serve(add), tmp_path / ".b", *flags, "repetition_penalty=1.2")
     assert other.requests[0]["repeat_penalty"] == other.requests[0]["repetition_penalty"] == 1.2
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("top_p=0.9", "`temperature` and `top_p` cannot both be specified for this model."),
+        ("temperature=1.5", "temperature: range: 0..1"),
+        ("max_gen_toks=20", "Could not finish the message because max_tokens or model output limit was reached."),
+    ],
+)
+def test_the_users_own_choice_is_named_and_the_temperature_left_alone(ask, serve, tmp_path, setting, words):
+    server = serve(add)
+    server.refuse = lambda _: error(400, words)
+    remedy = refusal(ask(server, tmp_path, *STOPPED, "--gen_kwargs", setting, status=2)).rpartition("). ")[2]
+    assert setting.partition("=")[0] in remedy and len({payload["temperature"] for payload in server.refused}) == 1
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+@pytest.mark.parametrize("shows_at_first", [False, True])
+def test_a_stop_string_does_not_end_a_models_reasoning(ask, serve, tmp_path, is_apart, shows_at_first):
+    def generate(payload):
+        if (question := question_of(payload)) == PROBE_QUESTION and not shows_at_first:
+            return 200, {"choices": [{"message": {"content": "5"}}]}
+        answer = "5" if question == PROBE_QUESTION else add(question)
+        text = server.finished(f"<think>Let me see.\n\nIt is so.</think>\n\n{answer}\n\nMore?", payload)
+        thought, _, content = text[7:].partition("</think>")
+        message = {"reasoning_content": thought, "content": content} if is_apart else {"content": text}
+        return 200, {"choices": [{"message": message, "finish_reason": "stop"}]}
+
+    server = serve()
+    server.generate = generate
+    assert figures_in(ask(server, tmp_path, *STOPPED)[0])["raw"] == 1
 
 
 def test_a_refusal_that_names_nothing_or_everything_leaves_the_temperature_alone(ask, serve, tmp_path):
@@ -165,12 +198,14 @@ def test_a_name_need_not_be_listed_unless_the_server_answers_under_any(ask, serv
     [
         {"content": None, "finish_reason": "content_filter"},
         {"content": "10", "finish_reason": "content_filter"},
+        {"content": "", "finish_reason": "content_filter: PROHIBITED_CONTENT"},
+        (200, {"choices": [{"message": {"content": "10"}, "finish_reason": None, "error": {"code": 502}}]}),
         error(400, "The prompt was filtered.", code="content_filter"),
         error(403, "Your input was flagged."),
         error(429, "Request too large for gpt-chat on tokens per min."),
         error(429, "Slow down."),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_one_refused_item_is_unanswered_and_the_gate_still_decides(ask, serve, tmp_path, monkeypatch, refused):
     monkeypatch.setattr("estimator.rounds.endpoint.ITEM_PATIENCE_SECONDS", 0.05)
@@ -256,6 +291,8 @@ def test_a_penalty_that_no_request_turns_off_is_recorded_and_the_gate_names_it(a
     content, lines = ask(serve(add, real.Ollama, **facts), tmp_path / "a", *SUMS)
     assert estimator.read(tmp_path / "a")[0].settings.get("repeat_penalty") == penalty
     assert ("PARAMETER repeat_penalty 1" in lines) == bool(penalty)
+    printed = ask(serve(add), tmp_path / "a", *SUMS, "--same-model", status=2 * bool(penalty))
+    assert ("now decodes with the tasks' own" in printed[1]) == bool(penalty)
     content, lines = ask(serve(add), tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 30)
     assert ("baseline decodes with" in lines) == ("in the decoding" in content["gate"]["reason"]) == bool(penalty)
 
@@ -299,10 +336,12 @@ def test_the_harnesss_own_completions_client_gets_the_bos_token_too(ask, serve, 
     check_likelihoods(tmp_path, "\1")
 
 
-def test_a_baseline_without_the_bos_token_is_refused(ask, serve, tmp_path):
+def test_a_baseline_without_the_bos_token_is_refused(ask, serve, run, tmp_path):
     server, gate = serve(profile=real.Vllm), ("--baseline", tmp_path / "a", "--tolerance", 2)
     ask(server, tmp_path / "a", "--tasks", "choices", "--model_args", "add_bos_token=False")
     assert "without the BOS token" in refusal(ask(server, tmp_path / "b", *gate, status=2))
+    ask(server, tmp_path / "with", "--tasks", "choices")
+    assert "in the use of the BOS token" in run("compare", tmp_path / "with", tmp_path / "a").err
     # As the last release and the harness record it.
     file, content = next((tmp_path / "a").glob("results_*")), results_in(tmp_path / "a")
     del content["config"]["model_args"]["add_bos_token"]
