@@ -125,7 +125,7 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
         choice = choice_in(reply)
         text, reason = text_of(choice), "error" if choice.get("error") else choice.get("finish_reason")
         if str(reason).lower().startswith(FAILURE_REASONS):
-            raise RequestError(f"the server withheld the reply ({one_line(reason)})", 400)
+            raise RequestError(f"the server withheld the reply ({one_line(str(reason))})", 400)
         if self.withholds_stops_after(choice, payload):
             return self._generate(request)
         if self.may_reason:

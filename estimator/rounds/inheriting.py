@@ -61,18 +61,16 @@ def with_inherited(request: Request) -> Request:
             f"{request.baseline}: the baseline's --gen_kwargs had {hidden[0]}, which was not written, since it may "
             "hold a key. Give it again."
         )
-    tasks_folder = (record or {}).get("include_path")
+    instruction = settings.get("--system_instruction") if given.system_instruction is None else given.system_instruction
+    tasks_folder = Path(record["include_path"]) if record and record.get("include_path") else None
     prompting = replace(
         given,
         shots={key: answers.shots for key, answers in run.benchmarks.items() if answers.shots is not None},
         metrics={key: str(Metric(task.full_metric, *task.filters[:1])) for key, task in run.tasks.items()},
         gen_kwargs=gen_kwargs,
-        system_instruction=given.system_instruction
-        if given.system_instruction is not None
-        else settings.get("--system_instruction"),
+        system_instruction=instruction,
         apply_chat_template=given.apply_chat_template or settings["--apply_chat_template"],
-        include_path=given.include_path
-        or (Path(tasks_folder) if tasks_folder and Path(tasks_folder).is_dir() else None),
+        include_path=given.include_path or (tasks_folder if tasks_folder and tasks_folder.is_dir() else None),
     )
     return replace(request, prompting=prompting, seed=settings["--seed"] if request.seed is None else request.seed)
 

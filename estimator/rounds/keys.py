@@ -12,6 +12,7 @@ from estimator.notices import one_line
 from estimator.runs import identity
 
 OPENAI_ADDRESS, OPENAI_VARIABLE = "https://api.openai.com", "OPENAI_API_KEY"
+_ACCOUNT_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
 # For clients that refuse to start without a key.
 NO_KEY = "EMPTY"
 HIDDEN = "[hidden]"
@@ -45,9 +46,9 @@ def key_for(url: str, variable: str | None) -> str | None:
 
 @contextmanager
 def environment_for(url: str, key: str | None) -> Iterator[None]:
-    """Show a client this key alone. Clients send whatever the OPENAI_ variables hold to any address."""
-    names = [name for name in os.environ if name.startswith("OPENAI_") and not is_openais_address(url)]
-    hidden = {name: os.environ.pop(name) for name in {OPENAI_VARIABLE, *names} if name in os.environ}
+    """Show a client this key alone. Clients send what OpenAI's variables hold to any address."""
+    names = [OPENAI_VARIABLE, *(() if is_openais_address(url) else _ACCOUNT_VARIABLES)]
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
     os.environ.update({OPENAI_VARIABLE: key} if key else {})
     try:
         yield

@@ -164,7 +164,7 @@ class ModelRun:
         asks = (Ask(name, repeat) for name in self.ids(benchmark)[:count])
         return [ask for at, ask in enumerate(asks) if not self.has(benchmark, at, ask)]
 
-    def seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
+    def _seeds(self, benchmark: Task, asks: Sequence[Ask]) -> dict[Ask, int]:
         """Return a seed for each answer of one pass. Greedy ones that are asked for the first time need none."""
         settings, model = self.questions.generation(benchmark), self.model
         is_forced = protocol.is_sampling_forced(model.backend, model.name)
@@ -188,7 +188,7 @@ class ModelRun:
         for ask in asks:
             doc_ids.setdefault(ask.task, []).append(ask.doc_id)
             places[ask] = self._log_name(ask.task), len(doc_ids[ask.task]) - 1
-        seeds = self.seeds(benchmark, asks)
+        seeds = self._seeds(benchmark, asks)
         output = self.questions.evaluate(self.model, doc_ids, {places[ask]: seed for ask, seed in seeds.items()})
         return {ask: self._item(benchmark, output, ask, places[ask], seeds.get(ask)) for ask in asks}, output
 

@@ -55,7 +55,7 @@ def _forces_temperature(error: RequestError, sent: Mapping[str, Any]) -> bool:
 
 
 class Parameters:
-    """What one server is sent. It starts as the harness would have it, and changes only by `adapt`."""
+    """What one server is sent. It starts as the harness would have it, with neutral penalties."""
 
     def __init__(self, seed: int, default_limit: int) -> None:
         self._seed, self._default_limit = seed, default_limit

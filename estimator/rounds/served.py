@@ -36,18 +36,20 @@ class ServedModel(Model):
         self.server, self._checks_name = server, checks_name
         self._chosen_timeout, self.window = self._count("timeout"), self._count("max_length")
         try:
-            self._take(listing_of(server, str(arguments.get("model") or arguments.get("pretrained") or "") or None))
+            self._note_listing(
+                listing_of(server, str(arguments.get("model") or arguments.get("pretrained") or "") or None)
+            )
         except RequestError as error:
             raise server.refusal(error) from None
         self.arguments["model"] = self._listing.name
         chosen = self._count("num_concurrent")
-        server.throttle.most = chosen or self._listing.concurrency
+        server.throttle.most = self.arguments["num_concurrent"] = chosen or self._listing.concurrency
         server.throttle.concurrency = chosen or (1 if self._listing.may_share_window else server.throttle.most)
         self.parameters = Parameters(
             arguments.get("seed", protocol.USUAL_REQUEST_SEED),
             self._count("max_gen_toks") or protocol.DEFAULT_TOKEN_LIMIT,
         )
-        self._first_request: tuple[str, dict[str, Any]] | None = None
+        self._small_request: tuple[str, dict[str, Any]] | None = None
         """The route and payload of the last small request that the server took."""
 
     @property
@@ -60,21 +62,22 @@ class ServedModel(Model):
             raise InputError(f"The argument {name} must be a whole number from 1 up.")
         return value
 
-    def _bound(self, window: int | None, reply_cap: int | None) -> bool:
+    def _tighten(self, window: int | None, reply_cap: int | None) -> bool:
         """Take any bound that is lower than the known one, and return whether there was one."""
         before = self.window, self.reply_cap
         self.window = min(filter(None, (window, self.window)), default=None)
         self.reply_cap = min(filter(None, (reply_cap, self.reply_cap)), default=None)
+        self.arguments |= {"max_length": self.window} if self.window else {}
         return before != (self.window, self.reply_cap)
 
-    def _take(self, listing: Listing) -> bool:
+    def _note_listing(self, listing: Listing) -> bool:
         self._listing = listing
-        return self._bound(listing.window, listing.reply_cap)
+        return self._tighten(listing.window, listing.reply_cap)
 
     def _send_small(self, route: str, payload: dict[str, Any], retries: int = RETRIES) -> Mapping[str, Any]:
         timeout = self._chosen_timeout or max(self.arguments.get("timeout", 0), LOADING_SECONDS)
         choice = choice_in(self.server.send(route, payload, timeout, retries))
-        self._first_request = route, payload
+        self._small_request = route, payload
         return choice
 
     def _no_such_model(self, cause: str) -> InputError:
@@ -85,14 +88,15 @@ class ServedModel(Model):
 
     def _check_name(self) -> None:
         """Refuse a name that is not listed if the server answers under any name, and so with another model."""
-        if self._checks_name and self._listing.other_names and self._first_request:
-            route, payload = self._first_request
+        if self._checks_name and self._listing.other_names and self._small_request:
+            route, payload = self._small_request
             if self.server.optional(route, payload | {"model": _NO_SUCH_MODEL}, LOADING_SECONDS):
                 raise self._no_such_model("it answers under any name")
             self._checks_name = False
 
     def _refusal(self, error: RequestError, settings: Mapping[str, Any] = {}) -> InputError:
-        if not error.is_transient and (name := is_named_in(error, sorted(settings, key="temperature".__eq__))):
+        names = sorted(settings, key=lambda name: name == "temperature")  # in a clash, the other one is at fault
+        if not error.is_transient and (name := is_named_in(error, names)):
             return self.server.refusal(error, f"Change {name} in --gen_kwargs, or leave it out with {name}=None.")
         if not error.is_transient and settings and is_named_in(error, protocol.TOKEN_LIMITS):
             return self.server.refusal(error, "Give another limit with --gen_kwargs max_gen_toks=N.")
@@ -102,7 +106,7 @@ class ServedModel(Model):
 
     def check_likelihoods(self) -> None:
         """Refuse a server that gives no log-likelihoods for a prompt."""
-        if self._first_request:
+        if self._small_request:
             return
         payload, cause = {"model": self.name, "prompt": "".join(PROBE_TEXT), **LIKELIHOOD_PARAMETERS}, ""
         try:
@@ -147,7 +151,8 @@ class ServedModel(Model):
         if error := self.receipts.popitem()[1].error:
             raise InputError(f"{self.server.root} did not score a prompt of tokens ({error}). Check the tokenizer.")
 
-    def _takes(self, prompt: Any, settings: Mapping[str, Any]) -> bool:
+    def _try(self, prompt: Any, settings: Mapping[str, Any]) -> bool:
+        """Adapt until the server takes these settings. Return False if it names a lower window or reply cap."""
         while True:
             try:
                 choice = self._send_small(self._route, payload := self.lm.payload_for(prompt, settings))
@@ -156,7 +161,7 @@ class ServedModel(Model):
                     return True
             except RequestError as error:
                 window = window_in(error)
-                if self._bound(window, None if window else reply_cap_in(error)):
+                if self._tighten(window, None if window else reply_cap_in(error)):
                     return False
                 if window or not self.parameters.adapt(error, self.parameters.of(settings)):
                     raise self._refusal(error, settings) from None
@@ -166,19 +171,19 @@ class ServedModel(Model):
         self.arguments["timeout"] = self._chosen_timeout or START_SECONDS + limit // MIN_TOKENS_PER_SECOND
         prompt = self.lm.apply_chat_template(messages) if messages else PROBE_QUESTION
         for settings in {json.dumps(settings, default=str): settings for settings in each}.values():
-            if not self._takes(prompt, settings):
+            if not self._try(prompt, settings):
                 return False
         self._check_name()
         try:
-            if self._take(listing_of(self.server, self.name)):  # Ollama tells its window once the model is loaded
+            if self._note_listing(
+                listing_of(self.server, self.name)
+            ):  # Ollama tells its window once the model is loaded
                 return False
         except RequestError as error:
             raise self._refusal(error) from None
         self.identity |= self._listing.weights
         self.sent = without_secrets(self.parameters.of(each[0]))
-        self.decoding = self._listing.penalties | (
-            {"temperature": 1} if "temperature" in self.parameters.forced else {}
-        )
+        self.decoding = self._listing.penalties | dict.fromkeys(self.parameters.forced.keys() & {"temperature"}, 1)
         return True
 
     @property
@@ -199,8 +204,8 @@ class ServedModel(Model):
     def check_after_round(self, has_failures: bool) -> ModelError | None:
         throttle = self.server.throttle
         try:
-            if has_failures and self._first_request:
-                self._send_small(*self._first_request, RETRIES_BEFORE_GIVING_UP)
+            if has_failures and self._small_request:
+                self._send_small(*self._small_request, RETRIES_BEFORE_GIVING_UP)
         except RequestError as error:
             state = "keeps limiting the rate" if error.is_rate_limit else "has stopped answering"
             return ModelError(f"{self.server.root} {state} ({error}).")
@@ -216,5 +221,5 @@ class ServedModel(Model):
         if self.lm.transient_failures >= throttle.concurrency > 1:
             throttle.lower_for_good(throttle.concurrency, "Many requests failed")
         throttle.end_round()
-        self.arguments |= {"num_concurrent": throttle.most} | ({"max_length": self.window} if self.window else {})
+        self.arguments["num_concurrent"] = throttle.most
         return None

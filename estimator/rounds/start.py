@@ -28,7 +28,6 @@ from estimator.rounds.checks import (
     check_same_model,
     check_same_prompts,
     decoding_in_words,
-    settle_generation,
 )
 from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
@@ -42,6 +41,7 @@ from estimator.rounds.recheck import check_same_answers
 from estimator.rounds.request import ModelFlags, Request
 from estimator.rounds.served import BACKENDS, ServedModel
 from estimator.rounds.server import CHAT_ROUTE, TEXT_ROUTE, Server
+from estimator.rounds.token_limit import settle_generation
 from estimator.runs import Run, identity
 
 _OPENAI_CHAT = "openai-chat-completions"

@@ -69,7 +69,7 @@ def _replayed(model_run: ModelRun, answer: StoredAnswer) -> StoredAnswer | None:
     model, requests, given = model_run.model, [], model_run.questions.prompting.gen_kwargs  # a row has no keys
     kind = "generate_until" if isinstance(answer.reply, str) else "loglikelihood"
     for prompt, rest, *_ in _requests_in(answer.item):
-        rest = rest | given if isinstance(rest, dict) else rest
+        rest = given | rest if isinstance(rest, dict) else rest
         requests += request_of(kind, JsonChatStr(*prompt) if isinstance(prompt, list) else prompt, rest)
     model.receipts.clear()
     with model.in_use(), suppress(NotImplementedError):  # a backend may lack this kind of request

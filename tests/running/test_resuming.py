@@ -4,10 +4,12 @@ import json
 import random
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
 import estimator
+from estimator.rounds import loading
 from tests.released.test_stored import STORED
 from tests.running.conftest import RECHECKED, add, refusal
 from tests.support.datasets import write_task
@@ -191,3 +193,11 @@ def test_a_reports_command_asks_for_no_benchmark_file(ask, serve, run, tmp_path,
     run("report", tmp_path / "a", "--out", tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
     assert "tinyboard score out" in report and "BENCHMARK_FILES" not in report
+
+
+def test_a_candidate_finds_its_baselines_own_tasks(ask, serve, tmp_path, monkeypatch):
+    folders, manager = [], loading.task_manager(None, {})
+    monkeypatch.setattr(loading, "task_manager", lambda folder, _: folders.append(folder) or manager)
+    ask(serve(add), tmp_path / "a", *SUMS, "--include_path", "tasks")
+    ask(serve(add), tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 10)
+    assert folders == [Path("tasks"), Path("tasks").resolve()]
