@@ -21,7 +21,7 @@ def trial(noise, damage, rng):
         is_drawn, is_spoilt = rng.random() < noise, is_new and is_damaged[at]
         is_right = (rng.random() < chances[at] if is_drawn else usual[at]) and not is_spoilt
         wrong = "abcd"[rng.integers(4)] if is_drawn else "ab"[int(is_spoilt)]
-        return StoredAnswer(Ask(f"task:{at}"), None, float(is_right), reply="right" if is_right else wrong)
+        return StoredAnswer(Ask(f"task:{at}"), None, float(is_right), reply="right" if is_right else wrong, tokens=3)
 
     stored = [answer(at, False) for at in range(ITEMS)]
     evidence = recheck(stored, lambda some: [answer(each.ask.doc_id, True) for each in some])

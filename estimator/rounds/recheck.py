@@ -1,7 +1,9 @@
 """Whether a model is still the one whose answers are stored: ask some items again, and allow for the server's noise.
 
 Two sign tests decide. An unchanged model loses as many scores as it gains. And where its new reply is not the stored
-one, a third reply is as likely to be nearer to the one as to the other.
+one, a third reply is as likely to be nearer to the one as to the other. A server's prompt cache breaks the second
+rule, since it rounds otherwise than the first pass did and then does so every time. So replies must also part sooner
+than rounding explains.
 """
 
 import os
@@ -11,13 +13,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import binom, poisson
 
 from estimator.errors import InputError
 from estimator.plain import checksum_of
 from estimator.rounds.model import LIKELIHOOD_NOISE, Say
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.stored_answers import StoredAnswer, ask_again, stored_answers
+from estimator.rounds.stored_answers import CHARACTERS_PER_TOKEN, StoredAnswer, ask_again, stored_answers
 
 # It asks so many items at a time, for as long as they leave a doubt.
 ITEMS_AT_A_TIME, MAX_ITEMS = 20, 100
@@ -26,6 +28,9 @@ _THIRD_REPLIES_AT_A_TIME = 5
 REFUSAL_RISK, _DOUBT_OF_SCORES = 0.002, 0.15
 # With no item left to ask, this many changes are enough if none goes the other way.
 _MIN_ONE_SIDED = 5
+# The chance that rounding changes a token: four times what llama.cpp's cache gave on a processor.
+_ROUNDING_PER_TOKEN, _ROUNDING_RISK = 0.003, 0.05
+_MIN_CHARACTERS_PER_TOKEN = 2.5
 _SCORE_NOISE, _TOLERATED_FAILURES = 0.01, 0.1
 AskAgain = Callable[[Sequence[StoredAnswer]], list[StoredAnswer | None]]
 
@@ -40,6 +45,14 @@ def _distance(one: StoredAnswer, other: StoredAnswer) -> float:
     first, second = (each.reply or each.score or 0 for each in (one, other))
     distance = float(np.nan_to_num(np.abs(np.subtract(first, second))).max())
     return distance if distance > LIKELIHOOD_NOISE else 0
+
+
+def _tokens_before_parting(old: StoredAnswer, new: StoredAnswer) -> float:
+    """Return about how many tokens two replies had in common. Any that are not shown count, since they come first."""
+    if not isinstance(old.reply, str):
+        return new.tokens
+    unshown = max(old.tokens - len(old.reply) / _MIN_CHARACTERS_PER_TOKEN, 0)
+    return unshown + len(os.path.commonprefix([old.reply, new.reply])) / CHARACTERS_PER_TOKEN
 
 
 def _chance_of(count: int, others: int) -> float:
@@ -58,6 +71,10 @@ class Evidence:
     """How many replies are new, with the third reply nearer to the new one."""
     noisy: int = 0
     """How many are new, with the third nearer to the stored one."""
+    parted: int = 0
+    """How many are new in all."""
+    by_rounding: float = 0
+    """How many of those rounding alone might give."""
 
     @property
     def _chance_of_scores(self) -> float:
@@ -66,7 +83,8 @@ class Evidence:
     @property
     def leaves_doubt(self) -> bool:
         is_one_sided = bool(self.lost) != bool(self.gained)
-        return self.changed > 2 * self.noisy or is_one_sided or self._chance_of_scores < _DOUBT_OF_SCORES
+        may_have_changed = self.changed > 2 * self.noisy and self.parted > self.by_rounding
+        return may_have_changed or is_one_sided or self._chance_of_scores < _DOUBT_OF_SCORES
 
     @property
     def has_many_failures(self) -> bool:
@@ -80,8 +98,9 @@ class Evidence:
 
         if self._chance_of_scores < REFUSAL_RISK or is_one_sided(*sorted((self.lost, self.gained), reverse=True)):
             return f"{self.lost} now score lower and {self.gained} higher"
-        if _chance_of(self.changed, self.noisy) < REFUSAL_RISK or is_one_sided(self.changed, self.noisy):
-            return f"{self.changed} now get another reply, which the server's own noise does not explain"
+        is_steady = _chance_of(self.changed, self.noisy) < REFUSAL_RISK or is_one_sided(self.changed, self.noisy)
+        if is_steady and poisson.sf(self.parted - 1, self.by_rounding) < _ROUNDING_RISK:
+            return f"{self.parted} now get another reply, which the server's own noise does not explain"
         return None
 
     def add(self, stored: Sequence[StoredAnswer], ask: AskAgain, compares_replies: bool) -> None:
@@ -92,7 +111,9 @@ class Evidence:
         self.lost += sum(move < -_SCORE_NOISE for move in moves)
         self.gained += sum(move > _SCORE_NOISE for move in moves)
         differing = {old.ask: (old, new) for old, new in answered if compares_replies and _distance(old, new)}
-        olds = [old for old, _ in differing.values()]
+        self.parted += len(differing)
+        self.by_rounding += _ROUNDING_PER_TOKEN * sum(_tokens_before_parting(*pair) for pair in answered)
+        olds = [old for old, _ in differing.values()] if self.parted > self.by_rounding else []
         for start in range(0, len(olds), _THIRD_REPLIES_AT_A_TIME):
             if self.change(is_final=False):
                 return

@@ -15,6 +15,7 @@ from estimator.rounds.folder import Item
 from estimator.rounds.model import Model, request_of
 from estimator.rounds.model_run import Ask, ModelRun
 
+CHARACTERS_PER_TOKEN = 4
 Reply = Any
 """A text, or a log-likelihood for each option. None where it is unknown, or cannot be drawn again."""
 
@@ -28,6 +29,8 @@ class StoredAnswer(NamedTuple):
     score: float | None
     item: Item | None = None
     reply: Reply = None
+    tokens: float = 0
+    """About how many were generated, with any reasoning that the reply leaves out."""
 
 
 def _reply_in(responses: list[Any]) -> Reply:
@@ -45,7 +48,9 @@ def _answer_of(ask: Ask, task: Task | None, item: Item, model: Model) -> StoredA
     # One seed for a whole round gives other replies in another round.
     is_repeatable = model.takes_request_seeds or not (isinstance(settings, dict) and protocol.is_sampling(settings))
     score = number(item.logged(task.full_metric, task.filters)) if task else None
-    return StoredAnswer(ask, task, score, item, _reply_in(item.rows[0]["resps"]) if is_repeatable else None)
+    reply = _reply_in(item.rows[0]["resps"])
+    tokens = (item.completion_tokens or len(reply) / CHARACTERS_PER_TOKEN) if isinstance(reply, str) else 0
+    return StoredAnswer(ask, task, score, item, reply if is_repeatable else None, tokens)
 
 
 def stored_answers(model_run: ModelRun) -> Iterator[StoredAnswer]:

@@ -13,6 +13,7 @@ from estimator.rounds import loading
 from tests.released.test_stored import STORED
 from tests.running.conftest import RECHECKED, add, refusal
 from tests.support.datasets import write_task
+from tests.support.scripted_server import question_of
 from tests.support.server_profiles import LiteLLM, Vllm
 
 SUMS, ANOTHER_MODEL = ("--tasks", "sums"), "it holds another model's answers"
@@ -45,6 +46,29 @@ def test_other_replies_with_the_same_scores_need_same_model(ask, serve, tmp_path
     server.answer = lambda question: f"{question} is very much."
     assert "now get another reply" in refusal(ask(server, tmp_path, *SUMS, status=2))
     ask(server, tmp_path, *SUMS, "--same-model")
+
+
+@pytest.mark.parametrize("form", ["long", "reasoning"])
+def test_replies_that_a_prompt_cache_rounds_otherwise_carry_on(ask, serve, run, tmp_path, form):
+    def generate(payload):
+        question = question_of(payload)
+        is_cached, seen[question] = question in seen, True
+        draw = random.Random(f"{question}{is_cached}").random()
+        answer = add(question) if question[0].isdigit() and draw < 0.9 else "0"
+        text = f"For {question}, {'one step and then another. ' * 40}So {draw:.2f}.\n" * (form == "long") + answer
+        return 200, {"choices": [{"message": {"content": text}}], "usage": {"completion_tokens": 400}}
+
+    seen, server = {}, serve()
+    server.generate = generate
+    last_line = [
+        {"name": "last", "filter": [{"function": "regex", "regex_pattern": r"(\d+)$"}, {"function": "take_first"}]}
+    ]
+    task = own_task(tmp_path / "tasks", filter_list=last_line)
+    ask(server, tmp_path / "a", *task)
+    ask(server, tmp_path / "a", *task)
+    (tmp_path / "a.json").write_text(run("score", tmp_path / "a", "--json").out)
+    gate = ("--baseline", tmp_path / "a.json", "--baseline-url", server.url, "--tolerance", 20)
+    ask(serve(add, names=["lab/q4"]), tmp_path / "b", *task, *gate)
 
 
 def test_other_log_likelihoods_are_refused(ask, serve, tmp_path):
