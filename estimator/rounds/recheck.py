@@ -28,8 +28,8 @@ _THIRD_REPLIES_AT_A_TIME = 5
 REFUSAL_RISK, _DOUBT_OF_SCORES = 0.002, 0.15
 # With no item left to ask, this many changes are enough if none goes the other way.
 _MIN_ONE_SIDED = 5
-# The chance that rounding changes a token: four times what llama.cpp's cache gave on a processor.
-_ROUNDING_PER_TOKEN, _ROUNDING_RISK = 0.003, 0.05
+# The chance that rounding changes a token. llama.cpp's cache gave under 0.001 in f16, and bfloat16 rounds more.
+_ROUNDING_PER_TOKEN, _ROUNDING_RISK = 0.01, 0.05
 _MIN_CHARACTERS_PER_TOKEN = 2.5
 _SCORE_NOISE, _TOLERATED_FAILURES = 0.01, 0.1
 AskAgain = Callable[[Sequence[StoredAnswer]], list[StoredAnswer | None]]
