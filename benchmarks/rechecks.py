@@ -24,8 +24,8 @@ def trial(noise, damage, rng):
         return StoredAnswer(Ask(f"task:{at}"), None, float(is_right), reply="right" if is_right else wrong, tokens=3)
 
     stored = [answer(at, False) for at in range(ITEMS)]
-    evidence = recheck(stored, lambda some: [answer(each.ask.doc_id, True) for each in some])
-    return bool(evidence.change(is_final=True)), evidence.asked
+    tally = recheck(stored, lambda some: [answer(each.ask.doc_id, True) for each in some])
+    return bool(tally.change(is_final=True)), tally.asked
 
 
 def main():

@@ -117,7 +117,7 @@ def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: b
 def _other_definition(stored: Task, wanted: Task) -> str:
     if stored.size != wanted.size:
         return f"has {stored.size:,} items, and the task now {wanted.size:,}"
-    then, now = (Metric(task.full_metric, *task.filters[:1]) for task in (stored, wanted))
+    then, now = (Metric.of(task) for task in (stored, wanted))
     return f"is scored by --metric {then}, not {now}" if then != now else "is of another suite"
 
 

@@ -66,7 +66,7 @@ def with_inherited(request: Request) -> Request:
     prompting = replace(
         given,
         shots={key: answers.shots for key, answers in run.benchmarks.items() if answers.shots is not None},
-        metrics={key: str(Metric(task.full_metric, *task.filters[:1])) for key, task in run.tasks.items()},
+        metrics={key: str(Metric.of(task)) for key, task in run.tasks.items()},
         gen_kwargs=gen_kwargs,
         system_instruction=instruction,
         apply_chat_template=given.apply_chat_template or settings["--apply_chat_template"],

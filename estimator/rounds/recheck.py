@@ -61,7 +61,9 @@ def _chance_of(count: int, others: int) -> float:
 
 
 @dataclass
-class Evidence:
+class Tally:
+    """What the items that were asked again have shown so far."""
+
     asked: int = 0
     failed: int = 0
     """How many more got no answer in two tries."""
@@ -71,10 +73,9 @@ class Evidence:
     """How many replies are new, with the third reply nearer to the new one."""
     noisy: int = 0
     """How many are new, with the third nearer to the stored one."""
-    parted: int = 0
-    """How many are new in all."""
-    by_rounding: float = 0
-    """How many of those rounding alone might give."""
+    new_replies: int = 0
+    expected_by_rounding: float = 0
+    """How many new replies rounding alone might give."""
 
     @property
     def _chance_of_scores(self) -> float:
@@ -83,7 +84,7 @@ class Evidence:
     @property
     def leaves_doubt(self) -> bool:
         is_one_sided = bool(self.lost) != bool(self.gained)
-        may_have_changed = self.changed > 2 * self.noisy and self.parted > self.by_rounding
+        may_have_changed = self.changed > 2 * self.noisy and self.new_replies > self.expected_by_rounding
         return may_have_changed or is_one_sided or self._chance_of_scores < _DOUBT_OF_SCORES
 
     @property
@@ -99,8 +100,8 @@ class Evidence:
         if self._chance_of_scores < REFUSAL_RISK or is_one_sided(*sorted((self.lost, self.gained), reverse=True)):
             return f"{self.lost} now score lower and {self.gained} higher"
         is_steady = _chance_of(self.changed, self.noisy) < REFUSAL_RISK or is_one_sided(self.changed, self.noisy)
-        if is_steady and poisson.sf(self.parted - 1, self.by_rounding) < _ROUNDING_RISK:
-            return f"{self.parted} now get another reply, which the server's own noise does not explain"
+        if is_steady and poisson.sf(self.new_replies - 1, self.expected_by_rounding) < _ROUNDING_RISK:
+            return f"{self.new_replies} now get another reply, which the server's own noise does not explain"
         return None
 
     def add(self, stored: Sequence[StoredAnswer], ask: AskAgain, compares_replies: bool) -> None:
@@ -111,9 +112,9 @@ class Evidence:
         self.lost += sum(move < -_SCORE_NOISE for move in moves)
         self.gained += sum(move > _SCORE_NOISE for move in moves)
         differing = {old.ask: (old, new) for old, new in answered if compares_replies and _distance(old, new)}
-        self.parted += len(differing)
-        self.by_rounding += _ROUNDING_PER_TOKEN * sum(_tokens_before_parting(*pair) for pair in answered)
-        olds = [old for old, _ in differing.values()] if self.parted > self.by_rounding else []
+        self.new_replies += len(differing)
+        self.expected_by_rounding += _ROUNDING_PER_TOKEN * sum(_tokens_before_parting(*pair) for pair in answered)
+        olds = [old for old, _ in differing.values()] if self.new_replies > self.expected_by_rounding else []
         for start in range(0, len(olds), _THIRD_REPLIES_AT_A_TIME):
             if self.change(is_final=False):
                 return
@@ -128,16 +129,16 @@ def _answered(stored: Sequence[StoredAnswer], ask: AskAgain) -> list[tuple[Store
     return [(old, new._replace(reply=None) if old.reply is None else new) for old, new in pairs if new]
 
 
-def recheck(stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: bool = True) -> Evidence:
+def recheck(stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: bool = True) -> Tally:
     """Ask a sample of the stored items again, until a change shows, no doubt is left, or none is left to ask."""
     # Those with a score come first, in an order that has nothing to do with their answers.
     sample = sorted(stored, key=lambda answer: (answer.score is None, checksum_of(answer.ask.id)))[:MAX_ITEMS]
-    evidence = Evidence()
+    tally = Tally()
     for start in range(0, len(sample), ITEMS_AT_A_TIME):
-        evidence.add(sample[start : start + ITEMS_AT_A_TIME], ask, compares_replies)
-        if evidence.change(is_final=False) or evidence.has_many_failures or not evidence.leaves_doubt:
+        tally.add(sample[start : start + ITEMS_AT_A_TIME], ask, compares_replies)
+        if tally.change(is_final=False) or tally.has_many_failures or not tally.leaves_doubt:
             break
-    return evidence
+    return tally
 
 
 def check_same_answers(model_run: ModelRun, where: Path, is_same_model: bool, say: Say) -> None:
@@ -147,16 +148,16 @@ def check_same_answers(model_run: ModelRun, where: Path, is_same_model: bool, sa
         return
     name = model_run.model.name
     say(f"Asking {name} some items of {where} again, to see that it is still the same model.")
-    evidence = recheck(stored, partial(ask_again, model_run), compares_replies=not is_same_model)
-    model_run.items_rechecked = evidence.asked
-    if change := evidence.change(is_final=True):
+    tally = recheck(stored, partial(ask_again, model_run), compares_replies=not is_same_model)
+    model_run.items_rechecked = tally.asked
+    if change := tally.change(is_final=True):
         may_have_moved = ", or add --same-model if only the hardware or the server has changed" * ("reply" in change)
         raise InputError(
-            f"{where}: it holds another model's answers: of {evidence.asked} items asked again, {change}. Serve the "
+            f"{where}: it holds another model's answers: of {tally.asked} items asked again, {change}. Serve the "
             f"earlier weights, or choose a new folder{may_have_moved}."
         )
-    if evidence.has_many_failures:
+    if tally.has_many_failures:
         raise InputError(
-            f"{where}: {evidence.failed} of {evidence.failed + evidence.asked} items that it has answers to now get "
+            f"{where}: {tally.failed} of {tally.failed + tally.asked} items that it has answers to now get "
             f"none from {name}, which may be another model. Check the server, or choose a new folder."
         )

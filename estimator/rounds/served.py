@@ -175,13 +175,12 @@ class ServedModel(Model):
                 return False
         self._check_name()
         try:
-            if self._note_listing(
-                listing_of(self.server, self.name)
-            ):  # Ollama tells its window once the model is loaded
-                return False
+            listing = listing_of(self.server, self.name)  # Ollama tells its window once the model is loaded
         except RequestError as error:
             raise self._refusal(error) from None
-        self.identity |= self._listing.weights
+        if self._note_listing(listing):
+            return False
+        self.identity |= listing.weights
         self.sent = without_secrets(self.parameters.of(each[0]))
         self.decoding = self._listing.penalties | dict.fromkeys(self.parameters.forced.keys() & {"temperature"}, 1)
         return True

@@ -159,7 +159,7 @@ def refusal_of_unanswered(origin: Origin, answers: Answers) -> InputError | None
 
 def other_metrics_note(log: Log, task: Task, usable: Sequence[Metric], users_metrics: Sequence[str]) -> list[Notice]:
     """Return a note on what the other metrics give, unless the user named the task's in full."""
-    metric = str(Metric(task.full_metric, *task.filters[:1]))
+    metric = str(Metric.of(task))
     if len(usable) < 2 or metric in users_metrics:
         return []
     chosen = f"{task.title} is scored by {one_line(metric)}. Its rows average {log.plain_means(usable)}."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from estimator.benchmarks import Task
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import excerpt, first_few
@@ -12,6 +13,11 @@ from estimator.readers.files.limits import IrrelevantError
 class Metric(NamedTuple):
     name: str
     filter: str | None = None
+
+    @classmethod
+    def of(cls, task: Task) -> "Metric":
+        """Return the metric that a task is scored by."""
+        return cls(task.full_metric, *task.filters[:1])
 
     def __str__(self) -> str:
         return f"{self.name},{self.filter}" if self.filter else self.name
