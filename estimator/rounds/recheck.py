@@ -6,6 +6,7 @@ rule, since it rounds otherwise than the first pass did and then does so every t
 than rounding explains.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ ITEMS_AT_A_TIME, MAX_ITEMS = 20, 100
 _THIRD_REPLIES_AT_A_TIME = 5
 REFUSAL_RISK, _DOUBT_OF_SCORES = 0.002, 0.15
 # With no item left to ask, this many changes are enough if none goes the other way.
-_MIN_ONE_SIDED = 5
+# Under a gate, fewer are if they amount to its tolerance.
+_MIN_ONE_SIDED, _MIN_PAST_TOLERANCE = 5, 3
 # The chance that rounding changes a token. llama.cpp's cache gave under 0.001 in f16, and bfloat16 rounds more.
 _ROUNDING_PER_TOKEN, _ROUNDING_RISK = 0.01, 0.05
 _MIN_CHARACTERS_PER_TOKEN = 2.5
@@ -64,6 +66,8 @@ def _chance_of(count: int, others: int) -> float:
 class Tally:
     """What the items that were asked again have shown so far."""
 
+    tolerated: float = math.inf
+    """How many of the stored items a gate would let the model lose."""
     asked: int = 0
     failed: int = 0
     """How many more got no answer in two tries."""
@@ -95,7 +99,7 @@ class Tally:
         """Say what shows that the model is another, if anything does."""
 
         def is_one_sided(count: int, others: int) -> bool:
-            return is_final and not others and count >= _MIN_ONE_SIDED
+            return is_final and not others and count >= min(max(self.tolerated, _MIN_PAST_TOLERANCE), _MIN_ONE_SIDED)
 
         if self._chance_of_scores < REFUSAL_RISK or is_one_sided(*sorted((self.lost, self.gained), reverse=True)):
             return f"{self.lost} now score lower and {self.gained} higher"
@@ -129,26 +133,34 @@ def _answered(stored: Sequence[StoredAnswer], ask: AskAgain) -> list[tuple[Store
     return [(old, new._replace(reply=None) if old.reply is None else new) for old, new in pairs if new]
 
 
-def recheck(stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: bool = True) -> Tally:
-    """Ask a sample of the stored items again, until a change shows, no doubt is left, or none is left to ask."""
+def recheck(
+    stored: Iterable[StoredAnswer], ask: AskAgain, compares_replies: bool = True, tolerance: float | None = None
+) -> Tally:
+    """Ask a sample of the stored items again, until a change shows, no doubt is left, or none is left to ask.
+
+    With a gate's `tolerance`, it asks enough for a drop of that size to show 95% of the time, and in doubt all.
+    """
+    least, most = (0, MAX_ITEMS) if tolerance is None else (3 / tolerance if tolerance else math.inf, None)
     # Those with a score come first, in an order that has nothing to do with their answers.
-    sample = sorted(stored, key=lambda answer: (answer.score is None, checksum_of(answer.ask.id)))[:MAX_ITEMS]
-    tally = Tally()
+    sample = sorted(stored, key=lambda answer: (answer.score is None, checksum_of(answer.ask.id)))[:most]
+    tally = Tally() if tolerance is None else Tally(tolerated=tolerance * len(sample))
     for start in range(0, len(sample), ITEMS_AT_A_TIME):
         tally.add(sample[start : start + ITEMS_AT_A_TIME], ask, compares_replies)
-        if tally.change(is_final=False) or tally.has_many_failures or not tally.leaves_doubt:
+        if tally.change(is_final=False) or tally.has_many_failures or (tally.asked >= least and not tally.leaves_doubt):
             break
     return tally
 
 
-def check_same_answers(model_run: ModelRun, where: Path, is_same_model: bool, say: Say) -> None:
+def check_same_answers(
+    model_run: ModelRun, where: Path, is_same_model: bool, tolerance: float | None, say: Say
+) -> None:
     """Refuse a model whose answers are no longer the stored ones. With `is_same_model`, only their scores count."""
     stored = [each for each in stored_answers(model_run) if each.task or not (is_same_model or each.reply is None)]
     if not stored:
         return
     name = model_run.model.name
     say(f"Asking {name} some items of {where} again, to see that it is still the same model.")
-    tally = recheck(stored, partial(ask_again, model_run), compares_replies=not is_same_model)
+    tally = recheck(stored, partial(ask_again, model_run), not is_same_model, tolerance)
     model_run.items_rechecked = tally.asked
     if change := tally.change(is_final=True):
         may_have_moved = ", or add --same-model if only the hardware or the server has changed" * ("reply" in change)

@@ -303,7 +303,8 @@ def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
         _check_decoding(model_runs, stored, stored_path, say)
         if stored and request.baseline_model:
             model_runs[0], stored = Extension(model_runs[0], stored), None
+        tolerances = {model_runs[-1]: request.goal.tolerance} if isinstance(request.goal, Tolerance) else {}
         for model_run in model_runs:
             where = stored_path if stored_path and isinstance(model_run, Extension) else model_run.folder.path
-            check_same_answers(model_run, where, request.is_same_model, say)
+            check_same_answers(model_run, where, request.is_same_model, tolerances.get(model_run), say)
         yield PreparedRun(request, model_runs, limits, stored)

@@ -58,7 +58,9 @@ def test_a_short_baseline_is_undecided_and_each_command_given_extends_it(ask, se
     run(*shlex.split(content["run"]["commands"][which])[1:])
     assert ask(candidate, tmp_path / "q8", *gate)[0]["outcome"] == "within"
     assert len(baseline.requests) - len(baseline.questions) == RECHECKED
-    assert len(candidate.requests) - len(candidate.questions) == RECHECKED * (2 - which)
+    assert (
+        len(candidate.requests) - len(candidate.questions) == [100 + 160, 100][which]
+    )  # a gate of 2 asks 150 again, or all
 
 
 def test_a_new_baseline_is_filled_in_step_and_max_items_leaves_it_undecided(ask, serve, tmp_path):
@@ -92,7 +94,7 @@ def test_committed_json_is_a_baseline_and_is_extended_beside_itself(ask, serve, 
     assert "answers of lab/chat, not of lab/q8" in refusal(wrong_model)
     content, _ = ask(candidate, tmp_path / "q8", *gate, "--baseline-url", baseline.url)
     assert baseline.prompts == candidate.prompts
-    assert len(baseline.requests) == len(candidate.requests) == len(baseline.prompts) + RECHECKED
+    assert len(baseline.requests) - RECHECKED == len(candidate.requests) - 100 == len(baseline.prompts)
     compared = run("compare", tmp_path / "f16-extended.json", tmp_path / "q8", "--tolerance", 2, "--json")
     assert json.loads(compared.out)["differences"] == content["differences"] and file.read_text() == committed
 

@@ -35,9 +35,20 @@ def test_new_weights_at_the_same_address_do_not_inherit_the_verdict(ask, serve, 
     server, gate = serve(add), ("--baseline", tmp_path / "a", "--tolerance", 10, *flags)
     ask(server, tmp_path / "b", *gate)
     (folder,) = ask(server, tmp_path / "b", *gate)[0]["run"]["folders"]
-    assert (folder["items_asked"], folder["items_rechecked"]) == (0, RECHECKED)
+    assert (folder["items_asked"], folder["items_rechecked"]) == (0, 2 * RECHECKED)  # at least 3 / tolerance
     before, server.answer = files_in(tmp_path / "b"), right_on(share)
     assert ANOTHER_MODEL in refusal(ask(server, tmp_path / "b", *gate, status=2)) and files_in(tmp_path / "b") == before
+
+
+def test_a_drop_just_past_the_tolerance_does_not_inherit_the_pass(ask, serve, tmp_path):
+    ask(serve(add), tmp_path / "a", *SUMS, "--items", 600)
+    server, gate = serve(add), ("--baseline", tmp_path / "a", "--tolerance", 2)
+    ask(server, tmp_path / "b", *gate)
+    server.requests = []
+    ask(server, tmp_path / "b", *gate)
+    lost = list(server.questions)[RECHECKED::28]  # 5 of the 200 stored items, and none of the first asked again
+    server.answer = lambda question: "0" if question in lost else add(question)
+    assert ANOTHER_MODEL in refusal(ask(server, tmp_path / "b", *gate, status=2))
 
 
 @pytest.mark.parametrize("items", [8, 100])
