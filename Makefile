@@ -3,6 +3,9 @@ SHARED ?= ../shared
 WORK ?= build/real-models
 BIN := .venv/bin
 READY := .venv/.ready
+# The tests of the hf backend need these. They are not in the lock, since the app does not, and PyTorch is large.
+HF := torch==2.13.0 transformers==5.27.1 accelerate==1.16.0
+OLDEST_TRANSFORMERS := transformers==4.57.1
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks real-models real-servers calibration floors lock
@@ -15,13 +18,17 @@ $(READY): requirements.lock pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -e .
 	touch $@
 
+$(READY)-hf: $(READY) Makefile
+	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements.lock $(HF)
+	touch $@
+
 run: $(READY)
 	$(BIN)/python app.py
 
-test: browser compile
+test: browser compile $(READY)-hf
 	$(BIN)/pytest $(PARALLEL) -m "not slow"
 
-test-slow: browser compile
+test-slow: browser compile $(READY)-hf
 	$(BIN)/pytest $(PARALLEL) -m slow
 
 # The tests start many processes. Where Python writes no bytecode, each would compile the source again.
@@ -69,7 +76,7 @@ floors: browser compile
 	env=$$(mktemp -d) && uv venv --quiet --python 3.11 $$env && \
 		uv pip install --quiet --python $$env --resolution lowest-direct --only-binary :all: -r pyproject.toml && \
 		uv pip install --quiet --python $$env -r pyproject.toml --extra run && \
-		uv pip install --quiet --python $$env httpx2 hypothesis playwright pytest pytest-xdist && \
+		uv pip install --quiet --python $$env httpx2 hypothesis playwright pytest pytest-xdist torch accelerate $(OLDEST_TRANSFORMERS) && \
 		$$env/bin/pytest $(PARALLEL) --deselect tests/test_project.py && rm -r $$env
 
 # Needs uv. Afterwards, copy the new versions to requirements.txt and the README's header; a test checks both.

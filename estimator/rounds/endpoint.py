@@ -17,7 +17,7 @@ from estimator.answers.replies import FAILURE_REASONS
 from estimator.errors import InputError
 from estimator.notices import one_line
 from estimator.readers.logs.values import as_mapping, as_mappings
-from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Model, Receipt
+from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Likelihood, Model, Receipt
 from estimator.rounds.parameters import Parameters, stop_strings
 from estimator.rounds.server import CHAT_ROUTE, ITEM_PATIENCE_SECONDS, RETRIES, TEXT_ROUTE, RequestError, Server
 from estimator.rounds.tokens import Messages, Tokenizer
@@ -25,8 +25,6 @@ from estimator.rounds.tokens import Messages, Tokenizer
 LIKELIHOOD_PARAMETERS = {"temperature": 0, "max_tokens": 1, "logprobs": 1, "echo": True}
 # After this many failures in a row beyond the requests in flight, the rest of a round is not sent.
 MAX_FAILURES_IN_A_ROW = 4
-Likelihood = tuple[float, bool]
-"""A log-likelihood, and whether greedy decoding gives that text."""
 
 
 def choice_in(reply: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -20,6 +20,8 @@ from estimator.rounds.quiet import quietly
 from estimator.runs import identity
 
 Say = Callable[[str], object]
+Likelihood = tuple[float, bool]
+"""A log-likelihood, and whether greedy decoding gives that text."""
 PROBE_QUESTION = "What is 2 + 3? Answer with the number."
 PROBE_TOKENS = 128
 PROBE_TEXT = ("The quick brown fox", " jumps over the lazy dog, and then it counts from seventeen down to four.")
@@ -220,6 +222,10 @@ class BackendModel(Model):
     def probe(self, needs_likelihoods: bool, has_chat_replies: bool) -> None:
         """Send a small request of each kind, and refuse a model that cannot answer what the tasks ask."""
         random.seed(0)
+        if needs_likelihoods and type(self.lm).__name__ == "HFLM" and self.lm.logits_cache:
+            from estimator.rounds.prefixes import SharedPrefixes
+
+            self.lm._loglikelihood_tokens = SharedPrefixes(self.lm, self.name, self.say)
         try:
             with self.in_use():
                 # It also tells weights apart that were saved over each other.

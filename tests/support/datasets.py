@@ -54,6 +54,28 @@ def write_datasets(shared, folder):
     return folder
 
 
+def write_choice_datasets(shared, folder):
+    """Write ARC, HellaSwag, MMLU and TruthfulQA. HellaSwag's examples are not at hand, so other items stand in."""
+
+    def rows(name):
+        return read_rows(shared / "data" / "texts" / f"{name}.jsonl.gz")
+
+    arc, hellaswag = {"test": rows("arc_challenge"), "train": rows("arc_challenge.train")}, rows("hellaswag")
+    _write_dataset(folder / "allenai/ai2_arc", "ARC-Challenge", arc | {"validation": arc["train"]})
+    tiny = {item.full_id for item in BENCHMARKS["hellaswag"].items}
+    examples = [doc for at, doc in enumerate(hellaswag) if at not in tiny][::10]
+    _write_dataset(folder / "Rowan/hellaswag", "default", {"validation": hellaswag, "train": examples})
+    _write_dataset(folder / "truthfulqa/truthful_qa", "multiple_choice", {"validation": rows("truthfulqa")})
+    mmlu, configs = {"test": rows("mmlu"), "dev": rows("mmlu.dev")}, []
+    for subject in sorted({doc["subject"] for doc in mmlu["test"]}):
+        splits = {split: [doc for doc in docs if doc["subject"] == subject] for split, docs in mmlu.items()}
+        _write_dataset(folder / "cais/mmlu" / subject, subject, splits)
+        files = [{"split": split, "path": f"{subject}/{split}.jsonl"} for split in splits]
+        configs.append({"config_name": subject, "data_files": files})
+    (folder / "cais/mmlu/README.md").write_text(f"---\n{yaml.safe_dump({'configs': configs})}---\n")
+    return folder
+
+
 def write_untrained_punkt(folder):
     """Write NLTK's sentence splitter without any learned abbreviation, since the real one is a download."""
     english = folder / "tokenizers" / "punkt_tab" / "english"
