@@ -8,7 +8,7 @@ HF := torch==2.13.0 transformers==5.27.1 accelerate==1.16.0
 OLDEST_TRANSFORMERS := transformers==4.57.1
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks real-models real-servers calibration floors lock
+.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks prefixes real-models real-servers calibration floors lock
 
 install: $(READY)
 
@@ -53,7 +53,11 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in replies decisions deep_scores deep_decisions deep_runs stopping rechecks repeats estimates reading tables checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs stopping serving rechecks repeats estimates reading tables checkpoints shrinking patches hub board; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+
+# It downloads a small model, and takes an hour or more on two cores.
+prefixes: $(READY)-hf
+	SHARED=$(SHARED) $(BIN)/python -m benchmarks.prefixes
 
 # Both need llama.cpp's llama-server and llama-quantize, and real-servers needs ollama and litellm too. They download
 # PyTorch and a small model into WORK, and take up to an hour.

@@ -1,4 +1,4 @@
-"""`tinyboard run` on a real model: four quantisations behind llama-server, and the hf backend against the harness.
+"""`tinyboard run` on a real model: four quantisations behind llama-server.
 
 `make real-models` installs what this needs, apart from llama-server and llama-quantize.
 """
@@ -18,11 +18,10 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from benchmarks.measuring import LOGS, report
+from benchmarks.measuring import LOGS
 from leaderboard.common.display import signed
 from leaderboard.reports import markdown
 from tests.support.datasets import write_datasets, write_task
-from tests.support.logs import rows_of
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUANTISATIONS = ("Q8_0", "Q4_0", "Q2_K")
@@ -91,12 +90,6 @@ def tinyboard(*arguments):
     return json.loads(process.stdout)
 
 
-def report_own_work(what, content):
-    seconds = content["run"]["seconds"]
-    share = seconds["between_rounds"] / (seconds["between_rounds"] + seconds["model"])
-    report(f"{what}: work between rounds, in {sum(seconds.values()):.0f} s", 100 * share, "%", 5)
-
-
 def gate_row(precision, content, size):
     items = sum(content["run"]["items"].values())
     changes = [
@@ -117,7 +110,6 @@ def judge_quantisations(name, precisions, size, *flags):
         for precision in precisions:
             with served(precision) as url:
                 content = tinyboard("run", "--url", url, *flags, "--out", folder / precision, *gate)
-            report_own_work(f"{name}, {precision}", content)
             rows.append(gate_row(precision, content, size))
             assert precision != "Q2_K" or content.get("outcome") != "within"
     print(markdown.table(["Candidate", "Verdict", "Change", "Items", "Saved"], rows), flush=True)
@@ -147,26 +139,6 @@ def chat_suite():
     judge_quantisations("chat_suite", ["Q2_K"], 1319 + 541 + 12_032, *flags)
 
 
-def hf_backend():
-    """Without examples, since the harness by itself draws those in the order asked."""
-    folder = RUNS / "hf_backend"
-    flags = ["--model", "hf", "--model_args", f"pretrained={MODEL},dtype=float32", "--tasks", "winogrande"]
-    flags += ["--num_fewshot", "0"]
-    content = tinyboard("run", *flags, "--precision", 8, "--out", folder / "rounds", "--json")
-    report_own_work("hf_backend", content)
-    whole = [sys.executable, "-m", "lm_eval", *flags, "--log_samples", "--output_path", folder / "whole"]
-    subprocess.run(whole, cwd=WORK, check=True, capture_output=True)
-    in_rounds, at_once = (
-        {row["doc_id"]: row for row in rows_of(next((folder / name).rglob("samples_*")))}
-        for name in ("rounds", "whole")
-    )
-    fields = ("acc", "filtered_resps", "prompt_hash")
-    same = {name: sum(row[name] == at_once[at][name] for at, row in in_rounds.items()) for name in fields}
-    deep, full = content["runs"][0]["benchmarks"]["winogrande"]["deep"], sum(row["acc"] for row in at_once.values())
-    print(f"Of {len(in_rounds)} items, equal to the whole run's: {same}. {deep}; whole: {full / len(at_once):.4f}")
-    assert same["acc"] == same["prompt_hash"] == len(in_rounds)
-
-
 def main(*each, programs=()):
     studies, programs = {study.__name__: study for study in each}, ("llama-server", "llama-quantize", *programs)
     if not all(map(shutil.which, programs)):
@@ -178,4 +150,4 @@ def main(*each, programs=()):
 
 
 if __name__ == "__main__":
-    main(repeat_words, hf_backend, chat_suite)
+    main(repeat_words, chat_suite)

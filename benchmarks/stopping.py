@@ -1,7 +1,7 @@
 """`tinyboard run`'s own rounds on replayed whole matrices: the items that it takes, false passes, and coverage."""
 
+import heapq
 import sys
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from multiprocessing import get_context
@@ -18,10 +18,11 @@ from estimator.deeper.sequence import lower_bound
 from estimator.deeper.verdict import HIGH_RISK, LOW_RISK_AFTER_TINY, Extent
 from estimator.rounds.goals import Items, Precision, Tolerance
 from estimator.rounds.loop import Rounds
+from estimator.rounds.served import AHEAD_PER_SLOT
 from leaderboard.reports import markdown
 from tests.support.deeper import on_start
 
-TOLERANCE = 0.02
+TOLERANCE, SLOTS = 0.02, 256
 TRIALS, MIN_IN_BAND = 1000, 100
 
 
@@ -43,48 +44,66 @@ def drawn_model(key, rng, least=0.0):
     return benchmark, run.index, (rng.random(len(run)) < run.to_numpy()).astype(float)
 
 
-@dataclass
 class Replay:
-    """Stands in for a model and its folder, and answers from a whole run."""
+    """Stands in for a model with its folder. It answers from a whole run, with `SLOTS` items at a time.
 
-    benchmark: object
-    scores: dict
-    seed: int
-    count: int = 0
-    model: object = field(default_factory=lambda: SimpleNamespace(concurrency=1))
+    Its clock is its own. Without `seconds`, each reply takes as long as any other.
+    """
 
-    def __post_init__(self):
-        self.questions, self.order = SimpleNamespace(benchmarks=[self.benchmark]), order_of(self.benchmark, self.seed)
-        self.in_order = np.array([self.scores[name] for name in self.order.ids])
+    def __init__(self, benchmark, scores, seed):
+        self.benchmark, self.seed, self.order = benchmark, seed, order_of(benchmark, seed)
+        self.in_order = np.array([scores[name] for name in self.order.ids])
+        self.questions, self.seconds = SimpleNamespace(benchmarks=[benchmark]), np.ones(benchmark.size)
+        self.model = SimpleNamespace(works_in_rounds=False, is_due=True, most_ahead=lambda _: AHEAD_PER_SLOT * SLOTS)
+        self.count = self.submitted = self.now = 0
+        self.ends, self.free_at = np.full(benchmark.size, np.inf), [0.0] * SLOTS
 
     def reach(self, _, repeat):
         return 0 if repeat else self.count
 
-    def to_ask(self, _, count, repeat):
-        return list(self.order.ids[self.count : count])
+    def arrived_reach(self, *_):
+        return int(np.argmin(np.append(self.ends <= self.now, False)))
 
-    def to_ask_again(self, _):
-        return []
+    def arrived_count(self, *_):
+        return int((self.ends <= self.now).sum())
 
-    def early_faults(self, *_):
-        return []
+    def to_ask(self, _, positions, repeat):
+        return range(max(positions.start, self.submitted), positions.stop)
 
-    def ask(self, _, ids):
-        self.count += len(ids)
+    def submit(self, wanted):
+        for _, at in list(wanted):
+            self.ends[at] = max(self.free_at[0], self.now) + self.seconds[at]
+            heapq.heapreplace(self.free_at, self.ends[at])
+            self.submitted = at + 1
+
+    def take(self):
+        self.now += 1
+        return [self.benchmark]
+
+    def log(self, _, count, repeat):
+        self.count = count
+
+    def seconds_per_item(self, _):
+        return self.seconds.mean() / SLOTS
 
     def run(self):
         answers = on_start(self.benchmark, self.in_order[: self.count], self.seed)
         return Run("replay", {self.benchmark.key: answers})
+
+    def has_retries(self, *_):
+        return []
+
+    is_sampled = early_faults = withdraw = save = finish = has_retries
 
 
 def sides_of(benchmark, ids, seed, *runs):
     return [Replay(benchmark, dict(zip(ids, run, strict=True)), seed) for run in runs]
 
 
-def replayed(sides, goal):
+def replayed(sides, goal, show=lambda _: None):
     """Return how the rounds end, and the number of items then. The candidate is the last of the sides."""
     benchmark, baseline = sides[0].benchmark, sides[0].run if len(sides) > 1 else None
-    ending = Rounds(sides, baseline, goal, {benchmark.key: Extent(benchmark.size)}, lambda _: None).run()
+    ending = Rounds(sides, baseline, goal, {benchmark.key: Extent(benchmark.size)}, lambda _: None, show).run()
     return ending.status, ending.reached[benchmark.key].items
 
 
@@ -161,6 +180,46 @@ def wrong_verdicts(pool):
         yield [f"{models(key)[0][0].title}, {flipped:.0%} flipped", *cells]
 
 
+def slow_trial(key, seed):
+    """Return whether a drop just past the tolerance passes, where the candidate's wrong replies take ten times as long.
+
+    The second value is for a gate that would judge whatever has arrived, as if it were the start of the order.
+    """
+    baseline, candidate = sides = drawn_pair(key, 0.05, int(TOLERANCE * models(key)[0][0].size) + 1, seed)
+    candidate.seconds = np.where(candidate.in_order, 1, 10) * np.random.default_rng(seed).lognormal(
+        -1, 0.8, len(baseline.ends)
+    )
+    status, _ = replayed(sides, Tolerance(TOLERANCE))
+    ends, free_at = [], [0.0] * SLOTS
+    for seconds in candidate.seconds:
+        ends.append(free_at[0] + seconds)
+        heapq.heapreplace(free_at, ends[-1])
+    changes = (candidate.in_order - baseline.in_order)[np.argsort(ends)][:-1]
+    return status.decision.outcome == "within", lower_bound(
+        [changes], [baseline.order], LOW_RISK_AFTER_TINY
+    ) >= -TOLERANCE
+
+
+def slow_replies(pool):
+    for key, count in (("gsm8k", TRIALS), ("mmlu_pro", TRIALS // 2)):
+        trials = np.array(pool.starmap(slow_trial, [(key, seed) for seed in range(count)]))
+        yield [models(key)[0][0].title, f"{count:,}", *(f"{100 * share:.1f}" for share in trials.mean(axis=0))]
+
+
+def time_left_trial(flipped, seed):
+    """Return the time left that each look showed, over what was then really left."""
+    sides, shown = drawn_pair("mmlu_pro", flipped, 0, seed), []
+    replayed(sides, Tolerance(TOLERANCE), lambda progress: shown.append((sides[1].now, progress)))
+    end = sides[1].now
+    return [each.seconds_left / (end - now) for now, each in shown if each.is_look and now < end]
+
+
+def time_left(pool):
+    for flipped in (0.02, 0.05, 0.1):
+        ratios = np.concatenate(pool.starmap(time_left_trial, [(flipped, seed) for seed in range(TRIALS // 20)]))
+        yield [f"{flipped:.0%} flipped", *(f"{ratio:.1f}" for ratio in np.quantile(ratios, [0.1, 0.5, 0.9]))]
+
+
 def coverage_trial(key, goal, seed):
     benchmark, ids, run = drawn_model(key, np.random.default_rng(seed))
     look, count = replayed(sides_of(benchmark, ids, seed, run), goal)
@@ -183,6 +242,8 @@ def coverage(pool):
 TABLES = {
     "items": (items_needed, ["Candidate", "Right, %", "Median", "Mean", "90%", "Fixed", "At 80% power", "Whole"]),
     "verdicts": (wrong_verdicts, ["Pairs", "False passes at 2", "At 5", "At 10", "False failures at 5"]),
+    "slow": (slow_replies, ["Task", "Trials", "False passes", "Judging whatever has arrived"]),
+    "left": (time_left, ["Candidate", "A tenth are under", "Median", "A tenth are over"]),
     "coverage": (coverage, ["Target", "Median items", "Coverage", "At that fixed count", "Worst band"]),
 }
 

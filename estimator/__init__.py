@@ -13,12 +13,13 @@ from estimator.decisions.likelihood import LikelihoodChange
 from estimator.decisions.pairing import compare, difference
 from estimator.decisions.table import Table, TableRow, tabulate
 from estimator.deeper.order import item_order
-from estimator.errors import CalibrationError, InputError, TinyboardError
+from estimator.errors import CalibrationError, InputError, ModelError, TinyboardError
 from estimator.fitting import shrink
 from estimator.intervals import DeepEstimate, Interval
 from estimator.notices import Notice
 from estimator.official import OfficialCalibration, load_official
 from estimator.readers import read, read_data, read_text
+from estimator.running import run_model
 from estimator.runs import Details, Identity, Run
 from estimator.runs.scorecard import Scorecard
 from estimator.runs.together import seen_together
@@ -49,6 +50,7 @@ __all__ = [
     "InputError",
     "Interval",
     "LikelihoodChange",
+    "ModelError",
     "Notice",
     "OfficialCalibration",
     "Run",
@@ -78,6 +80,7 @@ __all__ = [
     "read",
     "read_data",
     "read_text",
+    "run_model",
     "save_benchmark",
     "seen_together",
     "shrink",

@@ -20,11 +20,13 @@ from estimator.parameters.curves import Array
 from estimator.readers.logs import harness
 from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.values import number
+from estimator.rounds.asking import Ask
 from estimator.rounds.checks import is_graded_otherwise, item_change
+from estimator.rounds.faults import diagnosed
 from estimator.rounds.goals import first_count
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import Model, Say
-from estimator.rounds.model_run import Ask, ModelRun
+from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
 from estimator.runs import Run, identity
 from estimator.runs.scorecard import Scorecard
@@ -175,15 +177,15 @@ class Extension(ModelRun):
     """Goes on from a baseline that cannot be written to. Its own folder holds only the later items."""
 
     def __init__(self, model_run: ModelRun, stored: Run) -> None:
-        super().__init__(model_run.model, model_run.questions, model_run.folder, model_run.seed, model_run.flags)
+        super().__init__(model_run.model, model_run.questions, model_run.folder, model_run.seed, model_run.notes)
         self._stored = stored
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
         self._stored_passes = {key: passes_of(answers) for key, answers in stored.benchmarks.items()}
 
-    def has(self, benchmark: Task, position: int, ask: Ask) -> bool:
+    def has_logged(self, benchmark: Task, position: int, ask: Ask) -> bool:
         passes = self._stored_passes[benchmark.key]
         is_stored = position < self._stored_counts[benchmark.key] and (passes is None or ask.repeat < passes)
-        return is_stored or super().has(benchmark, position, ask)
+        return is_stored or super().has_logged(benchmark, position, ask)
 
     def stored_scores(self, task: Task) -> dict[str, float]:
         """Return by id the first score of each stored item that has one."""
@@ -200,7 +202,9 @@ class Extension(ModelRun):
         """Return what this folder adds to the stored answers: further items in order, and then repeats."""
         ids = self.ids(task)[: self.reach(task)]
         asks = list(map(Ask, ids[self._stored_counts[task.key] :]))
-        passes = {repeat for name in task.full_tasks for _, repeat in self._log(name)} - {0}
+        passes = {
+            repeat for name in task.full_tasks for _, repeat in self.folder.logged(self.questions.log_names[name])
+        } - {0}
         return asks + [ask for repeat in sorted(passes) for name in ids if self.item(ask := Ask(name, repeat))]
 
     def _extended(self, answers: Answers) -> Answers:
@@ -211,7 +215,9 @@ class Extension(ModelRun):
         if task.aside_filter and len(answers.columns.get("flexible", ())) == len(answers.places):
             later["flexible"] = self._later_scores(task, asks, (task.aside_filter,))
         positions = [task.first_positions[ask.task] + ask.doc_id for ask in asks]
-        faults, odd = self.diagnosed(task, asks, later["scores"], later.get("flexible"), first_count(task))
+        faults, odd = diagnosed(
+            task, {ask: self.item(ask) for ask in asks}, later["scores"], later.get("flexible"), first_count(task)
+        )
         later_faults = (
             Diagnosis(code, tuple(np.compress(flags, positions).tolist())) for code, flags in faults.items()
         )

@@ -53,7 +53,7 @@ def _logged_item_change(folder: Folder, questions: Questions, benchmark: Task) -
     changed = []
     for name in benchmark.full_tasks:
         task = questions.tasks[name]
-        for (doc_id, _), item in folder.items.get(task.task_name, {}).items():
+        for (doc_id, _), item in folder.logged(task.task_name).items():
             row, doc = item.rows[0], task.eval_docs[doc_id]
             if (row["doc"], row["target"]) != (as_json_values(doc), str(task.doc_to_target(doc))):
                 changed.append(item_id(name, doc_id))
@@ -73,7 +73,7 @@ def is_graded_otherwise(setup: Mapping[str, str], tasks: Iterable[Any], benchmar
 
 def _task_change(folder: Folder, questions: Questions, benchmark: Task, seed: int) -> str | None:
     """Say how a task's stored answers were asked or graded otherwise than new ones would be."""
-    tasks = [task for task in map(questions.tasks.get, benchmark.full_tasks) if task and task.task_name in folder.items]
+    tasks = [task for task in map(questions.tasks.get, benchmark.full_tasks) if task and task.task_name in folder.tasks]
     for task in tasks:
         name, size = task.task_name, len(task.eval_docs)
         if (shots := folder.results["n-shot"][name]) != task.config.num_fewshot:

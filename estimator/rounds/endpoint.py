@@ -1,12 +1,10 @@
-"""The harness's model object for an OpenAI-compatible server.
+"""The harness's model object for an OpenAI-compatible server. Each response comes with its receipt.
 
 The harness's own client keeps no finish reason, leaves out the BOS token, and loses a whole round if one request fails.
 """
 
 import json
-import math
-from collections.abc import Callable, Mapping
-from multiprocessing.pool import ThreadPool
+from collections.abc import Mapping
 from typing import Any
 
 from lm_eval.api.model import TemplateLM
@@ -17,14 +15,12 @@ from estimator.answers.replies import FAILURE_REASONS
 from estimator.errors import InputError
 from estimator.notices import one_line
 from estimator.readers.logs.values import as_mapping, as_mappings
-from estimator.rounds.model import END_OF_REASONING, NOT_SENT, Likelihood, Model, Receipt
+from estimator.rounds.model import END_OF_REASONING, Likelihood, Model, Receipt
 from estimator.rounds.parameters import Parameters, stop_strings
 from estimator.rounds.server import CHAT_ROUTE, ITEM_PATIENCE_SECONDS, RETRIES, TEXT_ROUTE, RequestError, Server
 from estimator.rounds.tokens import Messages, Tokenizer
 
 LIKELIHOOD_PARAMETERS = {"temperature": 0, "max_tokens": 1, "logprobs": 1, "echo": True}
-# After this many failures in a row beyond the requests in flight, the rest of a round is not sent.
-MAX_FAILURES_IN_A_ROW = 4
 
 
 def choice_in(reply: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -65,7 +61,6 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
         super().__init__()
         self._model, self._server, self._route, self._parameters = model, server, route, parameters
         self._tokens: Any = tokens
-        self._failures_in_a_row = self.transient_failures = 0
         self.may_reason = False
         """Whether replies are a chat model's, and so may hold reasoning."""
 
@@ -144,44 +139,20 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
         is_greedy = all(value == max(top.values()) for value, top in zip(values, tops, strict=True))
         return [((sum(values), is_greedy), _receipt_of(reply))]
 
-    def _score(self, request: Any) -> tuple[Likelihood, Receipt]:
-        return super().loglikelihood([request], disable_tqdm=True)[0]
+    def generate_until(self, requests: list[Any]) -> list[tuple[str, Receipt]]:
+        return list(map(self._generate, requests))
 
-    def _answer(self, method: Callable[[Any], tuple[Any, Receipt]], request: Any) -> tuple[Any, Receipt]:
-        """Return the answer to a request with its receipt, which has the cause if there is none."""
-        if self._failures_in_a_row >= self._server.throttle.most + MAX_FAILURES_IN_A_ROW:
-            return None, Receipt(error=NOT_SENT)
+    def loglikelihood(self, requests: list[Any]) -> list[tuple[Likelihood, Receipt]]:
+        return super().loglikelihood(requests, disable_tqdm=True)
+
+    def answer(self, request: Any) -> tuple[Any, Receipt]:
+        """Send one request of any kind. Raises RequestError if it gets no usable reply."""
         try:
-            outcome = method(request)
+            return getattr(self, request.request_type)([request])[0]
         except InputError:
             raise
-        except RequestError as error:
-            self._failures_in_a_row += error.is_transient
-            self.transient_failures += error.is_transient and not error.is_rate_limit
-            return None, Receipt(error=str(error))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            return None, Receipt(error=f"the reply could not be read ({type(error).__name__})")
-        self._failures_in_a_row = 0
-        return outcome
-
-    def _answer_all(self, method: Callable[[Any], Any], requests: list[Any], stand_in: Any) -> list[Any]:
-        """Answer the requests side by side. A failed one gets `stand_in`, and its receipt says so."""
-        answers, receipts = [], self._model.receipts
-        self._failures_in_a_row = self.transient_failures = 0
-        with ThreadPool(self._server.throttle.concurrency) as pool:  # unlike an executor's, it does not hold up Ctrl-C
-            outcomes = pool.imap(lambda request: self._answer(method, request), requests)
-            for request, (answer, receipt) in zip(requests, outcomes, strict=True):
-                place = request.task_name, request.doc_id
-                receipts[place] = receipts.get(place, Receipt()).joined(receipt)
-                answers.append(stand_in if receipt.error else answer)
-                self._model.on_answer(len(answers) / len(requests))
-        return answers
-
-    def generate_until(self, requests: list[Any]) -> list[str]:
-        return self._answer_all(self._generate, requests, "")
-
-    def loglikelihood(self, requests: list[Any]) -> list[Likelihood]:
-        return self._answer_all(self._score, requests, (-math.inf, False))
+            raise RequestError(f"the reply could not be read ({type(error).__name__})", 400) from error
 
     def loglikelihood_rolling(self, requests: list[Any]) -> list[float]:
         raise InputError("A server is not asked for the perplexity of whole texts. Use --model hf, or another task.")

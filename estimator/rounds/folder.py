@@ -1,6 +1,11 @@
-"""A run's folder: one results file and a log for each task, as the harness writes them, which grow round by round."""
+"""A run's folder: one results file and a log for each task, as the harness writes them.
+
+The logs hold only an unbroken start of the order. Slow replies are wrong more often, so whatever has arrived is no fair
+sample. An answer that comes before its turn waits in a hidden folder, which readers skip.
+"""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -27,9 +32,10 @@ REPEAT = "repeat"
 # A row with this key stands for a request that failed. It has no score, and its item is asked again.
 REQUEST_ERROR = "request_error"
 # Readers skip a hidden folder, and so never see the lock or a half-written file.
-_WORKING_FOLDER = ".tinyboard"
-_BY_TASK = ("results", "configs", "versions", "n-shot", "higher_is_better", "n-samples")
+_WORKING_FOLDER, _AHEAD_FOLDER = ".tinyboard", ".ahead"
 Row = dict[str, Any]
+Key = tuple[int, int]
+"""A `doc_id` and a repeat."""
 
 
 def as_json_values(value: Any) -> Any:
@@ -98,21 +104,126 @@ def _holds_logs(path: Path) -> bool:
     )
 
 
+class Log:
+    """One task's answers in a file, which is appended to where it can be."""
+
+    def __init__(self, file: Path) -> None:
+        self.file, self.items = file, dict[Key, Item]()
+        self._unwritten, self._stale, self._must_rewrite = dict[Key, None](), 0, False
+        if file.exists():
+            self._read()
+
+    def _read(self) -> None:
+        content, rows = self.file.read_bytes(), dict[Key, list[Row]]()
+        lines, self._must_rewrite = content.splitlines(), not content.endswith(b"\n")
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    row = json.loads(line)
+                    Item.of([row])  # fails here, where the line is known, if a field is missing
+                    rows.setdefault((int(row["doc_id"]), int(row.get(REPEAT, 0))), []).append(row)
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                if number < len(lines) or not self._must_rewrite:
+                    raise InputError(
+                        f"{self.file}, line {number}: not a row as tinyboard wrote it ({excerpt(error)}). Restore the "
+                        "file, or delete every line of that doc_id to have it asked again."
+                    ) from error
+                if rows:  # a crash cut the file short, and the last item may lack a filter's row
+                    rows.popitem()
+        self.items = {key: Item.of(item_rows) for key, item_rows in rows.items()}
+
+    def put(self, key: Key, item: Item) -> None:
+        self._must_rewrite |= key in self.items
+        self.items[key], self._unwritten[key] = item, None
+
+    def pop(self, key: Key) -> Item:
+        """Take an answer out. Its lines stay in the file until most of that is stale."""
+        self._stale += key not in self._unwritten
+        self._unwritten.pop(key, None)
+        return self.items.pop(key)
+
+    def forget(self, keys: Iterable[Key]) -> None:
+        for key in keys:
+            del self.items[key]
+            self._must_rewrite = True
+
+    def save(self, draft: Path, may_stay_stale: bool = True) -> None:
+        if self._must_rewrite or self._stale > may_stay_stale * len(self.items):
+            if self.items:
+                _replace(self.file, b"".join(item.lines for item in self.items.values()), draft)
+            else:
+                self.file.unlink(missing_ok=True)
+            self._stale = 0
+        elif self._unwritten:
+            _append(self.file, b"".join(self.items[key].lines for key in self._unwritten))
+        self._unwritten, self._must_rewrite = {}, False
+
+
+def _replace(file: Path, content: bytes, draft: Path) -> None:
+    write_atomically(draft, content)
+    file.parent.mkdir(exist_ok=True)
+    draft.replace(file)
+
+
+def _append(file: Path, content: bytes) -> None:
+    file.parent.mkdir(exist_ok=True)
+    size = file.stat().st_size if file.exists() else 0
+    try:
+        with file.open("ab") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+    except OSError:
+        os.truncate(file, size)
+        raise
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.items: dict[str, dict[tuple[int, int], Item]] = {}
-        """By task, and then by `doc_id` and repeat."""
         self.results: dict[str, Any] = {}
+        self._logs, self._ahead = dict[str, Log](), dict[str, Log]()
         self._stamp = datetime.now().isoformat().replace(":", "-")
         if written := _results_in(path):
             self._stamp, self.results = written[0].stem.removeprefix("results_"), written[1]
             if self.record.get("format") not in range(1, FORMAT + 1):
                 raise InputError(f"{path}: a later tinyboard wrote this folder. Upgrade, or choose another folder.")
-            for file in path.glob(f"samples_*_{self._stamp}.jsonl"):
-                self.items[str(filenames.task_of(file))] = self._read_log(file)  # type: ignore[arg-type]
+            pattern = f"samples_*_{self._stamp}.jsonl"
+            for file in (*path.glob(pattern), *(path / _AHEAD_FOLDER).glob(pattern)):
+                logged, ahead = self._logs_of(str(filenames.task_of(file)))  # type: ignore[arg-type]
+                ahead.forget([key for key, item in ahead.items.items() if item.error or key in logged.items])
         elif _holds_logs(path):
             raise InputError(f"{path}: it holds logs of another run. Choose a new folder.")
+
+    def _logs_of(self, task: str) -> tuple[Log, Log]:
+        if task not in self._logs:
+            name = f"samples_{task}_{self._stamp}.jsonl"
+            self._logs[task], self._ahead[task] = Log(self.path / name), Log(self.path / _AHEAD_FOLDER / name)
+        return self._logs[task], self._ahead[task]
+
+    @property
+    def tasks(self) -> list[str]:
+        """Those that have any answer, logged or not."""
+        return [task for task in self._logs if self.logged(task) or self.ahead(task)]
+
+    def logged(self, task: str) -> Mapping[Key, Item]:
+        return self._logs_of(task)[0].items
+
+    def ahead(self, task: str) -> Mapping[Key, Item]:
+        """Return the answers that wait for their turn."""
+        return self._logs_of(task)[1].items
+
+    def answers(self, task: str) -> dict[Key, Item]:
+        return {**self.logged(task), **self.ahead(task)}
+
+    def add(self, task: str, key: Key, item: Item) -> None:
+        """Take an answer. It waits for `log`, unless it replaces a failure that is logged."""
+        logged, ahead = self._logs_of(task)
+        (logged if key in logged.items else ahead).put(key, item)
+
+    def log(self, task: str, key: Key) -> None:
+        logged, ahead = self._logs_of(task)
+        logged.put(key, ahead.pop(key))
 
     @property
     def record(self) -> dict[str, Any]:
@@ -128,10 +239,12 @@ class Folder:
 
     @property
     def files(self) -> list[Path]:
-        return [self.path / f"results_{self._stamp}.json", *map(self._log, sorted(self.items))]
+        logs = (log.file for _, log in sorted(self._logs.items()) if log.items)
+        return [self.path / f"results_{self._stamp}.json", *logs]
 
-    def cost_of(self, tasks: Iterable[str]) -> Cost:
-        logs = {task: self.items.get(task, {}) for task in tasks}
+    def cost_of(self, tasks: Iterable[str], is_ahead: bool = False) -> Cost:
+        """Return what these tasks' logged answers took, or else those that wait for their turn."""
+        logs = {task: self.ahead(task) if is_ahead else self.logged(task) for task in tasks}
         answered = [item for items in logs.values() for item in items.values() if not item.error]
         prompt_tokens = sum_of_known(item.prompt_tokens for item in answered)
         completion_tokens = sum_of_known(item.completion_tokens for item in answered)
@@ -141,41 +254,26 @@ class Folder:
         )
 
     def item_count(self, task: str) -> int:
-        return len({doc_id for doc_id, _ in self.items.get(task, ())})
+        return len({doc_id for doc_id, _ in self.logged(task)})
 
-    def _log(self, task: str) -> Path:
-        return self.path / f"samples_{task}_{self._stamp}.jsonl"
-
-    def _read_log(self, file: Path) -> dict[tuple[int, int], Item]:
-        rows: dict[tuple[int, int], list[Row]] = {}
-        for number, line in enumerate(file.read_bytes().splitlines(), 1):
-            try:
-                if line.strip():
-                    row = json.loads(line)
-                    Item.of([row])  # fails here, where the line is known, if a field is missing
-                    rows.setdefault((int(row["doc_id"]), int(row.get(REPEAT, 0))), []).append(row)
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                raise InputError(
-                    f"{file}, line {number}: not a row as tinyboard wrote it ({excerpt(error)}). Restore the file, or "
-                    "delete every line of that doc_id to have it asked again."
-                ) from error
-        return {key: Item.of(item_rows) for key, item_rows in rows.items()}
-
-    def _write(self, file: Path, content: bytes) -> None:
+    def save(self, results: dict[str, Any] | None, is_last: bool = False) -> None:
+        """Write the results if they are new, then the logs, and last the answers that wait, so a crash loses none."""
         draft = self.path / _WORKING_FOLDER / "drafts" / "next"
         try:
-            write_atomically(draft, content)
-            draft.replace(file)
+            if results:
+                self.results = results
+                _replace(
+                    self.files[0], json.dumps(results, indent=2, ensure_ascii=False).encode("utf-8", "replace"), draft
+                )
+            for log in (*self._logs.values(), *self._ahead.values()):
+                log.save(draft, not is_last)
         except OSError as error:
-            raise InputError(f"{file}: cannot be written ({error.strerror}). Make room, and run this again.") from error
-
-    def save(self, results: Mapping[str, Any], tasks: list[str]) -> None:
-        """Write the results, keeping those of other tasks, and then these tasks' logs. No file is left half written."""
-        merged = {name: self.results.get(name, {}) | results[name] for name in _BY_TASK}
-        self.results = {**results, **merged}
-        self._write(self.files[0], json.dumps(self.results, indent=2, ensure_ascii=False).encode("utf-8", "replace"))
-        for task in tasks:
-            self._write(self._log(task), b"".join(item.lines for item in self.items[task].values()))
+            raise InputError(
+                f"{self.path}: cannot be written ({error.strerror}). Make room, and run this again."
+            ) from error
+        if is_last:
+            with suppress(OSError):
+                (self.path / _AHEAD_FOLDER).rmdir()
 
 
 @contextmanager

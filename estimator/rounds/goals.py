@@ -35,6 +35,11 @@ def first_count(task: Task) -> int:
     return len(set(tiny_ids(task))) or min(FIRST_RANDOM_ITEMS, task.size)
 
 
+def next_look(count: int) -> int:
+    """Return the number of items at which a task that has `count` is next looked at."""
+    return count + max(math.ceil(GROWTH * count), MIN_STEP)
+
+
 @dataclass(frozen=True)
 class RoundStatus:
     """Where a run stands. Each mapping is by task."""
@@ -71,9 +76,6 @@ class Items:
         needed = first_count(task)
         return needed if task.count or not self.count else min(needed, self.count)
 
-    def next_count(self, count: int) -> int:
-        return self.count or count
-
     def passes(self, needed: int, most: int) -> int:
         return most
 
@@ -89,10 +91,6 @@ class _Sequential:
 
     def first_count(self, task: Task) -> int:
         return first_count(task)
-
-    def next_count(self, count: int) -> int:
-        """Return the number of items at which a task that has `count` is next looked at."""
-        return count + max(math.ceil(GROWTH * count), MIN_STEP)
 
     def passes(self, needed: int, most: int) -> int:
         """Return how often an open task's items should be asked, given the latest guess and the limit."""

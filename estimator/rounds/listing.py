@@ -8,7 +8,7 @@ from typing import Any
 from estimator.errors import InputError
 from estimator.notices import excerpt, first_few
 from estimator.readers.logs.values import as_mapping, as_mappings
-from estimator.rounds.server import RequestError, Server
+from estimator.rounds.server import ITEM_PATIENCE_SECONDS, RequestError, Server
 
 _WINDOW_FIELDS = ("max_model_len", "context_length", "max_context_length", "context_window", "max_input_tokens")
 USUAL_CONCURRENCY, _CONCURRENCY_BY_OWNER = 4, {"vllm": 32, "sglang": 32}
@@ -25,9 +25,9 @@ class Listing:
     """The names that the server lists, if this is none of them."""
     window: int | None = None
     reply_cap: int | None = None
-    concurrency: int = USUAL_CONCURRENCY
-    may_share_window: bool = False
-    """Whether the requests in flight may have to fit the window together."""
+    slots: int | None = None
+    """How many requests it works on at once, if it tells."""
+    first_concurrency: int = USUAL_CONCURRENCY
     weights: dict[str, Any] = field(default_factory=dict)
     """Facts that differ between two files that are served under one name."""
     penalties: dict[str, float] = field(default_factory=dict)
@@ -62,11 +62,14 @@ def _ollamas_penalties(server: Server, name: str) -> dict[str, float]:
     return {"repeat_penalty": penalty} if penalty != 1 else {}
 
 
-def listing_of(server: Server, name: str | None) -> Listing:
-    """Return what the server says of the model of this name, or of its only one."""
-    failure = ""
+def listing_of(server: Server, name: str | None, is_recheck: bool = False) -> Listing:
+    """Return what the server says of the model of this name, or of its only one.
+
+    A recheck is for the name and the weights alone, and waits for no rate limit.
+    """
+    failure, patience = "", 0 if is_recheck else ITEM_PATIENCE_SECONDS
     try:
-        models = _by_name(server.send("models").get("data"), "id")
+        models = _by_name(server.send("models", patience=patience).get("data"), "id")
     except RequestError as error:
         # A key may be good for requests alone, which the first of them will show.
         if error.status is None or (not name and (error.is_unauthorised or error.status == 429)):
@@ -79,9 +82,10 @@ def listing_of(server: Server, name: str | None) -> Listing:
     name = name or next(iter(models))
     entry = _entry(models, name)
     meta, window = as_mapping(entry.get("meta")), _first_count(*map(entry.get, _WINDOW_FIELDS))
-    of_llama_cpp = server.optional("/props") if meta else {}
+    of_llama_cpp = server.optional("/props", patience=patience) if meta else {}
     # Ollama lists a model there only while it is loaded.
-    of_ollama = {} if meta or window else _entry(_by_name(server.optional("/api/ps").get("models"), "name"), name)
+    loaded = {} if meta or window else server.optional("/api/ps", patience=patience)
+    of_ollama = _entry(_by_name(loaded.get("models"), "name"), name)
     slots = _first_count(of_llama_cpp.get("total_slots"))
     slot_window = as_mapping(of_llama_cpp.get("default_generation_settings")).get("n_ctx")
     weights = {
@@ -90,14 +94,15 @@ def listing_of(server: Server, name: str | None) -> Listing:
         "file size": meta.get("size"),
         "file": of_llama_cpp.get("model_path"),
     }
+    usual_concurrency = _CONCURRENCY_BY_OWNER.get(str(entry.get("owned_by")), USUAL_CONCURRENCY)
     router_cap = as_mapping(entry.get("top_provider")).get("max_completion_tokens")
     return Listing(
         name,
         other_names=() if entry else (*models,),
         window=_first_count(slot_window, meta.get("n_ctx"), window, of_ollama.get("context_length")),
         reply_cap=_first_count(entry.get("max_output_tokens"), entry.get("max_completion_tokens"), router_cap),
-        concurrency=slots or _CONCURRENCY_BY_OWNER.get(str(entry.get("owned_by")), USUAL_CONCURRENCY),
-        may_share_window=slots == _SLOTS_THAT_SHARE,
+        slots=slots,
+        first_concurrency=1 if slots == _SLOTS_THAT_SHARE else slots or usual_concurrency,
         weights={fact: value for fact, value in weights.items() if value},
-        penalties=_ollamas_penalties(server, name) if of_ollama else {},
+        penalties=_ollamas_penalties(server, name) if of_ollama and not is_recheck else {},
     )

@@ -1,19 +1,15 @@
-"""A loaded model, as the rounds see it, and the harness's own backends in that form."""
+"""A model as the rounds see it: it takes items' requests, and hands back their responses."""
 
-import random
-import re
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.registry import get_model
 
 from estimator.answers import reasoning
-from estimator.errors import InputError, ModelError
+from estimator.errors import ModelError
 from estimator.notices import one_line
 from estimator.rounds import keys
 from estimator.rounds.quiet import quietly
@@ -28,9 +24,9 @@ PROBE_TEXT = ("The quick brown fox", " jumps over the lazy dog, and then it coun
 # The entry of `Model.identity` that is a measurement, and how far other hardware may move it.
 PROBE_LIKELIHOOD, LIKELIHOOD_NOISE = "log-likelihood of a test sentence", 0.01
 END_OF_REASONING = "think_end_token"
-NOT_SENT = "not sent, since the requests before it failed"
 # Every server takes a seed below this.
 SEED_RANGE = 2**31
+POLL_SECONDS = 0.005
 
 
 @dataclass
@@ -47,6 +43,29 @@ class Receipt:
         prompt_tokens = sum_of_known([self.prompt_tokens, later.prompt_tokens])
         completion_tokens = sum_of_known([self.completion_tokens, later.completion_tokens])
         return Receipt(later.finish_reason, prompt_tokens, completion_tokens, self.error or later.error)
+
+
+@dataclass(eq=False)
+class Job:
+    """One item's requests and, once it has arrived, their responses."""
+
+    requests: list[Any]
+    """With a copy for each of a task's own `repeats`."""
+    seed: int | None = None
+    is_last_try: bool = True
+    responses: dict[int, Any] = field(default_factory=dict)
+    """By the request's place."""
+    receipt: Receipt = field(default_factory=Receipt)
+    seconds: float = 0
+    """Its share of the time that the model was at work."""
+
+
+def with_seeds(requests: Sequence[Any], seed: int) -> list[Any]:
+    """Return requests that each carry their own seed. The harness would send one seed, and so get one reply."""
+    return [
+        replace(each, arguments=(each.args[0], each.args[1] | {"seed": (seed + at) % SEED_RANGE}, *each.args[2:]))
+        for at, each in enumerate(requests)
+    ]
 
 
 def sum_of_known(counts: Iterable[int | None]) -> int | None:
@@ -74,6 +93,8 @@ class Model:
     """Whether a server's prompts get a BOS token, which the harness's own client leaves out."""
     takes_request_seeds = False
     """Whether each request may carry a seed in its settings."""
+    works_in_rounds = False
+    """Whether it answers in this process, a batch of one task's items at a time."""
 
     def __init__(self, backend: str, arguments: dict[str, Any], say: Say) -> None:
         self.backend, self.arguments, self.say = backend, keys.without_secrets(arguments), say
@@ -83,10 +104,6 @@ class Model:
         """The parameters that a server's first request went with."""
         self.decoding: dict[str, Any] = {}
         """The generation settings that hold whatever a task says."""
-        self.receipts: dict[tuple[str, int], Receipt] = {}
-        """By task and place in the round."""
-        self.on_answer: Callable[[float], object] = lambda share: None
-        """Called with the share of the round that is done, where the backend tells."""
 
     @property
     def name(self) -> str:
@@ -95,8 +112,9 @@ class Model:
         )
 
     @property
-    def concurrency(self) -> int:
-        return 1
+    def pace_in_words(self) -> str | None:
+        """How many requests it gets at a time, if several."""
+        return None
 
     @property
     def adaptations(self) -> list[str]:
@@ -109,33 +127,46 @@ class Model:
         with quietly(keep_bars):
             yield
 
-    @contextmanager
-    def seeded(self, seeds: Mapping[tuple[str, int], int]) -> Iterator[None]:
-        """Draw a round's replies from these seeds, by task and place.
+    def room(self, answered: int, seconds_per_item: float | None) -> int:
+        """Return how many more items it takes now, given how many of a task it has answered, and how fast."""
+        raise NotImplementedError
 
-        The harness would send the same seed every time, and so get the same reply. A backend that takes no seed with
-        each request gets the first for the whole round.
-        """
-        if not seeds:
-            yield
-            return
-        generate, usual, copies = self.lm.generate_until, getattr(self.lm, "_seed", None), Counter[Any]()
+    def most_ahead(self, needed: int) -> int:
+        """Return how many items beyond the `needed` ones keep it busy while the slowest of those are awaited."""
+        return 0
 
-        def with_seed(request: Any) -> Any:
-            place = request.task_name, request.doc_id
-            copies[place] += 1  # a task's own `repeats` sends a request several times
-            settings = request.args[1] | {"seed": (seeds[place] + copies[place] - 1) % SEED_RANGE}
-            return replace(request, arguments=(request.args[0], settings, *request.args[2:]))
+    def submit(self, jobs: Sequence[Job], is_urgent: bool = False) -> None:
+        raise NotImplementedError
 
-        self.lm._seed = next(iter(seeds.values()))
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(self.lm._seed)
-        if self.takes_request_seeds:
-            self.lm.generate_until = lambda requests: generate(list(map(with_seed, requests)))
-        try:
-            yield
-        finally:
-            self.lm._seed, self.lm.generate_until = usual, generate
+    def withdraw(self, jobs: Collection[Job]) -> set[Job]:
+        """Take back those of the jobs that are not begun, and return them."""
+        raise NotImplementedError
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is time to call `take`."""
+        raise NotImplementedError
+
+    def take(self) -> list[Job]:
+        """Return the jobs that have arrived. Raises ModelError if it may be another model that answered them."""
+        raise NotImplementedError
+
+    def outage(self, arrived: Sequence[Job]) -> ModelError | None:
+        """Return an error if the failures among these jobs mean that the model has stopped answering."""
+        return None
+
+    def close(self) -> None:
+        """Cancel all requests."""
+
+    def answer(self, jobs: Sequence[Job]) -> None:
+        """Wait until all these jobs have arrived. No others may be under way."""
+        self.submit(jobs)
+        arrived: list[Job] = []
+        while len(arrived) < len(jobs):
+            time.sleep(POLL_SECONDS)
+            arrived += self.take() if self.is_due else []
+        if outage := self.outage(arrived):
+            raise outage
 
     def reason(self, error: Exception) -> str:
         """Return a backend's error as one line that may be shown."""
@@ -151,10 +182,6 @@ class Model:
     def as_sent(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Return a request's generation settings with any change that the model needed."""
         return dict(settings)
-
-    def check_after_round(self, has_failures: bool) -> ModelError | None:
-        """Return an error if the model has stopped answering. Raise one if it has been replaced by another."""
-        return None
 
     def cut_reasoning(self, reply: str, is_probe: bool = False) -> str:
         """Return the reply without its reasoning. The first reply that closes any sets the marker for the run."""
@@ -175,80 +202,3 @@ class Model:
 
 def request_of(kind: str, *arguments: Any) -> list[Any]:
     return [Instance(kind, {}, arguments, 0, ("probe", 0, 1))]
-
-
-class BackendModel(Model):
-    """Any backend of the harness, such as hf or vllm."""
-
-    def __init__(self, backend: str, arguments: dict[str, Any], key_variable: str | None, say: Say) -> None:
-        super().__init__(backend, arguments, say)
-        address = next((str(value) for name, value in arguments.items() if keys.ADDRESS_ARGUMENT.search(name)), None)
-        self._address = address or keys.OPENAI_ADDRESS
-        key = keys.key_for(self._address, key_variable)
-        self._key, self._secrets = key or (address and keys.NO_KEY), list(keys.secrets_in([arguments, {"key": key}]))
-        try:
-            with self.in_use(keep_bars=True):
-                self.lm = get_model(backend).create_from_arg_obj({"batch_size": 1, "device": "cuda:0"} | arguments)
-        except ImportError as error:
-            extra = re.sub(r"\W.*", "", backend)
-            remedy = f'Install it, usually with: pip install "lm-eval[{extra}]"'
-            raise InputError(f"The backend {backend} lacks a package ({self.reason(error)}). {remedy}") from error
-        except Exception as error:
-            raise InputError(
-                f"{self.name} did not load ({self.reason(error)}). Check the backend and its arguments."
-            ) from error
-        with self.in_use():
-            self.details = getattr(self.lm, "get_model_info", dict)()
-        self.takes_request_seeds = backend.startswith("vllm")
-        is_remote = hasattr(self.lm, "base_url")
-        if not is_remote or getattr(self.lm, "tokenized_requests", False):
-            self.window, self.cuts_prompts = getattr(self.lm, "max_length", None), True
-        self.identity = {"backend": backend, "model": self.name}
-        self.identity |= identity.answer_changing(
-            {name: str(value) for name, value in self.arguments.items()}, self.name
-        )
-        self.identity |= {name: str(self.arguments[name]) for name in ("dtype", "revision") if name in self.arguments}
-        # The commit is left out, since it is unknown offline.
-        self.identity |= {name: str(value) for name, value in self.details.items() if not name.endswith("_sha")}
-
-    @contextmanager
-    def in_use(self, keep_bars: bool = False) -> Iterator[None]:
-        with keys.environment_for(self._address, self._key), super().in_use(keep_bars):
-            yield
-
-    def reason(self, error: Exception) -> str:
-        return keys.without_keys(f"{type(error).__name__}: {error}", self._secrets)
-
-    def probe(self, needs_likelihoods: bool, has_chat_replies: bool) -> None:
-        """Send a small request of each kind, and refuse a model that cannot answer what the tasks ask."""
-        random.seed(0)
-        if needs_likelihoods and type(self.lm).__name__ == "HFLM" and self.lm.logits_cache:
-            from estimator.rounds.prefixes import SharedPrefixes
-
-            self.lm._loglikelihood_tokens = SharedPrefixes(self.lm, self.name, self.say)
-        try:
-            with self.in_use():
-                # It also tells weights apart that were saved over each other.
-                self.identity[PROBE_LIKELIHOOD] = float(
-                    self.lm.loglikelihood(request_of("loglikelihood", *PROBE_TEXT))[0][0]
-                )
-        except Exception as error:
-            if needs_likelihoods:
-                raise InputError(
-                    f"{self.name} gave no log-likelihoods ({self.reason(error)}), which these tasks need. Use --suite "
-                    "chat, or a backend such as hf or vllm."
-                ) from error
-        if has_chat_replies:
-            try:
-                with self.in_use():
-                    prompt = self.lm.apply_chat_template([{"role": "user", "content": PROBE_QUESTION}])
-                    settings = {"until": [], "max_gen_toks": PROBE_TOKENS, "do_sample": False, "temperature": 0.0}
-                    (reply,) = self.lm.generate_until(request_of("generate_until", prompt, settings))
-            except Exception as error:
-                raise InputError(
-                    f"{self.name} did not answer a small chat request ({self.reason(error)}). For a model without a "
-                    "chat template, use --suite classic."
-                ) from error
-            self._note_reasoning(reply)
-            generate = self.lm.generate_until
-            self.lm.generate_until = lambda requests: [self.cut_reasoning(reply) for reply in generate(requests)]

@@ -27,7 +27,8 @@ MIN_SHARED_TOKENS = 16
 _CACHED_TOKEN_SHARE = 1 / 8
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 # How far a token's log-likelihood may lie from the harness's, by the precision that the model computes in.
-_ROUNDING = {torch.float64: 1e-4, torch.float32: 1e-4, torch.float16: 0.1}
+# Most models stay under 1e-5 in float32, but Pythia's large activations round more coarsely.
+_ROUNDING = {torch.float64: 1e-4, torch.float32: 2e-3, torch.float16: 0.1}
 _COARSEST_ROUNDING = 0.5
 
 
@@ -45,7 +46,7 @@ class _FixedPrefix(DynamicCache):  # type: ignore[misc]
     """Puts one cached prefix before every row of a batch, and keeps nothing new."""
 
     def __init__(self, cache: Any) -> None:
-        vars(self).update(vars(cache))
+        self.__dict__.update(vars(cache))
 
     def update(self, keys: Any, values: Any, layer_idx: int, *_: Any, **__: Any) -> tuple[Any, ...]:
         layer = self.layers[layer_idx]

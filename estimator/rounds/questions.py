@@ -4,16 +4,19 @@ import json
 import random
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from lm_eval.api.samplers import FirstNSampler
 from lm_eval.evaluator import evaluate
+from lm_eval.models.api_models import JsonChatStr
 
 from estimator.answers import protocol
 from estimator.benchmarks import Benchmark, Suite, Task
@@ -56,6 +59,8 @@ class Prompting:
 
 def _make_repeatable(task: Any) -> int:
     """Make each item's examples and grade depend on that item alone, and return the number of items."""
+    # The harness would prepare all documents again, whenever it grades some.
+    task.test_docs, task.validation_docs = cache(task.test_docs), cache(task.validation_docs)
     docs, doc_ids = task.eval_docs, dict[int, int]()
     context, grade = task.fewshot_context, task.process_results
 
@@ -86,7 +91,7 @@ def _as_checked(part: Any) -> str:
     """Return a part of a request as checksums have it. A new key or token limit changes none."""
     if isinstance(part, dict):
         part = {name: value for name, value in _without_limit(part).items() if not identity.is_secret(name)}
-    return str(part)
+    return part.prompt if isinstance(part, JsonChatStr) else str(part)
 
 
 def _as_json(messages: Any, **_: Any) -> str:
@@ -101,6 +106,22 @@ def _harness_names(choice: Choice) -> dict[str, str]:
             if name in choice.tasks and not name.startswith("tiny") and benchmark.full_task in names:
                 names[benchmark.full_task] = name
     return names
+
+
+class _Answered:
+    """Stands in for a model whose responses are known, so that the harness only grades them."""
+
+    def __init__(self, lm: Any, responses: Mapping[int, Iterator[Any]]) -> None:
+        """`responses` has, by a request's id, those of its item in turn."""
+        self._lm, self._responses = lm, responses
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._lm, name)
+
+    def generate_until(self, requests: list[Any]) -> list[Any]:
+        return [next(self._responses[id(request)]) for request in requests]
+
+    loglikelihood = loglikelihood_rolling = generate_until
 
 
 class Questions:
@@ -127,6 +148,8 @@ class Questions:
         )
         self.tasks: dict[str, Any] = {task: loaded["tasks"][name] for task, name in names.items()} or loaded["tasks"]
         """By the name that ids have."""
+        self.log_names = {name: task.task_name for name, task in self.tasks.items()}
+        """The name under which each is logged. It differs only if the user ran it under another."""
         with quietly():
             self.sizes = {name: _make_repeatable(task) for name, task in self.tasks.items()}
         self.benchmarks: tuple[Task, ...] = choice.benchmarks or self._plain_tasks(loaded["groups"], metrics, apart)
@@ -240,23 +263,29 @@ class Questions:
         tasks = (self.tasks[name] for name in benchmark.full_tasks)
         return any(t.config.num_fewshot and not isinstance(getattr(t, "sampler", None), FirstNSampler) for t in tasks)
 
-    def requests(self, name: str, doc_ids: list[int], chat_template: Any = _as_json) -> list[tuple[Any, ...]]:
-        """Return the prompt, and the ending or the settings, of each request for these items of a task."""
+    def _build(self, name: str, doc_ids: list[int], chat_template: Any) -> list[list[Any]]:
         task = self.tasks[name]
+        task.build_all_requests(
+            samples=doc_ids,
+            system_instruction=self.prompting.system_instruction,
+            apply_chat_template=self.is_chat,
+            fewshot_as_multiturn=self.is_chat,
+            chat_template=chat_template if self.is_chat else None,
+        )
+        return [list(requests) for _, requests in groupby(task.instances, lambda request: request.doc_id)]
+
+    def _build_or_refuse(self, name: str, doc_ids: list[int], chat_template: Any = _as_json) -> list[list[Any]]:
         try:
             with quietly():
-                task.build_all_requests(
-                    samples=doc_ids,
-                    system_instruction=self.prompting.system_instruction,
-                    apply_chat_template=self.is_chat,
-                    fewshot_as_multiturn=self.is_chat,
-                    chat_template=chat_template if self.is_chat else None,
-                )
+                return self._build(name, doc_ids, chat_template)
         except Exception as error:
             raise InputError(
                 f"The harness built no prompt for {name} ({error_line(error)}). Check the task and --num_fewshot."
             ) from error
-        return [request.args[:2] for request in task.instances]
+
+    def requests(self, name: str, doc_ids: list[int], chat_template: Any = _as_json) -> list[tuple[Any, ...]]:
+        """Return the prompt, and the ending or the settings, of each request for these items of a task."""
+        return [request.args[:2] for item in self._build_or_refuse(name, doc_ids, chat_template) for request in item]
 
     @cached_property
     def _sample_requests(self) -> dict[str, list[tuple[Any, ...]]]:
@@ -289,19 +318,22 @@ class Questions:
             checksums[benchmark.key] = checksum_of([benchmark.full_metric, benchmark.filters, *texts])
         return checksums
 
+    def _note_marks(self, name: str, doc_ids: list[int], built: list[list[Any]]) -> None:
+        task = self.tasks[name]
+        code = grading_code(task)
+        for doc_id, requests in zip(doc_ids, built, strict=True):
+            asked, doc = [_as_checked(part) for request in requests for part in request.args[:2]], requests[0].doc
+            parts = [doc, str(task.doc_to_target(doc)), asked, code]
+            # An image's text would hold its address in memory.
+            text = json.dumps(parts, sort_keys=True, default=lambda value: type(value).__name__)
+            self._marks[item_id(name, doc_id)] = zlib.crc32(text.encode())
+
     def marks(self, ids: Sequence[str]) -> list[int]:
         """Return a checksum of each item: of its document, its requests, its answer key and its task's own code."""
         new_ids = sorted(set(ids) - self._marks.keys())
         for name, same_task in groupby(new_ids, lambda item: item.rpartition(":")[0]):
-            task, doc_ids = self.tasks[name], [int(item.rpartition(":")[2]) for item in same_task]
-            code = grading_code(task)
-            self.requests(name, doc_ids)
-            for (at, doc), requests in groupby(task.instances, lambda request: (request.doc_id, request.doc)):
-                asked = [_as_checked(part) for request in requests for part in request.args[:2]]
-                parts = [doc, str(task.doc_to_target(doc)), asked, code]
-                # An image's text would hold its address in memory.
-                text = json.dumps(parts, sort_keys=True, default=lambda value: type(value).__name__)
-                self._marks[item_id(name, doc_ids[at])] = zlib.crc32(text.encode())
+            doc_ids = [int(item.rpartition(":")[2]) for item in same_task]
+            self._note_marks(name, doc_ids, self._build_or_refuse(name, doc_ids))
         return [self._marks[item] for item in ids]
 
     @property
@@ -314,25 +346,41 @@ class Questions:
             "--gen_kwargs": without_secrets(_without_limit(self.prompting.gen_kwargs)),
         }
 
-    def evaluate(
-        self, model: Model, doc_ids: dict[str, list[int]], seeds: Mapping[tuple[str, int], int]
-    ) -> dict[str, Any]:
-        """Have the harness ask and grade these items, by task, and return its results with their samples."""
-        tasks = {self.tasks[name].task_name: self.tasks[name] for name in doc_ids}
-        model.receipts.clear()
-        try:
-            with model.in_use(), model.seeded(seeds):
-                return evaluate(
-                    lm=model.lm,
-                    task_dict={"tasks": tasks, "groups": {}},
-                    samples={self.tasks[name].task_name: ids for name, ids in doc_ids.items()},
-                    bootstrap_iters=0,
-                    system_instruction=self.prompting.system_instruction,
-                    apply_chat_template=self.is_chat,
-                    fewshot_as_multiturn=self.is_chat,
-                    confirm_run_unsafe_code=self.prompting.confirm_run_unsafe_code,
-                )
-        except InputError:
-            raise
-        except Exception as error:
-            raise ModelError(f"The harness failed on {model.name} ({model.reason(error)}).") from error
+    def requests_for(self, model: Model, name: str, doc_ids: list[int]) -> list[list[Any]]:
+        """Return each of these items' requests, as this model is asked them."""
+        with model.in_use():
+            try:
+                built = self._build(name, doc_ids, getattr(model.lm, "apply_chat_template", None))
+            except InputError:
+                raise
+            except Exception as error:
+                raise ModelError(f"The harness failed on {model.name} ({model.reason(error)}).") from error
+        if not self.is_chat or isinstance(built[0][0].args[0], JsonChatStr):  # no model's template is in them
+            self._note_marks(name, doc_ids, built)
+        return built
+
+    def graded(self, model: Model, answered: Mapping[str, Mapping[int, tuple[list[Any], list[Any]]]]) -> dict[str, Any]:
+        """Have the harness grade items, given by task and `doc_id` as their requests and responses.
+
+        Return its results with their samples.
+        """
+        tasks, responses = {self.log_names[name]: self.tasks[name] for name in answered}, dict[int, Any]()
+        with ExitStack() as stack:
+            for name, items in answered.items():
+                self.tasks[name]._instances = [request for requests, _ in items.values() for request in requests]
+                stack.enter_context(patch.object(self.tasks[name], "build_all_requests", lambda **_: None))
+                for place, (requests, of_item) in enumerate(items.values()):
+                    in_turn = iter(of_item)
+                    for request in requests:
+                        request.doc_id, responses[id(request)] = place, in_turn
+            try:
+                with model.in_use():
+                    return evaluate(
+                        lm=_Answered(model.lm, responses),
+                        task_dict={"tasks": tasks, "groups": {}},
+                        samples={self.log_names[name]: list(items) for name, items in answered.items()},
+                        bootstrap_iters=0,
+                        confirm_run_unsafe_code=self.prompting.confirm_run_unsafe_code,
+                    )
+            except Exception as error:
+                raise ModelError(f"The harness failed on {model.name} ({model.reason(error)}).") from error

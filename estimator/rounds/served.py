@@ -1,19 +1,22 @@
 """A model behind an OpenAI-compatible address: what its first requests show, and whether it is still there."""
 
 import json
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from estimator.answers import protocol
 from estimator.errors import InputError, ModelError
 from estimator.notices import excerpt
 from estimator.readers.logs.values import as_mapping
+from estimator.rounds.dispatch import Dispatcher
 from estimator.rounds.endpoint import LIKELIHOOD_PARAMETERS, Endpoint, choice_in, text_of
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.listing import Listing, choices_of, listing_of
-from estimator.rounds.model import END_OF_REASONING, PROBE_QUESTION, PROBE_TEXT, Model, Say, request_of
+from estimator.rounds.model import END_OF_REASONING, PROBE_QUESTION, PROBE_TEXT, Job, Model, Say, request_of
 from estimator.rounds.parameters import Parameters, is_named_in, reply_cap_in, window_in
 from estimator.rounds.server import CHAT_ROUTE, RETRIES, TEXT_ROUTE, RequestError, Server
+from estimator.rounds.throttle import MAX_CONCURRENCY
 from estimator.rounds.tokens import Tokenizer
 from estimator.runs import identity
 
@@ -24,6 +27,14 @@ START_SECONDS, MIN_TOKENS_PER_SECOND = 120, 2
 LOADING_SECONDS = 300
 # With the client's waits between them, a server has half a minute to come back.
 RETRIES_BEFORE_GIVING_UP = 8
+# After this many failures in a row, a small request shows whether the server is still there.
+MAX_FAILURES_IN_A_ROW = 4
+# A reasoning model's slowest replies take about five times the mean, and the other slots need work for that long.
+AHEAD_PER_SLOT = 5
+# Beyond two requests for each in flight, so many wait in the queue. They keep the server busy during a look.
+_SPARE_REQUESTS = 64
+# Each time that replies are taken, the server is asked what it serves. A slow answer to that makes it rarer.
+_MIN_TAKE_SECONDS, _MAX_TAKE_SECONDS, _TAKE_SECONDS_PER_CHECK = 0.25, 2, 10
 _NO_SUCH_MODEL = "no-such-model"
 
 
@@ -43,8 +54,11 @@ class ServedModel(Model):
             raise server.refusal(error) from None
         self.arguments["model"] = self._listing.name
         chosen = self._count("num_concurrent")
-        server.throttle.most = self.arguments["num_concurrent"] = chosen or self._listing.concurrency
-        server.throttle.concurrency = chosen or (1 if self._listing.may_share_window else server.throttle.most)
+        server.throttle.start(
+            chosen or self._listing.first_concurrency, chosen or self._listing.slots or MAX_CONCURRENCY
+        )
+        self._dispatcher, self._next_take = Dispatcher(lambda request: self.lm.answer(request), server.throttle), 0.0
+        self._was_replaced = False
         self.parameters = Parameters(
             arguments.get("seed", protocol.USUAL_REQUEST_SEED),
             self._count("max_gen_toks") or protocol.DEFAULT_TOKEN_LIMIT,
@@ -53,8 +67,10 @@ class ServedModel(Model):
         """The route and payload of the last small request that the server took."""
 
     @property
-    def concurrency(self) -> int:
-        return self.server.throttle.most
+    def pace_in_words(self) -> str | None:
+        if (most := self.server.throttle.most) == MAX_CONCURRENCY:
+            return "as many requests at a time as it bears"
+        return f"up to {most} requests at a time" if most > 1 else None
 
     def _count(self, name: str) -> int | None:
         value = self.arguments.get(name)
@@ -146,9 +162,8 @@ class ServedModel(Model):
         self.lm.may_reason = is_chat or END_OF_REASONING in self.arguments
 
     def _check_tokens(self, prompt: str) -> None:
-        with self.in_use():
-            self.lm.loglikelihood(request_of("loglikelihood", prompt + PROBE_TEXT[0], PROBE_TEXT[1]))
-        if error := self.receipts.popitem()[1].error:
+        self.answer([job := Job(request_of("loglikelihood", prompt + PROBE_TEXT[0], PROBE_TEXT[1]))])
+        if error := job.receipt.error:
             raise InputError(f"{self.server.root} did not score a prompt of tokens ({error}). Check the tokenizer.")
 
     def _try(self, prompt: Any, settings: Mapping[str, Any]) -> bool:
@@ -200,25 +215,58 @@ class ServedModel(Model):
     def as_sent(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return self.parameters.as_sent(settings)
 
-    def check_after_round(self, has_failures: bool) -> ModelError | None:
-        throttle = self.server.throttle
+    @property
+    def _queue_length(self) -> int:
+        return 2 * self.server.throttle.concurrency + _SPARE_REQUESTS
+
+    def room(self, answered: int, seconds_per_item: float | None) -> int:
+        return max(self._queue_length - self._dispatcher.queued, 0)
+
+    def most_ahead(self, needed: int) -> int:
+        ahead = AHEAD_PER_SLOT * self.server.throttle.slots
+        return min(ahead, needed) if self.server.has_key else ahead  # requests with a key may well cost money
+
+    def submit(self, jobs: Sequence[Job], is_urgent: bool = False) -> None:
+        self._dispatcher.submit(jobs, is_urgent)
+
+    def withdraw(self, jobs: Collection[Job]) -> set[Job]:
+        return self._dispatcher.withdraw(jobs)
+
+    @property
+    def is_due(self) -> bool:
+        arrived = self._dispatcher.arrived
+        is_running_out = not self._dispatcher.in_flight or arrived >= self._queue_length / 2
+        return bool(arrived) and (is_running_out or time.monotonic() >= self._next_take)
+
+    def take(self) -> list[Job]:
+        arrived, start = self._dispatcher.take(), time.monotonic()
         try:
-            if has_failures and self._small_request:
-                self._send_small(*self._small_request, RETRIES_BEFORE_GIVING_UP)
-        except RequestError as error:
-            state = "keeps limiting the rate" if error.is_rate_limit else "has stopped answering"
-            return ModelError(f"{self.server.root} {state} ({error}).")
-        try:
-            now = listing_of(self.server, self.name)
+            now = listing_of(self.server, self.name, is_recheck=True) if arrived else self._listing
         except RequestError:
             now = self._listing
         is_unlisted = now.other_names and not self._listing.other_names
-        if is_unlisted or any(now.weights.get(fact, value) != value for fact, value in self._listing.weights.items()):
+        has_other_weights = any(now.weights.get(fact, value) != value for fact, value in self._listing.weights.items())
+        self._was_replaced |= bool(is_unlisted) or has_other_weights
+        if self._was_replaced:
             raise ModelError(
-                f"{self.server.root} now serves another model, so this round is dropped. Serve {self.name} again."
+                f"{self.server.root} now serves another model, so its last replies are dropped. "
+                f"Serve {self.name} again."
             )
-        if self.lm.transient_failures >= throttle.concurrency > 1:
-            throttle.lower_for_good(throttle.concurrency, "Many requests failed")
-        throttle.end_round()
-        self.arguments["num_concurrent"] = throttle.most
+        pause = min(max(_TAKE_SECONDS_PER_CHECK * (time.monotonic() - start), _MIN_TAKE_SECONDS), _MAX_TAKE_SECONDS)
+        self._next_take, self.arguments["num_concurrent"] = time.monotonic() + pause, self.server.throttle.concurrency
+        return arrived
+
+    def outage(self, arrived: Sequence[Job]) -> ModelError | None:
+        is_giving_up = any(job.is_last_try and job.receipt.error for job in arrived)
+        if self._dispatcher.failures_in_a_row >= (1 if is_giving_up else MAX_FAILURES_IN_A_ROW) and self._small_request:
+            try:
+                self._send_small(*self._small_request, RETRIES_BEFORE_GIVING_UP)
+            except RequestError as error:
+                state = "keeps limiting the rate" if error.is_rate_limit else "has stopped answering"
+                return ModelError(f"{self.server.root} {state} ({error}).")
+            self._dispatcher.failures_in_a_row = 0
         return None
+
+    def close(self) -> None:
+        self._dispatcher.stop()
+        self.server.close()

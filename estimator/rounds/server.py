@@ -2,11 +2,14 @@
 
 import json
 import re
+import socket
 import ssl
+import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import openai
 
@@ -20,6 +23,8 @@ CONNECT_SECONDS, LISTING_SECONDS = 10, 30
 RETRIES = 2
 # How long a rate limit may let nothing through: before an item is put off, and before the run gives up.
 ITEM_PATIENCE_SECONDS, RUN_PATIENCE_SECONDS = 75, 900
+# A request that is turned away so often, and for that long, is put off even though others get through.
+_MAX_TURNED_AWAY = 8
 # A request with one of these, or any from 500 on, may succeed if it is sent again.
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
 # These come with status 429 too, but waiting does not help.
@@ -104,12 +109,13 @@ class Server:
         key = key_for(self._root, key_variable) or arguments.get("api_key") or arguments.get("auth_token")
         given = {str(name).title(): str(value) for name, value in as_mapping(arguments.get("header")).items()}
         self._headers: Any = {"Authorization": f"Bearer {key}" if key else openai.omit} | given
-        self._has_key = bool(key or given)
+        self.has_key = bool(key or given)
         self._secrets = list(secrets_in([arguments, {"key": key, "url": url}]))
+        self._sockets, self._is_closed = WeakSet[socket.socket](), False
         transport = openai.DefaultHttpxClient(
             follow_redirects=False,  # the key and the questions are for this address alone
             verify=_certificates(arguments),
-            event_hooks={"response": [_leave_to_throttle]},
+            event_hooks={"request": [self._watch], "response": [_leave_to_throttle]},
         )
         with environment_for(self._root, NO_KEY):
             self._client = openai.OpenAI(base_url=self._root, http_client=transport)
@@ -120,6 +126,24 @@ class Server:
     def root(self) -> str:
         """The address as it may be shown and written."""
         return public_address(self._root)
+
+    def _watch(self, request: Any) -> None:
+        """Note the socket that a request opens, since only shutting that down ends a request in another thread."""
+
+        def on_step(_: str, facts: Mapping[str, Any]) -> None:
+            if hasattr(stream := facts.get("return_value"), "get_extra_info"):
+                self._sockets.add(stream.get_extra_info("socket"))  # type: ignore[union-attr]
+
+        if self._is_closed:
+            raise ConnectionAbortedError
+        request.extensions["trace"] = on_step
+
+    def close(self) -> None:
+        """Drop every connection, which tells the server to stop work on it, and send no more."""
+        self._is_closed = True
+        for connection in self._sockets.copy():
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def _lists_models_under_v1(self) -> bool:
         try:
@@ -169,20 +193,30 @@ class Server:
         The client tries a transient failure again. A rate limit is waited out for `patience` seconds.
         """
         url = self._root.removesuffix("/v1") + route if route.startswith("/") else f"{self._root}/{route}"
+        throttle, start, tries = self.throttle, time.monotonic(), 0
+        takes_slot = route in (CHAT_ROUTE, TEXT_ROUTE)
         while True:
+            tries += 1
             try:
-                with self.throttle.slot() as concurrency:
+                if patience:
+                    throttle.wait_out_pause()
+                with throttle.slot() if takes_slot else nullcontext(1) as concurrency:
                     return self._send_once(url + self._query, payload, timeout, retries)
             except RequestError as error:
                 if concurrency > 1 and _OVERFLOW.search(error.detail):
-                    self.throttle.lower_for_good(concurrency, "The server's requests share one window and filled it")
-                elif not (error.is_rate_limit and self.throttle.pause(concurrency, error.retry_after, patience)):
+                    throttle.lower_for_good(concurrency, "The server's requests share one window and filled it")
+                    continue
+                is_hopeless = not patience or (tries >= _MAX_TURNED_AWAY and time.monotonic() - start > patience)
+                crowd = concurrency if takes_slot and tries == 1 else None  # one item's refusals count once
+                if is_hopeless or not (error.is_rate_limit and throttle.pause(crowd, error.retry_after, patience)):
                     raise
 
-    def optional(self, route: str, payload: Any = None, timeout: float = LISTING_SECONDS) -> dict[str, Any]:
+    def optional(
+        self, route: str, payload: Any = None, timeout: float = LISTING_SECONDS, patience: float = ITEM_PATIENCE_SECONDS
+    ) -> dict[str, Any]:
         """Return what a route says that not every server has, and not every key may read."""
         try:
-            return self.send(route, payload, timeout, patience=ITEM_PATIENCE_SECONDS)
+            return self.send(route, payload, timeout, patience=patience)
         except RequestError:
             return {}
 
@@ -191,7 +225,7 @@ class Server:
         if error.status is None:
             remedy = "Start the server, or correct the address."
             return InputError(f"Nothing is listening at {self.root}, or it does not answer ({error}). {remedy}")
-        if error.is_unauthorised and self._has_key:
+        if error.is_unauthorised and self.has_key:
             remedy = f"Check the variable that {self.flag_prefix}key-env names."
             return InputError(f"{self.root} refused the key ({error}). {remedy}")
         if error.is_unauthorised:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from estimator.answers import protocol
 from estimator.benchmarks import Task
@@ -13,6 +14,7 @@ from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import Extent
 from estimator.errors import InputError
 from estimator.readers import read
+from estimator.rounds.backend import BackendModel
 from estimator.rounds.baseline import (
     Extension,
     check_baseline,
@@ -34,7 +36,7 @@ from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
 from estimator.rounds.inheriting import inherited_note, with_inherited
 from estimator.rounds.keys import OPENAI_ADDRESS, without_secrets
-from estimator.rounds.model import BackendModel, Model, Say
+from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import ModelRun
 from estimator.rounds.questions import Questions
 from estimator.rounds.recheck import check_same_answers
@@ -67,6 +69,8 @@ class PreparedRun:
 def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
     """Return the model if it is behind an OpenAI-compatible address, which is then asked what it serves."""
     arguments = flags.arguments
+    if flags.loaded:
+        return None
     if flags.url and (secrets := list(filter(identity.is_secret, arguments))):
         raise InputError(
             f"Leave out the argument {secrets[0]}. Put the key in a variable, and name it with {flags.prefix}key-env."
@@ -87,7 +91,7 @@ def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions,
     if served:
         served.probe(questions.is_chat, questions.needs_likelihoods)
         return served
-    model = BackendModel(str(flags.model), flags.arguments, flags.key_env, say)
+    model = BackendModel(str(flags.model), flags.arguments, flags.key_env, say, flags.loaded)
     model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(questions.token_limit))
     return model
 
@@ -271,6 +275,18 @@ def _check_decoding(model_runs: list[ModelRun], stored: Run | None, stored_path:
         )
 
 
+def _notes(flags: ModelFlags, folder: Folder, request: Request) -> dict[str, Any]:
+    """Return what a folder records of its model besides the identity. It keeps a step or a label that it has."""
+    notes = {name: folder.record.get(name) for name in ("step", "label")}
+    if flags is request.model:
+        if None not in (notes["step"], request.step) and notes["step"] != request.step:
+            raise InputError(f"{folder.path}: it holds the answers of step {notes['step']}. Give each step a folder.")
+        notes |= {
+            name: value for name, value in (("step", request.step), ("label", request.label)) if value is not None
+        }
+    return notes | {"flags": flags.public}
+
+
 @contextmanager
 def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
     """Lock the folders, load the tasks and models, and check that all fit together."""
@@ -279,6 +295,8 @@ def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
     with ExitStack() as stack:
         folders = {path: stack.enter_context(opened(path)) for path in flags_by_folder}
         served = {path: _served(flags, say) for path, flags in flags_by_folder.items()}
+        for model in filter(None, served.values()):
+            stack.callback(model.close)
         questions = _questions(request, served)
         stored = _checked_baseline(stored_path, request, questions) if stored_path else None
         limits = _limits(request, questions, None if request.baseline_model else stored, say)
@@ -287,8 +305,9 @@ def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
         if note := inherited_note(given, request, questions):
             say(note)
 
+        notes = {path: _notes(flags, folders[path], request) for path, flags in flags_by_folder.items()}
         model_runs = [
-            ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, flags.public)
+            ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, notes[path])
             for path, flags in flags_by_folder.items()
         ]
         models = [model_run.model for model_run in model_runs]

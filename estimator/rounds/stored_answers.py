@@ -1,7 +1,6 @@
 """A run's stored answers, and the same items asked again without saving anything."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lm_eval.models.api_models import JsonChatStr
@@ -10,10 +9,11 @@ from estimator.answers import protocol
 from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.readers.logs.values import first, number
+from estimator.rounds.asking import Ask, graded, jobs_for
 from estimator.rounds.baseline import Extension
 from estimator.rounds.folder import Item
-from estimator.rounds.model import Model, request_of
-from estimator.rounds.model_run import Ask, ModelRun
+from estimator.rounds.model import Job, Model, request_of
+from estimator.rounds.model_run import ModelRun
 
 CHARACTERS_PER_TOKEN = 4
 Reply = Any
@@ -59,7 +59,8 @@ def stored_answers(model_run: ModelRun) -> Iterator[StoredAnswer]:
     loaded = {
         questions.tasks[name].task_name: (name, task) for task in questions.benchmarks for name in task.full_tasks
     }
-    for log_name, items in model_run.folder.items.items():
+    for log_name in model_run.folder.tasks:
+        items = model_run.folder.answers(log_name)
         name, task = loaded.get(log_name, (log_name, None))
         firsts = ((doc_id, item) for (doc_id, repeat), item in items.items() if not (repeat or item.error))
         yield from (_answer_of(Ask(item_id(name, at)), task, item, model_run.model) for at, item in firsts)
@@ -68,29 +69,32 @@ def stored_answers(model_run: ModelRun) -> Iterator[StoredAnswer]:
             yield from (StoredAnswer(Ask(name), task, score) for name, score in model_run.stored_scores(task).items())
 
 
-def _replayed(model_run: ModelRun, answer: StoredAnswer) -> StoredAnswer | None:
-    """Send an item's logged requests again. Without its task the reply gets no score."""
+def _job_from_log(model_run: ModelRun, answer: StoredAnswer) -> Job:
+    """Return an item's logged requests. Without its task the reply gets no score."""
     assert answer.item
-    model, requests, given = model_run.model, [], model_run.questions.prompting.gen_kwargs  # a row has no keys
+    requests, given = [], model_run.questions.prompting.gen_kwargs  # a row has no keys
     kind = "generate_until" if isinstance(answer.reply, str) else "loglikelihood"
     for prompt, rest, *_ in _requests_in(answer.item):
         rest = given | rest if isinstance(rest, dict) else rest
         requests += request_of(kind, JsonChatStr(*prompt) if isinstance(prompt, list) else prompt, rest)
-    model.receipts.clear()
-    with model.in_use(), suppress(NotImplementedError):  # a backend may lack this kind of request
-        responses = [[response] for response in getattr(model.lm, kind)(requests)]
-        if not any(receipt.error for receipt in model.receipts.values()):
-            return answer._replace(reply=_reply_in(responses))
-    return None
+    return Job(requests)
 
 
 def ask_again(model_run: ModelRun, stored: Sequence[StoredAnswer]) -> list[StoredAnswer | None]:
     """Return a new answer for each, or None where its request failed. Raises ModelError if the model is gone."""
-    new = {answer.ask: _replayed(model_run, answer) for answer in stored if not answer.task}
-    for task in model_run.questions.benchmarks:
-        asks = [answer.ask for answer in stored if answer.task is task]
-        for ask, item in model_run.answers_to(task, asks)[0].items() if asks else ():
-            new[ask] = None if item.error else _answer_of(ask, task, item, model_run.model)
-    if outage := model_run.model.check_after_round(has_failures=None in new.values()):
-        raise outage
-    return [new[answer.ask] for answer in stored]
+    model, questions, seed = model_run.model, model_run.questions, model_run.seed
+    from_log = {_job_from_log(model_run, answer): answer for answer in stored if not answer.task}
+    by_task = {
+        task: jobs_for(model, questions, seed, task, [answer.ask for answer in stored if answer.task is task])
+        for task in questions.benchmarks
+    }
+    model.answer([*from_log, *(job for jobs in by_task.values() for job in jobs)])
+    new = {
+        answer.ask: answer._replace(reply=_reply_in([[response] for _, response in sorted(job.responses.items())]))
+        for job, answer in from_log.items()
+        if not job.receipt.error
+    }
+    for task, jobs in by_task.items():
+        items = graded(model, questions, seed, task, jobs)[0] if jobs else {}
+        new |= {ask: _answer_of(ask, task, item, model) for ask, item in items.items() if not item.error}
+    return [new.get(answer.ask) for answer in stored]

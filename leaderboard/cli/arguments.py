@@ -39,9 +39,9 @@ def _width(text: str) -> float:
     return _points(text, "the interval's whole width")
 
 
-def _shots(text: str) -> int:
+def _from_zero(text: str) -> int:
     if not text.isdecimal():
-        raise ArgumentTypeError("give a number of examples from 0 up")
+        raise ArgumentTypeError("give a whole number from 0 up")
     return int(text)
 
 
@@ -201,7 +201,7 @@ def _add_model(group: Any, prefix: str) -> None:
 
 def _add_running(commands: Any) -> None:
     run = _command(
-        commands, "run", "running", "Ask a model, in rounds, until it has a score or a verdict.",
+        commands, "run", "running", "Ask a model until it has a score or a verdict.",
         "tinyboard run --url http://127.0.0.1:8080/v1 --out f16",
         "tinyboard run --url http://127.0.0.1:8081/v1 --out q4 --baseline f16 --tolerance 2",
         "tinyboard run --model hf --model_args pretrained=gpt2 --tasks winogrande --precision 5 --out gpt2",
@@ -212,6 +212,8 @@ def _add_running(commands: Any) -> None:
     run.add_argument(
         "--same-model", action="store_true", help="carry on, although the model's address, name or hardware changed"
     )
+    run.add_argument("--step", type=_from_zero, metavar="N", help="the training step, by which runs are ordered")
+    run.add_argument("--label", metavar="TEXT", help="what tables and reports call this run")
     _add_json(run)
     run.add_argument("--api-key", "--api_key", type=_no_key, help=SUPPRESS)  # an unknown flag's value would be shown
     _add_model(run.add_argument_group("the model"), "")
@@ -223,7 +225,9 @@ def _add_running(commands: Any) -> None:
     asking.add_argument("--metric", action="append", metavar="NAME[,FILTER]", help="by default a task's first")
     asking.add_argument("--seed", type=int, metavar="S", help="of the deeper items' order; by default 0")
     as_harness = "as for lm_eval"
-    asking.add_argument("--num_fewshot", type=_shots, metavar="N", help="by default the benchmark's, or the task's own")
+    asking.add_argument(
+        "--num_fewshot", type=_from_zero, metavar="N", help="by default the benchmark's, or the task's own"
+    )
     asking.add_argument("--gen_kwargs", nargs="+", action="extend", default=[], metavar="ARGS", help=as_harness)
     asking.add_argument("--system_instruction", metavar="TEXT", help=as_harness)
     asking.add_argument("--include_path", type=Path, metavar="FOLDER", help=as_harness)
@@ -244,6 +248,10 @@ def _add_running(commands: Any) -> None:
     )
     _add_how_to_judge(stopping)
     stopping.add_argument("--max-items", type=_count, metavar="N", help="at the latest after this many items")
+    stopping.add_argument(
+        "--max-ahead", type=_from_zero, metavar="N",
+        help="the most items to ask a server before it is known that they are needed (default: 5 for each slot)",
+    )  # fmt: skip
     stopping.add_argument(
         "--repeats", type=_count, metavar="N",
         help="ask each item N times; with --precision or --baseline, a sampled task at most N times "

@@ -6,24 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, get_args
 
-import orjson
-
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import Extent
 from estimator.notices import first_few
-from estimator.resources import write_atomically
-from estimator.rounds.baseline import Extension
 from estimator.rounds.folder import record_in
 from estimator.rounds.inheriting import asking_flags
 from estimator.rounds.loop import Ending
 from estimator.rounds.model_run import ModelRun
+from estimator.rounds.outcome import Outcome
 from estimator.rounds.request import PRIVATE_URL, Request
 from estimator.rounds.start import PreparedRun
+from estimator.runs.report import score_report
 from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
 from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
 from leaderboard.cli.terminal import UNAVAILABLE, complain, say, write_json
 from leaderboard.common.display import IN_TERMINAL, counted, duration
-from leaderboard.reports.scores import score_report
 
 Stop = Literal["done", "broken", "short_baseline", "max_items", "max_repeats", "no_more_items"]
 """Why a run stopped. Where its tasks differ, the earliest of these is told."""
@@ -92,15 +89,14 @@ def _stop(request: Request, ready: PreparedRun, ending: Ending) -> Stop:
     return next(stop for stop in get_args(Stop) if stop in stops)
 
 
-def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[str]) -> list[str]:
+def _stop_lines(stop: Stop, outcome: Outcome, commands: list[str]) -> list[str]:
     """Say why the run stopped short of its target, and what to do next."""
+    ready, ending = outcome.prepared, outcome.ending
     titles = {benchmark.key: benchmark.title for benchmark in ready.model_runs[-1].questions.benchmarks}
     short = ", ".join(titles[key] for key in ending.short)
     match stop:
         case "broken":
-            causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in ending.status.broken.items()]
-            causes += [notice.code for _, notice in ending.faults]
-            return [f"Stopped, since the run is broken ({'; '.join(causes)}). Mend that, and use a new folder."]
+            return [outcome.breakage]
         case "short_baseline":
             ways = ["This extends it in step with the candidate:", "Or extend it alone, and then run this again:"]
             offers = [f"{way}\n  {command}" for way, command in zip(ways, commands, strict=False)]
@@ -118,25 +114,21 @@ def _stop_lines(stop: Stop, ready: PreparedRun, ending: Ending, commands: list[s
     return []
 
 
-def _save_extended(request: Request, model_run: ModelRun) -> list[str]:
-    """Write a stored baseline together with its later items, so that other commands can read it. Say where."""
-    if not isinstance(model_run, Extension) or not model_run.folder.items:
-        return []
-    file = model_run.folder.path.with_name(f"{model_run.folder.path.name}.json")
-    content = score_report([model_run.run()], None, IN_TERMINAL)
-    write_atomically(file, orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
-    return [f"{file} holds the baseline with its new items. Use it in place of {request.baseline}."]
-
-
 def _cost_line(model_run: ModelRun) -> str:
-    cost, size = model_run.cost, sum(benchmark.size for benchmark in model_run.questions.benchmarks)
+    cost, size = model_run.cost(), sum(benchmark.size for benchmark in model_run.questions.benchmarks)
     answers = f" in {cost.answers:,} answers" * (cost.answers > cost.items)
     parts = [f"{cost.items:,} of {size:,} items{answers}, {model_run.items_asked:,} of them asked now"]
     if cost.prompt_tokens is not None and cost.completion_tokens is not None:
         parts.append(f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out")
     if cost.replies_at_limit:
         parts.append(f"{cost.replies_at_limit:,} ended at the token limit")
-    return f"{model_run.folder.path}: {'; '.join(parts)}."
+    ahead, beyond = model_run.cost(is_ahead=True), []
+    if ahead.answers:
+        tokens = f" with {ahead.completion_tokens:,} tokens out" if ahead.completion_tokens else ""
+        beyond.append(f"{counted(ahead.answers, 'answer')}{tokens}, kept for a later run")
+    if model_run.items_cancelled:
+        beyond.append(f"{counted(model_run.items_cancelled, 'item')} cancelled in flight")
+    return f"{model_run.folder.path}: {'; '.join(parts)}." + f" Beyond need: {'; '.join(beyond)}." * bool(beyond)
 
 
 def _unanswered(model_run: ModelRun) -> dict[str, str]:
@@ -151,8 +143,9 @@ def _folder_facts(model_run: ModelRun) -> dict[str, Any]:
     now = {"items_asked": model_run.items_asked, "items_rechecked": model_run.items_rechecked}
     return {
         "folder": str(model_run.folder.path),
-        **asdict(model_run.cost),
+        **asdict(model_run.cost()),
         **now,
+        "beyond_need": asdict(model_run.cost(is_ahead=True)) | {"cancelled": model_run.items_cancelled},
         "unanswered": [*_unanswered(model_run)],
     }
 
@@ -171,15 +164,16 @@ def _warn(ready: PreparedRun, ending: Ending) -> None:
         warn_of(ending.status.decision)
 
 
-def conclude(
-    request: Request, arguments: Namespace, ready: PreparedRun, ending: Ending, seconds: dict[str, float]
-) -> int:
+def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) -> int:
     """Print the result, and return the exit status."""
+    ready, ending, request = outcome.prepared, outcome.ending, outcome.prepared.request
     status, stop, commands = ending.status, _stop(request, ready, ending), []
     if stop == "short_baseline":
         commands = _extending_commands(request, arguments, ready, list(status.open.values()))
     runs = [ready.model_runs[-1].run()] if not status.decision and (status.figures or status.broken) else []
-    lines = [*_stop_lines(stop, ready, ending, commands), *_save_extended(request, ready.model_runs[0])]
+    lines = _stop_lines(stop, outcome, commands)
+    if file := outcome.extended_baseline:
+        lines.append(f"{file} holds the baseline with its new items. Use it in place of {request.baseline}.")
     _warn(ready, ending)
     if arguments.json:
         content = status.decision.to_dict(IN_TERMINAL) if status.decision else score_report(runs, None, IN_TERMINAL)

@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from estimator import AnyCalibration, Estimate, Notice, Run, Scorecard
 from estimator.messages import worded
+from estimator.runs.report import calibration_of, score_report
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.cli.inputs import calibration_in, runs_in, with_labels
 from leaderboard.cli.terminal import say, table, write_json
 from leaderboard.common.display import IN_TERMINAL, SUBTASK, bounds, interval_text, percent, rests_on, titles_by_warning
-from leaderboard.reports.scores import calibration_of, score_report
 
 
 def warning_line(warning: Notice, titles: str = "") -> str:

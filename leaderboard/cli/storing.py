@@ -8,6 +8,7 @@ from typing import Any
 
 from estimator import InputError, Run, Scorecard
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
+from estimator.runs.report import calibration_of
 from estimator.runs.run import in_best_suite
 from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
 from leaderboard.cli.scoring import score_table
@@ -20,7 +21,6 @@ from leaderboard.records import Submission
 from leaderboard.records.drafts import amended, renamed
 from leaderboard.records.facts import in_words
 from leaderboard.records.public import encode_run, is_stored
-from leaderboard.reports.scores import calibration_of
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
 
 

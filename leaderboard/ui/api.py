@@ -11,6 +11,7 @@ from gradio.events import api  # gr.api, which Gradio does not export to type ch
 import estimator
 from estimator import InputError, Run, TinyboardError
 from estimator.messages import worded
+from estimator.runs.report import score_report
 from leaderboard.board.export import objects_of
 from leaderboard.board.view import View
 from leaderboard.common.deadline import one_request
@@ -19,7 +20,6 @@ from leaderboard.common.errors import STORE_ERROR_TITLE, StoreError
 from leaderboard.hosting.accounts import Accounts
 from leaderboard.records.drafts import renamed
 from leaderboard.records.public import check_encoded_run, is_encoded_run
-from leaderboard.reports.scores import score_report
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.context import Context

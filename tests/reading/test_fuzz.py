@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import estimator
 from estimator import InputError
+from estimator.runs.report import score_report
 from leaderboard.records import Submission
 from leaderboard.records.public import check_encoded_run, encode_run
-from leaderboard.reports.scores import score_report
 from tests.reading.test_vectors import BINARY, TABLE, TEXT_FORMS
 from tests.support.logs import log_path, rows_of
 from tests.support.runs import make_run

@@ -8,7 +8,7 @@ import pytest
 
 import estimator
 from estimator import InputError
-from leaderboard.reports.scores import score_report
+from estimator.runs.report import score_report
 from tests.support.runs import as_lists, make_run, plausible_scores
 
 BINARY, FRACTIONS = plausible_scores("arc"), plausible_scores("truthfulqa").round(4)

@@ -1,4 +1,5 @@
 import json
+import time
 
 import datasets
 import nltk
@@ -6,6 +7,7 @@ import pytest
 
 from estimator.rounds import loading, throttle
 from tests.support.datasets import write_datasets, write_task, write_untrained_punkt
+from tests.support.logs import rows_of
 from tests.support.scripted_server import RealAnswers, ScriptedServer
 from tests.support.suites import SIZES, doc_of
 
@@ -84,6 +86,21 @@ def ask(run, workplace, task_manager, monkeypatch):
 
 RECHECKED = 20
 """How many stored items a run asks again, if they show no change."""
+
+
+NOT_AHEAD = ("--max-ahead", 0)
+"""For tests that count requests. How many a run asks beyond its need depends on when the replies come."""
+ONE_AT_A_TIME = ("--model_args", "num_concurrent=1")
+
+
+def slowly(answer, seconds=0.02):
+    return lambda question: time.sleep(seconds) or answer(question)
+
+
+def kept_in(folder):
+    """Return the rows of the logs, and of the answers that wait for their turn."""
+    rows = (row for log in folder.rglob("samples_*") for row in rows_of(log))
+    return list({(row["doc_id"], row["filter"], row.get("repeat")): row for row in rows}.values())
 
 
 def add(question):

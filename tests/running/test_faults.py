@@ -8,12 +8,13 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
 import estimator
 from estimator.rounds.server import Server
-from tests.running.conftest import RECHECKED, add, refusal
+from tests.running.conftest import NOT_AHEAD, ONE_AT_A_TIME, RECHECKED, add, kept_in, refusal, slowly
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT, eventually
 
@@ -177,7 +178,7 @@ def test_items_that_always_fail_do_not_keep_others_from_being_sent(ask, serve, t
 
 def test_many_items_that_always_fail_end_the_run(ask, serve, tmp_path):
     server = serve(lambda _: (400, {"error": "prompt too long"}))
-    assert "prompt too long" in refusal(ask(server, tmp_path, *SUMS, "--items", 600, status=3))
+    assert "prompt too long" in refusal(ask(server, tmp_path, *SUMS, "--items", 600, *NOT_AHEAD, status=3))
     assert len(server.questions) <= 100
 
 
@@ -235,10 +236,10 @@ def test_a_folder_with_other_logs_is_left_alone(ask, serve, real_answers, tmp_pa
 @pytest.mark.parametrize(
     ("code", "reply"), [("garbage", "!" * 200), ("empty", ""), ("cut_off", ALL_REASONING)], ids=range(3)
 )
-def test_a_run_that_is_plainly_broken_stops_after_the_first_round(ask, serve, tmp_path, code, reply):
-    server = serve(lambda _: reply)
-    content, lines = ask(server, tmp_path, *GSM8K, "--precision", 2, status=4)
-    assert (len(server.requests), content["run"]["stop"]) == (8, "broken") and f"[{code}]" in lines
+def test_a_run_that_is_plainly_broken_stops_after_its_first_answers(ask, serve, tmp_path, code, reply):
+    server = serve(slowly(lambda _: reply, 0.1))
+    content, lines = ask(server, tmp_path, *GSM8K, "--precision", 2, *ONE_AT_A_TIME, status=4)
+    assert len(server.requests) < 50 and content["run"]["stop"] == "broken" and f"[{code}]" in lines
 
 
 def test_the_finish_reason_shows_cut_off_replies_whatever_they_look_like(ask, serve, real_answers, tmp_path):
@@ -247,7 +248,7 @@ def test_the_finish_reason_shows_cut_off_replies_whatever_they_look_like(ask, se
         return {"content": real_answers(question), "finish_reason": "length"} if is_cut else real_answers(question)
 
     server = serve(answer)
-    content, _ = ask(server, tmp_path, *GSM8K, "--items", 500, status=4)
+    content, _ = ask(server, tmp_path, *GSM8K, "--items", 500, *NOT_AHEAD, status=4)
     cut = sum(real_answers.doc_id(question) % 8 == 0 for question in server.questions)
     (diagnosis,) = content["runs"][0]["benchmarks"]["gsm8k"]["diagnoses"]
     assert (diagnosis["code"], diagnosis["count"], len(server.requests)) == ("cut_off", cut, 100)
@@ -262,27 +263,34 @@ def test_replies_that_the_server_calls_finished_are_not_cut_off(ask, serve, real
     assert "[cut_off]" in run("score", tmp_path).out
 
 
-def test_ctrl_c_and_kill_lose_one_round_and_two_runs_never_share_a_folder(ask, serve, workplace, tmp_path):
-    stuck = threading.Event()
-    server = serve(lambda question: add(question) if len(server.requests) <= allowed or stuck.wait() else None)
+def is_saved(folder, count):
+    with suppress(OSError, ValueError):  # a file is being written
+        return len(kept_in(folder)) == count
+
+
+def test_ctrl_c_and_kill_lose_only_requests_in_flight_and_two_runs_never_share_a_folder(
+    ask, serve, workplace, tmp_path
+):
+    stuck, order = threading.Event(), [f"{name[5:]} + 1000" for name in estimator.item_order({"sums": 600})[:100]]
+    server = serve(lambda question: add(question) if question not in held or stuck.wait() else None)
     flags = ["--tasks", str(workplace / "tasks" / "sums.yaml"), "--items", "100"]
     # A test run in the background ignores Ctrl-C, and its children would inherit that.
     start = "import signal, leaderboard.cli as cli; signal.signal(2, signal.default_int_handler); exit(cli.main())"
     command = [sys.executable, "-c", start, "run", "--url", server.url, "--out", str(tmp_path), "--json", *flags]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1"}
-    for interruption, status, saved in ((signal.SIGINT, 130, 24), (signal.SIGKILL, -9, 48)):
-        allowed = len(server.requests) + 30 + RECHECKED * bool(server.requests)
+    for interruption, status, places in ((signal.SIGINT, 130, (24, 48, 90)), (signal.SIGKILL, -9, (48, 90))):
+        held = [order[at] for at in places]
         process = subprocess.Popen(
             command, cwd=workplace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
-        eventually(lambda: len(server.requests) > allowed or process.poll() is not None, 180)  # noqa: B023
+        eventually(lambda: is_saved(tmp_path, 100 - len(held)) or process.poll() is not None, 180)  # noqa: B023
         assert "another `tinyboard run` is writing" in refusal(ask(server, tmp_path, *flags, status=2))
         process.send_signal(interruption)
         output, lines = process.communicate(timeout=60)
         assert (process.returncode, output) == (status, b"") and b"Traceback" not in lines
-        assert estimator.read(tmp_path)[0].estimates()["sums"].deep.items == saved
+        assert estimator.read(tmp_path)[0].estimates()["sums"].deep.items == places[0]
     stuck.set()
     server.requests = []
     content, _ = ask(server, tmp_path, *flags)
-    assert len(server.requests) == 52 + RECHECKED and content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 100
+    assert len(server.requests) == 2 + RECHECKED and content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 100
     assert sorted(file.name[:7] for file in tmp_path.iterdir()) == ["results", "samples"]

@@ -9,7 +9,7 @@ from lm_eval.loggers import EvaluationTracker
 
 import estimator
 from estimator.rounds.parameters import NEUTRAL_PENALTIES
-from tests.running.conftest import RECHECKED, add, refusal
+from tests.running.conftest import NOT_AHEAD, RECHECKED, add, refusal
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
 
@@ -21,7 +21,9 @@ def worse_by_every(nth):
 def test_an_equal_model_passes_early_and_compare_agrees(ask, serve, run, tmp_path):
     baseline, candidate, f16, q8 = serve(), serve(names=["lab/q8"]), tmp_path / "f16", tmp_path / "q8"
     ask(baseline, f16, *GSM8K)
-    content, progress = ask(candidate, q8, "--baseline", f16, "--tolerance", 2, "--baseline-url", baseline.url)
+    content, progress = ask(
+        candidate, q8, "--baseline", f16, "--tolerance", 2, "--baseline-url", baseline.url, *NOT_AHEAD
+    )
     assert (content["outcome"], content["run"]["stop"]) == ("within", "done") and "+0.0 (-" in progress
     assert baseline.prompts == candidate.prompts and len(baseline.requests) - RECHECKED == len(candidate.requests) < 330
     compared = json.loads(run("compare", f16, q8, "--tolerance", 2, "--json").out)
@@ -32,7 +34,7 @@ def test_an_equal_model_passes_early_and_compare_agrees(ask, serve, run, tmp_pat
 def test_a_much_worse_model_fails_on_the_tiny_items(ask, serve, real_answers, tmp_path):
     ask(serve(), tmp_path / "f16", *GSM8K, "--items", 300)
     candidate = serve(lambda question: real_answers.solution(question, len(question) % 3 == 0))
-    content, _ = ask(candidate, tmp_path / "q2", "--baseline", tmp_path / "f16", "--tolerance", 2, status=1)
+    content, _ = ask(candidate, tmp_path / "q2", "--baseline", tmp_path / "f16", "--tolerance", 2, *NOT_AHEAD, status=1)
     assert (content["outcome"], len(candidate.requests)) == ("worse", 100)
 
 
@@ -88,7 +90,7 @@ def test_committed_json_is_a_baseline_and_is_extended_beside_itself(ask, serve, 
     baseline, file = serve(answer), tmp_path / "f16.json"
     ask(baseline, tmp_path / "f16", *tasks)
     file.write_text(committed := run("score", tmp_path / "f16", "--json").out)
-    candidate, gate = serve(answer, names=["lab/q8"]), ("--baseline", file, "--tolerance", 2)
+    candidate, gate = serve(answer, names=["lab/q8"]), ("--baseline", file, "--tolerance", 2, *NOT_AHEAD)
     assert "--baseline-url URL" in ask(candidate, tmp_path / "q8", *gate, status=4)[1]
     wrong_model = ask(candidate, tmp_path / "q8", *gate, "--baseline-url", candidate.url, status=2)
     assert "answers of lab/chat, not of lab/q8" in refusal(wrong_model)
@@ -225,7 +227,7 @@ def test_a_task_that_is_set_aside_is_named_at_once_and_gets_no_more_items(ask, s
     gate = ("--baseline", tmp_path / "a", "--tolerance", 2, "--baseline-url", serve(answer).url)
     content, lines = ask(serve(answer, names=["lab/b"]), tmp_path / "b", "--tasks", "short", "sums", *gate)
     assert (list(content["gate"]["set_aside"]), content["run"]["items"]["short"]) == (["short"], 100)
-    assert lines.index("The baseline scores 0.0 on short") < lines.index("sums: 8 of")
+    assert lines.index("The baseline scores 0.0 on short") < lines.rindex("sums: ")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.running.conftest import add, refusal
+from tests.running.conftest import ONE_AT_A_TIME, add, refusal, slowly
 from tests.support.datasets import write_task
 
 DOCS = [{"question": f"{number} + 1000", "answer": str(number + 1000)} for number in range(120)]
@@ -69,9 +69,10 @@ def test_a_task_like_humaneval_is_scored_by_the_metric_that_it_logs(ask, serve, 
         ("process_results: !function graders.misnamed", "no item is graded by it"),
     ],
 )
-def test_a_metric_that_is_no_score_is_refused_after_the_first_round(ask, serve, own_task, tmp_path, lines, cause):
-    assert cause in refusal(ask(server := serve(add), tmp_path / "a", *own_task(lines), status=2))
-    assert len(server.requests) == 8 and not (tmp_path / "a").exists()
+def test_a_metric_that_is_no_score_is_refused_at_the_first_answer(ask, serve, own_task, tmp_path, lines, cause):
+    server = serve(slowly(add, 0.1))
+    assert cause in refusal(ask(server, tmp_path / "a", *own_task(lines), *ONE_AT_A_TIME, status=2))
+    assert len(server.requests) < 20 and not (tmp_path / "a").exists()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 import estimator
-from tests.running.conftest import RECHECKED, add
+from tests.running.conftest import NOT_AHEAD, RECHECKED, add
 
 TASK = ("--tasks", "sampled_sums")
 
@@ -85,7 +85,7 @@ def test_precision_goes_round_until_it_is_met_or_the_repeats_end(ask, model, tmp
 @pytest.mark.parametrize(("chance", "status"), [(0.8, 0), (0.4, 1)])
 def test_the_gate_goes_round_with_both_models(ask, model, tmp_path, chance, status):
     baseline, candidate = model(0.8, "lab/old"), model(chance, "lab/new")
-    gate = ("--baseline", tmp_path / "old", "--baseline-url", baseline.url, "--tolerance", 15)
+    gate = ("--baseline", tmp_path / "old", "--baseline-url", baseline.url, "--tolerance", 15, *NOT_AHEAD)
     content, _ = ask(candidate, tmp_path / "new", *TASK, *gate, status=status)
     (passes,) = set(candidate.questions.values()) | set(baseline.questions.values())
     assert 1 < passes < 20 and content["differences"]["sampled_sums"]["evidence"] == "sampled"
@@ -97,7 +97,7 @@ def test_a_committed_baseline_with_too_few_repeats_says_so_and_can_be_extended(a
     (stored := tmp_path / "old.json").write_text(run("score", tmp_path / "old", "--json").out)
     content, _ = ask(candidate, tmp_path / "new", *TASK, "--baseline", tmp_path / "old", "--tolerance", 10, status=4)
     assert content["run"]["stop"] == "short_baseline" and "--items 30 --repeats" in content["run"]["commands"][1]
-    gate = ("--baseline", stored, "--baseline-url", baseline.url, "--tolerance", 10)
+    gate = ("--baseline", stored, "--baseline-url", baseline.url, "--tolerance", 10, *NOT_AHEAD)
     content, _ = ask(candidate, tmp_path / "new", *TASK, *gate)
     passes = content["run"]["repeats"]["sampled_sums"]
     assert {len(set(seeds)) for seeds in seeds_by_question(baseline).values()} == {passes}

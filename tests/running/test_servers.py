@@ -9,7 +9,7 @@ import pytest
 import estimator
 from estimator.rounds import server as server_module
 from estimator.rounds.model import PROBE_QUESTION
-from tests.running.conftest import add, refusal
+from tests.running.conftest import add, kept_in, refusal
 from tests.support import server_profiles as real
 from tests.support.logs import rows_of
 from tests.support.scripted_server import error, question_of, token_logprobs
@@ -239,7 +239,8 @@ def test_a_rate_limit_slows_the_run_and_loses_no_item(ask, serve, tmp_path):
 
 def test_no_request_goes_before_the_time_that_the_server_asks_for(ask, serve, tmp_path):
     server = limited(serve(add), 20, 1, ("Retry-After", "1"))
-    assert figures_in(ask(server, tmp_path, *STOPPED)[0])["deep"]["items"] == 30 and len(server.refused) <= 4
+    content, _ = ask(server, tmp_path, *STOPPED, "--model_args", "num_concurrent=4")
+    assert figures_in(content)["deep"]["items"] == 30 and len(server.refused) <= 4
 
 
 @pytest.mark.parametrize(
@@ -256,7 +257,8 @@ def test_a_limit_that_does_not_lift_ends_the_run_with_its_answers(ask, serve, tm
     monkeypatch.setattr(server_module.Server.send, "__defaults__", (*server_module.Server.send.__defaults__[:3], 0.2))
     server = serve(add)
     server.refuse = lambda _: failure if len(server.requests) >= 8 else None
-    assert cause in refusal(ask(server, tmp_path, *STOPPED, status=3)) and len(rows_in(tmp_path)) == 8
+    assert cause in refusal(ask(server, tmp_path, *STOPPED, status=3))
+    assert len(kept_in(tmp_path)) == len(server.requests) >= 8
 
 
 @pytest.mark.parametrize(("is_shared", "concurrency", "most_failures"), [(True, 1, 4), (False, 4, 0)])

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import estimator
-from estimator.rounds import loop
 from tests.running.conftest import RECHECKED, add, refusal
 from tests.support.logs import rows_of
 from tests.support.server_profiles import Vllm
@@ -37,10 +36,10 @@ def test_without_a_target_it_asks_the_chat_suites_tiny_items(ask, serve, real_an
     assert "lab/chat" in run("submit", tmp_path / "out").out
 
 
-def test_items_are_asked_once_in_growing_rounds_and_read_as_one_run(ask, serve, real_answers, run, tmp_path):
+def test_items_are_asked_once_and_read_as_one_run(ask, serve, real_answers, run, tmp_path):
     server = serve()
     _, progress = ask(server, tmp_path, *GSM8K, "--items", 130, "--seed", 5)
-    assert [line.split()[1] for line in progress.splitlines()[1:]] == ["8", "24", "56", "100", "130"]
+    assert progress.splitlines()[-1].startswith("GSM8K: 130 of 1,319 items, ")
     ask(server, tmp_path, *GSM8K, "--items", 260, "--seed", 5)
     ask(server, tmp_path, *GSM8K, "--items", 200, "--seed", 5)
     asked = sorted(f"gsm8k:{real_answers.doc_id(question)}" for question in server.questions)
@@ -57,10 +56,9 @@ def test_items_are_asked_once_in_growing_rounds_and_read_as_one_run(ask, serve, 
     assert figures["harness_score"] == pytest.approx(sum(row["exact_match"] for row in rows) / 260)
 
 
-def test_an_item_has_one_prompt_whatever_the_rounds_and_the_seed(ask, serve, tmp_path, monkeypatch):
+def test_an_item_has_one_prompt_whatever_the_rounds_and_the_seed(ask, serve, tmp_path):
     one, other = serve(add), serve(add)
     ask(one, tmp_path / "one", "--tasks", "sums", "--items", 600)
-    monkeypatch.setattr(loop, "FIRST_ROUND_ITEMS", 37)
     ask(other, tmp_path / "other", "--tasks", "sums", "--items", 150, "--seed", 3)
     assert len(other.prompts) == 150 and all(one.prompts[item] == prompt for item, prompt in other.prompts.items())
     assert len({prompt[0]["content"] for prompt in other.prompts.values()}) > 50
@@ -69,12 +67,6 @@ def test_an_item_has_one_prompt_whatever_the_rounds_and_the_seed(ask, serve, tmp
 def test_the_checksum_of_prompts_stays_the_one_that_stored_baselines_hold(ask, serve, tmp_path):
     content, _ = ask(serve(add), tmp_path, "--tasks", "sums", "--items", 1)
     assert content["runs"][0]["benchmarks"]["sums"]["prompt_checksum"] == "17fbce9a80a8e601"
-
-
-def test_rounds_stay_short_for_a_slow_model(ask, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "ROUND_SECONDS", 1e-9)
-    _, progress = ask(serve(add), tmp_path, "--tasks", "sums", "--items", 20)
-    assert [line.split()[1] for line in progress.splitlines()[1:]] == ["8", "12", "16", "20"]
 
 
 def test_precision_stops_at_the_first_look_that_is_narrow_enough(ask, serve, tmp_path):
@@ -153,6 +145,6 @@ def test_what_cannot_work_is_refused_before_any_item(ask, serve, tmp_path, flags
 
 
 def test_without_the_extra_one_line_says_what_to_install(run, monkeypatch, tmp_path):
-    monkeypatch.setattr("leaderboard.cli.running.find_spec", lambda name: name != "lm_eval")
+    monkeypatch.setattr("estimator.running.find_spec", lambda name: name != "lm_eval")
     printed = run("run", "--url", "127.0.0.1:9", "--out", tmp_path, status=2)
     assert printed.err.count("\n") == 1 and 'pip install ".[run]"' in printed.err

@@ -206,7 +206,7 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
         {key: counted[key][1] for key in (*(suite.tasks if suite else ()), *sorted(counted)) if key in counted},
         Details(**{name: next(filter(None, values), None) for name, values in known.items()}),
         (*reasons, *_notes(usable, counted)),
-        last.label,
+        last.results.label if last.results else last.label,
         step=last.step,
         settings=settings | last.settings,
         left_out=left_out,

@@ -7,6 +7,7 @@ from typing import Any
 
 from estimator.answers.invocation import Invocation
 from estimator.answers.protocol import CHAT_GENERATION, USUAL_REQUEST_SEED, is_sampling, is_sampling_forced
+from estimator.notices import one_line
 from estimator.readers.files import filenames
 from estimator.readers.files.sources import Origin
 from estimator.readers.logs import run_note
@@ -42,6 +43,7 @@ class ResultsFile:
     model: str | None
     details: Details
     step: int | None
+    label: str | None
     settings: dict[str, str]
     generation: dict[str, str]
     """Settings that change generated text only."""
@@ -191,7 +193,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     prompting = {key: str(value).lower() for key, value in _prompting(content, config).items()}
     optional = {key: value for key, value in (("window", window), ("backend", backend)) if value}
     paths = [arguments.get(key) for key in ("peft", "lora_local_path", "subfolder", "gguf_file")]
-    step = identity.step_in([*paths, name, arguments.get("revision"), revision, origin.folders])
+    if (step := _count(record.get("step"), 10**12)) is None:
+        step = identity.step_in([*paths, name, arguments.get("revision"), revision, origin.folders])
     facts: dict[str, Any] = {
         "name": public_name(name) if identity.cached_revision(name or "") and name else name,
         "revision": revision or "main",
@@ -237,6 +240,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
             harness_version=_word(content.get("lm_eval_version")),
         ),
         step=step,
+        label=one_line(str(record.get("label") or ""), 80) or None,
         settings=_public(settings | optional) | prompting,
         generation=_public(generation),
         identity={key: value for key, value in (facts | optional).items() if value is not None},

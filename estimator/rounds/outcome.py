@@ -1,0 +1,56 @@
+"""Carry out a request, from its checks to its last look. The command and `run_model` both come here."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from estimator.rounds.baseline import Extension
+from estimator.rounds.loop import Ending, Rounds
+from estimator.rounds.model import Say
+from estimator.rounds.progress import Progress
+from estimator.rounds.request import Request
+from estimator.rounds.start import PreparedRun, prepared
+from estimator.runs.report import write_score_report
+
+
+@dataclass(frozen=True)
+class Outcome:
+    prepared: PreparedRun
+    ending: Ending
+    asking_seconds: float
+    look_seconds: float
+    """The part of that time that went into the statistics."""
+    extended_baseline: Path | None
+    """The file that holds a stored baseline together with its later items."""
+
+    @property
+    def breakage(self) -> str:
+        """Say why a broken run stopped."""
+        titles = {task.key: task.title for task in self.prepared.model_runs[-1].questions.benchmarks}
+        causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in self.ending.status.broken.items()]
+        causes += [notice.code for _, notice in self.ending.faults]
+        return f"Stopped, since the run is broken ({'; '.join(causes)}). Mend that, and use a new folder."
+
+
+def carry_out(given: Request, say: Say, show: Callable[[Progress], object]) -> Outcome:
+    with prepared(given, say) as ready:
+        request, first, extended = ready.request, ready.model_runs[0], None
+        for model_run in ready.model_runs:
+            say(model_run.introduction)
+        start, baseline = time.monotonic(), ready.baseline if request.baseline else None
+        rounds = Rounds(
+            ready.model_runs,
+            baseline,
+            request.goal,
+            ready.limits,
+            say,
+            show,
+            not request.keeps_going,
+            request.max_ahead,
+        )
+        ending = rounds.run()
+        if isinstance(first, Extension) and first.cost().answers:
+            extended = first.folder.path.with_name(f"{first.folder.path.name}.json")
+            write_score_report(extended, [first.run()])
+        return Outcome(ready, ending, time.monotonic() - start, rounds.look_seconds, extended)

@@ -1,0 +1,145 @@
+"""A server is kept busy, and no result depends on when its replies come."""
+
+import json
+import random
+import threading
+
+import pytest
+
+import estimator
+from tests.running.conftest import NOT_AHEAD, RECHECKED, add, kept_in, refusal
+from tests.support.logs import rows_of
+from tests.support.processes import eventually
+from tests.support.scripted_server import error
+from tests.support.slot_server import SlotServer
+
+SUMS = ("--tasks", "bare_sums")
+ORDER = [f"{name.split(':')[1]} + 1000" for name in estimator.item_order({"bare_sums": 600})]
+
+
+def uneven(question):
+    return round(random.Random(question).lognormvariate(5, 0.7))
+
+
+def holding(questions, until):
+    """Return a model that answers these questions only once `until()` holds."""
+    return lambda question: (question in questions and eventually(until, 60), add(question))[1]
+
+
+def test_a_slow_reply_holds_up_no_other_look_task_or_server(ask, serve, tmp_path):
+    def are_all_asked():
+        return all(len(server.requests) >= 300 for server in servers)
+
+    servers = [serve(holding(ORDER[:1], are_all_asked), names=[name]) for name in ("lab/a", "lab/b")]
+    gate = ("--baseline", tmp_path / "a", "--baseline-url", servers[0].url, "--tolerance", 10, "--max-ahead", 100)
+    content, _ = ask(servers[1], tmp_path / "b", "--tasks", "bare_sums", "sums", *gate)
+    assert content["run"]["items"] == {"bare_sums": 100, "sums": 100} and content["outcome"] == "within"
+
+
+def test_slow_wrong_replies_change_neither_the_verdict_nor_its_figures(ask, serve, run, tmp_path):
+    def answer(question):
+        return "0" if random.Random(question).random() < 0.06 else add(question)
+
+    ask(serve(add), tmp_path / "a", *SUMS, "--items", 600)
+    gate, contents = ("--baseline", tmp_path / "a", "--tolerance", 2), []
+    slow = serve(answer, SlotServer, tokens=lambda question: 1000 if answer(question) == "0" else 1, slots=64)
+    for name, server, flags in (("even", serve(answer), NOT_AHEAD), ("slow", slow, ("--max-ahead", 200))):
+        contents.append(ask(server, tmp_path / name / "b", *gate, *flags, status=1)[0])
+    assert (
+        contents[0]["differences"] == contents[1]["differences"]
+        and len(slow.requests) > contents[1]["run"]["items"]["bare_sums"]
+    )
+    compared = json.loads(
+        run("compare", tmp_path / "a", tmp_path / "slow" / "b", "--tolerance", 2, "--json", status=1).out
+    )
+    assert compared == {name: value for name, value in contents[1].items() if name != "run"}
+
+
+def test_at_the_verdict_it_cancels_reports_and_keeps_what_has_arrived(ask, serve, run, tmp_path):
+    ask(serve(add), tmp_path / "a", *SUMS, "--items", 600)
+    lengths = {ORDER[0]: 2000} | dict.fromkeys(ORDER[130:], 600_000)
+    server = serve(add, SlotServer, tokens=lambda question: lengths.get(question, 5), slots=64)
+    flags = ("--baseline", tmp_path / "a", "--tolerance", 10, "--model_args", "num_concurrent=8")
+    lines = run("run", "--url", server.url, "--out", tmp_path / "b", *flags).out
+    assert (
+        "100 of 600 items" in lines and "Beyond need: 30 answers with 150 tokens out, kept for a later run; " in lines
+    )
+    eventually(lambda: server.dropped >= 7 and not server.in_flight)
+    assert (
+        f"{server.dropped} items cancelled" in lines and len(rows_of(next((tmp_path / "b").glob("samples_*")))) == 100
+    )
+    lengths.clear()
+    server.requests = []
+    content, _ = ask(server, tmp_path / "b", *SUMS, "--items", 140)
+    assert len(server.requests) == 10 + RECHECKED and content["run"]["folders"][0]["beyond_need"]["answers"] == 0
+    assert sorted(file.name[:7] for file in (tmp_path / "b").iterdir()) == ["results", "samples"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "ahead"),
+    [
+        (("num_concurrent=4",), 20),
+        (("num_concurrent=4", "--max-ahead", 7), 7),
+        (("num_concurrent=50", "--key-env", "KEY"), 100),
+    ],
+)
+def test_it_asks_only_so_far_ahead_of_a_slow_reply(ask, serve, tmp_path, monkeypatch, flags, ahead):
+    monkeypatch.setenv("KEY", "a-key-of-mine")
+    server = serve(add, SlotServer, tokens=lambda question: 3000 if question == ORDER[0] else 1, slots=64)
+    content, _ = ask(server, tmp_path, *SUMS, "--precision", 50, "--model_args", *flags)
+    assert len(server.requests) == 100 + ahead == 100 + content["run"]["folders"][0]["beyond_need"]["answers"]
+
+
+@pytest.mark.parametrize(("slots", "items"), [(1, 15), (24, 300), (100, 600)])
+def test_it_finds_what_a_server_bears(ask, serve, tmp_path, slots, items):
+    server = serve(add, SlotServer, tokens=uneven, slots=slots, token_seconds=0.005 if slots > 1 else 0.001)
+    ask(server, tmp_path, *SUMS, "--items", items)
+    assert slots <= server.most_in_flight <= 5 * slots + 2
+
+
+def test_a_server_that_turns_away_what_it_cannot_bear_loses_no_item(ask, serve, tmp_path):
+    server = serve(add, SlotServer, tokens=lambda _: 100, slots=6)
+    server.refuse = lambda _: error(503, "Overloaded.") if server.in_flight >= 6 else None
+    content, _ = ask(server, tmp_path, *SUMS, "--items", 150)
+    assert content["runs"][0]["benchmarks"]["bare_sums"]["deep"]["items"] == 150 and server.refused
+
+
+def test_answers_that_wait_for_their_turn_are_checked_like_any_other(ask, serve, tmp_path):
+    def answer(question):
+        if question == ORDER[0]:
+            eventually(lambda: len(server.requests) >= 100)
+            threading.Event().wait(0.5)
+            server.is_down = True
+            return None
+        return add(question)
+
+    server = serve(answer)
+    assert "stopped answering" in refusal(ask(server, tmp_path, *SUMS, status=3))
+    assert len(kept_in(tmp_path)) == 99 and not list(tmp_path.glob("samples_*"))
+    server.is_down, server.answer = False, lambda _: "0"
+    assert "another model's answers" in refusal(ask(server, tmp_path, *SUMS, status=2))
+    server.answer, server.requests = add, []
+    assert ask(server, tmp_path, *SUMS)[0]["runs"][0]["benchmarks"]["bare_sums"]["raw"] == 1
+    assert len(server.requests) == 1 + RECHECKED
+
+
+@pytest.mark.parametrize(("cut", "lost"), [(1, 0), (40, 2)])
+def test_a_log_that_a_crash_cut_short_carries_on(ask, serve, tmp_path, cut, lost):
+    ask(server := serve(add), tmp_path, *SUMS, "--items", 30)
+    log = next(tmp_path.glob("samples_*"))
+    log.write_bytes(log.read_bytes()[:-cut])
+    content, _ = ask(server, tmp_path, *SUMS, "--items", 40)
+    assert content["run"]["folders"][0]["items_asked"] == 10 + lost and len(rows_of(log)) == 40
+
+
+def test_the_time_left_is_to_the_expected_verdict(ask, serve, tmp_path):
+    server = serve(
+        lambda question: add(question) * (len(question) % 2) or "0", SlotServer, tokens=lambda _: 40, slots=1
+    )
+    shown = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("leaderboard.cli.progress.ProgressLines.show", lambda _, progress: shown.append(progress))
+        content, _ = ask(server, tmp_path, *SUMS, "--precision", 8, "--model_args", "num_concurrent=1")
+    first_look, items = next(each for each in shown if each.is_look), content["run"]["items"]["bare_sums"]
+    assert shown[0].is_least and not first_look.is_least and items > 200
+    assert first_look.seconds_left > 0.5 * 0.04 * (items - 100)  # the next look is 25 items away
