@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 from transformers import DynamicCache
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from estimator.rounds.model import Likelihood, Say, error_line
 
@@ -54,13 +55,26 @@ class _FixedPrefix(DynamicCache):  # type: ignore[misc]
         return tuple(torch.cat([old.expand(len(new), -1, -1, -1), new], dim=-2) for old, new in pairs)
 
 
+def _reads_prompt(adapter: Any) -> bool:
+    is_activated = getattr(adapter, "alora_invocation_tokens", None)
+    return bool(adapter.is_prompt_learning or is_activated or adapter.peft_type == "XLORA")
+
+
 def _objection(model: Any, is_causal: bool) -> str | None:
-    """Say why the model's state after a prefix is more than exact keys and values."""
+    """Say why the model's state after a prefix is more than exact keys and values.
+
+    In bfloat16, rounding may hide that from the check against the harness.
+    """
     config = model.config.get_text_config()
     quantisation = getattr(model.config, "quantization_config", None) or {}
     quantisation = quantisation if isinstance(quantisation, dict) else quantisation.to_dict()
     if not is_causal:
         return "it has an encoder"
+    is_masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
+    if is_masked or getattr(config, "use_bidirectional_attention", None) in (True, "all"):
+        return "its tokens attend to later ones"
+    if any(map(_reads_prompt, getattr(model, "peft_config", {}).values())):
+        return "its adapter depends on the whole prompt"
     if getattr(model, "_is_stateful", False) or {*(getattr(config, "layer_types", None) or ())} - _ATTENTION_LAYERS:
         return "it has recurrent layers"
     return "its cache is quantised" if quantisation.get("kv_cache_scheme") else None

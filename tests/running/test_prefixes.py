@@ -1,6 +1,7 @@
 """Shared prefixes give the harness's log-likelihoods, whatever the architecture."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -21,7 +22,7 @@ SHARING = {
     "bloom": {},
     "falcon": {"alibi": True},
     "mpt": {},
-    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 24},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 24, "num_layers": 2},
     "mistral": WINDOW,
     "gemma2": WINDOW,
     "gemma3_text": WINDOW | MIXED,
@@ -32,7 +33,7 @@ PLAIN = {
     "mamba": ({"state_size": 4}, "recurrent layers"),
     "lfm2": (LLAMA | {"layer_types": ["conv", "full_attention"]}, "recurrent layers"),
     "t5": ({"d_ff": 64, "d_kv": 8, "decoder_start_token_id": 256}, "an encoder"),
-    "bert": ({"intermediate_size": 64}, "since"),  # it reads both ways, which only the check can show
+    "bert": ({"intermediate_size": 64}, "attend to later ones"),
 }
 
 
@@ -105,6 +106,15 @@ def test_a_quantised_cache_is_not_used():
     model.config.quantization_config = {"kv_cache_scheme": {"num_bits": 8}}
     SharedPrefixes(lm, "It", said.append)
     assert len(said) == 1 and "cache is quantised" in said[0]
+
+
+def test_an_adapter_that_a_prompts_words_turn_on_takes_the_plain_path():
+    for words, is_plain in ((None, False), ([1, 2], True)):
+        model = network()
+        model.peft_config = {
+            "a": SimpleNamespace(is_prompt_learning=False, peft_type="LORA", alora_invocation_tokens=words)
+        }
+        assert ("its adapter" in both_ways(model)[1]) == is_plain
 
 
 def test_a_fault_that_shows_only_in_a_later_and_longer_request_is_found():
