@@ -91,6 +91,8 @@ def flags_for(
             f"A {type(model).__name__} cannot be asked. Give an address, a harness backend or model, or a transformers "
             "model with a language-model head, such as AutoModelForCausalLM loads."
         )
+    if isinstance(model, LM) and arguments:
+        raise InputError(f"A harness model has its arguments already. Leave out {prefix}model_args.")
     with ExitStack() as stack:
         if hasattr(network, "modules"):
             stack.enter_context(_evaluating(network))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from lm_eval.models.dummy import DummyLM
 from lm_eval.models.huggingface import HFLM
 
 import estimator
@@ -59,6 +60,7 @@ def test_a_folder_is_of_one_step_and_keeps_its_label(ask, serve, tmp_path):
         ({"model": "gpt2"}, "no address and no backend"),
         ({"model": torch.nn.Linear(1, 1)}, "A Linear cannot be asked"),
         ({"items": 10, "precision": 0.1}, "only one of"),
+        ({"model": DummyLM(), "model_args": "max_length=20"}, "has its arguments already"),
         ({"items": 0}, "whole number from 1"),
         ({"step": 1.5}, "whole number from 0"),
         ({"precision": 4}, "a fraction"),
