@@ -94,7 +94,7 @@ class Dispatcher:
             try:
                 job.responses[at], receipt = self._send(job.requests[at], in_flight)
             except Exception as error:
-                self._crash, receipt = error, Receipt(error=str(error))
+                self._crash, receipt = error, Receipt(error=type(error).__name__)
             with self._lock:
                 job.receipt = job.receipt.joined(receipt)
                 job.seconds += (time.monotonic() - start) / max(in_flight, self.in_flight)

@@ -149,9 +149,9 @@ class Endpoint(TemplateLM):  # type: ignore[misc]
         """Send one request of any kind. Raises RequestError if it gets no usable reply."""
         try:
             return getattr(self, request.request_type)([request])[0]
-        except InputError:
+        except (InputError, RequestError):
             raise
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+        except Exception as error:
             raise RequestError(f"the reply could not be read ({type(error).__name__})", 400) from error
 
     def loglikelihood_rolling(self, requests: list[Any]) -> list[float]:

@@ -1,7 +1,7 @@
 """Keep the models busy, and look at where the run stands whenever a further stretch of the order has arrived.
 
-A task is looked at after set numbers of items, and only once every item up to there has arrived. So neither a result
-nor the number of items behind it depends on which replies were slow.
+The open tasks are looked at together, after set numbers of items, and only once every item up to there has arrived. So
+neither a result nor the number of items behind it depends on which replies were slow.
 """
 
 import time
@@ -141,12 +141,9 @@ class Rounds:
         return Extent(items, repeats + 1) if repeats < self._wanted_passes(key) else None
 
     def _targets(self) -> list[tuple[Task, Extent]]:
-        """Return the open tasks: those without a score in their order, and then those with the fewest random items."""
-
-        def rank(task: Task) -> int:
-            return self._reached[task.key].answers - self._first[task.key] if task.key in self._scored else -1
-
-        return [(task, target) for task in sorted(self._tasks, key=rank) if (target := self._target(task.key))]
+        """Return the open tasks, with those first that have no score yet."""
+        tasks = sorted(self._tasks, key=lambda task: task.key in self._scored)
+        return [(task, target) for task in tasks if (target := self._target(task.key))]
 
     def _is_certain(self, key: str) -> bool:
         """Return whether all of a task's further items are needed, whatever the looks show short of a fault."""
@@ -182,31 +179,30 @@ class Rounds:
             model_run.withdraw(self._first.keys() - {task.key for task, _ in targets})
             model_run.submit(self._wanted(model_run, targets))
 
-    def _log(self, task: Task, target: Extent) -> bool:
-        """Log a task's answers that are in turn, and return whether they reach its next look."""
-        repeat = target.repeats - 1
-        arrived = min(model_run.arrived_reach(task, repeat) for model_run in self._model_runs)
-        count = min(arrived, self._needed(task.key, target))
-        # A look reads all logs, so a task with a verdict to come must not stand between two of its own.
-        if count >= target.items or task.key not in self._scored or (self._is_certain(task.key) and not repeat):
-            for model_run in self._model_runs:
-                model_run.log(task, count, repeat)
-        if count < target.items or self._has_retries(task):
-            return False
-        self._reached[task.key] = self._extent(task)
-        return True
+    def _arrived(self, task: Task, target: Extent) -> int:
+        """Return how far along the order the needed answers of all models have arrived."""
+        reaches = (model_run.arrived_reach(task, target.repeats - 1) for model_run in self._model_runs)
+        return min(*reaches, self._needed(task.key, target))
 
     def _log_and_save(self) -> list[Task]:
-        """Return the tasks that have reached their next look."""
-        reached = [task for task, target in self._targets() if self._log(task, target)]
+        """Log the answers that are in turn, and return the tasks that have reached their next look."""
+        open_tasks, reached = [(task, target, self._arrived(task, target)) for task, target in self._targets()], []
+        is_look = all(task.key in self._scored and count >= target.items for task, target, count in open_tasks)
+        for task, target, count in open_tasks:
+            if is_look or task.key not in self._scored or (self._is_certain(task.key) and target.repeats == 1):
+                for model_run in self._model_runs:
+                    model_run.log(task, count, target.repeats - 1)
+                if count >= target.items and not self._has_retries(task):
+                    self._reached[task.key] = self._extent(task)
+                    reached.append(task)
         for model_run in self._model_runs:
             model_run.save()
         return reached
 
-    def _take(self) -> list[Task]:
-        """Wait for answers, and return their tasks."""
+    def _take(self, waits: bool) -> list[Task]:
+        """Grade the answers that are due, and return their tasks."""
         try:
-            while not (due := [model_run for model_run in self._model_runs if model_run.model.is_due]):
+            while not (due := [model_run for model_run in self._model_runs if model_run.model.is_due]) and waits:
                 time.sleep(POLL_SECONDS)
         except KeyboardInterrupt:  # anywhere else, it may leave the answers in memory half changed
             self._break_off()
@@ -261,7 +257,7 @@ class Rounds:
         while not faults and not (self._stop_if_broken and self._status.broken) and (targets := self._targets()):
             self._feed(targets)
             # Answers that waited for their turn may reach a further look, so after one it does not wait.
-            arrived = [] if reached else self._take()
+            arrived = self._take(waits=not reached)
             if reached := self._log_and_save():
                 self._feed(targets)  # work for the time of the look
             faults = self._look(reached) or self._early_faults(arrived)

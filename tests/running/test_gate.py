@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 
 import pytest
 from lm_eval import simple_evaluate
@@ -9,7 +10,7 @@ from lm_eval.loggers import EvaluationTracker
 
 import estimator
 from estimator.rounds.parameters import NEUTRAL_PENALTIES
-from tests.running.conftest import NOT_AHEAD, RECHECKED, add, refusal
+from tests.running.conftest import NOT_AHEAD, ONE_AT_A_TIME, RECHECKED, add, refusal
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
 
@@ -183,8 +184,11 @@ def test_the_candidate_does_not_extend_a_baseline_that_its_address_served_before
 
 def test_a_pass_on_one_task_is_not_shown_as_the_verdict_when_the_next_is_broken(ask, serve, tmp_path):
     ask(serve(add), tmp_path / "a", "--tasks", "sums", "bare_sums")
-    candidate = serve(lambda question: add(question) if len(candidate.requests) <= 100 else "!" * 200)
-    content, lines = ask(candidate, tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 20, status=4)
+    candidate = serve(
+        lambda question: add(question) if len(candidate.requests) <= 100 else time.sleep(0.1) or "!" * 200
+    )
+    gate = ("--baseline", tmp_path / "a", "--tolerance", 20, *ONE_AT_A_TIME)
+    content, lines = ask(candidate, tmp_path / "b", *gate, status=4)
     assert (content["outcome"], content["run"]["stop"]) == ("undecided", "broken") and "[garbage]" in lines
 
 

@@ -2,7 +2,7 @@
 
 import json
 import random
-import threading
+import time
 
 import pytest
 
@@ -10,7 +10,7 @@ import estimator
 from tests.running.conftest import NOT_AHEAD, RECHECKED, add, kept_in, refusal
 from tests.support.logs import rows_of
 from tests.support.processes import eventually
-from tests.support.scripted_server import error
+from tests.support.scripted_server import error, question_of
 from tests.support.slot_server import SlotServer
 
 SUMS = ("--tasks", "bare_sums")
@@ -36,23 +36,35 @@ def test_a_slow_reply_holds_up_no_other_look_task_or_server(ask, serve, tmp_path
     assert content["run"]["items"] == {"bare_sums": 100, "sums": 100} and content["outcome"] == "within"
 
 
-def test_slow_wrong_replies_change_neither_the_verdict_nor_its_figures(ask, serve, run, tmp_path):
+@pytest.mark.parametrize("tasks", [SUMS, (*SUMS, "sums")], ids=["one task", "two"])
+def test_slow_wrong_replies_change_neither_the_verdict_nor_its_figures(ask, serve, run, tmp_path, tasks):
     def answer(question):
         return "0" if random.Random(question).random() < 0.06 else add(question)
 
-    ask(serve(add), tmp_path / "a", *SUMS, "--items", 600)
-    gate, contents = ("--baseline", tmp_path / "a", "--tolerance", 2), []
-    slow = serve(answer, SlotServer, tokens=lambda question: 1000 if answer(question) == "0" else 1, slots=64)
-    for name, server, flags in (("even", serve(answer), NOT_AHEAD), ("slow", slow, ("--max-ahead", 200))):
-        contents.append(ask(server, tmp_path / name / "b", *gate, *flags, status=1)[0])
-    assert (
-        contents[0]["differences"] == contents[1]["differences"]
-        and len(slow.requests) > contents[1]["run"]["items"]["bare_sums"]
-    )
-    compared = json.loads(
-        run("compare", tmp_path / "a", tmp_path / "slow" / "b", "--tolerance", 2, "--json", status=1).out
-    )
-    assert compared == {name: value for name, value in contents[1].items() if name != "run"}
+    ask(serve(add), tmp_path / "a", *tasks, "--items", 600)
+    gate = ("--baseline", tmp_path / "a", "--tolerance", 2)
+    server = serve(answer, SlotServer, tokens=lambda question: 1000 if answer(question) == "0" else 1, slots=64)
+    even, _ = ask(serve(answer), tmp_path / "even", *gate, *NOT_AHEAD, status=1)
+    slow, _ = ask(server, tmp_path / "slow", *gate, "--max-ahead", 200, status=1)
+    counts = slow.pop("run")["items"]
+    assert (slow["differences"], counts) == (even["differences"], even["run"]["items"])
+    assert len(server.requests) > sum(counts.values()) > 100 * len(counts)
+    assert slow == json.loads(run("compare", tmp_path / "a", tmp_path / "slow", *gate[2:], "--json", status=1).out)
+
+
+def test_a_slow_reply_in_one_task_buys_no_items_of_another(ask, serve, tmp_path):
+    def generate(payload):
+        status, content = usual(payload)
+        if len(payload["messages"]) == 1 and (question := question_of(payload))[0].isdigit():
+            time.sleep(3 * (question == ORDER[0]))
+            content["choices"][0]["message"]["content"] += "1" * (int(add(question)) % 2)
+        return status, content
+
+    ask(serve(add), tmp_path / "a", *SUMS, "sums", "--items", 600)
+    server = serve(add)
+    usual, server.generate = server.generate, generate
+    content, _ = ask(server, tmp_path / "b", "--baseline", tmp_path / "a", "--tolerance", 1, *NOT_AHEAD, status=1)
+    assert content["run"]["items"] == {"bare_sums": 100, "sums": 100} and len(server.requests) <= 225
 
 
 def test_at_the_verdict_it_cancels_reports_and_keeps_what_has_arrived(ask, serve, run, tmp_path):
@@ -108,7 +120,7 @@ def test_answers_that_wait_for_their_turn_are_checked_like_any_other(ask, serve,
     def answer(question):
         if question == ORDER[0]:
             eventually(lambda: len(server.requests) >= 100)
-            threading.Event().wait(0.5)
+            time.sleep(0.5)
             server.is_down = True
             return None
         return add(question)
