@@ -11,7 +11,8 @@ from estimator.readers.logs.values import as_mapping, as_mappings
 from estimator.rounds.server import ITEM_PATIENCE_SECONDS, RequestError, Server
 
 _WINDOW_FIELDS = ("max_model_len", "context_length", "max_context_length", "context_window", "max_input_tokens")
-USUAL_CONCURRENCY, _CONCURRENCY_BY_OWNER = 4, {"vllm": 32, "sglang": 32}
+# How many requests go at first. Ollama's models are the "library"'s.
+USUAL_CONCURRENCY, _CONCURRENCY_BY_OWNER = 8, {"vllm": 32, "sglang": 32, "library": 4}
 # Started without --parallel, llama.cpp has this many slots in one window. Nothing else that it reports shows that.
 _SLOTS_THAT_SHARE = 4
 # Before this version, a model that names no penalty gets this one.

@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
@@ -111,7 +112,7 @@ class Server:
         self._headers: Any = {"Authorization": f"Bearer {key}" if key else openai.omit} | given
         self.has_key = bool(key or given)
         self._secrets = list(secrets_in([arguments, {"key": key, "url": url}]))
-        self._sockets, self._is_closed = WeakSet[socket.socket](), False
+        self._sockets, self._sockets_lock, self._is_closed = WeakSet[socket.socket](), threading.Lock(), False
         transport = openai.DefaultHttpxClient(
             follow_redirects=False,  # the key and the questions are for this address alone
             verify=_certificates(arguments),
@@ -130,9 +131,12 @@ class Server:
     def _watch(self, request: Any) -> None:
         """Note the socket that a request opens, since only shutting that down ends a request in another thread."""
 
-        def on_step(_: str, facts: Mapping[str, Any]) -> None:
-            if hasattr(stream := facts.get("return_value"), "get_extra_info"):
-                self._sockets.add(stream.get_extra_info("socket"))  # type: ignore[union-attr]
+        def on_step(_: str, facts: dict[str, Any]) -> None:
+            if get_info := getattr(facts.get("return_value"), "get_extra_info", None):
+                with self._sockets_lock:
+                    self._sockets.add(get_info("socket"))
+                if self._is_closed:
+                    self.close()
 
         if self._is_closed:
             raise ConnectionAbortedError
@@ -140,10 +144,11 @@ class Server:
 
     def close(self) -> None:
         """Drop every connection, which tells the server to stop work on it, and send no more."""
-        self._is_closed = True
-        for connection in self._sockets.copy():
-            with suppress(OSError):
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+        with self._sockets_lock:
+            self._is_closed = True
+            for connection in self._sockets:
+                with suppress(OSError):
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath any TLS, which a thread is reading
 
     def _lists_models_under_v1(self) -> bool:
         try:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 FIRST_WAIT_SECONDS, MAX_WAIT_SECONDS = 0.5, 20
 MAX_CONCURRENCY = 512
 # It sends this many requests for each that the server has been seen to work on at full speed.
-_HEADROOM = 3
+_HEADROOM = 4
 # After a rate limit, each reply lets this many more go at a time.
 _REGROWTH = 0.1
 # So many failures halve the concurrency, unless each is followed by ten replies.

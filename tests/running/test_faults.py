@@ -201,7 +201,7 @@ def test_a_dead_server_loses_no_answer_and_the_same_command_carries_on(ask, serv
 
 def test_an_overloaded_server_gets_fewer_requests_at_a_time(ask, serve, tmp_path):
     server = serve(lambda question: (503, {}) if len(server.requests) <= 24 else add(question))
-    content, lines = ask(server, tmp_path, *SUMS, "--items", 30)
+    content, lines = ask(server, tmp_path, *SUMS, "--items", 30, "--model_args", "num_concurrent=4")
     assert "now go 2 at a time" in lines and recorded(tmp_path)["model_args"]["num_concurrent"] == 2
     assert content["runs"][0]["benchmarks"]["sums"]["deep"]["items"] == 30
 

@@ -106,7 +106,7 @@ def test_it_asks_only_so_far_ahead_of_a_slow_reply(ask, serve, tmp_path, monkeyp
 def test_it_finds_what_a_server_bears(ask, serve, tmp_path, slots, items):
     server = serve(add, SlotServer, tokens=uneven, slots=slots, token_seconds=0.005 if slots > 1 else 0.001)
     ask(server, tmp_path, *SUMS, "--items", items)
-    assert slots <= server.most_in_flight <= 5 * slots + 2
+    assert slots <= server.most_in_flight <= max(6 * slots, 8)
 
 
 def test_a_server_that_turns_away_what_it_cannot_bear_loses_no_item(ask, serve, tmp_path):

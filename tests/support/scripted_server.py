@@ -50,6 +50,12 @@ class RealAnswers:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    @property
+    def protocol_version(self):
+        return "HTTP/1.1" if self.server.keeps_alive else "HTTP/1.0"
+
     def log_message(self, *_):
         pass
 
@@ -57,13 +63,15 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         outcome = self.server.respond(self.path, self.headers, json.loads(body) if body else None)
         if outcome is None:
-            return  # the connection is dropped
+            self.close_connection = True
+            return
         status, content, *headers = outcome
         self.send_response(status)
-        for name, value in headers:
+        body = json.dumps(content).encode()
+        for name, value in (("Content-Type", "application/json"), ("Content-Length", len(body)), *headers):
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(json.dumps(content).encode())
+        self.wfile.write(body)
 
     do_GET = do_POST = _respond
 
@@ -79,7 +87,7 @@ class ScriptedServer(ThreadingHTTPServer):
     request's seed too. It takes any request; each profile in `server_profiles` refuses what its real server does.
     """
 
-    request_queue_size = 64
+    request_queue_size, keeps_alive = 64, False
     names, listing, has_likelihoods = ("lab/chat",), (), False
 
     def __init__(self, answer, key=None, window=None, samples=False, **facts):

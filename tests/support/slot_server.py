@@ -15,7 +15,7 @@ class SlotServer(ScriptedServer):
     Like vLLM and llama.cpp, it drops a request whose client has gone.
     """
 
-    request_queue_size = 1024
+    request_queue_size, keeps_alive = 1024, True
     slots, token_seconds = 8, 0.001
 
     def __init__(self, *arguments, **options):
