@@ -32,7 +32,7 @@ def harness(model, tasks):
     from estimator.rounds.questions import Prompting, Questions
 
     questions = Questions(choose_tasks(tasks, False), Prompting(), [], {})
-    lm = HFLM(model, dtype="float32", batch_size=int(os.environ["BATCH_SIZE"]))
+    lm = HFLM(model, dtype="float32", device="cuda:0", batch_size=int(os.environ["BATCH_SIZE"]))
     samples = {}
     for task in questions.benchmarks:
         for item in ids_to_ask(task, 0)[: int(os.environ.get("ITEMS", first_count(task)))]:
