@@ -1,1 +1,1 @@
-"""Ask a model in rounds, through lm-evaluation-harness, until a goal is met. It needs the extra `run`."""
+"""Ask a model through lm-evaluation-harness, until a goal is met. It needs the extra `run`."""
