@@ -101,7 +101,8 @@ class Throttle:
         with self._changed:
             self._slots.add(_Reply(in_flight, seconds, tokens))
             self._failures = max(self._failures - _FORGIVEN_PER_REPLY, 0)
-            target = min(max(_HEADROOM * self._slots.count, self._first), self.most)
+            headroom = _HEADROOM if self._first > 1 else 2  # one at first is for slots that may share a window
+            target = min(max(headroom * self._slots.count, self._first), self.most)
             self._limit = max(self._limit, min(target, self._limit + _REGROWTH) if self._was_limited else target)
 
     def note_failure(self, concurrency: int) -> None:
