@@ -182,10 +182,10 @@ class Extension(ModelRun):
         self._stored_counts = {key: reach_of(answers, self.seed) for key, answers in stored.benchmarks.items()}
         self._stored_passes = {key: passes_of(answers) for key, answers in stored.benchmarks.items()}
 
-    def has_logged(self, benchmark: Task, position: int, ask: Ask) -> bool:
-        passes = self._stored_passes[benchmark.key]
-        is_stored = position < self._stored_counts[benchmark.key] and (passes is None or ask.repeat < passes)
-        return is_stored or super().has_logged(benchmark, position, ask)
+    def has_logged(self, task: Task, position: int, ask: Ask) -> bool:
+        passes = self._stored_passes[task.key]
+        is_stored = position < self._stored_counts[task.key] and (passes is None or ask.repeat < passes)
+        return is_stored or super().has_logged(task, position, ask)
 
     def stored_scores(self, task: Task) -> dict[str, float]:
         """Return by id the first score of each stored item that has one."""

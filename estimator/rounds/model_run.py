@@ -91,7 +91,7 @@ class ModelRun:
     def is_sampled(self, task: Task) -> bool:
         return is_sampled(self.model, self.questions, task)
 
-    def has_logged(self, benchmark: Task, position: int, ask: Ask) -> bool:
+    def has_logged(self, task: Task, position: int, ask: Ask) -> bool:
         return self.item(ask) is not None
 
     def _has(self, task: Task, position: int, ask: Ask) -> bool:
