@@ -133,9 +133,8 @@ def lm_eval(folder, task, slots):
 
 def rows(folder, make_task, slots):
     task = make_task(folder)
-    tinyboard(
-        folder, task, slots, "--items", 1 if make_task is sums else 200, "--model_args", "num_concurrent=200"
-    )  # fills the cache of `datasets`
+    # A short run fills the cache of `datasets`, so that neither side pays for that.
+    tinyboard(folder, task, slots, "--items", 1 if make_task is sums else 200, "--model_args", "num_concurrent=200")
     whole, whole_busy = lm_eval(folder, task, slots)
     yield [make_task.__name__, slots, "`lm_eval`", f"{task.size:,}", "", f"{whole:.0f}", f"{whole_busy:.0%}", ""]
     goals = {"Gate, 2 points": ("--tolerance", 2)}
