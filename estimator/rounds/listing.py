@@ -63,10 +63,22 @@ def _ollamas_penalties(server: Server, name: str) -> dict[str, float]:
     return {"repeat_penalty": penalty} if penalty != 1 else {}
 
 
-def listing_of(server: Server, name: str | None, is_recheck: bool = False) -> Listing:
+def _ollamas_window(server: Server, model: Mapping[str, Any]) -> int | None:
+    """Return the window of a loaded model. Models with the same weights run under the name that was loaded first."""
+
+    def kind_of(entry: Mapping[str, Any]) -> list[Any]:
+        return [*map(as_mapping(entry.get("details")).get, ("family", "parameter_size", "quantization_level"))]
+
+    loaded = _by_name(server.optional("/api/ps").get("models"), "name")
+    alike = [each for each in loaded.values() if kind_of(each) == kind_of(model)]
+    own = [loaded[model["name"]]] if model["name"] in loaded else alike
+    return min(filter(None, (_first_count(each.get("context_length")) for each in own)), default=None)
+
+
+def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_loaded: bool = False) -> Listing:
     """Return what the server says of the model of this name, or of its only one.
 
-    A recheck is for the name and the weights alone, and waits for no rate limit.
+    A recheck waits for no rate limit. Ollama's window and penalties are read only once the model is loaded.
     """
     failure, patience = "", 0 if is_recheck else ITEM_PATIENCE_SECONDS
     try:
@@ -84,9 +96,10 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False) -> Li
     entry = _entry(models, name)
     meta, window = as_mapping(entry.get("meta")), _first_count(*map(entry.get, _WINDOW_FIELDS))
     of_llama_cpp = server.optional("/props", patience=patience) if meta else {}
-    # Ollama lists a model there only while it is loaded.
-    loaded = {} if meta or window else server.optional("/api/ps", patience=patience)
-    of_ollama = _entry(_by_name(loaded.get("models"), "name"), name)
+    tags = {} if meta or window else server.optional("/api/tags", patience=patience)
+    of_ollama = _entry(_by_name(tags.get("models"), "name"), name)
+    if runs_on_ollama := bool(of_ollama) and is_loaded:
+        window = _ollamas_window(server, of_ollama)
     slots = _first_count(of_llama_cpp.get("total_slots"))
     slot_window = as_mapping(of_llama_cpp.get("default_generation_settings")).get("n_ctx")
     weights = {
@@ -100,10 +113,10 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False) -> Li
     return Listing(
         name,
         other_names=() if entry else (*models,),
-        window=_first_count(slot_window, meta.get("n_ctx"), window, of_ollama.get("context_length")),
+        window=_first_count(slot_window, meta.get("n_ctx"), window),
         reply_cap=_first_count(entry.get("max_output_tokens"), entry.get("max_completion_tokens"), router_cap),
         slots=slots,
         first_concurrency=1 if slots == _SLOTS_THAT_SHARE else slots or usual_concurrency,
         weights={fact: value for fact, value in weights.items() if value},
-        penalties=_ollamas_penalties(server, name) if of_ollama and not is_recheck else {},
+        penalties=_ollamas_penalties(server, name) if runs_on_ollama else {},
     )

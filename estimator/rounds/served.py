@@ -190,7 +190,7 @@ class ServedModel(Model):
                 return False
         self._check_name()
         try:
-            listing = listing_of(self.server, self.name)  # Ollama tells its window once the model is loaded
+            listing = listing_of(self.server, self.name, is_loaded=True)
         except RequestError as error:
             raise self._refusal(error) from None
         if self._note_listing(listing):

@@ -271,11 +271,13 @@ def test_four_slots_are_filled_only_as_far_as_their_window_allows(
     assert results_in(tmp_path)["config"]["model_args"]["num_concurrent"] == concurrency <= server.most_in_flight
 
 
-def test_ollamas_window_and_digest_are_read(ask, serve, tmp_path):
+@pytest.mark.parametrize("loaded_as", [None, "parent:latest"])
+def test_ollamas_window_and_digest_are_read(ask, serve, tmp_path, loaded_as):
+    short = serve(profile=real.Ollama, n_ctx=512, loaded_as=loaded_as)
     assert "window of 512 tokens is too short" in refusal(
-        ask(serve(profile=real.Ollama, n_ctx=512), tmp_path, *GSM8K, "--model_args", "max_length=9000", status=2)
+        ask(short, tmp_path, *GSM8K, "--model_args", "max_length=9000", status=2)
     )
-    ask(server := serve(profile=real.Ollama), tmp_path, *GSM8K)
+    ask(server := serve(profile=real.Ollama, loaded_as=loaded_as), tmp_path, *GSM8K)
     assert 2048 < server.probes[-1]["max_tokens"] == server.requests[0]["max_tokens"] < 4096
     server.digest = "bb"
     assert "its digest was 'aa', and is now 'bb'" in refusal(ask(server, tmp_path, *GSM8K, status=2))
@@ -285,6 +287,7 @@ def test_ollamas_window_and_digest_are_read(ask, serve, tmp_path):
     ("facts", "penalty"),
     [
         ({"version": "0.24.0"}, "1.1"),
+        ({"version": "0.24.0", "loaded_as": "parent:latest"}, "1.1"),
         ({"parameters": 'stop    "x"\nrepeat_penalty    1.05'}, "1.05"),
         ({"version": "0.24.0", "parameters": "repeat_penalty 1"}, None),
     ],

@@ -195,10 +195,19 @@ class Ollama(ScriptedServer):
     """It tells its window only once the model is loaded, and never refuses a prompt that is too long."""
 
     names, n_ctx, digest, version, parameters = ("chat:latest",), 4096, "aa", "0.33.0", ""
+    loaded_as = None
+    """Another model with the same weights, which was loaded first, with a shorter window."""
 
     def other_route(self, path, payload):
-        loaded = [{"name": self.names[0], "digest": self.digest, "context_length": self.n_ctx}] * bool(self.probes)
-        routes = {"ps": {"models": loaded}, "version": {"version": self.version}}
+        own = {"name": self.names[0], "digest": self.digest, "details": {"parameter_size": "8B"}}
+        loaded = [{"name": "small:latest", "details": {"parameter_size": "1B"}, "context_length": 256}]
+        if self.loaded_as:
+            loaded += [
+                own | {"name": self.loaded_as, "digest": "ff", "context_length": self.n_ctx if self.probes else 256}
+            ]
+        elif self.probes:
+            loaded += [own | {"context_length": self.n_ctx}]
+        routes = {"tags": {"models": [own]}, "ps": {"models": loaded}, "version": {"version": self.version}}
         return (routes | {"show": {"parameters": self.parameters}}).get(path.removeprefix("/api/"))
 
 
