@@ -29,6 +29,8 @@ class Listing:
     slots: int | None = None
     """How many requests it works on at once, if it tells."""
     first_concurrency: int = USUAL_CONCURRENCY
+    may_share_hardware: bool = False
+    """Whether it is llama.cpp or Ollama, which often run two models on one machine."""
     weights: dict[str, Any] = field(default_factory=dict)
     """Facts that differ between two files that are served under one name."""
     penalties: dict[str, float] = field(default_factory=dict)
@@ -117,6 +119,7 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_lo
         reply_cap=_first_count(entry.get("max_output_tokens"), entry.get("max_completion_tokens"), router_cap),
         slots=slots,
         first_concurrency=1 if slots == _SLOTS_THAT_SHARE else slots or usual_concurrency,
+        may_share_hardware=bool(meta or of_ollama),
         weights={fact: value for fact, value in weights.items() if value},
         penalties=_ollamas_penalties(server, name) if runs_on_ollama else {},
     )

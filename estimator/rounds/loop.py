@@ -53,6 +53,7 @@ class Rounds:
         show: Callable[[Progress], object],
         stop_if_broken: bool = True,
         max_ahead: int | None = None,
+        take_turns: bool = False,
     ) -> None:
         """Set up the rounds.
 
@@ -65,9 +66,11 @@ class Rounds:
             show: Called with the progress, whenever answers have arrived and after each look.
             stop_if_broken: Whether a broken run ends at once.
             max_ahead: How many items a server may be asked beyond the next looks. By default its model says.
+            take_turns: Whether a model is asked only while the other is idle.
         """
         self._model_runs, self._baseline, self._goal, self._limits = model_runs, baseline, goal, limits
         self._say, self._show, self._stop_if_broken, self._max_ahead = say, show, stop_if_broken, max_ahead
+        self._take_turns = take_turns
         self._tasks = model_runs[-1].questions.benchmarks
         self._first = {task.key: min(goal.first_count(task), limits[task.key].items) for task in self._tasks}
         self._reached = {task.key: self._extent(task) for task in self._tasks}
@@ -177,7 +180,9 @@ class Rounds:
     def _feed(self, targets: Sequence[tuple[Task, Extent]]) -> None:
         for model_run in self._model_runs:
             model_run.withdraw(self._first.keys() - {task.key for task, _ in targets})
-            model_run.submit(self._wanted(model_run, targets))
+        for model_run in reversed(self._model_runs):  # the candidate first, since it is likelier to be broken
+            if not (self._take_turns and any(other.is_busy for other in self._model_runs if other is not model_run)):
+                model_run.submit(self._wanted(model_run, targets))
 
     def _arrived(self, task: Task, target: Extent) -> int:
         """Return how far along the order the needed answers of all models have arrived."""
@@ -237,7 +242,7 @@ class Rounds:
             repeats = target.repeats
             items = self._model_runs[-1].arrived_count(task, repeats - 1)
         each = [seconds for model_run in self._model_runs if (seconds := self._seconds_left(model_run))]
-        take_turns = all(model_run.model.works_in_rounds for model_run in self._model_runs)
+        take_turns = self._take_turns or all(model_run.model.works_in_rounds for model_run in self._model_runs)
         seconds = sum(each) if take_turns else max(each, default=0)
         is_least = not isinstance(self._goal, Items) and len(self._scored) < len(self._tasks)
         is_average = isinstance(self._goal, Tolerance) and self._goal.on == AVERAGE and AVERAGE in self._status.figures

@@ -129,6 +129,10 @@ class ModelRun:
             if item.error
         }
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._under_way)
+
     def has_retries(self, task: Task) -> bool:
         """Return whether an item that failed in an earlier run is still to be asked again."""
         return bool(self._failed_earlier[task.key])

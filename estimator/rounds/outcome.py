@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from estimator.rounds.baseline import Extension
+from estimator.rounds.contention import slow_each_other
 from estimator.rounds.loop import Ending, Rounds
 from estimator.rounds.model import Say
 from estimator.rounds.progress import Progress
@@ -38,6 +39,8 @@ def carry_out(given: Request, say: Say, show: Callable[[Progress], object]) -> O
         request, first, extended = ready.request, ready.model_runs[0], None
         for model_run in ready.model_runs:
             say(model_run.introduction)
+        if take_turns := slow_each_other([model_run.model for model_run in ready.model_runs]):
+            say("The two models slow each other down, so they take turns.")
         start, baseline = time.monotonic(), ready.baseline if request.baseline else None
         rounds = Rounds(
             ready.model_runs,
@@ -48,6 +51,7 @@ def carry_out(given: Request, say: Say, show: Callable[[Progress], object]) -> O
             show,
             not request.keeps_going,
             request.max_ahead,
+            take_turns,
         )
         ending = rounds.run()
         if isinstance(first, Extension) and first.cost().answers:

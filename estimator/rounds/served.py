@@ -36,6 +36,7 @@ _SPARE_REQUESTS = 64
 # Each time that replies are taken, the server is asked what it serves. A slow answer to that makes it rarer.
 _MIN_TAKE_SECONDS, _MAX_TAKE_SECONDS, _TAKE_SECONDS_PER_CHECK = 0.25, 2, 10
 _NO_SUCH_MODEL = "no-such-model"
+_BRIEF_TOKENS = 16
 
 
 class ServedModel(Model):
@@ -95,6 +96,18 @@ class ServedModel(Model):
         choice = choice_in(self.server.send(route, payload, timeout, retries))
         self._small_request = route, payload
         return choice
+
+    @property
+    def may_share_hardware(self) -> bool:
+        return self._listing.may_share_hardware
+
+    def ask_briefly(self, count: int) -> None:
+        """Send the small request so many times in a row, for a few tokens each."""
+        if self._small_request:
+            route, payload = self._small_request
+            limits = {name: min(payload[name], _BRIEF_TOKENS) for name in protocol.TOKEN_LIMITS if payload.get(name)}
+            for _ in range(count):
+                self.server.optional(route, payload | limits, LOADING_SECONDS)
 
     def _no_such_model(self, cause: str) -> InputError:
         return InputError(

@@ -7,10 +7,12 @@ import time
 import pytest
 
 import estimator
+from estimator.rounds.model import PROBE_QUESTION
 from tests.running.conftest import NOT_AHEAD, RECHECKED, add, kept_in, refusal
 from tests.support.logs import rows_of
 from tests.support.processes import eventually
 from tests.support.scripted_server import error, question_of
+from tests.support.server_profiles import LlamaCpp
 from tests.support.slot_server import SlotServer
 
 SUMS = ("--tasks", "bare_sums")
@@ -34,6 +36,27 @@ def test_a_slow_reply_holds_up_no_other_look_task_or_server(ask, serve, tmp_path
     gate = ("--baseline", tmp_path / "a", "--baseline-url", servers[0].url, "--tolerance", 10, "--max-ahead", 100)
     content, _ = ask(servers[1], tmp_path / "b", "--tasks", "bare_sums", "sums", *gate)
     assert content["run"]["items"] == {"bare_sums": 100, "sums": 100} and content["outcome"] == "within"
+
+
+@pytest.mark.parametrize("clash_seconds", [0, 1])
+def test_two_servers_take_turns_only_if_they_slow_each_other(ask, serve, tmp_path, clash_seconds):
+    working, clashes = [], []
+
+    class OnOneProcessor(LlamaCpp):
+        def generate(self, payload):
+            working.append(self)
+            time.sleep(0.1 if question_of(payload) == PROBE_QUESTION else 0.01)
+            if any(other is not self for other in working):
+                clashes.append(question_of(payload))
+                time.sleep(clash_seconds)
+            working.remove(self)
+            return super().generate(payload)
+
+    servers = [serve(add, OnOneProcessor, is_shared=False, names=[name]) for name in ("lab/a", "lab/b")]
+    gate = ("--baseline", tmp_path / "a", "--baseline-url", servers[0].url, "--tolerance", 2)
+    content, lines = ask(servers[1], tmp_path / "b", *SUMS, *gate)
+    assert content["outcome"] == "within" and content["run"]["items"]["bare_sums"] > 125
+    assert ("they take turns" in lines) == set(clashes).isdisjoint(ORDER) == bool(clash_seconds)
 
 
 @pytest.mark.parametrize("tasks", [SUMS, (*SUMS, "sums")], ids=["one task", "two"])
