@@ -240,7 +240,7 @@ class Rounds:
         items, repeats = self._reached[task.key]
         if not is_look and (target := self._target(task.key)):
             repeats = target.repeats
-            items = self._model_runs[-1].arrived_count(task, repeats - 1)
+            items = min(self._model_runs[-1].arrived_count(task, repeats - 1), target.items)
         each = [seconds for model_run in self._model_runs if (seconds := self._seconds_left(model_run))]
         take_turns = self._take_turns or all(model_run.model.works_in_rounds for model_run in self._model_runs)
         seconds = sum(each) if take_turns else max(each, default=0)
