@@ -59,6 +59,8 @@ class Throttle:
         self._in_flight, self._wait, self._paused_until = 0, 0.0, 0.0
         self._limited_since: float | None = None
         """When a rate limit began that no request has passed since."""
+        self._is_probing = False
+        """Whether a request is trying that limit. The others wait, since servers count refused requests too."""
         self._was_limited, self._failures = False, 0.0
         self._may_lower = True
         """False from a lowering until the next reply, so that an outage halves the concurrency only once."""
@@ -81,19 +83,26 @@ class Throttle:
         while (pause := self._paused_until - time.monotonic()) > 0:
             time.sleep(pause)
 
+    @property
+    def _is_full(self) -> bool:
+        return self._in_flight >= self.concurrency or (self._is_probing and self._limited_since is not None)
+
     @contextmanager
     def slot(self) -> Iterator[int]:
         """Wait until a request may go, and yield how many may then be in flight."""
         with self._changed:
-            while (pause := self._paused_until - time.monotonic()) > 0 or self._in_flight >= self.concurrency:
+            while (pause := self._paused_until - time.monotonic()) > 0 or self._is_full:
                 self._changed.wait(pause if pause > 0 else None)
             self._in_flight, concurrency = self._in_flight + 1, self.concurrency
+            is_probe = self._is_probing = self._limited_since is not None
         try:
             yield concurrency
             self._limited_since, self._wait, self._may_lower = None, 0, True
         finally:
             with self._changed:
                 self._in_flight -= 1
+                if is_probe:
+                    self._is_probing = False
                 self._changed.notify_all()
 
     def note_reply(self, in_flight: int, seconds: float, tokens: float) -> None:

@@ -229,10 +229,11 @@ def limited(server, count, seconds, *headers):
     return server
 
 
-def test_a_rate_limit_slows_the_run_and_loses_no_item(ask, serve, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--model_args", "num_concurrent=16")], ids=["found", "given"])
+def test_a_rate_limit_slows_the_run_and_loses_no_item(ask, serve, tmp_path, flags):
     # At the tests' first wait of a millisecond, a second is as long as eight minutes are otherwise.
     server = limited(serve(add), 12, 1)
-    content, lines = ask(server, tmp_path, *STOPPED)
+    content, lines = ask(server, tmp_path, *STOPPED, *flags)
     assert figures_in(content)["deep"]["items"] == 30 and lines.count("limits the rate") == 1
     assert 0 < len(server.refused) < 60
 
