@@ -55,22 +55,22 @@ def test_a_resumed_run_asks_only_the_rest_and_ends_as_an_unbroken_one(ask, model
     assert len(served.requests) == 45 + RECHECKED and scored(resumed) == scored(whole)
 
 
-def test_a_failed_repeat_is_asked_again(ask, serve, tmp_path):
-    seen = set()
+def test_a_failed_repeat_is_asked_again(ask, model, serve, tmp_path):
+    # Passes overlap, so a repeat is known by its seed and not by when it arrives.
+    ask(once := model(0.6), tmp_path / "once", *TASK, "--repeats", 1)
+    first_seeds, out = {payload["seed"] for payload in once.requests}, tmp_path / "twice"
 
     def answer(question, seed):
-        seen.add((question, seed))
-        is_second = sum(asked == question for asked, _ in seen) == 2
-        if question.startswith("7 ") and is_second and not served.is_mended:
+        if question.startswith("7 ") and seed not in first_seeds and not served.is_mended:
             return 400, {"error": "no"}
         return sampler(0.6)(question, seed)
 
     served = serve(answer, samples=True)
     served.is_mended = False
-    content, _ = ask(served, tmp_path, *TASK, "--repeats", 2, status=3)
+    content, _ = ask(served, out, *TASK, "--repeats", 2, status=3)
     assert content["run"]["folders"][0]["unanswered"] == ["sampled_sums:7 (repeat 2)"]
     served.is_mended = True
-    content, _ = ask(served, tmp_path, *TASK, "--repeats", 2)
+    content, _ = ask(served, out, *TASK, "--repeats", 2)
     assert (content["run"]["folders"][0]["items_asked"], scored(content)["warnings"]) == (1, [])
 
 
