@@ -73,8 +73,8 @@ def _ollamas_window(server: Server, model: Mapping[str, Any]) -> int | None:
 
     loaded = _by_name(server.optional("/api/ps").get("models"), "name")
     alike = [each for each in loaded.values() if kind_of(each) == kind_of(model)]
-    own = [loaded[model["name"]]] if model["name"] in loaded else alike
-    return min(filter(None, (_first_count(each.get("context_length")) for each in own)), default=None)
+    candidates = [loaded[model["name"]]] if model["name"] in loaded else alike
+    return min(filter(None, (_first_count(each.get("context_length")) for each in candidates)), default=None)
 
 
 def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_loaded: bool = False) -> Listing:
@@ -100,8 +100,9 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_lo
     of_llama_cpp = server.optional("/props", patience=patience) if meta else {}
     tags = {} if meta or window else server.optional("/api/tags", patience=patience)
     of_ollama = _entry(_by_name(tags.get("models"), "name"), name)
-    if runs_on_ollama := bool(of_ollama) and is_loaded:
-        window = _ollamas_window(server, of_ollama)
+    penalties = {}
+    if of_ollama and is_loaded:
+        window, penalties = _ollamas_window(server, of_ollama), _ollamas_penalties(server, name)
     slots = _first_count(of_llama_cpp.get("total_slots"))
     slot_window = as_mapping(of_llama_cpp.get("default_generation_settings")).get("n_ctx")
     weights = {
@@ -121,5 +122,5 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_lo
         first_concurrency=1 if slots == _SLOTS_THAT_SHARE else slots or usual_concurrency,
         may_share_hardware=bool(meta or of_ollama),
         weights={fact: value for fact, value in weights.items() if value},
-        penalties=_ollamas_penalties(server, name) if runs_on_ollama else {},
+        penalties=penalties,
     )
