@@ -36,19 +36,23 @@ class _Slots:
         self.count = 1.0
         self._fastest_paces: list[float] = []
         """In seconds per token, sorted."""
+        self._first_pace = 0.0
+        """The first reply waited behind no other. On a server with one slot, it is the only such reply."""
         self._best: _Reply | None = None
         """The reply that shows the most slots."""
-        self._replies, self._tokens = 0, 0.0
+        self.replies, self._tokens = 0, 0.0
 
     def _shown_by(self, reply: _Reply) -> float:
-        idle_pace = self._fastest_paces[min(self._replies // 4, _OUTLIERS)]
+        idle_pace = min(self._fastest_paces[min(self.replies // 4, _OUTLIERS)], self._first_pace)
         # A wait in a queue hardly shows in a long reply's time, so it is measured against the mean reply's.
-        delay = max(reply.seconds / idle_pace - reply.tokens, 0) / min(reply.tokens, self._tokens / self._replies)
+        delay = max(reply.seconds / idle_pace - reply.tokens, 0) / min(reply.tokens, self._tokens / self.replies)
         return reply.in_flight / (1 + delay)
 
     def add(self, reply: _Reply) -> None:
-        self._fastest_paces = sorted([*self._fastest_paces, max(reply.seconds, 1e-6) / reply.tokens])[: _OUTLIERS + 1]
-        self._replies, self._tokens = self._replies + 1, self._tokens + reply.tokens
+        pace = max(reply.seconds, 1e-6) / reply.tokens
+        self._first_pace = self._first_pace or pace
+        self._fastest_paces = sorted([*self._fastest_paces, pace])[: _OUTLIERS + 1]
+        self.replies, self._tokens = self.replies + 1, self._tokens + reply.tokens
         self._best = max(reply, self._best or reply, key=self._shown_by)
         self.count = self._shown_by(self._best)
 
@@ -108,6 +112,8 @@ class Throttle:
     def note_reply(self, in_flight: int, seconds: float, tokens: float) -> None:
         """Let more go at a time, if this reply shows that the server bears them."""
         with self._changed:
+            if in_flight <= self._first:  # the first go together, and any of them may find the server idle
+                in_flight = min(in_flight, self._slots.replies + 1)
             self._slots.add(_Reply(in_flight, seconds, tokens))
             self._failures = max(self._failures - _FORGIVEN_PER_REPLY, 0)
             headroom = _HEADROOM if self._first > 1 else 2  # one at first is for slots that may share a window

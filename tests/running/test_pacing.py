@@ -132,6 +132,13 @@ def test_it_finds_what_a_server_bears(ask, serve, tmp_path, slots, items):
     assert slots <= server.most_in_flight <= max(6 * slots, 8)
 
 
+def test_one_slot_is_not_taken_for_more_whichever_request_reaches_it_first(ask, serve, tmp_path):
+    server = serve(add, SlotServer, tokens=lambda _: 200, slots=1)
+    server.refuse = lambda payload: time.sleep(0.05 * (question_of(payload) in ORDER[:7]))
+    ask(server, tmp_path, *SUMS, "--items", 40)
+    assert server.most_in_flight == 8
+
+
 def test_a_server_that_turns_away_what_it_cannot_bear_loses_no_item(ask, serve, tmp_path):
     server = serve(add, SlotServer, tokens=lambda _: 100, slots=6)
     server.refuse = lambda _: error(503, "Overloaded.") if server.in_flight >= 6 else None
