@@ -58,6 +58,11 @@ class Visitor:
     def field(self, label):
         return self.page.get_by_label(label, exact=True).locator("visible=true")
 
+    def enter(self, label, text):
+        # Gradio sets a box's value again within two frames of first showing it, sooner than a person can type.
+        self.field(label).evaluate("async () => { for (let n = 3; n--; ) await new Promise(requestAnimationFrame); }")
+        self.field(label).fill(text)
+
     def open_tab(self, title):
         self.page.get_by_role("tab", name=title, exact=True).click()
 
@@ -75,7 +80,7 @@ class Visitor:
         self["#score-tab input[type=file]"].first.set_input_files(paths)
 
     def paste(self, scores, benchmark=None):
-        self.field("Or paste scores").fill(json.dumps(scores))
+        self.enter("Or paste scores", json.dumps(scores))
         if benchmark:
             self.choose("Benchmark", benchmark)
         self.press("Score the pasted text")
@@ -88,7 +93,7 @@ class Visitor:
 
     def fill(self, fields):
         for label, text in fields.items():
-            self.field(label).fill(text)
+            self.enter(label, text)
 
     def withdraw(self):
         self.button("Withdraw").click()
