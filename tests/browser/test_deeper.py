@@ -35,7 +35,7 @@ def test_a_deeper_run_from_the_upload_to_the_board_and_a_decision(visit, empty_a
     user.sees("#result [data-code=not_random]", "the box Seed")
     expect(user["#closing .js-plotly-plot"]).to_be_hidden()
     user.press("Deeper runs and other tasks")
-    user.enter(re.compile(r"^\s*Seed"), "3")  # its label includes the hint
+    user.fill({re.compile(r"^\s*Seed"): "3"})  # its label includes the hint
     user.drop(*folder.iterdir())
     user.sees("#result [data-benchmark=arc]", "400 of 1,172")
     user.submit()
@@ -61,7 +61,7 @@ def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_a
     user.drop(*files)
     user.sees("#result", "100.0 by acc_norm. Choose another with the box Metric")
     user.press("Deeper runs and other tasks")
-    user.enter(re.compile(r"^\s*Metric"), "acc_norm")
+    user.fill({re.compile(r"^\s*Metric"): "acc_norm"})
     user.drop(*files)
     expect(user.page.locator("#result")).not_to_contain_text("the box Metric")
     user.sees("#result [data-benchmark=my_task]", "250 of 900")

@@ -20,7 +20,7 @@ def test_typed_full_scores_are_compared_at_once(visit, app, tmp_path):
     user.drop(tmp_path / "arc.csv")
     user.sees("#result", "ARC")
     user.press("Optional")
-    user.enter("ARC (%)", "61.5")
+    user.fill({"ARC (%)": "61.5"})
     user.sees("#result [data-benchmark=arc]", "61.5")
 
 
@@ -72,11 +72,11 @@ def test_inside_a_frame_the_parent_is_told_the_address(visit, app):
 def test_typing_stays_with_its_run_and_a_result_goes_with_its_input(visit, app, tmp_path):
     user = visit(app, "tab=score")
     user.paste(plausible_scores("arc").tolist(), "ARC")
-    user.enter("Model name", "typed/name")
+    user.fill({"Model name": "typed/name"})
     user.press("Optional")
-    user.enter("ARC (%)", "61.5")
+    user.fill({"ARC (%)": "61.5"})
     user.sees("#preview pre", '"full":0.615')
-    user.enter("Or paste scores", "[1, 0]")
+    user.fill({"Or paste scores": "[1, 0]"})
     user.sees("#score-note", "The input has changed")
     expect(user["#result"]).to_be_hidden()
 
@@ -105,7 +105,7 @@ def test_compare_names_a_sixth_run_shows_warnings_and_judges(visit, app):
     user.sees("#compare-note", "Left out")
     expect(user["#differences [data-code=protocol]"].first).to_be_attached()
     user = visit(app, f"compare={ROWS['strong'].id},{ROWS['weak'].id}")
-    user.enter("Tolerance (points)", "2")
+    user.fill({"Tolerance (points)": "2"})
     user.sees("#differences", "Worse than")
     for title in ("ARC", "MMLU"):
         user["#compare-tab"].get_by_role("checkbox", name=title).check()
@@ -144,8 +144,7 @@ def test_an_amended_row_keeps_its_link(visit, tmp_path):
     with app:
         user = visit(app, f"model={row.id}")
         user.press("Amend or withdraw")
-        for label, text in {"Model name": "lab/new", "Author": "The lab", "ARC (%)": "61.5"}.items():
-            user.enter(label, text)
+        user.fill({"Model name": "lab/new", "Author": "The lab", "ARC (%)": "61.5"})
         user.press("Save changes")
         user.sees("#amended", "Saved")
         user.page.reload()

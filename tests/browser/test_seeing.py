@@ -103,7 +103,7 @@ def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
         expect(user["#score-tab pre:visible"].first).to_contain_text("/v1 --suite chat --out out")
         user.drop(*(tmp_path / "logs").iterdir())
         expect(user["#result [data-benchmark]"]).to_have_count(3)
-        user.enter("Model name", "team/model")
+        user.fill({"Model name": "team/model"})
         user.submit()
         user.follow("Find its row")
         user.sees("#board-note", "team/model")

@@ -52,7 +52,7 @@ def test_the_board_pages_through_published_models_and_explains_an_empty_view(vis
     visit(app, user.page.url.partition("?")[2]).sees("#board", "Rows 26–50")
     user.page.go_back()
     user.sees("#board", "Rows 1–25")
-    user.enter("Search", "no such model anywhere")
+    user.fill({"Search": "no such model anywhere"})
     user.sees("#board-note", "No row matches")
 
 
@@ -60,7 +60,7 @@ def test_a_faulty_part_of_a_link_is_ignored_and_the_controls_go_on_working(visit
     user = visit(app, "sort=bogus&estimator=raw")
     user.sees("#board-note", "`sort` cannot be")
     expect(user.field("Estimator")).to_have_value("Plain mean")
-    user.enter("Search", "lab/strong")
+    user.fill({"Search": "lab/strong"})
     expect(user["#board tbody tr"]).to_have_count(1)
     user.follow("Size")
     expect(user["#board-note .error"]).to_have_count(0)
@@ -104,7 +104,7 @@ def test_a_models_page_has_its_own_link(visit, app):
     expect(user.page).to_have_url(re.compile(f"model={ROWS['gpt2'].id}"))
     user = visit(app, user.page.url.partition("?")[2])
     user.sees("#model-summary", "outside the range")
-    user.enter("Find a row", "partial")
+    user.fill({"Find a row": "partial"})
     user.field("Model").click()
     match = user.page.get_by_role("option").nth(1)
     expect(match).to_contain_text("lab/partial")

@@ -58,11 +58,6 @@ class Visitor:
     def field(self, label):
         return self.page.get_by_label(label, exact=True).locator("visible=true")
 
-    def enter(self, label, text):
-        # Gradio sets a box's value again within two frames of first showing it, sooner than a person can type.
-        self.field(label).evaluate("async () => { for (let n = 3; n--; ) await new Promise(requestAnimationFrame); }")
-        self.field(label).fill(text)
-
     def open_tab(self, title):
         self.page.get_by_role("tab", name=title, exact=True).click()
 
@@ -80,7 +75,7 @@ class Visitor:
         self["#score-tab input[type=file]"].first.set_input_files(paths)
 
     def paste(self, scores, benchmark=None):
-        self.enter("Or paste scores", json.dumps(scores))
+        self.fill({"Or paste scores": json.dumps(scores)})
         if benchmark:
             self.choose("Benchmark", benchmark)
         self.press("Score the pasted text")
@@ -93,7 +88,10 @@ class Visitor:
 
     def fill(self, fields):
         for label, text in fields.items():
-            self.enter(label, text)
+            box = self.field(label)
+            # Gradio sets a box's value again within two frames of first showing it, sooner than a person can type.
+            box.evaluate("async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame); }")
+            box.fill(text)
 
     def withdraw(self):
         self.button("Withdraw").click()
