@@ -35,11 +35,28 @@ OTHERS = (
     *("confidence", "probability", "prob", "temperature", "weight", "difficulty", "timestamp", "notes"),
     *("wrong", "incorrect", "failed", "refused", "truncated", "hallucinated", "toxic", "wer", "cer", "changed", "diff"),
 )
+# Of a file of questions to ask.
+PROMPTS = (
+    *("question", "questions", "prompt", "prompts", "input", "query", "messages", "conversation", "conversations"),
+    *("problem", "instruction", "text", "questiontext", "q"),
+)
+ANSWER_LISTS = ("answers", "acceptedanswers", "references", "targets")
+ANSWERS = (
+    *("answer", "expected", "expectedanswer", "expectedoutput", "correctanswer", "rightanswer", "ideal", "target"),
+    *("gold", "goldanswer", "reference", "referenceanswer", "groundtruth", "answerkey", *ANSWER_LISTS),
+)
+# These are the answer only where none of those is there. The last may also head the first option.
+LOOSE_ANSWERS = ("label", "solution", "output", "response", "completion", "correct", "pattern", "regex", "a")
 _HEADINGS = {*POSITIONS, *IDS, *COUNTERS, *SCORES, *METRICS, *TASKS, *MODELS}
 
 
 def is_heading(cell: str) -> bool:
     return letters_and_digits(cell[:80]) in _HEADINGS
+
+
+def is_any_heading(cell: str) -> bool:
+    """Return whether it heads a column of a table of scores, or of a file of questions."""
+    return is_heading(cell) or letters_and_digits(cell[:80]) in (*PROMPTS, *ANSWERS)
 
 
 def columns_named(heading: Sequence[str], names: Sequence[str]) -> list[int]:

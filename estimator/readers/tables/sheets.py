@@ -85,7 +85,7 @@ def _separator(lines: list[str]) -> str | None:
 
     def known_headings(mark: str) -> int:  # ids and replies may be full of another mark
         rows = (line[:2000].split(mark) for line in lines[: names.TITLE_ROWS] if mark in line)
-        return max((sum(map(names.is_heading, row)) for row in rows), default=0)
+        return max((sum(map(names.is_any_heading, row)) for row in rows), default=0)
 
     mark = max(filter(is_common, _SEPARATORS), key=known_headings, default=None)
     return None if mark == "," and _has_decimal_commas([line[:2000] for line in lines]) else mark
