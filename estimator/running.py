@@ -63,7 +63,7 @@ def run_model(
         baseline_model_args: As `model_args`, for that model.
         baseline_key_env: As `key_env`, for that model.
         progress: Called with a line on each note and each look, such as `print`.
-        options: Any other flag of `tinyboard run`, such as `max_items=500` or `num_fewshot=0`.
+        options: Any other flag of `tinyboard run`, such as `max_items=500`, or `questions` and `grader`.
 
     Returns:
         With a baseline the decision, and otherwise the run.

@@ -145,8 +145,11 @@ class Answers:
     def repeats_of(self, items: Positions) -> Repeats | None:
         """Return every answer to the items in these rows, if the run samples.
 
-        Part of a task counts so too: other items would have given other scores, so it is never exact.
+        Part of a task counts so too: other items would have given other scores, so it is never exact. In a question
+        file, an item's repeats count as one answer, since they tell nothing of the questions that the file lacks.
         """
+        if self.source and self.source.is_question_file:
+            return Repeats(self.by_item()[items], np.arange(len(items)))
         if not (self.sampled or (self.source and self.source.portion)):
             return None
         rows, numbers = self.rows_of(items)
@@ -293,6 +296,8 @@ class Answers:
     def deviations(self) -> list[str]:
         """The ways in which the run differs from the standard protocol, in words."""
         task, departures = self.definition, self.departures
+        if task.is_question_file:  # it has no standard
+            return []
         checks = {
             f"{self.shots} shots instead of {task.shots}": None not in (self.shots, task.shots)
             and self.shots != task.shots,

@@ -59,6 +59,8 @@ class Graded:
     """Whether a sound reply is known to use its question's words."""
     wants_short_replies: bool = False
     """Whether a low token limit may be the task's own design, so that a reply which it cuts is no fault."""
+    may_have_stock_replies: bool = False
+    """Whether one sentence may be the model's own reply to many questions, as a help desk's is."""
     subtasks: NDArray[np.intp] | None = None
     """Each sample's subtask, by number."""
     weights: Array | None = None
@@ -134,7 +136,9 @@ def _repeated_message(run: Graded) -> Flags:
     others = run["has_reply"] & ~message
     labels = others & (copies > 1) & (run["could_be_error"] | (run["tokens"] < MIN_SENTENCE_TOKENS))
     message &= (2 * labels.sum() <= others.sum()) & (copies > 1)
-    return run.if_enough_or_outage(message, MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES)
+    return run.if_enough_or_outage(message, MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES) & (
+        not run.may_have_stock_replies
+    )
 
 
 def failed(run: Graded) -> Flags:

@@ -129,11 +129,17 @@ def _words(text: str) -> frozenset[str]:
 _question_words = lru_cache(300)(_words)  # the runs of a series are asked the same
 
 
+def _mentions_error(text: str, is_own_question: bool) -> bool:
+    """A user's own questions may well be about errors, so there such phrases must be half of the reply."""
+    phrases = _ERROR_PHRASE.findall(text.lower())
+    return bool(phrases) and not (is_own_question and 2 * sum(map(len, phrases)) < len(text.strip()))
+
+
 def inputs(exchange: Exchange) -> Hashable:
     """Return all of an exchange that `describe` reads. What the filter took counts only if the truth is a letter."""
     is_letter = isinstance(final_answer.true_answer(exchange.target or ""), str)
     request = exchange.prompts[:1], exchange.is_chat, exchange.target, protocol.token_limit(exchange.generation)
-    return request, exchange.reply, exchange.finish_reason, is_letter and exchange.extracted
+    return request, exchange.reply, exchange.finish_reason, exchange.own_score, is_letter and exchange.extracted
 
 
 def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Reply, Words]:
@@ -162,15 +168,15 @@ def describe(exchange: Exchange, question: str, is_filtered: bool) -> tuple[Repl
     # A date, a number or a hash ends without a full stop, and so does a wrong one of the same length.
     is_like_target = len(label) <= _SHORT_TARGET_LENGTH and 0.75 * len(label) <= len(answer_text) <= 1.25 * len(label)
     is_stuck = not is_like_target and _ends_in_run(_REPEATED_WORD, text)
-    may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target
+    may_be_error = len(text) <= MAX_ERROR_LENGTH and not is_in_target and not exchange.own_score
     reply = Reply(
         has_reply=True,
         mark=zlib.crc32(text.encode("utf-8", "replace")),
         tokens=round(len(_TOKEN.findall(text[:READ_LENGTH])) * max(len(text) / READ_LENGTH, 1)),
         is_empty=not text.strip(),
         is_error=finish_reason in FAILURE_REASONS or (may_be_error and bool(_ERROR_START.match(text))),
-        mentions_error=may_be_error and bool(_ERROR_PHRASE.search(text.lower())),
-        could_be_error=is_message and not is_attempt and not _DECLINES.search(text),
+        mentions_error=may_be_error and _mentions_error(text, exchange.own_score is not None),
+        could_be_error=is_message and not (is_attempt or exchange.own_score) and not _DECLINES.search(text),
         is_noise=not is_like_target and (_is_noise(text) or _ends_in_run(_REPEATED_CHARACTERS, text)),
         repeats_a_word=is_stuck,
         is_looping=is_stuck or _is_looping(text),

@@ -30,6 +30,8 @@ class Exchange(NamedTuple):
     """Whether the row shows that an answer was picked out of the reply."""
     has_other_replies: bool = False
     """Whether the row has further replies that differ from the first."""
+    own_score: float | None = None
+    """For a question of a user's file, what its grader gave."""
 
 
 class Sample(NamedTuple):

@@ -52,6 +52,10 @@ class Task:
     """If the listed items are only part of a task: that task's `full_tasks`."""
     is_first_items: bool = transient(default=False)
     """Whether that part is the task's first items, as with `--limit`, so that no score can have chosen them."""
+    questions_digest: str | None = transient(default=None)
+    """For a question file, a hash of all its questions and answers."""
+    item_names: Mapping[str, str] = transient(default_factory=dict)
+    """By id, what the user's own file calls an item. It is never stored."""
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Task and self.digest == other.digest
@@ -68,7 +72,13 @@ class Task:
         """A hash that names what is measured."""
         ids = hashlib.sha256("\0".join(self.listed_ids).encode("utf-8", "replace")).hexdigest()
         listed = [ids, self.whole_sizes] if self.listed_ids else []
-        return checksum_of([self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts, *listed])
+        facts = [self.key, self.full_metric, self.filters[:1], self.full_tasks, self.mean_of_parts, *listed]
+        return checksum_of([*facts, self.questions_digest] if self.questions_digest else facts)
+
+    @property
+    def is_question_file(self) -> bool:
+        """Whether its items are a user's questions. Those are a sample of more like them, so no score is exact."""
+        return self.questions_digest is not None
 
     @property
     def whole_size(self) -> int:
@@ -173,6 +183,8 @@ def with_listed_items(task: Task, ids: Iterable[str], is_first_items: bool = Fal
         listed_ids=tuple(listed),
         whole_sizes=dict(whole_sizes) if is_part else {},
         is_first_items=is_first_items and is_part,
+        questions_digest=task.questions_digest,
+        item_names=task.item_names,
     )
     return replace(narrowed, title=f"{narrowed.title} ({narrowed.portion})") if is_part else narrowed
 
@@ -180,5 +192,6 @@ def with_listed_items(task: Task, ids: Iterable[str], is_first_items: bool = Fal
 def subtask(group: Task, name: str) -> Task:
     filter_name, size = next(iter(group.filters), None), (group.whole_sizes or group.parts)[name]
     task = plain_task(name, {name: size}, group.full_metric, filter_name, chances=group.chances)
+    task = replace(task, questions_digest=group.questions_digest, item_names=group.item_names)
     ids = group.listed_ids[group.first_positions[name] :][: group.parts[name]]
     return with_listed_items(task, ids, group.is_first_items) if ids else task

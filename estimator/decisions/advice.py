@@ -57,7 +57,7 @@ def next_round(
             continue
         if extent.items > pair.extent.items:
             more_items += extent.items - pair.extent.items
-            commands.append(_items_command(task, extent.items, pair.order.seed))
+            commands += [_items_command(task, extent.items, pair.order.seed)] * (not task.is_question_file)
         if extent.repeats > pair.extent.repeats:
             more_repeats.append(extent.repeats - pair.extent.repeats)
     return more_items, max(more_repeats, default=None), tuple(commands)

@@ -311,6 +311,8 @@ def _how_tasks_differ(one: Task, other: Task) -> str:
         "filter": [next(iter(task.filters), "none") for task in (one, other)],
         "size": [f"{task.whole_size:,}" for task in (one, other)],
     }
+    if one.questions_digest != other.questions_digest and len({*facts["metric"]}) == 1:
+        return "with the same questions, answers and categories"
     if count_apart(one, other):
         return "under the same ids: one counts from 0, and the other from 1"
     if one.listed_ids and other.listed_ids and set(one.listed_ids).isdisjoint(other.listed_ids):

@@ -31,6 +31,8 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
         is_edited = not {"edited_prompt", "renamed_task"}.isdisjoint(answers.departures)
         samples = not {"sampling", "forced_sampling"}.isdisjoint(answers.departures)
         setup = {} if answers.shots is None else {"prompt": is_edited, "decoding": samples}
+    if answers.definition.is_question_file:  # its configuration holds no prompt
+        setup = {**setup, "prompt": run.settings.get("prompt", "")}
     return {
         "task version": setup.get("version"),
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},

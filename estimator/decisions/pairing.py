@@ -86,7 +86,8 @@ def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
     before, after = (other_rows, rows) if is_swapped else (rows, other_rows)
     odd = _odd_shares(baseline, before, candidate, after)
     repeats = _repeats(baseline, before, candidate), _repeats(candidate, after, baseline)
-    return Paired(baseline.by_item()[before], candidate.by_item()[after], order, odd, repeats)
+    scores = baseline.by_item()[before], candidate.by_item()[after]
+    return Paired(*scores, order, odd, repeats, baseline.definition.is_question_file)
 
 
 def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
@@ -97,7 +98,11 @@ def _weighted_mean(parts: Sequence[tuple[float, Difference]]) -> Difference:
     above = math.hypot(*(share * (part.high - part.value) for share, part in parts))
     value, items = sum(share * part.value for share, part in parts), sum(part.items for _, part in parts)
     kinds = {part.evidence for _, part in parts}
-    evidence = "mixed" if "tiny" in kinds else next((kind for kind in ("part", "sampled") if kind in kinds), "deeper")
+    evidence = (
+        "mixed"
+        if "tiny" in kinds
+        else next((kind for kind in ("part", "questions", "sampled") if kind in kinds), "deeper")
+    )
     evidence = kinds.pop() if len(kinds) == 1 else evidence
     return Difference.between(value - below, value, value + above, evidence=evidence, items=items)
 
@@ -159,6 +164,7 @@ class Pairing:
         value, low, high = paired_interval(pairs, tests)
         is_whole = all(pair.items == len(pair.order) for pair in pairs)
         evidence = "sampled" if pairs[0].is_sampled else "exact" if is_whole else "deeper"
+        evidence = "questions" if any(pair.is_question_file for pair in pairs) else evidence
         evidence = "part" if any(self.baseline[key].definition.portion for key in keys) else evidence
         return Difference.between(low, value, high, evidence=evidence, items=sum(pair.items for pair in pairs))
 
@@ -222,8 +228,10 @@ class Pairing:
         if key not in self.deeper:
             return change
         ids, changes = self.pairs[key].order.ids, self.pairs[key].changes
+        names = self.candidate[key].definition.item_names or self.baseline[key].definition.item_names
         gained_ids, lost_ids = (
-            tuple(ids[at] for at in np.flatnonzero(side > MIN_ITEM_CHANGE)) for side in (changes, -changes)
+            tuple(names.get(ids[at], ids[at]) for at in np.flatnonzero(side > MIN_ITEM_CHANGE))
+            for side in (changes, -changes)
         )
         return replace(change, gained_ids=gained_ids, lost_ids=lost_ids)
 

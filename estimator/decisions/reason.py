@@ -36,6 +36,8 @@ def _evidence_sentence(comparison: Comparison, keys: Sequence[str]) -> str:
     partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
     if "part" in kinds:
         return f"This rests on {items:,} paired items{partly}. It holds for those, and not for the rest of a task."
+    if "questions" in kinds:
+        return f"This rests on {items:,} paired questions{partly}, taken as a sample of more like them."
     if "sampled" in kinds:
         sampled = f"{items:,} paired items, with the sampled ones answered {_repeats_text(comparison, keys)}"
         return f"This allows for sampling, and rests on {sampled}{partly}."
@@ -57,6 +59,15 @@ def _what_to_ask(gate: "Gate", comparison: Comparison) -> list[str]:
         f"{count:,} more {noun}{'s' * (count > 1)}" for count, noun in ((items, "item"), (repeats, "repeat")) if count
     ]
     sentences = [f"About {' and '.join(amounts)} would settle it."] if amounts else []
+    if items and (files := [pair for pair in comparison.pairing.pairs.values() if pair.is_question_file]):
+        unasked = sum(len(pair.order) - pair.extent.items for pair in files)
+        if items > unasked:
+            left = f"only {unasked:,} more" if unasked else "no more"
+            return [
+                *sentences,
+                f"The file has {left}: add questions and make both runs anew, or accept a larger tolerance.",
+            ]
+        is_by_run = True
     if is_by_run:
         return sentences + ["Ask them with `tinyboard run`."] * bool(amounts)
     if repeats and any(comparison.pairing.baseline[key].definition.listed_ids for key in comparison.shared):

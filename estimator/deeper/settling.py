@@ -35,6 +35,8 @@ def _extent_of(pair: Paired, rounds: float) -> Extent:
     """Return how far a task must go for this many rounds of betting, and at least a step further than it is."""
     (items, repeats), size = pair.extent, len(pair.order)
     answers = max(pair.order.tiny_count + rounds, MIN_GROWTH * items * (repeats if items == size else 1), 1)
+    if pair.is_question_file and answers > size:
+        return Extent(_rounded_up(answers))
     if pair.is_sampled and answers > size:
         return Extent(size, math.ceil(answers / size))
     return Extent(min(_rounded_up(answers), size))

@@ -46,6 +46,8 @@ class Paired(NamedTuple):
     """For each cause of an outage, the share of each item's replies that look like it, in the run that has more."""
     repeats: tuple[Repeats | None, Repeats | None] = (None, None)
     """Each run's answers, if it samples."""
+    is_question_file: bool = False
+    """Whether the items are a sample of more, so that further items could settle what no repeat can."""
 
     @property
     def is_sampled(self) -> bool:

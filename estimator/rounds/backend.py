@@ -75,6 +75,10 @@ class BackendModel(Model):
         # The commit is left out, since it is unknown offline.
         self.identity |= {name: str(value) for name, value in self.details.items() if not name.endswith("_sha")}
 
+    @property
+    def has_chat_template(self) -> bool:
+        return bool(getattr(getattr(self.lm, "tokenizer", None), "chat_template", None))
+
     @contextmanager
     def in_use(self, keep_bars: bool = False) -> Iterator[None]:
         with keys.environment_for(self._address, self._key), super().in_use(keep_bars):

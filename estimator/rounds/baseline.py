@@ -27,7 +27,7 @@ from estimator.rounds.goals import first_count
 from estimator.rounds.keys import without_secrets
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import ModelRun
-from estimator.rounds.questions import Questions
+from estimator.rounds.questions import Prompting, Questions
 from estimator.runs import Run, identity
 from estimator.runs.scorecard import Scorecard
 
@@ -43,8 +43,7 @@ def reach_of(answers: Answers, seed: int) -> int:
 
 def passes_of(answers: Answers) -> int | None:
     """Return how many whole passes the answers hold, or None if they are not sampled and so need no repeats."""
-    repeats = answers.repeats_of(np.arange(answers.item_count))
-    return int(repeats.counts.min()) if repeats else None
+    return int(np.bincount(answers.places)[: answers.item_count].min()) if answers.sampled else None
 
 
 def _logged_prompt_differs(path: Path, questions: Questions, benchmark: Task, model: Model) -> bool | None:
@@ -75,6 +74,8 @@ def _other_flag(baseline: Run, questions: Questions) -> str | None:
     instruction = questions.prompting.system_instruction
     if baseline.settings.get("system_prompt") != (identity.concealed(instruction) if instruction else None):
         return "another --system_instruction"
+    if baseline.settings.get("prompt") != (questions.own and questions.own.note.prompts):
+        return "another --prompt, or other cells in the columns that it names"
     given = dict(identity.public_setting(*pair) for pair in without_secrets(questions.prompting.gen_kwargs).items())
     names = {*given, *protocol.SAMPLING_SETTINGS} - {*protocol.TOKEN_LIMITS, *decoding_of(baseline)}
     for name in sorted(names) if questions.token_limit else ():
@@ -91,8 +92,6 @@ def _asked_otherwise(baseline: Run, answers: Answers, questions: Questions) -> s
     if answers.chat_template not in (None, questions.is_chat):
         return "a chat template" if answers.chat_template else "no chat template"
     if answers.prompt_checksum == questions.checksums[benchmark.key]:
-        if is_graded_otherwise(answers.setup, map(questions.tasks.get, benchmark.full_tasks), benchmark):
-            return "another filter or grader"
         return answers.item_marks and item_change(answers.item_marks, questions, benchmark, answers.seed)
     if answers.prompt_checksum:
         return _other_flag(baseline, questions) or "other prompts in the task's file, or other --gen_kwargs"
@@ -117,6 +116,10 @@ def check_not_broken(baseline: Run, path: Path, keys: Sequence[str], flexible: b
 
 
 def _other_definition(stored: Task, wanted: Task) -> str:
+    if wanted.is_question_file and stored.full_metric != wanted.full_metric:
+        return f"is graded by --grader {stored.full_metric}, not {wanted.full_metric}"
+    if stored.questions_digest != wanted.questions_digest:
+        return f"has other questions, answers or categories ({stored.size:,} questions then, and {wanted.size:,} now)"
     if stored.size != wanted.size:
         return f"has {stored.size:,} items, and the task now {wanted.size:,}"
     then, now = (Metric.of(task) for task in (stored, wanted))
@@ -124,7 +127,7 @@ def _other_definition(stored: Task, wanted: Task) -> str:
 
 
 def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -> None:
-    """Refuse a stored baseline unless its items were asked as the candidate's will be."""
+    """Refuse a stored baseline unless it has the candidate's items, in their order and under their grader."""
     for benchmark in questions.benchmarks:
         answers, where = baseline.benchmarks.get(benchmark.key), f"{path}: the baseline's {benchmark.title}"
         if answers is None:
@@ -138,8 +141,24 @@ def check_baseline(baseline: Run, path: Path, questions: Questions, seed: int) -
             raise InputError(f"{where} follows the order of seed {answers.seed}, not {seed}. {_REMEDY}")
         if answers.ignored and not answers.prompt_checksum:
             raise InputError(f"{where} has items that do not follow the order of seed {seed}. {_REMEDY}")
-        if difference := _asked_otherwise(baseline, answers, questions):
-            raise InputError(f"{where} was asked with {difference}. {_REMEDY}")
+        tasks = map(questions.tasks.get, benchmark.full_tasks)
+        if answers.prompt_checksum and is_graded_otherwise(answers.setup, tasks, benchmark):
+            raise InputError(f"{where} was asked with another filter or grader. {_REMEDY}")
+
+
+def prompt_refusal(baseline: Run, path: Path, questions: Questions) -> InputError | None:
+    """Return a refusal unless a stored baseline's items were asked as these questions ask them."""
+    for benchmark in questions.benchmarks:
+        if difference := _asked_otherwise(baseline, baseline.benchmarks[benchmark.key], questions):
+            return InputError(f"{path}: the baseline's {benchmark.title} was asked with {difference}. {_REMEDY}")
+    return None
+
+
+def replaces_hashed_texts(baseline: Run, prompting: Prompting) -> bool:
+    """Return whether the baseline holds texts as hashes, and the user gives one in place of each."""
+    texts = {"system_prompt": prompting.system_instruction, "prompt": prompting.template}
+    given = [text is not None for name, text in texts.items() if name in baseline.settings]
+    return bool(given) and all(given)
 
 
 def check_logged_prompts(baseline: Run, path: Path, questions: Questions, model: Model, say: Say) -> None:

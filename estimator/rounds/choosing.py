@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from estimator.benchmarks import Benchmark, Suite, builtin_suites, load_suite
+from estimator.benchmarks import Benchmark, Suite, Task, builtin_suites, load_suite
 from estimator.benchmarks.builtin import SUITES, find_benchmark
 from estimator.errors import InputError
+from estimator.question_files.graders import GRADERS
+from estimator.question_files.reading import read_question_file
+from estimator.question_files.tasks import OwnQuestions
 
 
 class Choice(NamedTuple):
     """Some of a suite's benchmarks or, without a suite, harness tasks that are each scored by itself."""
 
     suite: Suite | None
-    benchmarks: tuple[Benchmark, ...] = ()
+    benchmarks: tuple[Task, ...] = ()
     tasks: tuple[str, ...] = ()
     """The names as the user gave them."""
+    own: OwnQuestions | None = None
+    """The question file whose task is the only one of `benchmarks`."""
 
 
 def _builtin_suites(prefer_chat: bool) -> list[Suite]:
@@ -31,6 +36,14 @@ def choose_suite(names: Sequence[str], prefer_chat: bool) -> Choice:
                 return Choice(suite, tuple(dict.fromkeys(filter(None, members))))
     suite = load_suite(names) if names else suites[0]
     return Choice(suite, tuple(suite))
+
+
+def choose_questions(path: Path, grader: str | None, template: str | None) -> Choice:
+    """Return the task of a question file."""
+    if grader not in GRADERS:
+        raise InputError(f"Say how a reply to {path} is graded, with --grader and one of: {', '.join(GRADERS)}.")
+    own = OwnQuestions(read_question_file(path, has_template=template is not None), grader, template)
+    return Choice(None, (own.task,), own=own)
 
 
 def _is_named(benchmark: Benchmark, name: str) -> bool:

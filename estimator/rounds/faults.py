@@ -37,6 +37,7 @@ def diagnosed(
         )
     observer.end_block()
     run = Graded(observer.facts(), scores, flexible, total, wants_short_replies=not protocol.standard_limit(task))
+    run.may_have_stock_replies = task.is_question_file
     run.items = np.unique([ask.id for ask in items], return_inverse=True)[1]
     found = diagnosis.diagnose(run)
     # By the text alone, a token limit shows only among all the replies.

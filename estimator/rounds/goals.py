@@ -100,6 +100,8 @@ class _Sequential:
 def _extent_for(score: Estimate, variance_share: float) -> Extent:
     """Guess how far a task must go for its score's variance to fall to this share of what it is."""
     size, items = score.definition.size, score.deep.items if score.deep else score.definition.count
+    if score.definition.is_question_file:
+        return Extent(max(math.ceil(items / variance_share), items + 1))
     if score.answers.sampled:
         answers = math.ceil(score.answers.item_count * score.answers.repeats / variance_share)
         return Extent(min(answers, size), math.ceil(answers / size))
@@ -155,11 +157,12 @@ class Tolerance(_Sequential):
             for key, lead in comparison.leads.items()
             if lead.is_nothing_to_lose(self.tolerance)
         }
-        for key, (_, extent) in advised_extents(comparison, undecided, self.tolerance, difference=0).items():
-            if extent.repeats > MAX_REPEATS and key not in notes:
+        for key, (pair, extent) in advised_extents(comparison, undecided, self.tolerance, difference=0).items():
+            if (extent.repeats > MAX_REPEATS or extent.items > len(pair.order)) and key not in notes:
+                need = f"over {MAX_REPEATS} repeats" if extent.repeats > 1 else f"about {extent.items:,}"
                 notes[key] = (
                     f"{comparison.titles[key]} has few questions for this tolerance: passing an equal model would "
-                    f"likely take over {MAX_REPEATS} repeats."
+                    f"likely take {need}."
                 )
         return RoundStatus(figures, extents, gate.broken | left_out, None if left_out else decision, notes)
 

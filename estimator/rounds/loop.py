@@ -258,11 +258,14 @@ class Rounds:
         for model_run in self._model_runs:
             model_run.save()  # mends a log that a crash cut short
         faults = self._look(self._tasks) or self._early_faults(self._tasks)
-        reached = list(self._tasks)
+        reached, has_examples = list(self._tasks), False
         while not faults and not (self._stop_if_broken and self._status.broken) and (targets := self._targets()):
             self._feed(targets)
             # Answers that waited for their turn may reach a further look, so after one it does not wait.
             arrived = self._take(waits=not reached)
+            if not has_examples and (examples := self._model_runs[-1].graded_examples()):
+                self._say(examples)
+                has_examples = True
             if reached := self._log_and_save():
                 self._feed(targets)  # work for the time of the look
             faults = self._look(reached) or self._early_faults(arrived)

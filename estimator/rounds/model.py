@@ -112,6 +112,11 @@ class Model:
         )
 
     @property
+    def has_chat_template(self) -> bool:
+        """Whether it is loaded with a tokenizer that has one."""
+        return False
+
+    @property
     def pace_in_words(self) -> str | None:
         """How many requests it gets at a time, if several."""
         return None

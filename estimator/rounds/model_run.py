@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, groupby, islice, takewhile
+from itertools import chain, groupby, islice, takewhile, zip_longest
 from statistics import fmean
 from typing import Any
 
@@ -29,6 +29,7 @@ MAX_TRIES = 3
 MAX_GIVEN_UP, MAX_GIVEN_UP_SHARE = 10, 0.02
 # A task's pace is that of so many of its latest items, since concurrency grows at first.
 _PACE_ITEMS = 200
+_REPLIES_TO_CHOOSE_FROM, _EXAMPLES = 8, 4
 
 
 def _by_pass(job: ItemJob) -> tuple[str, int]:
@@ -247,6 +248,23 @@ class ModelRun:
                 raise InputError(f"{self.folder.path}: its logs read as {len(runs)} runs. Choose a new folder.")
             self._run = runs[0]
         return self._run
+
+    def graded_examples(self) -> str | None:
+        """Show how a few of the first replies to a question file were graded, once there are enough to choose from."""
+        if not (own := self.questions.own):
+            return None
+        arrived = [
+            (name, *pair) for name in own.by_task for pair in self.folder.answers(name).items() if not pair[1].error
+        ]
+        if len(arrived) < min(_REPLIES_TO_CHOOSE_FROM, own.task.size):
+            return None
+        right, wrong = ([each for each in arrived if each[2].logged(own.grader, ()) == score] for score in (1, 0))
+        chosen = islice(filter(None, chain(*zip_longest(right, wrong))), _EXAMPLES)
+        examples = (own.example(name, doc_id, item.rows[0]["resps"][0][0] or "") for name, (doc_id, _), item in chosen)
+        heading = (
+            f"--grader {own.grader} takes {len(right):,} of the first {len(arrived):,} replies as right. Check these:"
+        )
+        return "\n".join([heading, *examples])
 
     def early_faults(self, task: Task, count: int, is_candidate: bool) -> list[Diagnosis]:
         """Return the faults that the order's first `count` items will show, whatever the rest of them answer."""

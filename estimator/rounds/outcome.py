@@ -37,6 +37,8 @@ class Outcome:
 def carry_out(given: Request, say: Say, show: Callable[[Progress], object]) -> Outcome:
     with prepared(given, say) as ready:
         request, first, extended = ready.request, ready.model_runs[0], None
+        if own := ready.model_runs[-1].questions.own:
+            say(own.introduction)
         for model_run in ready.model_runs:
             say(model_run.introduction)
         if take_turns := slow_each_other([model_run.model for model_run in ready.model_runs]):

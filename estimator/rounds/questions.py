@@ -43,7 +43,7 @@ BYTES_PER_TOKEN = 3
 
 @dataclass(frozen=True)
 class Prompting:
-    """The harness's flags that say how items are asked."""
+    """The flags that say how items are asked."""
 
     num_fewshot: int | None = None
     gen_kwargs: dict[str, Any] = field(default_factory=dict)
@@ -51,6 +51,9 @@ class Prompting:
     apply_chat_template: bool = False
     include_path: Path | None = None
     confirm_run_unsafe_code: bool = False
+    question_file: Path | None = None
+    grader: str | None = None
+    template: str | None = None
     shots: Mapping[str, int] = field(default_factory=dict)
     """By task, a baseline's number of examples. It holds unless `num_fewshot` is given."""
     metrics: Mapping[str, str] = field(default_factory=dict)
@@ -101,7 +104,7 @@ def _as_json(messages: Any, **_: Any) -> str:
 def _harness_names(choice: Choice) -> dict[str, str]:
     """Return the task to load for each full task: the one that the user named, such as `ifeval`, if it is whole too."""
     names = {task: task for benchmark in choice.benchmarks for task in benchmark.full_tasks}
-    for benchmark in choice.benchmarks:
+    for benchmark in choice.suite or ():
         for name in benchmark.other_tasks:
             if name in choice.tasks and not name.startswith("tiny") and benchmark.full_task in names:
                 names[benchmark.full_task] = name
@@ -125,7 +128,7 @@ class _Answered:
 
 
 class Questions:
-    """The tasks of a run. A baseline and a candidate share them, and so get the same prompts."""
+    """The tasks of a run. A baseline and a candidate share them, unless the user asks the candidate otherwise."""
 
     def __init__(
         self,
@@ -139,13 +142,13 @@ class Questions:
         self.prompting, self.is_chat = prompting, prompting.apply_chat_template
         self.names = choice.tasks or tuple(benchmark.full_task for benchmark in choice.benchmarks)
         """What --tasks would name."""
-        names = _harness_names(choice)
-        loaded = load_tasks(
-            list(names.values()) or list(choice.tasks),
-            prompting.include_path,
-            metadata,
-            prompting.confirm_run_unsafe_code,
-        )
+        self.own, names = choice.own, _harness_names(choice)
+        if self.own:
+            with quietly():
+                loaded = {"tasks": self.own.harness_tasks(self.is_chat)}
+        else:
+            wanted = list(names.values()) or list(choice.tasks)
+            loaded = load_tasks(wanted, prompting.include_path, metadata, prompting.confirm_run_unsafe_code)
         self.tasks: dict[str, Any] = {task: loaded["tasks"][name] for task, name in names.items()} or loaded["tasks"]
         """By the name that ids have."""
         self.log_names = {name: task.task_name for name, task in self.tasks.items()}
@@ -340,11 +343,17 @@ class Questions:
     def settings(self) -> dict[str, Any]:
         """By flag, what holds for all tasks, and so must stay the same within a folder."""
         return {
+            "--grader": self.own and self.own.grader,
+            "--questions": self.own and f"{self.own.task.title}, with the checksum {self.own.task.questions_digest}",
+            "--prompt": self.prompting.template,
             "--suite": self.suite.key if self.is_calibrated else None,
             "--apply_chat_template": self.is_chat,
             "--system_instruction": self.prompting.system_instruction,
             "--gen_kwargs": without_secrets(_without_limit(self.prompting.gen_kwargs)),
         }
+
+    def asks_as(self, other: "Questions") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in ("settings", "checksums", "token_limit"))
 
     def requests_for(self, model: Model, name: str, doc_ids: list[int]) -> list[list[Any]]:
         """Return each of these items' requests, as this model is asked them."""

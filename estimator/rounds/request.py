@@ -129,6 +129,9 @@ def request_of(
     *,
     suite: Names = None,
     tasks: Names = None,
+    questions: PathLike | None = None,
+    grader: str | None = None,
+    prompt: str | None = None,
     metric: Names = None,
     seed: int | None = None,
     num_fewshot: int | None = None,
@@ -159,8 +162,8 @@ def request_of(
         raise InputError("A broken run never passes the gate, so --keep-going cannot go with --baseline.")
     if baseline_model and baseline is None:
         raise InputError("Name the folder for the baseline's answers with --baseline, and give --tolerance.")
-    if suite and tasks:
-        raise InputError("Give only one of --suite and --tasks.")
+    if sum(map(bool, (suite, tasks, questions))) > 1:
+        raise InputError("Give only one of --suite, --tasks and --questions.")
     return Request(
         model=model,
         out=Path(out),
@@ -172,6 +175,9 @@ def request_of(
             apply_chat_template,
             None if include_path is None else Path(include_path),
             confirm_run_unsafe_code,
+            None if questions is None else Path(questions),
+            grader,
+            prompt,
         ),
         suite=_listed(suite),
         tasks=_listed(tasks),

@@ -34,6 +34,7 @@ class ResultsFile:
         """`notes` go into the record as they are."""
         self._model, self._questions, self._folder, self._seed, self._notes = model, questions, folder, seed, notes
         self._content = folder.results | {name: dict(folder.results.get(name, {})) for name in _BY_TASK}
+        self._question_file = questions.own and questions.own.note._asdict()
 
     def add(self, output: Mapping[str, Any]) -> None:
         """Take what the harness said of the tasks that it has just graded."""
@@ -76,6 +77,7 @@ class ResultsFile:
             "item_marks": earlier.get("item_marks", {}) | {task.key: self._item_marks(task) for task in changed},
             **self._notes,
             "include_path": (folder := questions.prompting.include_path) and str(folder.resolve()),
+            "question_file": self._question_file,
             "reply_cap": model.reply_cap,
             "sent": model.sent or earlier.get("sent", {}),
             "decoding": model.decoding if model.sent else earlier.get("decoding", {}),

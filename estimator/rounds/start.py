@@ -1,8 +1,9 @@
 """From a user's request to rounds that are ready to start. Whatever can be refused is refused here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,9 @@ from estimator.rounds.baseline import (
     check_not_broken,
     decoding_of,
     passes_of,
+    prompt_refusal,
     reach_of,
+    replaces_hashed_texts,
 )
 from estimator.rounds.checks import (
     check_same_decoding,
@@ -31,10 +34,10 @@ from estimator.rounds.checks import (
     check_same_prompts,
     decoding_in_words,
 )
-from estimator.rounds.choosing import Choice, choose_suite, choose_tasks
+from estimator.rounds.choosing import Choice, choose_questions, choose_suite, choose_tasks
 from estimator.rounds.folder import Folder, opened, record_in
 from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
-from estimator.rounds.inheriting import inherited_note, with_inherited
+from estimator.rounds.inheriting import as_baseline_was_asked, inherited_note, with_inherited
 from estimator.rounds.keys import OPENAI_ADDRESS, without_secrets
 from estimator.rounds.model import Model, Say
 from estimator.rounds.model_run import ModelRun
@@ -61,6 +64,7 @@ class PreparedRun:
     limits: dict[str, Extent]
     stored_baseline: Run | None
     """A baseline whose model is not at hand."""
+    baselines_questions: Questions | None
 
     def baseline(self) -> Run:
         return self.stored_baseline or self.model_runs[0].run()
@@ -87,12 +91,11 @@ def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
     return ServedModel(server, arguments, say, checks_name=False)
 
 
-def _probed(flags: ModelFlags, served: ServedModel | None, questions: Questions, say: Say) -> Model:
-    if served:
-        served.probe(questions.is_chat, questions.needs_likelihoods)
-        return served
-    model = BackendModel(str(flags.model), flags.arguments, flags.key_env, say, flags.loaded)
-    model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(questions.token_limit))
+def _probed(model: ServedModel | BackendModel, questions: Questions) -> Model:
+    if isinstance(model, ServedModel):
+        model.probe(questions.is_chat, questions.needs_likelihoods)
+    else:
+        model.probe(questions.needs_likelihoods, has_chat_replies=questions.is_chat and bool(questions.token_limit))
     return model
 
 
@@ -115,6 +118,13 @@ def _read_baseline(path: Path, request: Request, questions: Questions | None = N
 
 def _choice(request: Request, prefer_chat: bool) -> Choice:
     """Return what the user named; by default the baseline's tasks, or else the suite that fits the model."""
+    prompting = request.prompting
+    if prompting.question_file:
+        if prompting.num_fewshot or request.metrics:
+            raise InputError("A question file takes no --num_fewshot or --metric. Use --prompt and --grader.")
+        return choose_questions(prompting.question_file, prompting.grader, prompting.template)
+    if prompting.grader or prompting.template is not None:
+        raise InputError("--grader and --prompt are for a question file. Give it with --questions.")
     if request.tasks:
         return choose_tasks(request.tasks, prefer_chat)
     if request.suite or not request.baseline:
@@ -148,7 +158,7 @@ def _check_count(flag: str, given: int | None, title: str, needed: dict[str, int
 
 def _most_repeats(request: Request, questions: Questions, task: Task, items: int) -> int:
     """Return how often so many of a task's items may be asked. Only a whole task goes round unless the user says."""
-    if not questions.generation(task):
+    if not questions.generation(task) or (task.is_question_file and not isinstance(request.goal, Items)):
         return 1
     return request.repeats or (MAX_REPEATS if items == task.size and not isinstance(request.goal, Items) else 1)
 
@@ -211,16 +221,25 @@ def _earlier_keys(request: Request) -> set[str]:
     return keys
 
 
-def _questions(request: Request, served: dict[Path, ServedModel | None]) -> Questions:
-    """Load the tasks. They go through a chat template wherever the candidate can only be asked that way."""
+def _questions(
+    request: Request, served: dict[Path, ServedModel | None], has_chat_template: Callable[[], bool]
+) -> Questions:
+    """Load the tasks. They go through a chat template wherever the candidate can only be asked that way.
+
+    A question file does wherever the candidate has one, unless its baseline was asked without.
+    """
     candidate = served[request.out]
     is_endpoint = candidate.server.route != TEXT_ROUTE if candidate else "chat" in str(request.model.model)
     choice = _choice(request, is_endpoint or request.prompting.apply_chat_template)
     if any(benchmark.is_by_likelihood for benchmark in choice.benchmarks):
         for model in filter(None, served.values()):
             model.check_likelihoods()  # before the datasets are downloaded
+    prompting = request.prompting
+    if choice.own and not prompting.apply_chat_template:
+        is_chat = is_endpoint or choice.own.has_messages or (not prompting.shots and has_chat_template())
+        prompting = replace(prompting, apply_chat_template=is_chat)
     questions = Questions(
-        choice, request.prompting, request.metrics, without_secrets(request.model.arguments), _earlier_keys(request)
+        choice, prompting, request.metrics, without_secrets(request.model.arguments), _earlier_keys(request)
     )
     is_for_base_models = all(benchmark.chat is False for benchmark in questions.benchmarks)
     takes_text_route = candidate and (questions.needs_likelihoods or is_for_base_models)
@@ -240,6 +259,44 @@ def _checked_baseline(path: Path, request: Request, questions: Questions) -> Run
     return stored
 
 
+def _baselines_questions(
+    given: Request, request: Request, questions: Questions, stored: Run | None, load: Callable[[Request], Questions]
+) -> Questions | None:
+    """Return the tasks as the baseline was asked them: the candidate's, but for what the user gave otherwise.
+
+    Refuse a stored baseline that differs in anything more. None stands for one whose texts are not known.
+    """
+    path, earlier = request.baseline, request if request is given else as_baseline_was_asked(given)
+    if not path:
+        return questions
+    is_own_folder = not stored or record_in(path)
+    # Any other baseline does not tell all its flags, so the user may just have given them again.
+    if earlier.prompting != request.prompting and (
+        is_own_folder or (stored and prompt_refusal(stored, path, questions))
+    ):
+        if stored and not (is_own_folder or request.baseline_model) and replaces_hashed_texts(stored, given.prompting):
+            return None
+        questions = load(earlier)
+    if stored and (refusal := prompt_refusal(stored, path, questions)):
+        raise refusal
+    return questions
+
+
+def _settle_generation(model_runs: list[ModelRun], stored: Run | None, request: Request, say: Say) -> None:
+    """Give each model its token limit. The candidate's is the baseline's, unless the user gives one."""
+    *others, candidate = model_runs
+    earlier = {each.folder.path: _recorded_limit(each.folder) for each in others if each.folder.record}
+    if stored and request.baseline:
+        earlier[request.baseline] = protocol.token_limit(stored.settings)
+    if others and others[0].questions is not candidate.questions:
+        settle_generation(others.pop().questions, [model_runs[0].model], earlier, say)
+    if not others and protocol.token_limit(request.prompting.gen_kwargs):
+        earlier = {}
+    if candidate.folder.record:
+        earlier[candidate.folder.path] = _recorded_limit(candidate.folder)
+    settle_generation(candidate.questions, [each.model for each in (*others, candidate)], earlier, say)
+
+
 def _check_models(model_runs: list[ModelRun], stored: Run | None, baseline: Path | None) -> None:
     """Refuse a model that is not the one whose answers it would add to."""
     for model_run in model_runs:
@@ -252,7 +309,10 @@ def _check_models(model_runs: list[ModelRun], stored: Run | None, baseline: Path
             f"{baseline}: it holds the answers of {stored.name}, not of {name}. If both are the same, add --same-model."
         )
     # One address often serves the baseline first and the candidate later, under one name.
-    if model.identity == model_runs[1].model.identity and (stored or model_runs[0].folder.record):
+    is_alike = model.identity == model_runs[1].model.identity and model_runs[0].questions.asks_as(
+        model_runs[1].questions
+    )
+    if is_alike and (stored or model_runs[0].folder.record):
         raise InputError(
             f"{baseline}: the candidate itself would extend it, since both are named alike. Serve the baseline at "
             "another address or, to compare a model with itself, add --same-model."
@@ -297,26 +357,35 @@ def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
         served = {path: _served(flags, say) for path, flags in flags_by_folder.items()}
         for model in filter(None, served.values()):
             stack.callback(model.close)
-        questions = _questions(request, served)
+
+        @cache
+        def model_for(path: Path) -> ServedModel | BackendModel:
+            flags = flags_by_folder[path]
+            return served[path] or BackendModel(str(flags.model), flags.arguments, flags.key_env, say, flags.loaded)
+
+        load = partial(_questions, served=served, has_chat_template=lambda: model_for(request.out).has_chat_template)
+        questions = load(request)
         stored = _checked_baseline(stored_path, request, questions) if stored_path else None
+        baselines = _baselines_questions(given, request, questions, stored, load)
+        asked = dict.fromkeys(folders, baselines or questions) | {request.out: questions}
         limits = _limits(request, questions, None if request.baseline_model else stored, say)
-        for folder in folders.values():
-            check_same_prompts(folder, questions, seed)
+        for path, folder in folders.items():
+            check_same_prompts(folder, asked[path], seed)
         if note := inherited_note(given, request, questions):
             say(note)
+        if questions.own and request.goal == Items():
+            request = replace(request, goal=Items(questions.own.task.size))
 
         notes = {path: _notes(flags, folders[path], request) for path, flags in flags_by_folder.items()}
         model_runs = [
-            ModelRun(_probed(flags, served[path], questions, say), questions, folders[path], seed, notes[path])
-            for path, flags in flags_by_folder.items()
+            ModelRun(_probed(model_for(path), asked[path]), asked[path], folder, seed, notes[path])
+            for path, folder in folders.items()
         ]
-        models = [model_run.model for model_run in model_runs]
-        earlier = {path: _recorded_limit(folder) for path, folder in folders.items() if folder.record}
         if stored_path and stored:
-            check_bos(stored, stored_path, models[-1])
-            check_logged_prompts(stored, stored_path, questions, models[-1], say)
-            earlier[stored_path] = protocol.token_limit(stored.settings)
-        settle_generation(questions, models, earlier, say)
+            check_bos(stored, stored_path, model_runs[-1].model)
+        if stored_path and stored and baselines:
+            check_logged_prompts(stored, stored_path, baselines, model_runs[-1].model, say)
+        _settle_generation(model_runs, stored, request, say)
         if not request.is_same_model:
             _check_models(model_runs, stored, request.baseline)
         _check_decoding(model_runs, stored, stored_path, say)
@@ -326,4 +395,4 @@ def prepared(given: Request, say: Say) -> Iterator[PreparedRun]:
         for model_run in model_runs:
             where = stored_path if stored_path and isinstance(model_run, Extension) else model_run.folder.path
             check_same_answers(model_run, where, request.is_same_model, tolerances.get(model_run), say)
-        yield PreparedRun(request, model_runs, limits, stored)
+        yield PreparedRun(request, model_runs, limits, stored, baselines)

@@ -109,6 +109,7 @@ def _task_to_dict(task: Task) -> dict[str, Any]:
         ],
         "mean_of_subtasks": None if task.is_weighting_assumed else task.mean_of_parts,
         **listed,
+        **({"questions_digest": task.questions_digest} if task.is_question_file else {}),
     }
 
 
@@ -165,6 +166,7 @@ def _task_from(entry: Json) -> Task:
         entry["task"], sizes, entry["metric"], entry["filter"], entry.get("mean_of_subtasks", False), chances
     )
     task = replace(task, aside_filter=FLEXIBLE) if entry.get("flexible") else task
+    task = replace(task, questions_digest=from_plain(str | None, entry.get("questions_digest")))
     if not ids:
         return task
     listed = with_listed_items(task, set(ids), bool(entry.get("first_items")))

@@ -39,9 +39,11 @@ class Difference:
     """Positions of the tiny items on which the second run scores higher."""
     lost: tuple[int, ...] = ()
     shift: float = field(default=0.0, kw_only=True)
-    evidence: Literal["tiny", "deeper", "exact", "sampled", "part", "mixed"] = field(default="tiny", kw_only=True)
+    evidence: Literal["tiny", "deeper", "exact", "sampled", "part", "questions", "mixed"] = field(
+        default="tiny", kw_only=True
+    )
     """What it rests on. "sampled" is deeper items that either run sampled, and "part" is part of a task, as with
-    `--limit`. "mixed" is a mean that has tiny items too."""
+    `--limit`. "questions" is a question file's, as a sample of more. "mixed" is a mean that has tiny items too."""
     items: int = field(default=0, kw_only=True, compare=False)
     """The number of paired items."""
     gained_ids: tuple[str, ...] = field(default=(), kw_only=True, repr=False)

@@ -8,6 +8,7 @@ from estimator import BENCHMARKS, __version__
 from estimator.benchmarks.builtin import SUITES
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.parameters.model import ESTIMATORS
+from estimator.question_files.graders import GRADERS
 
 MAX_PROCESSES = 99
 _WHAT_ITEMS_DECIDE = """\
@@ -204,6 +205,7 @@ def _add_running(commands: Any) -> None:
         commands, "run", "running", "Ask a model until it has a score or a verdict.",
         "tinyboard run --url http://127.0.0.1:8080/v1 --out f16",
         "tinyboard run --url http://127.0.0.1:8081/v1 --out q4 --baseline f16 --tolerance 2",
+        "tinyboard run --url http://127.0.0.1:8080/v1 --questions support.csv --grader contains --out old",
         "tinyboard run --model hf --model_args pretrained=gpt2 --tasks winogrande --precision 5 --out gpt2",
     )  # fmt: skip
     run.add_argument(
@@ -222,6 +224,9 @@ def _add_running(commands: Any) -> None:
     what = asking.add_mutually_exclusive_group()
     _add_suite(what)
     what.add_argument("--tasks", nargs="+", action="extend", metavar="TASK", help="any harness tasks")
+    what.add_argument("--questions", type=Path, metavar="FILE", help="a table of your own questions and answers")
+    asking.add_argument("--grader", choices=GRADERS, help="for --questions: how a reply is checked against the answer")
+    asking.add_argument("--prompt", metavar="TEMPLATE", help="for --questions: a text with {column} for each cell")
     asking.add_argument("--metric", action="append", metavar="NAME[,FILTER]", help="by default a task's first")
     asking.add_argument("--seed", type=int, metavar="S", help="of the deeper items' order; by default 0")
     as_harness = "as for lm_eval"
@@ -234,7 +239,9 @@ def _add_running(commands: Any) -> None:
     asking.add_argument("--apply_chat_template", action="store_true", help="the chat suite and --url imply it")
     asking.add_argument("--confirm_run_unsafe_code", action="store_true", help=as_harness)
 
-    stopping = run.add_argument_group("when to stop", "By default after the tiny items. Counts are for each benchmark.")
+    stopping = run.add_argument_group(
+        "when to stop", "By default after the tiny items, or a whole question file. Counts are per task."
+    )
     target = stopping.add_mutually_exclusive_group()
     target.add_argument("--items", type=_count, metavar="N", help="after this many items, the tiny ones included")
     target.add_argument(

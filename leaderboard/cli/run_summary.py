@@ -14,6 +14,7 @@ from estimator.rounds.inheriting import asking_flags
 from estimator.rounds.loop import Ending
 from estimator.rounds.model_run import ModelRun
 from estimator.rounds.outcome import Outcome
+from estimator.rounds.questions import Questions
 from estimator.rounds.request import PRIVATE_URL, Request
 from estimator.rounds.start import PreparedRun
 from estimator.runs.report import score_report
@@ -40,6 +41,22 @@ def _is_cap_too_low(request: Request, needs: Iterable[Extent]) -> bool:
     return any(need.items > (request.max_items or need.items) for need in needs)
 
 
+def _asking_words(request: Request, questions: Questions, may_need_template: bool) -> list[str]:
+    """Return the flags that ask as these questions do."""
+    asking: dict[str, Any] = {
+        "suite": request.suite,
+        "tasks": () if request.suite or questions.own else questions.names,
+    }
+    asking |= asking_flags(request, questions.prompting, questions.chosen_shots)
+    asking |= {"confirm_run_unsafe_code": request.prompting.confirm_run_unsafe_code}
+    asking |= {"apply_chat_template": questions.is_chat and may_need_template}
+    plain = (task for task in questions.benchmarks if not (task.count or task.is_question_file))
+    metrics = request.metrics or dict.fromkeys(
+        filter(None, (request.prompting.metrics.get(task.key) for task in plain))
+    )
+    return [*_words(asking), *(word for metric in metrics for word in ("--metric", metric))]
+
+
 def _extending_commands(
     request: Request, arguments: Namespace, ready: PreparedRun, needs: Sequence[Extent]
 ) -> list[str]:
@@ -47,12 +64,10 @@ def _extending_commands(
     assert request.baseline
     record, questions = record_in(request.baseline), ready.model_runs[-1].questions
     baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
-    asking: dict[str, Any] = {"suite": request.suite, "tasks": () if request.suite else questions.names}
-    asking |= asking_flags(request, questions) | {"confirm_run_unsafe_code": request.prompting.confirm_run_unsafe_code}
-    asking |= {"apply_chat_template": questions.is_chat and not ("url" in baseline_model and request.model.url)}
-    inherited = (request.prompting.metrics.get(task.key) for task in questions.benchmarks if not task.count)
-    metrics = request.metrics or dict.fromkeys(filter(None, inherited))
-    shared = [*_words(asking), *(word for metric in metrics for word in ("--metric", metric))]
+    baselines, may_need_template = (
+        ready.baselines_questions or questions,
+        not ("url" in baseline_model and request.model.url),
+    )
     items = max(need.items for need in needs)
     gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
     gate |= {
@@ -60,12 +75,19 @@ def _extending_commands(
         "max-items": None if _is_cap_too_low(request, needs) else request.max_items,
         "repeats": request.repeats,
     }
-    in_step = [*_words(candidate_model | {"out": request.out}), *shared, *_words(gate)]
-    is_unknown = baseline_model in ({}, candidate_model)
+    in_step = [*_words(candidate_model | {"out": request.out}), *_asking_words(request, questions, may_need_template)]
+    if baselines.prompting.system_instruction and not questions.prompting.system_instruction:
+        in_step += ["--system_instruction", ""]
+    in_step += _words(gate)
+    is_unknown = not baseline_model or (baseline_model == candidate_model and baselines.asks_as(questions))
     in_step += _words({"url": PRIVATE_URL} if is_unknown else baseline_model, "--baseline-")
     repeats = min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS)
     extent = {"items": items, "repeats": repeats if repeats > 1 else None}
-    alone = [*_words(baseline_model | {"out": request.baseline}), *shared, *_words(extent)]
+    alone = [
+        *_words(baseline_model | {"out": request.baseline}),
+        *_asking_words(request, baselines, may_need_template),
+        *_words(extent),
+    ]
     return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]
 
 
@@ -77,6 +99,8 @@ def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> 
     # Part of a task does not go round unasked, so the cap also holds back repeats.
     if is_capped and (needed.items > reached.items or not request.repeats):
         return "max_items"
+    if reached.items >= size < needed.items:
+        return "no_more_items"
     if needed.items <= reached.items and reached.repeats >= (request.repeats or MAX_REPEATS):
         return "max_repeats"
     return "short_baseline" if ready.stored_baseline else "no_more_items"

@@ -138,6 +138,7 @@ class Deeper(StrictSchema):
     subtasks: Annotated[list[Subtask], Field(max_length=MAX_SUBTASKS)] | None = None
     mean_of_subtasks: bool | None = None
     question_marks: Base64 | None = None
+    questions_digest: Word | None = None
 
 
 class RunFacts(StrictSchema):

@@ -103,25 +103,27 @@ def test_committed_json_is_a_baseline_and_is_extended_beside_itself(ask, serve, 
 
 
 @pytest.mark.parametrize("as_json", [False, True])
-def test_a_baseline_that_was_asked_otherwise_is_refused_before_any_work(ask, serve, run, tmp_path, as_json):
+def test_a_candidate_may_be_asked_otherwise_but_not_other_items(ask, serve, run, tmp_path, as_json):
     baseline = tmp_path / "f16"
     ask(serve(add), baseline, *SUMS, "--gen_kwargs", "max_gen_toks=280")
     if as_json:
         (tmp_path / "f16.json").write_text(run("score", baseline, "--json").out)
     candidate, gate = serve(add), ("--baseline", f"{baseline}{'.json' * as_json}", "--tolerance", 10)
-    causes = {
-        ("--seed", 1): "seed 0, not 1",
-        ("--num_fewshot", 1): "--num_fewshot 2, not 1",
-        ("--system_instruction", "Be brief."): "another --system_instruction",
-        ("--gen_kwargs", "temperature=0.7"): "temperature in --gen_kwargs (none, not 0.7)",
-        ("--gen_kwargs", "max_gen_toks=200"): "limit of 280 tokens, not 200",
-        ("--tasks", "bare_sums"): "no score on bare_sums",
-    }
+    causes = {("--seed", 1): "seed 0, not 1", ("--tasks", "bare_sums"): "no score on bare_sums"}
     for flags, cause in causes.items():
         assert cause in refusal(ask(candidate, tmp_path / "q4", *gate, *flags, status=2))
     assert not candidate.requests and not (tmp_path / "q4").exists()
     ask(candidate, tmp_path / "q4", *gate)
     assert {payload["max_tokens"] for payload in candidate.requests} == {280}
+    changes = {
+        ("--num_fewshot", 1): "number of examples (2, then 1)",
+        ("--system_instruction", "Be brief."): "system prompt",
+        ("--gen_kwargs", "temperature=0.7"): "decoding",
+        ("--gen_kwargs", "max_gen_toks=200"): "token limit (280, then 200)",
+    }
+    for number, (flags, change) in enumerate(changes.items()):
+        content, _ = ask(candidate, tmp_path / str(number), *gate, *flags)
+        assert f"also differ in the {change}, on sums" in content["gate"]["reason"]
 
 
 def plain_harness_run(server, folder, task, task_manager, **options):

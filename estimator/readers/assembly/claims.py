@@ -100,7 +100,7 @@ class Logs:
 
     def add(self, log: Log) -> None:
         self._task_names[log.origin] = log.task
-        if log.task and not _is_tiny_task(log.task) and not log.is_cut_by_plugin:
+        if log.has_no_tiny_items or (log.task and not _is_tiny_task(log.task) and not log.is_cut_by_plugin):
             self._undecided[log.origin] = log
         if not log.has_no_tiny_items and not self._choices.tasks:
             self._read_as_benchmarks(self._joiner.add(log))

@@ -132,7 +132,7 @@ def _trusted_ids(ids: list[str], rows: Positions, task: Task, tiny: TinyRows, se
 
 
 def _full_score(task: Task, parts: Sequence[str], scores: Array) -> float | None:
-    if len(scores) != task.size or task.portion or np.isnan(scores).any():
+    if len(scores) != task.size or task.portion or task.is_question_file or np.isnan(scores).any():
         return None
     _, groups = np.unique(parts if task.mean_of_parts else np.zeros(len(scores)), return_inverse=True)
     if task.mean_of_parts and groups.max() + 1 != len(task.parts):
@@ -176,6 +176,7 @@ def _diagnosed(
         total=task.count,
         is_about_questions=bool(task.count and is_other.any()),
         wants_short_replies=not protocol.standard_limit(task),
+        may_have_stock_replies=task.is_question_file,
         items=numbers if len(later) else None,
     )
     if task.parts and is_other.any() and np.array_equal(firsts, items.rows):

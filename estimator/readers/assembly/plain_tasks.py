@@ -190,6 +190,8 @@ def part_of_task(logged: LoggedTask, users_metrics: Sequence[str], seed: int) ->
     # A subtask that was not reached is taken to be like the others.
     chances = dict.fromkeys(sizes, round(float(np.mean([*chances.values()])), 4)) | chances
     task = plain_task(name, sizes, *metric, weightings.pop() if len(weightings) == 1 else None, chances)
+    if (file := results.question_file) and file.task == name:
+        task = replace(task, questions_digest=file.digest, item_names=file.item_names)
     usable = [other for other, objection in objections.items() if not objection]
     if metric.filter != FLEXIBLE and Metric(metric.name, FLEXIBLE) in usable:
         task = replace(task, aside_filter=FLEXIBLE)

@@ -12,6 +12,8 @@ from estimator.readers.logs.values import first, number, whole_number
 FULL_ID = "tinyboard_doc_id"
 # They also give a process without items a copy of one, whose document has this key.
 PADDING = "tinyboard_padding"
+# The document of a question from a user's file has this key.
+QUESTION_NUMBER = "tinyboard_question"
 _STRICT_ANSWER = re.compile(r"#### (-?[0-9.,]+)")
 _ROW_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 _NO_ANSWER = "[invalid]"
@@ -141,4 +143,5 @@ def exchange(row: Mapping[str, Any]) -> Exchange:
         is_filtered=isinstance(extracted, str) and extracted != reply and bool(reply),
         has_other_replies=any(other != reply for other in _replies(row)),
         finish_reason=reason if isinstance(reason := row.get("finish_reason"), str) else None,
+        own_score=number(row.get(next(iter(metrics_in(row)), ""))) if QUESTION_NUMBER in doc else None,
     )

@@ -57,6 +57,7 @@ class ResultsFile:
     """Whether the backend or the server samples whatever the settings say."""
     item_marks: dict[str, str]
     """By task, the checksums that `tinyboard run` made of its items."""
+    question_file: run_note.QuestionFileNote | None
     time: float | None
     shots: dict[str, int]
     configs: dict[str, dict[str, Any]]
@@ -191,6 +192,8 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
     window = _count(content.get("max_length"), 10**9) or (int(given) if re.fullmatch(r"\d{1,9}", given) else None)
     # Hashed already, so these are not hidden again.
     prompting = {key: str(value).lower() for key, value in _prompting(content, config).items()}
+    if (question_file := run_note.question_file_in(record)) and question_file.prompts:
+        prompting["prompt"] = question_file.prompts
     optional = {key: value for key, value in (("window", window), ("backend", backend)) if value}
     paths = [arguments.get(key) for key in ("peft", "lora_local_path", "subfolder", "gguf_file")]
     if (step := _count(record.get("step"), 10**12)) is None:
@@ -248,6 +251,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         request_seed=arguments.get("seed", str(USUAL_REQUEST_SEED)) if sends_seed else None,
         is_sampling_forced=is_sampling_forced(backend, name) or "temperature" in as_mapping(record.get("decoding")),
         item_marks={key: marks for key, marks in as_mapping(record.get("item_marks")).items() if type(marks) is str},
+        question_file=question_file,
         time=filenames.time_of(stamp) if stamp else date if isinstance(date, int | float) else None,
         shots={task: count for task, value in shots.items() if (count := _count(value, 1000)) is not None},
         configs={

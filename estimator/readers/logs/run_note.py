@@ -1,6 +1,9 @@
-"""What `tinyboard run` adds to each row of a log, so that its folder is read without any flag."""
+"""What `tinyboard run` adds to its logs and its results file, so that its folder is read without any flag."""
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from estimator.notices import one_line
@@ -15,6 +18,32 @@ class RunNote(NamedTuple):
     """A checksum of how the benchmark's items are asked."""
     metric: str | None
     """For a task that was asked without tiny items, the metric to score it by, as `NAME,FILTER`."""
+
+
+class QuestionFileNote(NamedTuple):
+    """What the results file says of a question file."""
+
+    task: str
+    path: str
+    digest: str
+    prompts: str | None
+    """With a template, a short hash of the prompts that it gave."""
+    names: str
+    """By id, what the file calls each question. It is one text of JSON, since the file is written again and again."""
+
+    @property
+    def item_names(self) -> dict[str, str]:
+        with suppress(ValueError, AttributeError, RecursionError):
+            return {name: one_line(str(text)) for name, text in json.loads(self.names).items()}
+        return {}
+
+
+def question_file_in(record: Mapping[str, Any]) -> QuestionFileNote | None:
+    if not isinstance(note := record.get("question_file"), Mapping):
+        return None
+    task, path, digest, prompts, names = (str(note.get(name) or "") for name in QuestionFileNote._fields)
+    is_whole = re.fullmatch("[0-9a-f]{16}(#[0-9a-f]{6})?", digest + prompts)
+    return QuestionFileNote(task, path, digest, prompts or None, names) if is_whole else None
 
 
 def note_in(row: Mapping[str, Any]) -> RunNote | None:
