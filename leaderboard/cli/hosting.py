@@ -19,13 +19,14 @@ def serve(arguments: Namespace) -> None:
 def deploy(arguments: Namespace) -> None:
     from huggingface_hub import get_token
 
-    from leaderboard.hosting.deploy import PAID_PLAN, Deployment, app_files
+    from leaderboard.hosting.deploy import PAID_PLAN, Deployment, app_files, check_space_token
 
     space = check_repo(arguments.space, repr(arguments.space))
     dataset = check_repo(arguments.dataset or f"{space}-data", "--dataset")
     deployment = Deployment(space, dataset, arguments.admin, Settings.from_environment().home / "mirror")
     token = get_token() or ""
-    steps = deployment.steps(token, os.environ.get("TINYBOARD_SPACE_TOKEN") or token)
+    check_space_token(space_token := os.environ.get("TINYBOARD_SPACE_TOKEN", "").strip() or token, dataset)
+    steps = deployment.steps(token, space_token)
     say(PAID_PLAN)
     if arguments.dry_run:
         say("\n".join(f"Would {step.description}" for step in steps))
@@ -33,7 +34,7 @@ def deploy(arguments: Namespace) -> None:
         say(f"The board would be at {deployment.address}")
         return
     if not token:
-        raise InputError("Deploying needs a Hub token that may write. Set HF_TOKEN, or run `hf auth login`.")
+        raise InputError("Deploying needs a Hub token that may write. Set HF_TOKEN to one from your Hub settings.")
     for step in steps:
         step.run()
         say(f"Done: {step.description}")

@@ -1,12 +1,15 @@
 """Put the app on a Hugging Face Space, with its dataset."""
 
+import configparser
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants
 
 import estimator
+from estimator import InputError
 from estimator.resources import DATA
 from leaderboard.common.errors import StoreError
 from leaderboard.common.files import PACKAGE, TOP, TOP_FILES
@@ -29,6 +32,25 @@ def app_files() -> dict[str, Path]:
             if file.suffix in _SUFFIXES and not any(part.startswith(("_data", "_space", ".")) for part in inner.parts):
                 files[f"{name}/{inner.as_posix()}"] = file
     return files
+
+
+def _expires(token: str) -> bool:
+    """Return whether a token is from a sign-in: by its form, or by what `hf auth login` noted beside it."""
+    stored = configparser.ConfigParser(interpolation=None)
+    with suppress(configparser.Error):
+        stored.read(constants.HF_STORED_TOKENS_PATH, "utf-8")
+    noted = (entry for entry in stored.values() if entry.get("hf_token") == token)
+    return token.startswith("hf_oauth_") or any("expires_at" in entry or "refresh_token" in entry for entry in noted)
+
+
+def check_space_token(token: str, dataset: str) -> None:
+    if _expires(token):
+        raise InputError(
+            "The Space would get a token from a sign-in, as that of `hf auth login` is. It expires within 30 days, "
+            f"and the board could then no longer save. At {constants.ENDPOINT}/settings/tokens, make a fine-grained "
+            f"token that may write to the repositories of {dataset.partition('/')[0]}, or just to {dataset} if that "
+            "exists. Put it in TINYBOARD_SPACE_TOKEN, and deploy again. Nothing was changed."
+        )
 
 
 @dataclass(frozen=True)

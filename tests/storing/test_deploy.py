@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.processes import tinyboard
 from tests.support.standin_hub import OWNER_TOKEN, USER_TOKENS, error
 
@@ -53,3 +55,15 @@ def test_a_free_account_is_told_before_anything_is_created(hub):
     result = tinyboard("deploy", SPACE, HF_TOKEN=OWNER_TOKEN)
     assert (result.returncode, hub.repos, hub.requests.count("create")) == (3, {}, 1)
     assert "paid Hub plan" in result.stderr and "your own server" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_token_from_a_sign_in_is_never_the_spaces(hub, tmp_path, flags):
+    (tmp_path / "token").write_text(OWNER_TOKEN)
+    (tmp_path / "stored_tokens").write_text(f"[me]\nhf_token = {OWNER_TOKEN}\nexpires_at = {2**33}\n")
+    for variables in ({"HF_HOME": str(tmp_path)}, {"HF_TOKEN": OWNER_TOKEN, "TINYBOARD_SPACE_TOKEN": "hf_oauth_abc"}):
+        result = tinyboard("deploy", SPACE, *flags, **variables)
+        assert (result.returncode, hub.requests) == (2, [])
+        assert "fine-grained token" in result.stderr and OWNER_TOKEN not in result.stderr
+    tinyboard("deploy", SPACE, HF_HOME=str(tmp_path), TINYBOARD_SPACE_TOKEN="hf_lasting")
+    assert hub.repos["spaces", SPACE].secrets == {"HF_TOKEN": "hf_lasting"}
