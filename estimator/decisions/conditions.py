@@ -35,6 +35,7 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
         setup = {**setup, "prompt": run.settings.get("prompt", "")}
     return {
         "task version": setup.get("version"),
+        "text of the questions": answers.setup.get("questions"),
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},
         "number of examples": answers.shots,
         "seed of the examples": run.settings.get("fewshot_seed", "") if run.settings and answers.shots else None,

@@ -7,6 +7,7 @@
 
 import re
 import unicodedata
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from estimator.benchmarks.items import fingerprint
 from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.readers.files import limits
@@ -142,7 +144,7 @@ class _Body:
     def __init__(self, sheet: Sheet, rows: list[Line], heading: Heading, roles: Roles) -> None:
         self.sheet, self.roles, width = sheet, roles, len(heading.names)
         kept = sorted(roles.columns if len(sheet.head) >= HEAD_ROWS else range(width))
-        numbers, texts = array("q"), {at: list[str]() for at in kept}
+        numbers, marks, texts = array("q"), array("I"), {at: list[str]() for at in kept}
         shared_text_of = lru_cache(2**16)(cells.text_of)  # equal cells then share their memory
         every: Iterator[tuple[int, Sequence[Any]]] = chain(rows, sheet.rest)
         while chunk := list(islice(every, _CHUNK_ROWS)):
@@ -155,15 +157,20 @@ class _Body:
                         "that holds the separator, and write decimals with a point."
                     )
             full = [row if len(row) >= width else [*row, *[None] * width] for _, row in chunk]
+            if roles.question is not None:
+                marks.extend([int(fingerprint(str(row[roles.question]))[:8], 16) for row in full])
             for at, column in texts.items():
                 given = ["" if row[at] is None else str(row[at]) for row in full]
                 column += map(cells.text_of if at == roles.id else shared_text_of, given)
         self.numbers = np.array(numbers)
+        self._question_marks = np.array(marks)
         self.columns: dict[int, Texts] = {at: np.array(column, dtype=object) for at, column in texts.items()}
         for line in heading.lines:  # files that were joined repeat it
             self.keep(~np.all([column == line.cells[at] for at, column in self.columns.items()], axis=0))
 
     def keep(self, is_kept: Any) -> None:
+        if len(self._question_marks):
+            self._question_marks = self._question_marks[is_kept]
         self.numbers, self.columns = self.numbers[is_kept], {at: each[is_kept] for at, each in self.columns.items()}
 
     def _label(self, row: int, uses: Counter[str], hints: Hints) -> str:
@@ -236,6 +243,13 @@ class _Body:
         for group in np.argsort(firsts).tolist():
             yield ["" if column is None else column[firsts[group]] for column in chosen], rows[group]
 
+    def question_checksum(self, rows: NDArray[np.intp], ids: Sequence[str]) -> str | None:
+        """Return a checksum of a group's ids with their questions, whatever the order of the rows."""
+        if not (len(self._question_marks) and ids):
+            return None
+        marks = dict(zip(ids, self._question_marks[rows].tolist(), strict=True))
+        return f"{sum(zlib.crc32(f'{mark}:{name}'.encode(errors='replace')) for name, mark in marks.items()):x}"
+
     def ids_and_repeats(self, rows: NDArray[np.intp]) -> tuple[list[str], list[str]]:
         """Return a group's ids, and its repeats if it has any. Ids that start anew in each subject get its name."""
 
@@ -274,6 +288,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
     groups, setting = list(body.groups()), "" if roles.variant is None else heading.names[roles.variant]
     for (model, variant, task), group in groups:
         ids, repeats = body.ids_and_repeats(group)
+        checksum = body.question_checksum(group, ids)
         if names.columns_named([setting], names.SETTINGS):
             variant = f"{setting} {variant}" * any(keys[1] != variant for keys, _ in groups)
         for column in roles.scores:
@@ -297,6 +312,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
                 summaries=(*left_out, *found.summaries),
                 are_tiny_items=roles.are_tiny_items,
                 notes=roles.notes,
+                question_checksum=checksum,
             )
 
 

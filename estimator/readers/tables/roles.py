@@ -41,6 +41,7 @@ class Roles(NamedTuple):
     are_tiny_items: bool | None
     """What the questions or the task's name show; None if they do not tell."""
     notes: tuple[Notice, ...]
+    question: int | None
 
     @property
     def columns(self) -> set[int]:
@@ -279,6 +280,7 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         may_repeat,
         are_tiny_items,
         notes,
+        names.column_named(heading.names, names.QUESTIONS),
     )
 
 

@@ -87,6 +87,8 @@ class ScoreList:
     summaries: tuple[str, ...] = ()
     """The places of totals and means that were left out."""
     notes: tuple[Notice, ...] = ()
+    question_checksum: str | None = None
+    """Of the table's column of questions, if it has one."""
 
     @classmethod
     def of(
