@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import datasets
 from lm_eval.api.task import ConfigurableTask
 
 from estimator.answers import protocol
@@ -111,6 +110,14 @@ class OwnQuestions:
         return {name: _HarnessTask(self, name, is_chat) for name in self.by_task}
 
 
+class _Documents(list[dict[str, Any]]):
+    """All that the harness needs of a dataset."""
+
+    @property
+    def features(self) -> dict[str, Any]:
+        return self[0]
+
+
 class _HarnessTask(ConfigurableTask):  # type: ignore[misc]
     """No text of the user's goes into its configuration, where the harness would take it for a template."""
 
@@ -140,7 +147,7 @@ class _HarnessTask(ConfigurableTask):  # type: ignore[misc]
             }
             for at, each in enumerate(self._own.by_task[self._name])
         ]
-        self.dataset = {"test": datasets.Dataset.from_list(docs)}
+        self.dataset = {"test": _Documents(docs)}
 
     def doc_to_text(self, doc: dict[str, Any], *_: Any) -> str:
         return self._own.prompts[self._name][doc[QUESTION_NUMBER]]
