@@ -86,6 +86,33 @@ def answers_by_id(scores: Scores, task: Task, seed: int, where: str, sampled: bo
     return Answers.of(task, column, seed=seed, extra_places=places, sampled=sampled)
 
 
+def on_listed_items(answers: Answers, task: Task, own: Positions) -> Answers:
+    """Return the answers to the task's listed items. `own` has each one's place in their order, or -1."""
+    order, asked = answers.order, np.flatnonzero(own >= 0)
+    rows, numbers = answers.rows_of(order.rows[own[asked]])
+    chosen = np.append(np.where(own >= 0, order.rows[own], -1), rows[len(asked) :])
+    marks, row_count = answers.question_marks, len(answers.places)
+    columns = {
+        name: np.append(each, np.nan)[chosen] for name, each in answers.columns.items() if len(each) == row_count
+    }
+    return Answers.of(
+        task,
+        columns["scores"],
+        flexible=columns.get("flexible"),
+        extra_places=asked[numbers[len(asked) :]],
+        odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in answers.odd_rows.items()},
+        # A benchmark's marks are of its questions' text, and any other task's of its whole documents.
+        question_marks=None
+        if marks is None or answers.tiny_count
+        else np.append(marks, np.uint32(0))[chosen[: len(own)]],
+        diagnoses=tuple(Diagnosis(fault.code, (), fault.count) for fault in answers.diagnoses),
+        **{
+            name: getattr(answers, name)
+            for name in ("sampled", "evidence", "metric", "shots", "chat_template", "departures", "setup")
+        },
+    )
+
+
 def _rows_by_answer(answers: Answers) -> dict[tuple[str, int], int]:
     """Return the rows that count, first answers first, by their item's id and their repeat."""
     ids, (rows, numbers) = answers.order.ids, answers.rows_of(answers.start_rows)

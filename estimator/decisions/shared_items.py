@@ -12,12 +12,13 @@ from itertools import chain, compress
 import numpy as np
 
 from estimator.answers.answers import Answers
-from estimator.answers.diagnosis import Diagnosis
+from estimator.answers.placing import on_listed_items
 from estimator.benchmarks import Task
 from estimator.benchmarks.task import in_natural_order, with_listed_items
 from estimator.deeper.order import Positions, places_in
 from estimator.notices import Notice, excerpt, first_few
 from estimator.runs import Run
+from estimator.runs.concealing import is_concealed, with_concealed_ids
 
 MAX_NAMED_IDS = 5
 
@@ -48,33 +49,6 @@ def _could_share_items(every: Sequence[Answers]) -> bool:
     is_listed = any(task.listed_ids for task in tasks)
     is_alike = len(kinds) == 1 and len(sizes) <= 1 and not any(count_apart(tasks[0], task) for task in tasks)
     return is_listed and len(set(tasks)) > 1 and is_alike and all(map(_ids, every))
-
-
-def _on_task(answers: Answers, task: Task, own: Positions) -> Answers:
-    """Return the answers to the task's listed items. `own` has each one's place in their order, or -1."""
-    order, asked = answers.order, np.flatnonzero(own >= 0)
-    rows, numbers = answers.rows_of(order.rows[own[asked]])
-    chosen = np.append(np.where(own >= 0, order.rows[own], -1), rows[len(asked) :])
-    marks, row_count = answers.question_marks, len(answers.places)
-    columns = {
-        name: np.append(each, np.nan)[chosen] for name, each in answers.columns.items() if len(each) == row_count
-    }
-    return Answers.of(
-        task,
-        columns["scores"],
-        flexible=columns.get("flexible"),
-        extra_places=asked[numbers[len(asked) :]],
-        odd_rows={code: np.flatnonzero(np.isin(chosen, each)) for code, each in answers.odd_rows.items()},
-        # A benchmark's marks are of its questions' text, and any other task's of its whole documents.
-        question_marks=None
-        if marks is None or answers.tiny_count
-        else np.append(marks, np.uint32(0))[chosen[: len(own)]],
-        diagnoses=tuple(Diagnosis(fault.code, (), fault.count) for fault in answers.diagnoses),
-        **{
-            name: getattr(answers, name)
-            for name in ("sampled", "evidence", "metric", "shots", "chat_template", "departures", "setup")
-        },
-    )
 
 
 def _shared_task(every: Sequence[Answers], has_baseline: bool) -> Task | None:
@@ -115,6 +89,9 @@ def on_shared_items(runs: Sequence[Run], key: str, has_baseline: bool) -> list[t
     Those are the items of the first run if it is a baseline, and otherwise those that at least half of the runs have.
     Runs that cannot be brought together stay as they are.
     """
+    are_concealed = [is_concealed(run.benchmarks[key].definition) for run in runs]
+    if any(are_concealed) and not all(are_concealed):  # a board's row beside the user's own file
+        runs = [run.with_answers(with_concealed_ids(run.benchmarks[key], even_numbers=True)) for run in runs]
     every, unchanged = [run.benchmarks[key] for run in runs], [(run, list[Notice]()) for run in runs]
     if not (_could_share_items(every) and (task := _shared_task(every, has_baseline))):
         return unchanged
@@ -124,6 +101,6 @@ def on_shared_items(runs: Sequence[Run], key: str, has_baseline: bool) -> list[t
     return [
         (run, [])
         if answers.is_on(task)
-        else (run.with_answers(_on_task(answers, task, own)), _notes(run, answers, task, own))
+        else (run.with_answers(on_listed_items(answers, task, own)), _notes(run, answers, task, own))
         for run, answers, own in zip(runs, every, places, strict=True)
     ]

@@ -159,7 +159,9 @@ def run_to_dict(run: Run) -> dict[str, Any]:
 def _task_from(entry: Json) -> Task:
     parts = entry.get("subtasks") or [{**entry, "name": entry["task"]}]
     sizes, chances = ({part["name"]: part.get(fact) or 0 for part in parts} for fact in ("size", "chance"))
-    ids = from_plain(tuple[str, ...], entry.get("ids", []))
+    ids = tuple(entry.get("ids") or ())
+    if not {str}.issuperset(map(type, ids)):
+        raise ValueError("`ids` must be texts")
     if (len(ids) or task_of(sizes).size) > MAX_SIZE or not all(0 <= chance <= 1 for chance in chances.values()):
         raise ValueError(f"a task may have at most {MAX_SIZE:,} items, and its `chance` is a fraction")
     task = plain_task(
@@ -169,7 +171,7 @@ def _task_from(entry: Json) -> Task:
     task = replace(task, questions_digest=from_plain(str | None, entry.get("questions_digest")))
     if not ids:
         return task
-    listed = with_listed_items(task, set(ids), bool(entry.get("first_items")))
+    listed = with_listed_items(task, dict.fromkeys(ids), bool(entry.get("first_items")))
     if listed.listed_ids != ids or len(ids) != entry["items"] or not listed.full_tasks.keys() <= sizes.keys():
         raise ValueError("`ids` must name each of its items once, in their order")
     return listed

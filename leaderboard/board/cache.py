@@ -57,7 +57,10 @@ class RowCache:
         calibrations = {name: measure.calibration and measure.calibration.name for name, measure in measures.items()}
         published = sorted((path.name, path.stat().st_size) for path in DATA.glob("*.csv"))
         self._fact_types = fact_types(suite)
-        sources, columns = [version_of(benchmark) for benchmark in suite], list(self._fact_types)
+        sources, columns = (
+            [version_of(each) for each in suite] or suite.members[0].digest,
+            list(self._fact_types),
+        )
         self._folder, self._suite_prefix = folder, f"rows-{_digest(suite.key)}"
         self._prefix = f"{self._suite_prefix}-{_digest(__version__, sources, calibrations, published, columns)}"
 

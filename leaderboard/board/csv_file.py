@@ -26,7 +26,7 @@ def _names(suite: Suite) -> list[str]:
     figures = [f"{column}{part}" for column in columns(suite) for part in ("", "_low", "_high", "_full")]
     figures.remove(f"{AVERAGE}_full")
     names = [*FACTS, "estimator", "calibration", "rank_best", "rank_worst", *figures, "warnings", *MORE_FACTS]
-    return [*names, *(key + SCORES_SUFFIX for key in suite.benchmarks), *source_columns(suite.benchmarks)]
+    return [*names, *(key + SCORES_SUFFIX for key in suite.benchmarks), *source_columns(suite.tasks)]
 
 
 def _figures(rows: pd.DataFrame, column: str) -> tuple[Any, Any, Any]:

@@ -50,7 +50,7 @@ def deeper_page(
     questions = told_apart({at: texts[at - order.tiny_count] if texts else "" for at in listed})
     rows = [
         DeeperItem(
-            order.ids[at],
+            answers.definition.item_names.get(order.ids[at], order.ids[at]),
             float(scores[at]),
             int(repeats[at]),
             None if order.share_right is None else float(order.share_right[at]),

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from estimator import AnyCalibration, Interval, Run, Scorecard
+from estimator import AnyCalibration, Interval, Run, Scorecard, Suite
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.board.facts import UNRANKED
+from leaderboard.board.facts import UNRANKED, own_task_codes
 from leaderboard.board.published import full_scores, original_scores
 from leaderboard.records import Submission
 
@@ -25,7 +25,7 @@ class Entry(Scorecard):
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether any of its tasks has tiny items. A run of other tasks alone has no board."""
+        """Whether any of its tasks has tiny items."""
         return any(answers.tiny_count for answers in self.run.benchmarks.values())
 
     @cached_property
@@ -48,7 +48,9 @@ class Entry(Scorecard):
         scores = original_scores(self.run)
         return scores | ({AVERAGE: sum(scores.values()) / len(scores)} if len(scores) == len(self.suite) else {})
 
-    @property
-    def is_ranked(self) -> bool:
-        codes = (code for estimate in self.estimates.values() if estimate.tiny for code in estimate.codes)
-        return self.average is not None and UNRANKED.isdisjoint(codes)
+    def ranked_score(self, suite: Suite) -> Interval | None:
+        """Return the score by which a suite's board ranks it, if that does."""
+        estimates = [self.estimates[key] for key in suite.tasks if key in self.estimates]
+        codes = [code for each in estimates for code in each.codes]
+        codes += [code for each in estimates if not each.tiny for code in own_task_codes(each.answers)]
+        return (self.average if suite.benchmarks else estimates[0]) if UNRANKED.isdisjoint(codes) else None

@@ -1,6 +1,7 @@
 """Rows of the board as JSON. Scores are fractions."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -11,7 +12,7 @@ from estimator.readers.files.limits import MAX_RUNS
 from estimator.runs.scorecard import figures_of
 from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts
 from estimator.scoring.estimates import AVERAGE, estimate_answers
-from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL
+from leaderboard.board.facts import DEEP_FIGURES, ORIGINAL, own_task_codes
 from leaderboard.board.scoring import margin_of, shift_of
 from leaderboard.board.snapshot import Positions, Snapshot
 from leaderboard.board.view import TINY, View
@@ -61,7 +62,12 @@ def _benchmark(row: Row, key: str, interval: Interval, warnings: list[tuple[str,
 
 def run_on(board: Snapshot, key: str) -> Run:
     """Return a row's run, without its answers to other boards' benchmarks."""
-    return board.submissions[key].run.within(board.suite)
+    run = board.submissions[key].run.within(board.suite)
+    return (
+        run
+        if board.suite.benchmarks
+        else replace(run, benchmarks={key: run.benchmarks[key] for key in board.suite.tasks}, left_out={})
+    )
 
 
 def stored_answers(run: Run) -> dict[str, Any]:
@@ -89,7 +95,12 @@ def _as_object(board: Snapshot, row: Row, tiny: Row, estimator: str, with_scores
     for key, answers in run.benchmarks.items() if run else ():
         if not answers.tiny_count:  # the board has no column for it
             estimate = estimate_answers(answers)
-            benchmarks[key] = stored["benchmarks"][key] | figures_of(estimate) | {"warnings": estimate.codes}
+            subtasks = {name: figures_of(estimate_answers(part)) for name, part in answers.subtasks.items()}
+            benchmarks[key] = stored["benchmarks"][key] | figures_of(estimate)
+            benchmarks[key] |= {"subtasks": subtasks, "warnings": [*estimate.codes, *own_task_codes(answers)]}
+    if average and not (run or board.suite.benchmarks):
+        (key,), codes = board.suite.tasks, [code for _, code in warnings]
+        benchmarks[key] = average.to_dict() | {"tiny": None, "deep": deep.get(key), "warnings": codes}
     return stored | entry | {AVERAGE: average and average.to_dict(), "benchmarks": benchmarks}
 
 

@@ -16,6 +16,7 @@ from leaderboard.board.plausibility import is_plausible
 from leaderboard.board.published import full_scores, original_scores, published_under
 from leaderboard.common.display import DOUBTS
 from leaderboard.records import Submission
+from leaderboard.records.tags import shows_questions
 
 # From best to worst. A row shows the worst among its benchmarks.
 EVIDENCE_LEVELS = get_args(Evidence)
@@ -29,11 +30,15 @@ PLAUSIBLE_SIZE = "plausible size"
 """The number of parameters, or NaN where it cannot be right."""
 IS_FLAGGED = "is flagged"
 """Whether a warning or its protocol casts doubt on the row."""
+UNCHECKED = "unchecked"
+"""The warning of a row that does not show its questions, which may then be others than its board's."""
+PROMPT = "prompt hashes"
+"""Of a template and a system instruction, by which one model's rows differ."""
 ORIGINAL = "original"
 """The source of a full score that is not the row's own, but that of the model which it was made from."""
 _TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
-    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES),
+    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES, PROMPT),
 )
 _NUMBERS = ("parameters", PLAUSIBLE_SIZE, "step", "time", "repeats")
 
@@ -43,6 +48,11 @@ def fact_types(suite: Suite) -> dict[str, Any]:
     text = pd.StringDtype(na_value=np.nan)  # before pandas 3, "str" turns None into a word
     types = dict.fromkeys((*_TEXTS, *texts), text) | dict.fromkeys((*_NUMBERS, *numbers), float)
     return types | {"ranked": bool, IS_FLAGGED: bool}
+
+
+def own_task_codes(answers: Answers) -> list[str]:
+    """Return what a board adds to the warnings of a task without tiny items."""
+    return ["missing"] * (not answers.is_mostly_answered) + [UNCHECKED] * (not shows_questions(answers))
 
 
 class Findings:
@@ -70,6 +80,9 @@ class Findings:
         for row, codes in zip(rows, assessed.codes, strict=True):
             if codes:
                 self.warnings[row] += [f"{key}:{code}" for code in codes]
+        for row, each in answers.items():
+            if not each.tiny_count:
+                self.warnings[row] += [f"{key}:{code}" for code in own_task_codes(each)]
         for at, deep in assessed.deep.items():
             self.deep[rows[at]][key] = deep
 
@@ -88,6 +101,7 @@ def _stated_columns(submissions: Sequence[Submission]) -> dict[str, Any]:
     return columns | {
         "source": ["submitted"] * len(runs),
         "time": times,
+        PROMPT: [" ".join(filter(None, map(run.settings.get, ("prompt", "system_prompt")))) or None for run in runs],
         "created": np.datetime_as_string(times.astype("datetime64[s]"), timezone="UTC").tolist(),
         "words": [" ".join(filter(None, names)).lower() for names in searched],
     }
@@ -98,7 +112,7 @@ def _full_score_columns(submissions: Sequence[Submission], findings: Findings, s
         f"{key}_{part}": [None] * len(submissions) for key in suite.benchmarks for part in ("full", "source")
     }
     for row, submission in enumerate(submissions):
-        if findings.has_full_score[row] or published_under(submission.model, suite):
+        if suite.benchmarks and (findings.has_full_score[row] or published_under(submission.model, suite)):
             run = submission.run.within(suite)
             originals = {key: (score, ORIGINAL) for key, score in original_scores(run).items()}
             for key, (score, source) in (originals | full_scores(run)).items():
@@ -115,7 +129,7 @@ def _finding_columns(submissions: Sequence[Submission], findings: Findings, suit
             codes = {warning.partition(":")[2] for warning in warnings}
             is_ranked[row] &= codes.isdisjoint(UNRANKED)
             is_flagged[row] |= not codes.isdisjoint(DOUBTS)
-        if left_out := submissions[row].run.left_out:
+        if (left_out := submissions[row].run.left_out) and suite.benchmarks:
             warnings += [f"{key}:{cause.code}" for key, cause in left_out.items()]
             is_flagged[row] = True
     return {

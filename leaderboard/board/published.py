@@ -74,7 +74,7 @@ def published(suite: Suite) -> pd.DataFrame:
     )
     keys = list(suite.benchmarks)
     if borrowed == keys:
-        table = known[keys]
+        table = known[keys] if keys else known[keys].iloc[:0]
     else:  # the board lists models without an average in this order, so the best come first
         table = reference.join(known[borrowed])[keys].sort_values(keys, ascending=False)
     sizes = known.parameters.reindex(table.index)

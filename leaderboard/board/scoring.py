@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from estimator import AnyCalibration, Interval, Suite
+from estimator import AnyCalibration, Benchmark, Interval, Suite
 from estimator.benchmarks.calibration import calibrated
 from estimator.deeper.order import Positions
 from estimator.parameters.curves import Array
@@ -57,14 +57,17 @@ class _Figures:
         self.shifts[row, column], self.beyond[row, column] = figure.shift, False
 
     def frame(self, suite: Suite, estimator: str) -> pd.DataFrame:
-        keys = list(suite.benchmarks)
-        margin, shift = suite.mean_interval(keys, self.margins, self.shifts, self.beyond, estimator)
+        margin, shift = suite.mean_interval(list(suite.tasks), self.margins, self.shifts, self.beyond, estimator)
         if estimator == JOINT:  # pooling ties the errors together, by an amount that is not measured: assume fully
             margin, shift = self.margins.mean(axis=1), self.shifts.mean(axis=1)
         columns: dict[str, Array] = {AVERAGE: self.values.mean(axis=1), margin_of(AVERAGE): margin}
-        columns |= dict(zip([*keys, *map(margin_of, keys)], [*self.values.T, *self.margins.T], strict=True))
+        # A task's own board has its score as the average, so no name of a user's can clash with another column's.
+        keys = list(suite.benchmarks)
+        columns |= dict(zip(keys, self.values.T, strict=False)) | dict(
+            zip(map(margin_of, keys), self.margins.T, strict=False)
+        )
         if self.shifts.any():
-            columns |= dict(zip(map(shift_of, [*keys, AVERAGE]), [*self.shifts.T, shift], strict=True))
+            columns |= dict(zip(map(shift_of, keys), self.shifts.T, strict=False)) | {shift_of(AVERAGE): shift}
         return pd.DataFrame(columns)
 
 
@@ -79,26 +82,26 @@ def _put_deep(figures: Mapping[str, _Figures], rows: Positions, column: int, ass
 
 
 def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], suite: Suite) -> Part:
-    """Score the submissions that have any of the suite's benchmarks."""
+    """Score the submissions that have any of the suite's tasks."""
     count = len(submissions)
     figures = {name: _Figures(count, suite) for name in measures}
     findings, measured = Findings(count), list[Measured]()
-    for column, benchmark in enumerate(suite):
+    for column, benchmark in enumerate(suite.members):
         given = [submission.run.benchmarks.get(benchmark.key) for submission in submissions]
         by_row = {row: answers for row, answers in enumerate(given) if answers and answers.is_on(benchmark)}
         if not by_row:
             continue
         rows, answers = np.fromiter(by_row, np.intp), list(by_row.values())
         assessed = assess(answers, benchmark)
-        assert assessed.tiny
         findings.add(benchmark.key, by_row, assessed)
-        measured.append((benchmark, rows, assessed.scores, assessed.tiny))
-        for name, measure in measures.items():
-            if measure.calibration:
-                other = calibrated(benchmark, measure.calibration)
-                figures[name].put(rows, column, other.score(tiny_scores(answers, other)), measure.estimator)
-            elif measure.estimator != JOINT:
-                figures[name].put(rows, column, assessed.tiny, measure.estimator)
+        if isinstance(benchmark, Benchmark) and assessed.tiny:
+            measured.append((benchmark, rows, assessed.scores, assessed.tiny))
+            for name, measure in measures.items():
+                if measure.calibration:
+                    other = calibrated(benchmark, measure.calibration)
+                    figures[name].put(rows, column, other.score(tiny_scores(answers, other)), measure.estimator)
+                elif measure.estimator != JOINT:
+                    figures[name].put(rows, column, assessed.tiny, measure.estimator)
         _put_deep(figures, rows, column, assessed)
     if suite.population and JOINT in measures and measured:
         for (benchmark, rows, *_), scored in zip(measured, joint_many(suite.population, measured, count), strict=True):

@@ -98,7 +98,7 @@ class Snapshot:
     @cached
     def figures(self, name: str) -> pd.DataFrame:
         """Return every row's columns under one measure, or its FACTS."""
-        if name == TINY and all(part[TINY] is part[BEST] for part in self.parts):
+        if name == TINY and all(part.get(TINY, part[BEST]) is part[BEST] for part in self.parts):
             return self.figures(BEST)
         reference = _published_rows(self.suite)
         is_fact = reference.columns.isin(list(fact_types(self.suite)))

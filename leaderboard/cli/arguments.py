@@ -115,13 +115,13 @@ def _add_label(command: ArgumentParser) -> None:
     )
 
 
-def _add_suite(command: Any) -> None:
+def _add_suite(command: Any, also: str = "") -> None:
     command.add_argument(
         "--suite",
         nargs="+",
         action="extend",
         metavar="NAME_OR_FILE",
-        help=f"{' or '.join(SUITES)}, or benchmarks by name or as the files that `shrink` wrote",
+        help=f"{' or '.join(SUITES)}, or benchmarks by name or as the files that `shrink` wrote{also}",
     )
 
 
@@ -330,6 +330,9 @@ def _add_board(commands: Any) -> None:
     submit.add_argument("--all", action="store_true", help="submit every run in the input")
     submit.add_argument("--model", metavar="NAME", help="the name on the board; by default the one in the logs")
     submit.add_argument("--to", metavar="URL", help="a hosted board's address, or a Space's OWNER/NAME")
+    submit.add_argument(
+        "--account", metavar="NAME", help="log in there; it asks for TINYBOARD_PASSWORD if that is not set"
+    )
     submit.add_argument("--send-token", action="store_true", help="send your Hub token to an address that is no Space")
     submit.add_argument("--dry-run", action="store_true", help="print what would become public, and store nothing")
 
@@ -358,7 +361,7 @@ def _add_board(commands: Any) -> None:
         default="value",
         help="by default the figure that the board shows",
     )
-    _add_suite(export)
+    _add_suite(export, "; or any task that has a board")
 
     withdraw = _command(
         commands, "withdraw", "storing", "Take a row off the board that this machine's settings name.",

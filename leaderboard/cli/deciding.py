@@ -6,11 +6,13 @@ from pathlib import Path
 import estimator
 from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
 from estimator.resources import write_atomically
-from leaderboard.cli.inputs import calibration_in, only_run, runs_as_given, runs_at, runs_in, with_labels
+from leaderboard.cli.inputs import calibration_in, is_row_id, only_run, runs_as_given, runs_at, runs_in, with_labels
 from leaderboard.cli.scoring import warning_line, warning_lines
 from leaderboard.cli.terminal import REGRESSION, UNDECIDED, complain, say, write_bytes, write_json
 from leaderboard.cli.terminal import table as as_text
 from leaderboard.common.display import IN_TERMINAL
+from leaderboard.common.links import MAX_COMPARED, comparison_link
+from leaderboard.common.settings import Settings
 from leaderboard.reports import decisions, markdown
 
 STATUSES = {"within": 0, "worse": REGRESSION, "undecided": UNDECIDED}
@@ -73,6 +75,22 @@ def _baseline_and_candidates(arguments: Namespace) -> list[Run]:
     return first
 
 
+def _link_to_rows(arguments: Namespace, decision: Decision) -> str | None:
+    """Return the link to the same verdict on the page, if all runs are rows of the board and the page can show it."""
+    keys = [arguments.first, *arguments.second]
+    if not all(map(is_row_id, keys)) or not len({*keys}) == len(keys) <= MAX_COMPARED or arguments.calibration:
+        return None
+    comparison = decision.candidates[0][0]
+    return comparison_link(
+        Settings.from_environment().address,
+        keys,
+        tolerance="" if arguments.tolerance is None else f"{arguments.tolerance:.12g}",
+        only=",".join(comparison.wanted if comparison.only else ()),
+        flexible="true" * arguments.flexible,
+        on="average" * (arguments.on == "average"),
+    )
+
+
 def compare(arguments: Namespace) -> int:
     runs = with_labels(estimator.seen_together(_baseline_and_candidates(arguments)), arguments.label)
     try:
@@ -85,10 +103,13 @@ def compare(arguments: Namespace) -> int:
         if not comparison.differences and not decision.outcome:
             raise InputError(f"{comparison.notes[0].message} Run the same tasks for both.")
     warn_of(decision)
+    link = _link_to_rows(arguments, decision)
     if arguments.json:
-        write_json(decision.to_dict(IN_TERMINAL))
+        write_json(decision.to_dict(IN_TERMINAL) | ({"link": link} if link else {}))
     else:
         print_decision(decision)
+        if link:
+            say(link)
     status = STATUSES[decision.outcome or "within"]
     if arguments.fail_on_regression and status != REGRESSION:
         statuses = set(map(_regression_status, comparisons))

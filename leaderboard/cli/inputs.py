@@ -75,9 +75,13 @@ def runs_in(arguments: Namespace) -> list[Run]:
     return picked(runs, arguments.run) if arguments.run else runs
 
 
+def is_row_id(name: str) -> bool:
+    return bool(_ROW_ID.fullmatch(name)) and not Path(name).exists()
+
+
 def runs_at(name: str, arguments: Namespace, processes: int | None = None) -> list[Run]:
     """Read the runs at one path, or the board's row of this id."""
-    if _ROW_ID.fullmatch(name) and not Path(name).exists():
+    if is_row_id(name):
         from leaderboard.cli.storing import stored_run
 
         return [stored_run(name, arguments)]

@@ -1,32 +1,41 @@
 """The commands that read or write a board: submit, amend, export, withdraw and copy."""
 
+import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
+from getpass import getpass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from estimator import InputError, Run, Scorecard
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
+from estimator.notices import first_few
 from estimator.runs.report import calibration_of
 from estimator.runs.run import in_best_suite
 from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
 from leaderboard.cli.scoring import score_table
 from leaderboard.cli.terminal import complain, say, write_bytes, write_json
 from leaderboard.common.deadline import one_request
-from leaderboard.common.display import counted
+from leaderboard.common.display import UNCHECKED_QUESTIONS, counted
+from leaderboard.common.links import row_link
 from leaderboard.common.settings import Settings, check_repo
 from leaderboard.hosting.service import Service
 from leaderboard.records import Submission
 from leaderboard.records.drafts import amended, renamed
 from leaderboard.records.facts import in_words
-from leaderboard.records.public import encode_run, is_stored
+from leaderboard.records.public import encode_run
+from leaderboard.records.tags import shows_questions
 from leaderboard.stores import Contents, Store, copy_records, local_store, open_store
+
+if TYPE_CHECKING:
+    from leaderboard.board.live import LiveBoard
 
 
 def _operator_service() -> Service:
     """Open the board without a login: whoever has its folder or token needs none, in a Space's terminal either."""
-    return Service(replace(Settings.from_environment(), on_space=False))
+    return Service(replace(Settings.from_environment(), is_operator=True))
 
 
 def _read_reporting(store: Store) -> Contents:
@@ -51,25 +60,39 @@ def _chosen_runs(arguments: Namespace) -> list[Run]:
     return with_labels(runs, labels)
 
 
+def _login(account: str) -> tuple[str, str]:
+    password = os.environ.get("TINYBOARD_PASSWORD") or (sys.stdin.isatty() and getpass(f"Password of {account}: "))
+    if not password:
+        raise InputError("--account needs its password. Put it in TINYBOARD_PASSWORD.")
+    return account, password
+
+
 def _receipts(arguments: Namespace, runs: list[Run]) -> Iterator[dict[str, Any]]:
     """Submit the runs, and yield each receipt as soon as it is known, since a hosted board may fail after some."""
     if not arguments.to:
-        yield from (receipt.to_dict() for receipt in _operator_service().submit_all(runs, author=arguments.author))
+        service = _operator_service()
+        for receipt in service.submit_all(runs, author=arguments.author):
+            yield receipt.to_dict() | {"link": row_link(service.settings.address, receipt.submission.id)}
         return
     from huggingface_hub import get_token
 
     from leaderboard.hosting.remote import submit_to
 
+    login = _login(arguments.account) if arguments.account else None
     for run in runs:
-        yield submit_to(arguments.to, run, get_token(), any_host=arguments.send_token, author=arguments.author)
+        yield submit_to(
+            arguments.to, run, get_token(), any_host=arguments.send_token, author=arguments.author, login=login
+        )
 
 
 def submit(arguments: Namespace) -> None:
+    if arguments.account and not arguments.to:
+        raise InputError("--account logs in to a hosted board. Give its address with --to.")
     runs = _chosen_runs(arguments)
     public = [Submission.of(run, run.model).run for run in runs]
     every = (answers for run in runs for answers in run.benchmarks.values())
-    if titles := dict.fromkeys(answers.definition.title for answers in every if not is_stored(answers)):
-        complain(f"Not submitted: {', '.join(titles)}. A board takes no part of a task, and no ids of your own.")
+    if titles := dict.fromkeys(answers.definition.title for answers in every if not shows_questions(answers)):
+        complain(f"[unchecked] {', '.join(titles)}: {UNCHECKED_QUESTIONS} Its row says so.")
     if arguments.dry_run:
         for run in public:
             write_json(encode_run(run))
@@ -81,7 +104,7 @@ def submit(arguments: Namespace) -> None:
         label = f" ({receipt['label']})" if receipt.get("label") else ""
         amended_facts = f", and now amended ({in_words(receipt['amended'])})" if receipt.get("amended") else ""
         outcome = "Submitted" if receipt["new"] else f"Already on the board{amended_facts}:"
-        say(f"{outcome} {receipt['model']}{label}, id {receipt['id']}")
+        say(f"{receipt['link']}\n{outcome} {receipt['model']}{label}, id {receipt['id']}")
 
 
 def _in_its_suite(row: Submission, arguments: Namespace) -> Run:
@@ -114,22 +137,39 @@ def amend(arguments: Namespace) -> None:
     say(f"{'Amended' if receipt.is_new else 'Nothing changed:'} {receipt.submission.model}, id {receipt.submission.id}")
 
 
+def _board_to_export(arguments: Namespace, contents: Contents) -> tuple["LiveBoard", str]:
+    """Return the board that --suite names, and a few of the tasks' boards for a message. Built-in names come first."""
+    from leaderboard.board.live import LiveBoard
+    from leaderboard.board.task_boards import TaskBoards
+
+    task_boards, (name, *more) = TaskBoards(), arguments.suite or [DEFAULT_SUITE.key]
+    directory = task_boards.directory(contents)
+    is_builtin = any(name.lower() in (suite.key, *suite.benchmarks) for suite in builtin_suites())
+    keys = first_few(list(directory.boards), 8)
+    if not (more or is_builtin or name.endswith(".json")) and (board := directory.named(name)):
+        return task_boards.live(board), keys
+    try:
+        return LiveBoard(suite_in(arguments) or DEFAULT_SUITE), keys
+    except InputError as error:
+        raise InputError(f"{error} Or choose the board of a task: {keys}." if keys else error) from None
+
+
 def export(arguments: Namespace) -> None:
     from leaderboard.board.csv_file import csv_parts
     from leaderboard.board.export import json_parts
-    from leaderboard.board.live import LiveBoard
     from leaderboard.board.view import View
 
-    service, suite = _operator_service(), suite_in(arguments) or DEFAULT_SUITE
-    contents, live = _read_reporting(service.store), LiveBoard(suite)
+    contents = _read_reporting(_operator_service().store)
+    live, keys = _board_to_export(arguments, contents)
     if arguments.estimator not in live.measures:
         raise InputError(
             f"This suite has no estimator {arguments.estimator}. Choose one of: {', '.join(live.measures)}."
         )
     asked = {"source": "submitted", "estimator": arguments.estimator, "size": arguments.size}
-    board, view = live.of(contents), View.parse(asked, live.measures, suite)
+    board, view = live.of(contents), View.parse(asked, live.measures, live.suite)
     if others := len(contents.rows) - len(board.submissions):
-        complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one.")
+        example = f", such as {keys}" if keys and live.suite.benchmarks else ""
+        complain(f"Not exported: {counted(others, 'row')} of other suites. --suite chooses one{example}.")
     for part in (csv_parts if arguments.format == "csv" else json_parts)(board, view, board.positions(view), True):
         write_bytes(part)
 

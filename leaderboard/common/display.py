@@ -17,7 +17,10 @@ class Bounded(Protocol):
 
 
 def columns(suite: Suite) -> dict[str, str]:
-    return {AVERAGE: "Average"} | {benchmark.key: benchmark.title for benchmark in suite}
+    """Return a board's columns of scores with their titles. A task's own board has just the one."""
+    return {AVERAGE: "Average" if suite.benchmarks else suite.title} | {
+        benchmark.key: benchmark.title for benchmark in suite
+    }
 
 
 EVIDENCE = {
@@ -34,6 +37,10 @@ FULL_SOURCES = {
     "mixed": "from several sources",
 }
 ORIGINAL_SCORES = "Published for the original model. This run may be of other weights, so they are not its own."
+UNCHECKED_QUESTIONS = (
+    "It came without the text of its questions. Its task's name, ids and metric are those of the board, but nothing "
+    "shows that it was asked the same."
+)
 # Warnings that cast doubt on a row of the board, in a word or two.
 DOUBTS = {
     "order": "order in doubt",

@@ -1,5 +1,6 @@
 """The whole board at a glance. A point's `customdata` is the link that it leads to."""
 
+import html
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,6 +25,7 @@ from leaderboard.figures.layers import Trace, split_background
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
+MAX_LEADERS = 10
 HEIGHT = 305
 # By the most powers of ten that a size axis spans, its ticks within each power. More could not be read on a phone.
 _TICKS = {1.0: (1, 1.5, 2, 3, 4, 5, 7), 2.2: (1, 2, 3, 5), math.inf: (1, 3)}
@@ -157,7 +159,9 @@ def _submitted_with(board: Snapshot, view: View, *needed: str) -> Positions:
 def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
     """Draw a strip of scores for each benchmark. It needs no sizes, and no model has to have every benchmark."""
     table, titles = board.table(view.estimator), columns(board.suite)
-    keys = [key for key in titles if key != AVERAGE or (len(board.suite) > 1 and table[key].count())]
+    keys = [
+        key for key in titles if key != AVERAGE or len(titles) == 1 or (len(board.suite) > 1 and table[key].count())
+    ]
     is_published = board.matching(View(source="published", size=view.size))
 
     def strips(name: str, every: list[Positions], most: int, offset: float) -> tuple[Trace, list[Positions]]:
@@ -180,7 +184,32 @@ def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
         *split_background(cloud | {"marker": _BACKGROUND}, [submitted], x, y),
         *([submitted] if submitted["x"] else []),
     ]
-    return _board_figure(f"Scores by benchmark{_of_size(view)}", traces, x, y)
+    return _board_figure(f"{'Scores by benchmark' if len(titles) > 1 else 'All scores'}{_of_size(view)}", traces, x, y)
+
+
+def leaders(board: Snapshot, view: View) -> Figure:
+    """Draw the view's best rows with their intervals, which show whose lead is real."""
+    table, every = board.table(view.estimator), _submitted_with(board, view, AVERAGE)
+    positions = every[:MAX_LEADERS]
+    names = _names(board, positions)
+    trace = dots(
+        name=_label("Score, 95% interval", len(positions), len(every)),
+        x=points(_numbers(table, AVERAGE, positions)),
+        y=list(range(len(positions))),
+        error_x=_bars(table, AVERAGE, positions),
+        marker=_HIGHLIGHTED
+        | {"symbol": np.where(table[IS_FLAGGED].to_numpy(bool)[positions], "circle-open", "circle").tolist()},
+        hovertemplate="%{text}: %{x:.1f}<extra></extra>",
+        **names,
+    )
+    # One model's rows differ at the end of their names.
+    texts = (text if len(text) <= 28 else f"…{text[-27:]}" for text in map(html.unescape, names["text"]))
+    return _board_figure(
+        f"The best rows{_of_size(view)}",
+        [trace] * bool(len(positions)),
+        titled("Score (%)"),
+        style.named_rows(list(texts)),
+    )
 
 
 @lru_cache(256)

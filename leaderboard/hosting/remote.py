@@ -6,10 +6,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gradio_client import Client
-from gradio_client.exceptions import AppError
+from gradio_client.exceptions import AppError, AuthenticationError
 
 from estimator import InputError, Run
 from leaderboard.common.errors import STORE_ERROR_TITLE, RefusedError, StoreError
+from leaderboard.common.links import row_link
 from leaderboard.records.public import encode_run
 
 WAIT_SECONDS = 300
@@ -27,7 +28,13 @@ def _is_space(address: str) -> bool:
 
 
 def submit_to(
-    url: str, run: Run, token: str | None, *, any_host: bool = False, author: str | None = None
+    url: str,
+    run: Run,
+    token: str | None,
+    *,
+    any_host: bool = False,
+    author: str | None = None,
+    login: tuple[str, str] | None = None,
 ) -> dict[str, Any]:
     """Submit a run to a hosted board. The token goes only to a Space or to this machine, unless `any_host` is set."""
     address = _address(url)
@@ -45,6 +52,7 @@ def submit_to(
         client = Client(
             address,
             token=token if on_hub and token else False,
+            auth=login,
             verbose=False,
             analytics_enabled=False,
             **sign_in,
@@ -52,14 +60,19 @@ def submit_to(
         try:
             data = encode_run(run) | {"author": author}
             job, sent = client.submit(data, run.model, api_name="/submit"), True
-            return job.result(WAIT_SECONDS)
+            receipt = job.result(WAIT_SECONDS)
+            return receipt | {"link": row_link(re.sub("//[^/]*@", "//", client.src.partition("?")[0]), receipt["id"])}
         finally:
             client.close()
+    except AuthenticationError:
+        raise RefusedError(f"Not saved: {url} wants a login. Name your account with --account.") from None
     except AppError as error:
         withheld = " Your token was not sent, since this is no Space's address; --send-token sends it."
         hint = withheld if token and not trusted and "oauth_token" in str(error) else ""
         raise (StoreError if error.title == STORE_ERROR_TITLE else RefusedError)(f"{url}: {error}{hint}") from None
     except Exception as error:  # the client passes on whatever its transport raises
+        if login and str(error).startswith("Could not login"):
+            raise RefusedError(f"Not saved: {url} refused this login. Check the account and its password.") from None
         if sent:
             raise StoreError(
                 f"It is not known whether this was saved: {url} stopped answering ({type(error).__name__}). "

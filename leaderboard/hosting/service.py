@@ -19,6 +19,8 @@ from leaderboard.stores import Contents, Store, open_store
 from leaderboard.stores.base import Plan
 
 HOUR = 3600
+STRANGER = ""
+"""In place of an account, for a visitor from another machine to an app that has no login."""
 # How long a write waits for the rows to load. It leaves the rest of a request's time for the write itself.
 WRITE_PATIENCE_SECONDS = 20
 _STILL_LOADING = "The app has just started, and the board's rows are still loading."
@@ -124,7 +126,7 @@ class Service:
             if not self.may_withdraw(row, account):
                 raise RefusedError("Only the account that submitted a row, or an admin, can amend it.")
             shown = contents.version(submission_id) or row
-            draft = Submission.of(run, run.model, author=shown.author if self.settings.on_space else author)
+            draft = Submission.of(run, run.model, author=shown.author if self.settings.needs_account else author)
             before = planning.last_stored(seen, contents) or Seen(shown.id, facts_of(shown))
             receipt = planning.amendment(row, before, draft, account)
             return [replace(receipt, is_new=receipt.is_stored)]
@@ -144,15 +146,15 @@ class Service:
         return self.store.write(plan)[0].submission
 
     def may_withdraw(self, submission: Submission, account: str | None) -> bool:
-        """Return whether the account may withdraw or amend a row. Off a Space there is no login, so anyone may."""
-        if not self.settings.on_space:
-            return True
-        return account is not None and (self._is_admin(account) or same_account(account, submission.account))
+        """Return whether the account may withdraw or amend a row. Without a login, this machine's user may."""
+        if not account:
+            return account != STRANGER and not self.settings.needs_account
+        return not self.settings.needs_account or (self._is_admin(account) or same_account(account, submission.account))
 
     def _saving(self, drafts: Sequence[Draft], account: str | None) -> Callable[[Contents], list[Receipt]]:
         """Check the drafts, and return what plans them."""
-        on_space = self.settings.on_space
-        submissions = [(replace(draft, author=None) if on_space else draft).submission(account) for draft in drafts]
+        has_login, account = self.settings.needs_account, account or None
+        submissions = [(replace(draft, author=None) if has_login else draft).submission(account) for draft in drafts]
 
         def receipts(contents: Contents) -> list[Receipt]:
             planned: list[Receipt] = []
@@ -190,11 +192,24 @@ class Service:
     def _is_admin(self, account: str) -> bool:
         return account.lower() in self.settings.admins
 
-    def _require(self, account: str | None, action: str) -> None:
-        if self.settings.on_space and not account:
-            raise SignInError(
+    def refusal(self, account: str | None, action: str) -> RefusedError | None:
+        """Return why a visitor without an account may not write, if that is so."""
+        if account or not (self.settings.needs_account or account == STRANGER):
+            return None
+        if self.settings.on_space:
+            return SignInError(
                 f"{action} needs a Hugging Face account. Sign in on the page, or pass your token as oauth_token."
             )
+        if header := self.settings.proxy_header:
+            return RefusedError(f"{action} needs an account, and the header {header} names none. Log in at the proxy.")
+        return RefusedError(
+            f"{action} needs an account, since other machines reach this board. Its host can make accounts with "
+            "TINYBOARD_ACCOUNTS, or take a proxy's with TINYBOARD_PROXY_HEADER."
+        )
+
+    def _require(self, account: str | None, action: str) -> None:
+        if refusal := self.refusal(account, action):
+            raise refusal
 
     def _check_rate(self, account: str | None, contents: Contents, count: int) -> None:
         """Refuse submissions over the rate limit.

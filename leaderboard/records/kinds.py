@@ -8,7 +8,7 @@ import orjson
 
 from estimator import InputError, Run
 from leaderboard.records.checking import checked_submission, format_1_id
-from leaderboard.records.public import check_format, check_has_board, check_name, check_text, encode_run, is_stored
+from leaderboard.records.public import check_format, check_name, check_text, encode_run, public_answers
 from leaderboard.records.schema import MAX_NOTE, StoredSubmission, StoredWithdrawal, checked
 
 # Stands for whoever holds the store's folder or token, and so needs no account. No account can have this name.
@@ -56,10 +56,9 @@ class Submission:
         replaces: str | None = None,
     ) -> "Submission":
         """Keep the public part of `run`, exactly as it will be read back."""
-        check_has_board(run)
         name, label = check_name(model), check_text(run.label, "label")
         note = check_text(run.note, "note", MAX_NOTE)
-        answers = {key: each for key, each in sorted(run.benchmarks.items()) if is_stored(each)}
+        answers = dict(sorted(public_answers(run).items()))
         named = replace(run, model=name, label=None if label == name else label, note=note, benchmarks=answers)
         head = {
             "kind": "submission",

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from estimator import Answers, InputError, Run
+from estimator.runs.concealing import with_concealed_ids
 from estimator.runs.stored import run_to_dict
 from leaderboard.records.schema import FORMAT, PublicRun, checked
 
@@ -34,21 +36,13 @@ def check_text(value: object, what: str, most: int = MAX_NAME) -> str | None:
     return text
 
 
-def check_has_board(run: Run) -> None:
-    if run.benchmarks and not any(answers.tiny_count for answers in run.benchmarks.values()):
-        raise InputError(
-            f"{', '.join(task.title for task in run.tasks.values())}: a task without tiny items has no board, so this "
-            "run cannot be submitted. Share a report, or make a benchmark of the task with `tinyboard shrink`."
-        )
-
-
-def is_stored(answers: Answers) -> bool:
-    """Return whether a record holds these answers. A list of ids stays behind: it may be the user's own text."""
-    return not (answers.source and answers.source.listed_ids)
+def public_answers(run: Run) -> dict[str, Answers]:
+    """Return a run's answers by task, without any id that may be the user's own text."""
+    return {key: with_concealed_ids(answers) for key, answers in run.benchmarks.items()}
 
 
 def encode_run(run: Run) -> dict[str, Any]:
-    return {"format": FORMAT, **run_to_dict(run)}
+    return {"format": FORMAT, **run_to_dict(replace(run, benchmarks=public_answers(run)))}
 
 
 def is_encoded_run(content: Any) -> bool:

@@ -12,6 +12,8 @@ from estimator.answers.protocol import DEPARTURES, Evidence
 from estimator.benchmarks.scores import max_missing
 from estimator.deeper.order import MAX_SEED, MAX_SIZE
 from estimator.errors import InputError
+from estimator.runs.concealing import PUBLIC_ID
+from leaderboard.common.settings import ACCOUNT
 
 FORMAT = 4
 MAX_TINY_ITEMS = 20_000
@@ -139,6 +141,8 @@ class Deeper(StrictSchema):
     mean_of_subtasks: bool | None = None
     question_marks: Base64 | None = None
     questions_digest: Word | None = None
+    ids: Annotated[list[Annotated[str, Field(pattern=PUBLIC_ID)]], Field(max_length=MAX_SIZE)] | None = None
+    first_items: bool | None = None
 
 
 class RunFacts(StrictSchema):
@@ -165,7 +169,7 @@ class PublicRun(RunFacts):
 class RecordFacts(StrictSchema):
     id: Word
     created: AwareDatetime
-    account: Word | None = None
+    account: Annotated[str, Field(pattern=ACCOUNT)] | None = None
 
 
 class SubmissionFacts(RunFacts, RecordFacts):

@@ -32,12 +32,15 @@ def model_card_snippet(entry: Scorecard, link: str | None) -> str:
         for warning, titles in titles_by_warning(entry.estimates).items()
     )
     unless, some = (", unless marked exact", "some") if entry.deep else ("", "a few")
+    method = (
+        ", after [tinyBenchmarks](https://arxiv.org/abs/2402.14992), with the calibration "
+        f"{markdown.text(entry.suite.calibration_name)}"
+    )
     parts = [
         "## Estimated benchmark scores",
         markdown.table(["Benchmark", "Estimate (%)", "95% interval"], rows),
         f"These are not full-benchmark results{unless}. {f'[tinyboard]({link})' if link else 'tinyboard'} estimated "
-        f"them from {some} items of each, after [tinyBenchmarks](https://arxiv.org/abs/2402.14992), with the "
-        f"calibration {markdown.text(entry.suite.calibration_name)}.",
+        f"them from {some} items of each{method * bool(entry.tiny)}.",
         "\n".join(notes),
     ]
     return "\n\n".join(parts).strip() + "\n"

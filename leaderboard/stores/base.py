@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from leaderboard.records import Record, Submission, Withdrawal
+from leaderboard.records.tags import tag_of
 
 Answer = TypeVar("Answer")
 
@@ -24,8 +25,10 @@ class Head(NamedTuple):
     """None for a withdrawal."""
     target: str | None
     """The submission that it withdraws or replaces."""
-    digests: str
-    """Of its benchmarks, which tell on whose boards it is."""
+    label: str | None
+    author: str | None
+    tags: str
+    """Of its tasks, between spaces. They tell on which boards it is."""
     path: str = ""
     offset: int = 0
     length: int = 0
@@ -34,9 +37,9 @@ class Head(NamedTuple):
     def of(cls, record: Record, path: str = "", offset: int = 0, length: int = 0) -> "Head":
         facts = record.id, record.created.timestamp(), record.writer and sys.intern(record.writer)
         if isinstance(record, Withdrawal):
-            return cls(*facts, None, record.submission, "", path, offset, length)
-        digests = sys.intern(" ".join(answers.digest for answers in record.run.benchmarks.values()))
-        return cls(*facts, record.model, record.replaces, digests, path, offset, length)
+            return cls(*facts, None, record.submission, None, None, "", path, offset, length)
+        tags = sys.intern(" ".join(map(tag_of, record.run.benchmarks.values())))
+        return cls(*facts, record.model, record.replaces, record.run.label, record.author, tags, path, offset, length)
 
 
 OnRead = Callable[[Head, Submission], None]
@@ -154,6 +157,24 @@ class Contents:
         gone = {*self.successors, *self.withdrawals}
         ids = {key: None for key, head in self.heads.items() if head.model is not None and key not in gone}
         return Selection(lambda key: cast(Submission, self.version(key)), ids)
+
+    @cached_property
+    def rows_by_tags(self) -> dict[str, list[str]]:
+        """The ids of `rows`, by `Head.tags`. Few lists of tags differ, so a board finds its rows without a search."""
+        ids, heads = defaultdict(list), self.heads
+        for key in self.rows:
+            ids[heads[key].tags].append(key)
+        return dict(ids)
+
+    @cached_property
+    def first_heads_by_tags(self) -> dict[str, Head]:
+        """The oldest record with each list of tags, even if it is withdrawn. The oldest of them comes first."""
+        firsts: dict[str, Head] = {}
+        for head in self.heads.values():
+            first = firsts.setdefault(head.tags, head)
+            if head.created <= first.created and (head.created, head.id) < (first.created, first.id):
+                firsts[head.tags] = head
+        return {head.tags: head for head in sorted(firsts.values(), key=lambda head: (head.created, head.id))}
 
     def holds(self, records: Iterable[Record]) -> bool:
         return all(record.id in self.heads for record in records)

@@ -33,8 +33,7 @@ class Index:
                     return {}
                 for path, version, size, heads in map(orjson.loads, lines):
                     file_heads = (
-                        Head._make((*facts, sys.intern(digests), path, at, length))
-                        for *facts, digests, at, length in heads
+                        Head._make((*facts, sys.intern(tags), path, at, length)) for *facts, tags, at, length in heads
                     )
                     files[path] = RecordFile(version, size, tuple(file_heads), ())
         except (OSError, EOFError, zlib.error, ValueError, TypeError):
@@ -50,7 +49,7 @@ class Index:
         content = bytearray(orjson.dumps(__version__))
         for path, file in files.items():
             if not file.skipped:
-                heads = [(*head[:6], head.offset, head.length) for head in file.heads]
+                heads = [(*head[:-3], head.offset, head.length) for head in file.heads]
                 content += b"\n" + orjson.dumps([path, file.version, file.size, heads])
         try:
             write_atomically(self._path, gzip.compress(content, compresslevel=1))

@@ -23,6 +23,7 @@ from leaderboard.records.public import check_encoded_run, is_encoded_run
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.arrivals import arrival_of
 from leaderboard.ui.context import Context
+from leaderboard.ui.login import account_of
 
 ROUTES = ("score", "submit", "leaderboard")
 SUBMISSIONS_AT_ONCE = 20
@@ -39,7 +40,8 @@ def _refusing() -> Iterator[None]:
 
 def _runs(context: Context, data: Any, benchmark: str | None, suite: str | None, **choices: Any) -> list[Run]:
     """Read the runs in a request's data. A string is content, never a path."""
-    suites = [context.live(suite).suite] if suite else context.suites
+    chosen = context.live(suite).suite if suite else None
+    suites = [chosen] if chosen and chosen.benchmarks else context.suites
     if is_encoded_run(data):
         check_encoded_run(data, "data")  # the schema's messages say most about a record that is wrong
     return estimator.read_data(data, benchmark, name="data", suite=suites, **choices)
@@ -52,7 +54,7 @@ def _count(value: Any, name: str) -> int:
 
 
 def add_api(page: gr.Blocks, context: Context) -> None:
-    accounts = Accounts()
+    accounts, settings = Accounts(), context.service.settings
 
     def score(
         data: dict | list | str,  # type: ignore[type-arg]
@@ -76,13 +78,18 @@ def add_api(page: gr.Blocks, context: Context) -> None:
         label: str | None = None,
         note: str | None = None,
         seed: int | None = None,
+        metric: str | None = None,
+        task: str | None = None,
+        id_column: str | None = None,
         token: gr.OAuthToken | None = None,
         request: gr.Request | None = None,
     ) -> dict:  # type: ignore[type-arg]
         """Add one run to the board; of several, `label` picks one. On a Space, pass your Hub token as oauth_token."""
         with _refusing(), one_request(arrival_of(request)):
-            account = accounts.name_of(token.token) if token and context.service.settings.on_space else None
-            runs = _runs(context, data, benchmark, suite, seed=seed or 0)
+            account = (
+                accounts.name_of(token.token) if token and settings.on_space else account_of(settings, request, None)
+            )
+            runs = _runs(context, data, benchmark, suite, seed=seed or 0, metric=metric, task=task, id_column=id_column)
             run, *others = [run for run in runs if run.label == label] or runs
             if others:
                 labels = "; ".join(candidate.name for candidate in runs[:10])

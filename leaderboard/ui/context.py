@@ -3,30 +3,39 @@
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import urlencode
 
 import gradio as gr
 
-from estimator import InputError, Suite, load_suite, open_calibration
+from estimator import InputError, Run, Suite, load_suite, open_calibration
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
-from estimator.notices import excerpt
+from estimator.notices import excerpt, first_few
 from estimator.runs.run import in_best_suite
 from leaderboard.board.entry import Entry
-from leaderboard.board.live import LiveBoard
+from leaderboard.board.live import SCORED_WHILE_WAITING, LiveBoard
 from leaderboard.board.loading import Loader
-from leaderboard.board.snapshot import Snapshot, cached
-from leaderboard.board.view import BEST, View
-from leaderboard.common.errors import StoreError
+from leaderboard.board.snapshot import Snapshot
+from leaderboard.board.task_boards import Directory, TaskBoards
+from leaderboard.common.errors import LoadingError, StoreError
 from leaderboard.common.settings import Settings
 from leaderboard.hosting.service import Service
+from leaderboard.records.tags import is_of_own_task
+from leaderboard.stores import Contents
+from leaderboard.stores.base import Head
 from leaderboard.ui.arrivals import reuse_board_after
+from leaderboard.ui.login import account_of
 from leaderboard.ui.uploads import UploadedFiles
 from leaderboard.ui.visits import UPLOAD, Visit, Visits
 
 Choices = list[tuple[str, str]]
-OFFERED_ROWS = 50
+OFFERED_ROWS = 100
 SWEEP_SECONDS = 60
 
 
@@ -35,6 +44,7 @@ class Context:
     service: Service
     boards: dict[str, LiveBoard]
     """By suite; the first is the one that the page opens on."""
+    task_boards: TaskBoards
     loader: Loader
     files: UploadedFiles = field(default_factory=UploadedFiles)
     visits: Visits = field(default_factory=Visits)
@@ -61,7 +71,13 @@ class Context:
                 )
         service = Service(settings)
         service.start_loading()
-        context = cls(service, boards, Loader(service.store, boards.values()), UploadedFiles(uploads))
+        context = cls(
+            service,
+            boards,
+            TaskBoards(settings.home / "cache"),
+            Loader(service.store, boards.values()),
+            UploadedFiles(uploads),
+        )
         threading.Thread(target=context._sweep, name="tinyboard-sweeper", daemon=True).start()
         return context
 
@@ -72,6 +88,10 @@ class Context:
             self.service.end_loading()
         for live in self.boards.values():
             live.keep_cache()
+        contents = self.service.last_copy()
+        for board in reversed(list(self.directory().boards.values())):
+            if board.rows > SCORED_WHILE_WAITING:
+                self.task_boards.live(board).of(contents)
 
     def _sweep(self) -> None:
         while True:
@@ -84,33 +104,57 @@ class Context:
         return [live.suite for live in self.boards.values()]
 
     def live(self, suite: str | None = None) -> LiveBoard:
-        if suite and suite not in self.boards:
-            raise InputError(f"`suite` cannot be {excerpt(suite)}. Choose one of: {', '.join(self.boards)}.")
-        return self.boards[suite] if suite else next(iter(self.boards.values()))
+        """Return the board of a suite or of a task. By default it is the one that the page opens on."""
+        if not suite or suite in self.boards:
+            return self.boards[suite or next(iter(self.boards))]
+        directory = self.task_boards.directory(self.service.contents())
+        if board := directory.named(suite):
+            return self.task_boards.live(board)
+        names = [*self.boards, *dict.fromkeys(board.task.key for board in directory.boards.values())]
+        raise InputError(f"`suite` cannot be {excerpt(suite)}. Choose one of: {first_few(names, 12)}.")
 
-    def in_links(self, suite: Suite) -> str:
-        return "" if suite.key == next(iter(self.boards)) else suite.key
+    def directory(self) -> Directory:
+        """Return the tasks' boards, or none while the store cannot be read."""
+        with suppress(StoreError):
+            return self.task_boards.directory(self.service.contents())
+        return Directory()
+
+    def board_keys(self, run: Run) -> list[str]:
+        """Return the keys of the boards that a run is on, or would join: its suite's, and then its other tasks'."""
+        of_tasks = [board.key for board in self.directory().of_run(run).values()]
+        return [run.suite.key] * (run.suite.key in self.boards and bool(run.suite.benchmarks)) + of_tasks
+
+    def in_links(self, suite: str) -> str:
+        return "" if suite == next(iter(self.boards)) else suite
 
     def link_to(self, suite: Suite, tab: str, **more: str) -> str:
         """Return the query of a link to a tab with this suite in view. Defaults are left out."""
-        query = {"tab": "" if tab == "board" else tab, "suite": self.in_links(suite), **more}
+        query = {"tab": "" if tab == "board" else tab, "suite": self.in_links(suite.key), **more}
         return urlencode({name: value for name, value in query.items() if value})
 
-    def board(self, suite: str | None = None) -> Snapshot:
-        """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty."""
+    def board(self, suite: str | None = None, waits: bool = True) -> Snapshot:
+        """Return a suite's board. Raises UnloadedError rather than show a board that could not be loaded as empty.
+
+        Unless it `waits`, many new rows are scored in another thread, and it raises LoadingError meanwhile.
+        """
         live = self.live(suite)
         # In a crowd, requests wait while rows are added. One new board then serves all that were waiting.
         if latest := self._latest.get(live.suite.key):
             read_at, board = latest
             if read_at > reuse_board_after.get():
                 return board
-        read_at = time.monotonic()
-        board = live.of(self.service.contents())
+        read_at, contents = time.monotonic(), self.service.contents()
+        if not waits and live.is_catching_up(contents):
+            raise LoadingError("The board's rows are still loading.")
+        board = live.of(contents)
         self._latest[live.suite.key] = read_at, board
         return board
 
     def visit(self, request: gr.Request) -> Visit:
         return self.visits.of(request.session_hash)
+
+    def account(self, request: gr.Request, profile: gr.OAuthProfile | None) -> str | None:
+        return account_of(self.service.settings, request, profile)
 
     def entry(self, key: str | None, visit: Visit) -> Entry | None:
         """Return the upload or the row of this key. An amended row's old id leads to the new one."""
@@ -125,33 +169,41 @@ class Context:
 
         A search reorders the list but never shortens it, because Gradio's dropdown breaks if it shrinks while open.
         """
-        try:
-            boards = [self.board(suite) for suite in self.boards]
-        except StoreError:
-            boards = []
+        contents = self.service.last_copy()
+        newest = _newest_rows(contents, frozenset(tag for live in self.boards.values() for tag in live.tags))
         offered = {
             key: label(key, entry)
             for key in chosen or []
-            if (boards or key in visit.runs) and (entry := self.entry(key, visit))
+            if (contents.is_loaded or key in visit.runs) and (entry := self.entry(key, visit))
         }
-        for board in boards if search.strip() else ():
-            offered |= _newest(board, search)
+        if words := search.lower().split():
+            matching = (head for head in newest if _has_words(head, contents, words))
+            offered |= {head.id: _row_label(head) for head in islice(matching, OFFERED_ROWS)}
         offered |= dict(reversed(upload_labels(visit).items()))
-        for board in boards:
-            offered |= _newest(board, "")
-        return [(text, key) for key, text in offered.items()][: OFFERED_ROWS * len(boards) + len(visit.runs)]
+        offered |= {head.id: _row_label(head) for head in newest[:OFFERED_ROWS]}
+        return [(text, key) for key, text in offered.items()][: OFFERED_ROWS + len(visit.runs)]
 
 
-@cached
-def _newest(board: Snapshot, words: str) -> dict[str, str]:
-    if not board.submissions:
-        return {}
-    positions = board.positions(View(search=words, source="submitted", sort="created"))[:OFFERED_ROWS]
-    rows = board.table(BEST)[["id", "model", "label", "created"]].take(positions).fillna("").to_numpy().tolist()
-    return {
-        key: f"{model}{f' ({row_label})' * bool(row_label)} · {created[:10]} · {key[:6]}"
-        for key, model, row_label, created in rows
-    }
+@lru_cache(1)
+def _newest_rows(contents: Contents, digests: frozenset[str]) -> list[Head]:
+    """Return the rows that are on any board, given the digests of the suites' benchmarks."""
+    shown = (
+        ids
+        for tags, ids in contents.rows_by_tags.items()
+        if any(tag in digests or is_of_own_task(tag) for tag in tags.split())
+    )
+    return sorted((contents.heads[key] for ids in shown for key in ids), key=attrgetter("created"), reverse=True)
+
+
+def _has_words(head: Head, contents: Contents, words: list[str]) -> bool:
+    owner = contents.owner(head.id) if head.target else head.account
+    text = f"{head.model} {head.label or ''} {owner or ''} {head.author or ''}".lower()
+    return all(map(text.__contains__, words))
+
+
+def _row_label(head: Head) -> str:
+    date = datetime.fromtimestamp(head.created, UTC)
+    return f"{head.model}{f' ({head.label})' * bool(head.label)} · {date:%Y-%m-%d} · {head.id[:6]}"
 
 
 def label(key: str, entry: Entry) -> str:

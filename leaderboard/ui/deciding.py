@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from estimator import Decision, Run, judge
+from estimator.benchmarks.task import task_key
 from leaderboard.records.drafts import tolerance_in
 
 # The parts of an address that bear on the decision.
@@ -12,7 +13,8 @@ DECISION_PARAMETERS = ("tolerance", "only", "flexible", "on")
 
 def only_in(query: Mapping[str, str], baseline: Run) -> list[str]:
     """Return the ticked benchmarks. Ticks that are left over from runs of another suite do not count."""
-    return [key for key in query.get("only", "").split(",") if key in baseline.tasks]
+    subtasks = {task_key(name) for task in baseline.tasks.values() if not task.count for name in task.parts}
+    return [key for key in query.get("only", "").split(",") if key in baseline.tasks or key in subtasks]
 
 
 def on_in(query: Mapping[str, str]) -> Literal["each", "average"]:

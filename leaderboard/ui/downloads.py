@@ -16,6 +16,7 @@ from leaderboard.common.errors import StoreError
 from leaderboard.reports import document
 from leaderboard.ui.context import Context
 from leaderboard.ui.deciding import decision_on
+from leaderboard.ui.login import may_read
 from leaderboard.ui.visits import Visit
 
 _BOARDS = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
@@ -24,6 +25,7 @@ _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 # Without it, Excel reads UTF-8 names as another encoding.
 _BYTE_ORDER_MARK = "\ufeff".encode()
 MAX_REPORTED = 500
+_NOT_LOGGED_IN = PlainTextResponse("Log in on the page first.", 401)
 
 
 def _attached(name: str) -> dict[str, str]:
@@ -37,6 +39,8 @@ def _refusal(error: TinyboardError) -> Response:
 def download_route(context: Context) -> Route:
     def download(request: Request) -> Response:
         file_format = request.path_params["format"]
+        if not may_read(context.service.settings, request):
+            return _NOT_LOGGED_IN
         if file_format not in _BOARDS:
             return PlainTextResponse("Ask for board.csv or board.json.", 404)
         context.service.wait_for_loading()
@@ -60,6 +64,8 @@ def download_route(context: Context) -> Route:
 def report_route(context: Context) -> Route:
     def report(request: Request) -> Response:
         query, file_format = request.query_params, request.path_params["format"]
+        if not may_read(context.service.settings, request):
+            return _NOT_LOGGED_IN
         if file_format not in _REPORTS:
             return PlainTextResponse("Ask for report.html or report.md.", 404)
         visit, (media_type, write) = context.visits.with_token(query.get("visit", "")) or Visit(), _REPORTS[file_format]

@@ -1,12 +1,16 @@
 """Put the tabs together, and lead each address to its tab."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
 import gradio as gr
 
-from estimator import TinyboardError
+from estimator import InputError, TinyboardError
+from leaderboard.board.task_boards import Directory
 from leaderboard.common.deadline import end_within, seconds_until
 from leaderboard.common.errors import LoadingError
 from leaderboard.ui import gradio_patches
@@ -23,7 +27,7 @@ from leaderboard.ui.tabs.method import MethodTab
 from leaderboard.ui.tabs.model import ModelTab
 from leaderboard.ui.tabs.score import ScoreTab
 from leaderboard.ui.visits import Kept, Visit
-from leaderboard.ui.widgets import Arrival, LinkedTab, Query, Updates, account_of, html, on
+from leaderboard.ui.widgets import Arrival, LinkedTab, Query, Updates, html, on
 
 TITLES = {
     "board": "Leaderboard",
@@ -54,7 +58,8 @@ LOADING_PATIENCE_SECONDS = 2
 # Drawing waits for nothing but the processor, so more at once would only take turns, and all finish later.
 DRAWINGS_AT_ONCE = 2
 # links.js draws the tab again once the banner no longer says that rows are loading.
-_DRAWN_WITHOUT_ROWS = "<span data-drawn-without-rows></span>"
+_DRAWN_WITHOUT_ROWS = "<span data-drawn-without-rows={}></span>"
+MAX_LISTED_TASKS = 2_000
 # Gradio's own sweep of its files: how often to look, and the age at which they go.
 CACHE_SWEEP_SECONDS = (600, 3600)
 # The script comes with the masthead, which may be drawn after the page has loaded.
@@ -99,10 +104,18 @@ def _tab_of(query: Query) -> str:
 def _switch(context: Context, name: str, query: Query) -> str:
     if name not in _BY_SUITE or query.get("run"):
         return ""
+    directory, chosen = context.directory(), query.get("suite") or context.suites[0].key
+    with suppress(InputError):
+        chosen = board.key if chosen not in context.boards and (board := directory.named(chosen)) else chosen
     links = [context.link_to(suite, name) for suite in context.suites]
-    return render(
-        "switch", suites=zip(context.suites, links, strict=True), chosen=query.get("suite") or context.suites[0].key
-    )
+    suites, tasks = zip(context.suites, links, strict=True), _task_list(directory)
+    return render("switch", suites=suites, chosen=chosen, directory=directory, task_list=tasks)
+
+
+@lru_cache(1)
+def _task_list(directory: Directory) -> str:
+    boards = list(directory.boards.values())
+    return render("task_list", boards=boards[:MAX_LISTED_TASKS], unlisted=len(boards) - MAX_LISTED_TASKS)
 
 
 def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
@@ -111,6 +124,8 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
         with gr.Row(elem_id="masthead", elem_classes="on-space" if context.service.settings.on_space else None):
             links = html(render("masthead", titles=TITLES), js_on_load=read_static("links.js"), min_width=280)
             switch = html(elem_id="suites", min_width=200)
+            if context.service.settings.passwords:
+                html("<a href='logout'>Log out</a>", scale=0, min_width=80)
             if with_login:
                 gr.LoginButton(icon=None, size="md", scale=0, min_width=240)
         banner, redraw_mark = html(elem_id="status"), html(elem_id="redraw-mark")
@@ -134,11 +149,15 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             visit = _visit_of(context, request, event)
             has_rows = context.service.wait_for_loading(seconds_until(patience_ends))
             updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
-            updates[redraw_mark] = "" if has_rows else _DRAWN_WITHOUT_ROWS
+            mark = _DRAWN_WITHOUT_ROWS.format(time.monotonic_ns())  # a new one each time, so that it is drawn anew
+            updates[redraw_mark] = "" if has_rows else mark
             try:
                 with reusing_board(request):
-                    return updates | linked[name].open(Arrival(query, visit, account_of(profile), is_typing))
+                    return updates | linked[name].open(
+                        Arrival(query, visit, context.account(request, profile), is_typing)
+                    )
             except LoadingError:
+                updates[redraw_mark] = mark
                 return updates | linked[name].refused(message("hint", "This will show once the rows have loaded."))
             except TinyboardError as error:
                 return updates | linked[name].refused(message("error", error))
@@ -147,7 +166,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             visit = context.visit(request)
             updates = status_updates(visit)
             for form in forms:
-                updates |= form.news(visit, account_of(profile))
+                updates |= form.news(visit, context.account(request, profile))
             return updates
 
         def leave(request: gr.Request) -> None:

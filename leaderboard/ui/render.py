@@ -10,11 +10,12 @@ from estimator.benchmarks.builtin import title_of
 from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import deep_in, interval_in, warnings_in
-from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE
+from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE, PROMPT, UNCHECKED
 from leaderboard.board.item_text import told_apart
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
 from leaderboard.common.settings import hub_page
+from leaderboard.records.tags import shows_questions
 from leaderboard.reports import decisions
 from leaderboard.reports.markdown import without_empty_columns
 
@@ -23,6 +24,7 @@ _HELPERS: tuple[Callable[..., Any], ...] = (
     hub_page,
     interval_in,
     title_of,
+    shows_questions,
     told_apart,
     warnings_in,
     without_empty_columns,
@@ -37,6 +39,7 @@ _environment = jinja2.Environment(
 )
 _environment.globals |= {"show": display, "decisions": decisions, "ASSUMPTION": ASSUMPTION}
 _environment.globals |= {"IS_FLAGGED": IS_FLAGGED, "ORIGINAL": ORIGINAL, "PLAUSIBLE_SIZE": PLAUSIBLE_SIZE}
+_environment.globals |= {"PROMPT": PROMPT, "UNCHECKED": UNCHECKED}
 _environment.globals |= {helper.__name__: helper for helper in _HELPERS}
 _environment.filters["worded"] = partial(worded, names=display.ON_PAGE)
 

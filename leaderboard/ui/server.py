@@ -75,7 +75,8 @@ def _serve(context: Context) -> gr.Blocks:
     gradio_patches.reload_only_with_spaces_package()
     try:
         page.launch(
-            server_name=os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0" if settings.on_space else "127.0.0.1"),
+            server_name=settings.host,
+            auth=list(settings.passwords.items()) or None,
             prevent_thread_lock=True,
             max_threads=THREADS,
             max_file_size=MAX_BYTES,
@@ -109,6 +110,8 @@ def launch(settings: Settings, block: bool = True) -> gr.Blocks:
         gc.collect()  # or what visitors left behind meanwhile would be frozen too
         gc.freeze()
         gc.enable()
+    if not (settings.on_space or settings.passwords or settings.proxy_header) and settings.needs_account:
+        print(f"Nobody can submit yet. {context.service.refusal(None, 'Writing')}", file=sys.stderr)
     for reason in context.service.last_copy().skipped:
         print(f"Skipped, and left in place: {reason}", file=sys.stderr)
     if block:

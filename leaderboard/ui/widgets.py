@@ -45,10 +45,6 @@ class LinkedTab(Protocol):
         """Return what to show in place of the tab's content."""
 
 
-def account_of(profile: gr.OAuthProfile | None) -> str | None:
-    return profile.username if profile else None
-
-
 def on(
     triggers: Sequence[Any], action: Callable[..., Any], inputs: Sequence[Any], outputs: Sequence[Any], **options: Any
 ) -> Any:

@@ -24,6 +24,7 @@ from leaderboard.figures.model import against_full_scores
 from leaderboard.records import Submission
 from leaderboard.ui.render import render
 from leaderboard.ui.tabs.board import board_table
+from leaderboard.ui.tabs.model import Place
 from tests.app.test_board import board_of, contents, models, objects
 from tests.support.deeper import deeper_run, drawn_scores
 from tests.support.runs import as_file, make_run, make_submission
@@ -139,8 +140,9 @@ def test_every_empty_board_has_dots_in_both_plots(own_suite):
         assert len(dots_of(field.estimate_against_full(board, view), "Left out")) > 100
 
 
-def test_a_row_alone_is_not_said_to_rank():
-    said = render("result", entry=Entry(make_run()), key="", rank=(1, 1, 1), report="", mistakes=[])
+def test_a_row_alone_is_not_said_to_rank(board):
+    places = [Place("classic", "", board, (1, 1, 1))]
+    said = render("result", entry=Entry(make_run()), key="", places=places, report="", mistakes=[])
     assert "none to rank it against" in said and "of 1 " not in said
 
 

@@ -65,12 +65,8 @@ def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_a
     user.drop(*files)
     expect(user.page.locator("#result")).not_to_contain_text("the box Metric")
     user.sees("#result [data-benchmark=my_task]", "250 of 900")
-    expect(user.button("Submit")).to_be_hidden()
     user.open_tab("Model")
-    user.sees("#model-summary", "has no board")
-    user.open_tab("Score & submit")
-    user.press("Load an example")
-    expect(user.button("Submit")).to_be_visible()
+    user.sees("#model-summary", "by the run’s own answers alone")
 
 
 def test_a_sampled_run_shows_its_repeats_on_the_result_the_items_and_the_board(visit, shared, tmp_path):

@@ -24,7 +24,9 @@ def session_cookie(account):
 
 
 class Visitor:
-    def __init__(self, browser, app, query, width=1440, theme="light", account=None, on_space=False, touch=False):
+    def __init__(
+        self, browser, app, query, width=1440, theme="light", account=None, on_space=False, touch=False, login=None
+    ):
         self.problems = []
         context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=theme, has_touch=touch)
         context.set_default_timeout(PATIENCE_MS)
@@ -44,7 +46,12 @@ class Visitor:
         self.page.on("pageerror", lambda error: self.problems.append(error.stack))
         self.page.on("dialog", lambda dialog: (self.problems.append("a script ran"), dialog.dismiss()))
         self.page.goto(f"{app.url}/?{query}")
+        if login:
+            self.page.get_by_label("username").fill(login[0])
+            self.page.get_by_label("password").fill(login[1])
+            self.page.get_by_role("button", name="Login").click()
         self.page.wait_for_selector("#status [data-loaded]", state="attached")
+        self.problems = [problem for problem in self.problems if not (login and "401" in problem)]
 
     def leave(self):
         """Close the page before its app stops. Closing aborts Gradio's streams, which it reports as errors."""

@@ -40,7 +40,7 @@ def test_real_agents_get_a_score_a_comparison_a_table_and_a_report(run, shared, 
         assert "Worse than" in run("report", one, other, "--tolerance", 2, "--out", tmp_path / f"report.{ending}").out
     assert "200 of 500" in (tmp_path / "report.md").read_text()
     run("report", one, "--out", tmp_path / "card.yaml")
-    assert "no board" in run("submit", one, status=2).err
+    assert "Submitted" in run("submit", one).out
 
 
 def test_a_whole_log_is_exact_and_undecided_gives_the_command(run, tmp_path):

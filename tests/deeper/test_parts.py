@@ -8,7 +8,7 @@ import pytest
 import estimator
 from estimator import InputError, Scorecard
 from leaderboard.figures.comparison import grouped_bars
-from leaderboard.records import Submission
+from leaderboard.records import Submission, decode, encode
 from tests.support.deeper import drawn_scores, start_of, write_deeper_log, write_task_log
 from tests.support.logs import LATER, STAMP, greedy, write_results
 from tests.support.runs import codes
@@ -156,10 +156,11 @@ def test_a_later_limit_does_not_replace_the_benchmark(shared, tmp_path):
     assert run.estimates()["gsm8k"].deep.exact and "superseded" in codes(run.warnings)
 
 
-def test_a_part_stays_off_the_board(smollm, tmp_path):
+def test_a_part_is_stored_as_a_part(smollm, tmp_path):
     part = read_log(tmp_path, first(200))
     run = estimator.read(smollm)[0].with_answers(*part.benchmarks.values())
-    assert "my_task" not in Submission.of(run, "lab/model").run.benchmarks
+    stored = decode(encode(Submission.of(run, "lab/model")), "").run.benchmarks["my_task"]
+    assert stored.definition == part.tasks["my_task"] and stored.definition.portion.startswith("first 200 of")
 
 
 def test_limits_are_named(tmp_path):

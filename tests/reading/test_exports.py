@@ -56,11 +56,10 @@ def test_a_table_that_went_through_a_spreadsheet(run, folder, tmp_path, form):
 
 
 def test_a_boards_csv_holds_a_large_task(run, folder, tmp_path):
-    assert "Not submitted: Part (first 20 of 30,000)" in run("submit", folder).err
+    run("submit", folder)
     SAVED["semicolons"](as_excel_keeps_it(run("export", "--format", "csv").out), tmp_path / "board.csv")
-    assert figures(tmp_path / "board.csv")["deeper"] == [
-        entry for entry in figures(folder)["deeper"] if entry["benchmark"] != "Part"
-    ]
+    exported, given = (figures(path)["deeper"] for path in (tmp_path / "board.csv", folder))
+    assert len(exported) == len(given) and all(entry in exported for entry in given)
 
 
 def test_a_cell_that_was_cut_or_left_out_is_the_cause(run, folder, tmp_path):

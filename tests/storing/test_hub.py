@@ -203,7 +203,7 @@ def test_load_dataset_opens_the_submissions_as_one_table(hub, replica, tmp_path,
         row, expected = next(row for row in table if row["id"] == record.id), json.loads(encode(record))
         unset = dict.fromkeys(
             ("extra", "task", "size", "metric", "filter", "subtasks", "mean_of_subtasks", "question_marks", "chance")
-        )
+        ) | dict.fromkeys(("questions_digest", "ids", "first_items"))
         deeper = [unset | entry for entry in expected["deeper"]]
         benchmarks = [{"setup": None} | entry for entry in expected["benchmarks"]]
         assert row == expected | {

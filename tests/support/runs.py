@@ -1,9 +1,12 @@
 """Runs drawn from the embedded item curves."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from estimator import BENCHMARKS, Answers, Details, Run
 from estimator.benchmarks.calibration import embedded
+from estimator.benchmarks.task import plain_task
 from leaderboard.board.csv_file import csv_parts
 from leaderboard.board.export import json_parts
 from leaderboard.records import Submission
@@ -25,6 +28,13 @@ def make_run(seed=0, ability=0.0, benchmarks=BENCHMARKS, parameters=None, **fact
 def make_submission(seed=0, model=None, account=None, **options):
     run = make_run(seed, **options)
     return Submission.of(run, model or run.model, account)
+
+
+def own_run(model, scores, name="support", size=None, questions="0123456789abcdef", **facts):
+    """A run of a question file, with these scores on the start of its order."""
+    task = replace(plain_task(name, {name: size or len(scores)}, "contains"), questions_digest=questions)
+    answers = Answers.of(task, np.array(scores, float), evidence="logs", metric="contains")
+    return Run(model, {task.key: answers}, **facts)
 
 
 def with_typed_facts(run, billions, full_percents):

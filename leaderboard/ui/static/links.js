@@ -128,6 +128,27 @@ document.addEventListener("pointerover", (event) => {
   });
 });
 
+// The list of tasks is narrowed as its box is typed in, Enter opens the first that is left, and it closes on any click.
+const taskList = () => document.querySelector("#suites details");
+document.addEventListener("input", ({ target }) => {
+  if (!taskList()?.contains(target)) return;
+  const words = target.value.toLowerCase().split(/\s+/);
+  for (const item of taskList().querySelectorAll("li")) {
+    const name = `${item.firstChild.firstChild.textContent} ${queryOf(item.firstChild.search).get("suite")}`.toLowerCase();
+    item.hidden = !words.every((word) => name.includes(word));
+  }
+});
+document.addEventListener("keydown", ({ target, key }) => {
+  if (!taskList()?.contains(target)) return;
+  if (key === "Enter" && target.matches("input")) taskList().querySelector("li:not([hidden]) a")?.click();
+  if (key === "Escape") taskList().open = false;
+});
+document.addEventListener("click", ({ target }) => {
+  const list = taskList();
+  if (list && (!list.contains(target) || target.closest("a"))) list.open = false;
+  else if (list && target.closest("summary")) setTimeout(() => list.querySelector("input").focus());
+});
+
 document.addEventListener("input", (event) => (lastTyped = event.target.value), true);
 
 // A tab that was drawn while the board's rows were loading is drawn again when they have come.

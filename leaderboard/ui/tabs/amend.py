@@ -20,7 +20,7 @@ from leaderboard.ui.render import message
 from leaderboard.ui.tabs.facts import FactFields
 from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Visit
-from leaderboard.ui.widgets import Arrival, Updates, account_of, html, on
+from leaderboard.ui.widgets import Arrival, Updates, html, on
 
 Profile = gr.OAuthProfile | None
 Redraw = Callable[[Attempt, Visit, str | None], Updates]
@@ -114,7 +114,11 @@ class AmendForm:
         return version, in_best_suite(version.run, self._context.suites)
 
     def _amend(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
-        visit, account, key = self._context.visit(request), account_of(profile), self._fields.key_of(form)
+        visit, account, key = (
+            self._context.visit(request),
+            self._context.account(request, profile),
+            self._fields.key_of(form),
+        )
 
         def amend() -> list[Receipt]:
             shown, run = self._version(key)
@@ -127,7 +131,7 @@ class AmendForm:
         yield from self._attempt("amendment", key, amend, request, account)
 
     def _withdraw(self, key: str, request: gr.Request, profile: Profile) -> Iterator[Updates]:
-        account = account_of(profile)
+        account = self._context.account(request, profile)
 
         def withdraw() -> list[Receipt]:
             return [Receipt(self._service.withdraw(key, account), is_new=False)]

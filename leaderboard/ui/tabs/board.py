@@ -11,9 +11,10 @@ from estimator import InputError
 from leaderboard.board.by_size import by_size
 from leaderboard.board.export import plain_rows
 from leaderboard.board.snapshot import Snapshot, cached
+from leaderboard.board.task_boards import AmbiguousBoardError
 from leaderboard.board.view import ANY, PAGE_ROWS, SIZES, SOURCES, View
 from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
-from leaderboard.figures.field import estimate_against_full, score_against_size, scores_by_benchmark
+from leaderboard.figures.field import estimate_against_full, leaders, score_against_size, scores_by_benchmark
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, Query, Updates, as_data, html, in_address, menu, offering, plot, shown
@@ -37,12 +38,13 @@ def board_table(board: Snapshot, view: View, is_loading: bool = False) -> str:
 
 @cached
 def _plots(board: Snapshot, view: View) -> tuple[PlotData, PlotData, str]:
-    """Return the board's two figures, and the caption of the first."""
+    """Return the board's two figures, and the caption of that by size."""
     rows = by_size(board, view)
     first = score_against_size(board, view, rows) if rows.has_enough_sizes else scores_by_benchmark(board, view)
     best_rows = plain_rows(board.table(view.estimator).take(list(rows.best.values())))
     caption = render("by_size", board=board, view=view, rows=rows, best=dict(zip(rows.best, best_rows, strict=True)))
-    return as_data(first), as_data(estimate_against_full(board, view)), caption
+    figures = (first, estimate_against_full(board, view)) if board.suite.benchmarks else (leaders(board, view), first)
+    return as_data(figures[0]), as_data(figures[1]), caption
 
 
 def _filter_note(board: Snapshot, view: View) -> str:
@@ -93,10 +95,11 @@ class BoardTab:
         sound, faults = dict(query), []
         try:
             live = self._context.live(query.get("suite"))
+        except AmbiguousBoardError:
+            raise
         except InputError as error:
             live = self._context.live()
             faults.append(error)
-            del sound["suite"]
         for name, value in query.items():
             try:
                 View.parse({name: value}, live.measures, live.suite)
@@ -104,12 +107,20 @@ class BoardTab:
                 faults.append(error)
                 del sound[name]
         note = "".join(message("error", f"This link is faulty, and that part is ignored. {fault}") for fault in faults)
+        sound["suite"] = self._context.in_links(live.suite.key)  # a task's name may later be another board's too
         return View.parse(sound, live.measures, live.suite), note
 
     def open(self, arrival: Arrival) -> Updates:
-        (view, note), service = self._view_in(arrival.query), self._context.service
+        context, service = self._context, self._context.service
+        try:
+            view, note = self._view_in(arrival.query)
+        except AmbiguousBoardError as error:
+            cause = message(
+                "hint", "Several boards have this name, since their questions or metrics differ. Choose one:"
+            )
+            return self.refused(cause + render("task_list", boards=error.boards, unlisted=0))
         is_loading = service.is_loading
-        board = self._context.live(view.suite).without_submissions if is_loading else self._context.board(view.suite)
+        board = context.live(view.suite).without_submissions if is_loading else context.board(view.suite, waits=False)
         if not is_loading:
             if row := service.contents().row(view.search.strip()):  # an id outlasts a rename
                 view = replace(view, search=row.model)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from string import ascii_uppercase
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,20 +10,22 @@ import gradio as gr
 
 from estimator import Comparison, InputError
 from leaderboard.board.entry import Entry
+from leaderboard.common.links import MAX_COMPARED
 from leaderboard.figures.comparison import grouped_bars, radar
 from leaderboard.ui.context import Context
 from leaderboard.ui.deciding import DECISION_PARAMETERS, decision_on, on_in, only_in
 from leaderboard.ui.render import message, render
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, menu, offering, plot, shown
 
-LETTERS = "ABCDE"
+LETTERS = ascii_uppercase[:MAX_COMPARED]
 MAX_ASKED = 30
 
 
 def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
     """Return the tasks to tick: the baseline's and its suite's, if any run has or left out one, or it is ticked."""
     present = {*only, *(key for entry in entries for key in (*entry.run.benchmarks, *entry.run.left_out))}
-    return {key: task.title for key, task in entries[0].run.tasks.items() if key in present}
+    titles = {key: task.title for key, task in entries[0].run.tasks.items() if key in present}
+    return titles | {key: key for key in only if key not in titles}  # a link may name a subtask
 
 
 class CompareTab:

@@ -23,7 +23,7 @@ class FactFields:
         with gr.Accordion("Optional: a note, the size, and full scores that you measured", open=not folded):
             with gr.Row():
                 note = box("note", label="Note", scale=3)
-                author = box("author", label="Author", visible=not context.service.settings.on_space)
+                author = box("author", label="Author", visible=not context.service.settings.needs_account)
             with gr.Row():
                 size = box("size", label="Size (billions)", min_width=130)
                 most = max(map(len, context.suites))

@@ -159,7 +159,9 @@ class ItemsTab:
             listed = deeper_page(answers, _IS_RIGHT[show], tasks_of(benchmark, subject), sort == "share_right", page)
             updates[self._deeper] = render("deeper_items", listed=listed, link=link)
         if not isinstance(benchmark, Benchmark):
-            return updates
+            return updates | (
+                {} if entry else {self._slices: message("hint", "Choose a run above, to see its answers.")}
+            )
 
         items = plain_rows(_listed(benchmark, answers, show, subjects.get(subject), sort))
         questions, options = _texts(benchmark, visit)

@@ -50,6 +50,7 @@ class MethodTab:
 
     def open(self, arrival: Arrival) -> Updates:
         suite = self._context.live(arrival.query.get("suite")).suite
+        suite = suite if suite.benchmarks else self._context.suites[0]  # a task's own board estimates nothing
         benchmark = suite.benchmarks.get(arrival.query.get("benchmark", ""), next(iter(suite)))
         return {
             self._note: "",

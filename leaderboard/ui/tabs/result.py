@@ -13,10 +13,10 @@ from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.ui.context import Context, upload_labels
 from leaderboard.ui.render import message, render
-from leaderboard.ui.tabs.model import board_of, rank_of
+from leaderboard.ui.tabs.model import places_of
 from leaderboard.ui.tabs.submit import SubmitForm
 from leaderboard.ui.visits import Kept, Visit
-from leaderboard.ui.widgets import Updates, account_of, html, offering, on, plot, shown
+from leaderboard.ui.widgets import Updates, html, offering, on, plot, shown
 
 
 def interleaves(entry: Entry) -> dict[str, int]:
@@ -47,8 +47,7 @@ class Result:
             self._table = html(elem_id="result")
             self.reorder = gr.Button(visible=False)
             self._figure, self._closing = plot(), plot(visible=False, elem_id="closing")
-            with gr.Column() as self._submitting:
-                self._form = SubmitForm(context, self.adding)
+            self._form = SubmitForm(context, self.adding)
         fields = self._form.fields
         self.key, self.writes, self.news = fields.key, self._form.writes, self._form.news
         self.inputs: list[Any] = fields.components
@@ -61,7 +60,6 @@ class Result:
             self._body,
             self.reorder,
             self._closing,
-            self._submitting,
         ]
         self.outputs: list[Any] = [*frame, *figures, *fields.components, self._form.outcome]
         on([box.change for box in self.inputs], self._retyped, self.inputs, [*figures, self.chosen])
@@ -92,9 +90,11 @@ class Result:
 
     def _figures(self, visit: Visit, key: str, account: str | None) -> Updates:
         entry, visit.drawn_form = Entry(visit.drafted(key)), (key, visit.typed[key].without_blanks())
-        rank, report = rank_of(board_of(self._context, entry), entry), urlencode({"runs": key, "visit": visit.token})
+        places, report = places_of(self._context, entry), urlencode({"runs": key, "visit": visit.token})
         return {
-            self._table: render("result", entry=entry, key=key, rank=rank, report=report, mistakes=visit.mistakes(key)),
+            self._table: render(
+                "result", entry=entry, key=key, places=places, report=report, mistakes=visit.mistakes(key)
+            ),
             self._figure: shown(against_full_scores(entry)),
             **self._form.preview(visit, key, account),
         }
@@ -106,7 +106,9 @@ class Result:
         if key not in visit.runs or visit.drawn_form == (key, visit.typed[key].without_blanks()):
             return gr.skip()
         names = [(text, upload) for upload, text in upload_labels(visit).items()]
-        return self._figures(visit, key, account_of(profile)) | {self.chosen: gr.update(choices=names)}
+        return self._figures(visit, key, self._context.account(request, profile)) | {
+            self.chosen: gr.update(choices=names)
+        }
 
     def showing(self, visit: Visit, key: str, account: str | None) -> Updates:
         run, (table, refusal) = visit.runs[key], _table(visit, key)
@@ -121,7 +123,6 @@ class Result:
             self._runs: render("runs", table=table, report=report) if table else refusal,
             self._curve: shown(table and over_steps(table)),
             self._closing: shown(closing_intervals(entry)),
-            self._submitting: gr.update(visible=entry.is_calibrated),
             self._choosing: gr.update(visible=True),
             self.chosen: offering(upload_labels(visit), key),
             self._body: gr.update(visible=True),

@@ -20,7 +20,7 @@ from leaderboard.ui.tabs.result import Result, interleaves
 from leaderboard.ui.tabs.score_intro import score_intro
 from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Input, Visit
-from leaderboard.ui.widgets import Arrival, Updates, account_of, html, menu, on
+from leaderboard.ui.widgets import Arrival, Updates, html, menu, on
 
 DETECT = "detect"
 READS_AT_ONCE = 4
@@ -124,7 +124,9 @@ class ScoreTab:
     ) -> Updates:
         visit, given = self._context.visit(request), _input(benchmark, seed, task, metric, id_column)
         visit.pasted = None
-        updates = self._read(given._replace(files=paths or []), visit, profile, form, adding, progress)
+        updates = self._read(
+            given._replace(files=paths or []), visit, self._context.account(request, profile), form, adding, progress
+        )
         return updates | {self._files: None, self._folder: None}
 
     def _read_text(
@@ -144,7 +146,7 @@ class ScoreTab:
         if not (text or "").strip():
             return {self._note: message("error", "The text box is empty. Paste scores, or drop a file.")}
         visit.pasted = text, benchmark
-        return self._read(given._replace(text=text), visit, profile, form, adding)
+        return self._read(given._replace(text=text), visit, self._context.account(request, profile), form, adding)
 
     def _read_with_columns(
         self, request: gr.Request, profile: Profile, ids: str | None, scores: str | None, adding: bool, *form: str
@@ -156,7 +158,7 @@ class ScoreTab:
         if not all(Path(file).exists() for file in given.files):
             return self._columns.hidden() | {self._note: message("error", "The upload has expired. Drop it again.")}
         chosen = given._replace(id_column=ids or given.id_column, metrics=[*filter(None, [scores]), *given.metrics])
-        return self._read(chosen, visit, profile, form, adding, is_retry=True)
+        return self._read(chosen, visit, self._context.account(request, profile), form, adding, is_retry=True)
 
     def _runs(self, given: Input, progress: gr.Progress | None) -> list[Run]:
         choices: dict[str, Any] = {"task": given.tasks, "metric": given.metrics, "id_column": given.id_column}
@@ -176,7 +178,7 @@ class ScoreTab:
         self,
         given: Input,
         visit: Visit,
-        profile: Profile,
+        account: str | None,
         form: tuple[str, ...],
         adding: bool,
         progress: gr.Progress | None = None,
@@ -201,7 +203,7 @@ class ScoreTab:
             finally:
                 self._context.files.used(() if visit.waiting else given.files)
 
-        updates = self._score(read, visit, profile, form, adding, given.benchmark if given.files else None)
+        updates = self._score(read, visit, account, form, adding, given.benchmark if given.files else None)
         if given.text:
             visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
         return updates | menus
@@ -220,13 +222,16 @@ class ScoreTab:
 
     def _load_example(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
         self._forget_waiting(visit := self._context.visit(request))
-        return self._score(lambda: [example_run()], visit, profile, form, False, None) | self._columns.hidden()
+        return (
+            self._score(lambda: [example_run()], visit, self._context.account(request, profile), form, False, None)
+            | self._columns.hidden()
+        )
 
     def _score(
         self,
         read: Callable[[], list[Run]],
         visit: Visit,
-        profile: Profile,
+        account: str | None,
         form: tuple[str, ...],
         adding: bool,
         chosen: str | None,
@@ -250,7 +255,7 @@ class ScoreTab:
             )
         if chosen and any(answers.evidence == "vector" for run in runs for answers in run.benchmarks.values()):
             note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
-        return self._show(visit, key, account_of(profile)) | {self._note: note}
+        return self._show(visit, key, account) | {self._note: note}
 
     def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Any:
         visit = self._context.visit(request)
@@ -259,20 +264,20 @@ class ScoreTab:
         is_repeat = key == visit.shown_run and key != key_in_form
         if is_repeat:
             return gr.skip()
-        return self._show(visit, key, account_of(profile))
+        return self._show(visit, key, self._context.account(request, profile))
 
     def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
         visit = self._context.visit(request)
         before = self._result.remember(visit, form)
         if before not in visit.runs:
-            return self._show(visit, before, account_of(profile))
+            return self._show(visit, before, self._context.account(request, profile))
         run, typed = visit.runs[before], visit.typed[before]
         for benchmark, processes in interleaves(Entry(run)).items():
             run = run.undo_interleave(processes, [benchmark])
         (key,) = visit.add([run])
         visit.typed[key] = typed
         note = message("success", "Reordered. The scores as you gave them are still there, under Run.")
-        return self._show(visit, key, account_of(profile)) | {self._note: note}
+        return self._show(visit, key, self._context.account(request, profile)) | {self._note: note}
 
     def _show(self, visit: Visit, key: str, account: str | None) -> Updates:
         if key not in visit.runs:

@@ -17,7 +17,7 @@ from leaderboard.ui.context import Context
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.facts import FactFields
 from leaderboard.ui.visits import Visit
-from leaderboard.ui.widgets import Updates, account_of, html, on
+from leaderboard.ui.widgets import Updates, html, on
 
 Profile = gr.OAuthProfile | None
 SUBMIT, AMEND = "Submit", "Amend its row"
@@ -80,7 +80,8 @@ class SubmitForm:
             record = encode(shown[0].submission).decode()
             rows = [receipt.submission for receipt in every]
             facts = {"row": shown[0].submission, "every": rows, "problem": problem, "account": account}
-            text = render("preview", record=record, settings=self._service.settings, **facts)
+            refusal = self._service.refusal(account, "Submitting")
+            text = render("preview", record=record, refusal=refusal, settings=self._service.settings, **facts)
         elif problem:
             text = message("error", problem)
         else:
@@ -106,7 +107,8 @@ class SubmitForm:
         if not attempt.receipts:
             again = "Press the button again to replace it. " * isinstance(attempt.error, EditConflictError)
             return attempt.unsaved_message(SUBMIT, f"{again}Your result stays on this page.")
-        receipts, suite = attempt.receipts, self._context.in_links(visit.runs[key].suite)
+        receipts, boards = attempt.receipts, self._context.board_keys(visit.runs[key])
+        suite = self._context.in_links(boards[0]) if boards else ""
         if len(receipts) > 1:
             view = View(source="submitted", sort="created", suite=suite)
             return message("success", _said_of_all(receipts), ("Find their rows", view.query()))
@@ -123,10 +125,10 @@ class SubmitForm:
         return self.preview(visit, key, account) | {self.outcome: self.outcome_of(visit, key)}
 
     def _submit_one(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
-        yield from self._submit(request, account_of(profile), form, every=False)
+        yield from self._submit(request, self._context.account(request, profile), form, every=False)
 
     def _submit_all(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
-        yield from self._submit(request, account_of(profile), form, every=True)
+        yield from self._submit(request, self._context.account(request, profile), form, every=True)
 
     def _submit(self, request: gr.Request, account: str | None, form: Sequence[str], every: bool) -> Iterator[Updates]:
         yield {self.outcome: message("hint", "Saving…")}
