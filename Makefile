@@ -53,7 +53,7 @@ browser: $(READY)
 	else $(BIN)/playwright install chromium; fi
 
 benchmarks: $(READY)
-	for name in replies decisions deep_scores deep_decisions deep_runs stopping serving rechecks repeats estimates reading tables checkpoints shrinking patches hub board task_boards; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in replies decisions deep_scores deep_decisions deep_runs stopping serving rechecks repeats question_files estimates reading tables checkpoints shrinking patches hub board task_boards; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
 # It downloads a small model, and takes an hour or more on two cores.
 prefixes: $(READY)-hf

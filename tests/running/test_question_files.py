@@ -1,13 +1,17 @@
 """From a question file to a verdict, through the real harness."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
+from lm_eval.tasks import TaskManager
 from scipy.stats import binomtest
 
 import estimator
+from estimator.rounds import loading
 from tests.running.conftest import NOT_AHEAD, refusal
+from tests.support.processes import ROOT
 from tests.support.scripted_server import ScriptedServer
 
 SIZE, GATE = 600, ("--tolerance", 2)
@@ -194,3 +198,19 @@ def test_the_library_takes_a_question_file(serve, tmp_path):
     _, path, _, grader = write_questions(tmp_path / "few.csv", 30)
     run = estimator.run_model(serve(USUAL).url, questions=path, grader=grader, prompt="Say: {question}")
     assert run.estimates()["few"].value == pytest.approx(0.8)
+
+
+def test_the_manuals_own_grader_runs(ask, serve, tmp_path, monkeypatch):
+    manual = (ROOT / "docs" / "questions.md").read_text(encoding="utf-8")
+    (tmp_path / "tasks").mkdir()
+    for name, text in re.findall(r"`(tasks/[\w.]+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    write_questions(tmp_path / "intents.csv", 20)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(loading, "task_manager", lambda path, _: TaskManager(include_path=path, include_defaults=False))
+
+    def answer(question):
+        return json.dumps({"intent": USUAL(question).partition(" at ")[2].rstrip(".")})
+
+    content, _ = ask(serve(answer), "intents", "--include_path", "tasks", "--tasks", "intents", "--items", 1000)
+    assert content["runs"][0]["benchmarks"]["intents"]["full"] == pytest.approx(0.8)
