@@ -14,8 +14,8 @@ _OWN_SUITE = "BENCHMARK_FILES"
 def _tasks_by_invocation(run: Run) -> dict[Invocation, list[str]]:
     """Group the tasks by the arguments that they were run with. Each group shares a command."""
     tasks: dict[Invocation, list[str]] = {}
-    for answers in run.benchmarks.values():
-        if answers.invocation:
+    for key, answers in run.benchmarks.items():
+        if answers.invocation and not run.tasks[key].is_question_file:
             tasks.setdefault(replace(answers.invocation, tasks=()), []).extend(answers.invocation.tasks)
     return tasks
 
@@ -26,7 +26,9 @@ def commands(run: Run) -> str:
     suite = "" if key == DEFAULT or not run.suite.benchmarks else f" --suite {key if key in SUITES else _OWN_SUITE}"
     seed = max((answers.seed for answers in run.benchmarks.values()), default=0)
     metrics = dict.fromkeys(
-        ",".join([task.full_metric, *task.filters]) for task in run.tasks.values() if not task.count
+        ",".join([task.full_metric, *task.filters])
+        for task in run.tasks.values()
+        if not (task.count or task.is_question_file)
     )
     flags = "".join(f" --metric {shlex.quote(metric)}" for metric in metrics) + suite
     flags += f" --seed {seed}" * bool(seed)
@@ -56,7 +58,12 @@ def caveats(run: Run) -> str:
             f"For its repeats, run that {math.ceil(repeats)} times, each with a new seed (for a server, --gen_kwargs "
             "seed=N)."
         )
+    sentences += [
+        f"{task.title} is a question file, which `tinyboard run --questions FILE --grader {task.full_metric}` asks."
+        for task in run.tasks.values()
+        if task.is_question_file
+    ]
     keys = [key for key, answers in run.benchmarks.items() if not answers.invocation] + list(run.left_out)
-    if titles := [task.title for key, task in run.tasks.items() if key in keys]:
+    if titles := [task.title for key, task in run.tasks.items() if key in keys and not task.is_question_file]:
         sentences.append(f"The command is unknown for {', '.join(titles)}: only a usable lm-eval log tells it.")
     return " ".join(sentences)

@@ -13,8 +13,8 @@ _TEXT = """
 # Submissions to a tinyboard leaderboard
 
 Each row is one model's scores on the few items of each benchmark in a suite, such as
-[tinyBenchmarks](https://arxiv.org/abs/2402.14992), in the items' canonical order. Results are self-reported. Estimates
-of the full scores are not stored: the app derives them.
+[tinyBenchmarks](https://arxiv.org/abs/2402.14992), in the items' canonical order, or on the items of any other task.
+Results are self-reported. Estimates of the full scores are not stored: the app derives them.
 
 ```python
 from datasets import load_dataset

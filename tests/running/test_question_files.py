@@ -194,6 +194,14 @@ def test_a_help_desks_stock_reply_is_an_answer_and_a_servers_error_is_none(
     assert content["runs"][0]["benchmarks"]["few"]["raw"] == pytest.approx(value)
 
 
+def test_a_report_gives_no_harness_command_for_a_question_file(ask, run, serve, tmp_path):
+    ask(serve(USUAL), tmp_path / "out", *write_questions(tmp_path / "few.csv", 30))
+    run("report", tmp_path / "out", "--out", tmp_path / "report.md")
+    text = (tmp_path / "report.md").read_text(encoding="utf-8").replace("\\", "")
+    assert "tinyboard run --questions FILE --grader contains" in text
+    assert "lm_eval --model" not in text and "parcel" not in text and str(tmp_path) not in text
+
+
 def test_the_library_takes_a_question_file(serve, tmp_path):
     _, path, _, grader = write_questions(tmp_path / "few.csv", 30)
     run = estimator.run_model(serve(USUAL).url, questions=path, grader=grader, prompt="Say: {question}")
