@@ -15,7 +15,7 @@ _DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d+|\d{1,3}(?:\.\d{3})+),(\d{1,2}|\d{4
 _FRACTION = re.compile(r"(?<![\d/.])(?:(\d{1,9}) )?(\d{1,9}) ?/ ?([1-9]\d{0,8})(?![\d/]|\.\d)")
 _POWER = re.compile(r"(\d{1,30}(?:\.\d{1,30})?)(?:[eE]| ?(?:[x×*]|\\times) ?10\^\{?)([+-]?\d{1,2})\b\}?")
 _CELL = re.compile(
-    r"(-?)\+?(?:[^\w\s.-]|[A-Z]{3} )? ?(-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d{1,30})?)\.? ?[^\d]{0,20}"
+    r"(-?)\+?(?:[$¢-¥₠-₿]|[A-Z]{3} )? ?(-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d{1,30})?)\.? ?[^\d]{0,20}"
 )
 _MULTIPLIER = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) (thousand|million|billion|trillion)\b", re.IGNORECASE)
 
@@ -25,6 +25,7 @@ def _in_digits(text: str) -> str:
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text.replace("²", "").replace("³", ""))
     text = unicodedata.normalize("NFKC", text).replace("⁄", "/").replace("−", "-")  # noqa: RUF001
     text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", re.sub(r"(?<![\w.)])\.(?=\d)", "0.", text))
+    text = re.sub(r"(?<![\w%])–(?=[$€£¥]?\d)", "-", text)
     text = re.sub(r"(?<!\w)-([$€£¥])", r"\1-", re.sub(r"(?<=\d)[ '’](?=\d{3}\b)", ",", text))
     text = _DECIMAL_COMMA.sub(lambda match: f"{match[1].replace('.', '')}.{match[2]}", text)
     text = _FRACTION.sub(lambda m: f"{round(int(m[1] or 0) + Decimal(m[2]) / Decimal(m[3]), 12).normalize():f}", text)
@@ -41,7 +42,9 @@ def uses_decimal_commas(cells: Sequence[str]) -> bool:
 def number_in_cell(cell: str, has_decimal_commas: bool) -> Decimal | None:
     """Return the one number that a cell has, with any currency or unit around it."""
     text = re.sub(r"(?<=\d)\.(?=\d{3})", "", cell).replace(",", ".") if has_decimal_commas else cell
-    match = _CELL.fullmatch(_in_digits(text.rpartition("####")[2].strip()))
+    # Accounts write a loss in brackets, or with its sign last.
+    text = re.sub(r"\A([^\w\s(]?) ?\((.+)\)\Z|\A(.*\d)-\Z", r"-\1\2\3", text.rpartition("####")[2].strip())
+    match = _CELL.fullmatch(_in_digits(text))
     return Decimal(match[2].replace(",", "")) * (-1 if match[1] else 1) if match else None
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -37,7 +38,8 @@ def _by_task(file: QuestionFile, questions: Sequence[Question]) -> dict[str, lis
     """Return the questions by harness task, in an order that sorting the file's rows does not change."""
     by_category: dict[str, list[Question]] = {}
     for question in sorted(questions, key=lambda each: checksum_of(_content(each))):
-        by_category.setdefault(question.category.casefold() or NO_CATEGORY, []).append(question)
+        category = unicodedata.normalize("NFKC", question.category).casefold().rstrip(".")
+        by_category.setdefault(category or NO_CATEGORY, []).append(question)
     if len(by_category) > MAX_CATEGORIES:
         raise InputError(
             f"{file.path}: its {len(by_category):,} categories are past the limit of {MAX_CATEGORIES}. Join some, or "

@@ -13,7 +13,7 @@ from estimator.rounds.choosing import choose_questions
 ROWS = [
     {"id": "a", "question": 'Is "x; y", or z|w, {right}?', "answer": "yes", "category": "Logic"},
     {"id": "b", "question": "Two lines:\nwhat is größer?", "answer": "7", "category": "Sums & more"},
-    {"id": "c", "question": "And {{ 1 + 1 }}?", "answer": "no", "category": "logic"},
+    {"id": "c", "question": "And {{ 1 + 1 }}?", "answer": "no", "category": "logic."},
 ]
 FRAME = pd.DataFrame(ROWS)
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Who's there?"}]

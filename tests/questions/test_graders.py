@@ -45,6 +45,7 @@ def keyed(tmp_path):
         ("number", "5", ["five", "5.0", "**5** of 9"], [".5", "twenty-five", "1/5", "five or six", "5 million"]),
         ("number", "3.14", ["3.14159"], ["3.1", "3.149"]),
         ("number", "-$3", ["-3", "−3", "It is -$3."], ["3", "5-3"]),
+        *(("number", cell, ["–3.5"], ["3.5", "2–3.5"]) for cell in ("(3.50)", "$(3.5)", "($3.5)", "3.5-", "–3.5")),
         ("number", "12 %", ["12%", "12 percent"], ["120"]),
         ("number", "10000000001", ["10,000,000,001"], ["10000000002"]),
         ("regex", r"^\d{3}-\w+$", ["123-ABC\n"], ["x123-abc", ""]),
@@ -96,6 +97,7 @@ def test_a_column_with_decimal_commas_is_read_so_throughout(keyed):
     [
         ("number", ["4", "four or 5 or 6"], None, "line 3: the answer 'four or 5 or 6' is not one number"),
         ("number", ["2024-01-05"], None, "is not one number"),
+        ("number", ["<5"], None, "is not one number"),
         ("regex", ["ok", "(open"], None, "line 3: .* no usable regular expression"),
         ("regex", ["yes|"], None, "every reply would match"),
         ("choice", ["B", "Oslo"], CITIES, "line 3: the answer 'Oslo' is none of its 4 options"),
