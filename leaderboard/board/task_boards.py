@@ -176,7 +176,7 @@ class TaskBoards:
         self._boards = {tags: self._boards.get(tags) or self._split(tags) for tags in map(tuple, by_digest.values())}
         every = (board for boards in self._boards.values() for board in boards)
         filled = (replace(board, rows=sum(rows[tag] for tag in board.questions.tags)) for board in every)
-        ordered = sorted((board for board in filled if board.rows), key=lambda board: (-board.rows, board.key))
+        ordered = sorted((board for board in filled if board.rows), key=lambda board: (-board.rows, board.task.key))
         return Directory({board.key: board for board in ordered})
 
     def directory(self, contents: Contents) -> Directory:

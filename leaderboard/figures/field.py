@@ -202,8 +202,12 @@ def leaders(board: Snapshot, view: View) -> Figure:
         hovertemplate="%{text}: %{x:.1f}<extra></extra>",
         **names,
     )
-    # One model's rows differ at the end of their names.
-    texts = (text if len(text) <= 28 else f"…{text[-27:]}" for text in map(html.unescape, names["text"]))
+    # One model's rows differ at the end of their names, or only by their ids, as under two prompts.
+    named = (
+        html.unescape(text) + f" · {key[:6]}" * (names["text"].count(text) > 1)
+        for text, key in zip(names["text"], table["id"].iloc[positions], strict=True)
+    )
+    texts = (text if len(text) <= 28 else f"…{text[-27:]}" for text in named)
     return _board_figure(
         f"The best rows{_of_size(view)}",
         [trace] * bool(len(positions)),

@@ -15,6 +15,7 @@ from leaderboard.board.live import SCORED_WHILE_WAITING
 from leaderboard.board.view import View
 from leaderboard.common.errors import LoadingError
 from leaderboard.common.settings import Settings
+from leaderboard.figures.field import leaders
 from leaderboard.records import Submission
 from leaderboard.stores import LocalStore
 from leaderboard.ui.context import Context
@@ -191,3 +192,11 @@ def test_one_boards_new_rows_neither_redraw_nor_hold_up_another(home):
     assert context.board("small", waits=False) is small
     eventually(lambda: not context.live("large").is_catching_up(context.service.contents()))
     assert len(context.board("large", waits=False).submissions) == count
+
+
+def test_the_plot_tells_one_models_rows_apart(tmp_path):
+    rows = [Submission.of(own_run("", [1] * right + [0] * (50 - right)), "lab/one") for right in (40, 30)]
+    LocalStore(tmp_path / "board").add([*rows, Submission.of(own_run("", [1, 0] * 25), "lab/two")])
+    figure = leaders(Context.open(Settings(tmp_path)).board("support"), View())
+    ticks = [text.strip() for text in figure["layout"]["yaxis"]["ticktext"]]
+    assert ticks == [*(f"lab/one · {row.id[:6]}" for row in rows), "lab/two"]
