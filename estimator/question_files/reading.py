@@ -105,8 +105,10 @@ def _answers(cell: str, heading: str) -> tuple[str, ...]:
 
 def _options(cells: list[str], place: str) -> tuple[str, ...]:
     if len(cells) == 1 and cells[0]:
-        mark = next((mark for mark in "\n|;" if mark in cells[0]), ",")
-        cells = [str(each).strip() for each in _list_in(cells[0]) or cells[0].split(mark)]
+        mark = next((mark for mark in ("\n", "|", ";", ", ") if mark in cells[0]), ",")
+        listed = _list_in(cells[0]) or _list_in(f"[{cells[0]}]" * cells[0].startswith("{"))
+        listed = list(listed[0].values()) if listed and isinstance(listed[0], Mapping) and not listed[1:] else listed
+        cells = [str(each).strip() for each in listed or cells[0].split(mark)]
     while cells and not cells[-1]:
         cells = cells[:-1]
     if "" in cells or len(cells) == 1 or len(cells) > MAX_OPTIONS:

@@ -1,5 +1,6 @@
 """Find the table in a question file, and tell which of its columns is what."""
 
+import datetime
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ MAX_QUESTIONS = 100_000
 LIST_MARK = "\0"
 # Not `subject`, which in a table of tickets is a customer's own words. A board stores the categories' names.
 _CATEGORIES = ("category", "topic", "subtask")
-_OPTION = re.compile(r"(?:option|choice|answer|ending)?([a-z])|(?:option|choice|ending)(\d{1,2})")
+_OPTION = re.compile(r"(?:options?|choices?|answer|ending)?([a-z])|(?:options?|choices?|ending)(\d{1,2})")
 
 
 class Table(NamedTuple):
@@ -58,10 +59,30 @@ def _parquet_records(source: Source) -> Iterator[tuple[int, Any]]:
 
     with seekable(source) as file:
         try:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches()
+            parquet = pyarrow.parquet.ParquetFile(file)
+            # As a double, the single 19.99 is 19.98999977.
+            fields = (
+                each.with_type(pyarrow.string()) if each.type == "float" else each for each in parquet.schema_arrow
+            )
+            schema = pyarrow.schema(fields)
+            batches = (batch.cast(schema) for batch in parquet.iter_batches())
             yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
         except pyarrow.ArrowException as error:
             raise InputError(f"{source.origin}: cannot read the Parquet file ({error}). Save it as CSV.") from error
+
+
+def _as_shown(cell: Any) -> Any:
+    """Return a workbook's cell as its author sees it, so 25% is not 0.25. Only two decimals or more are rounded."""
+    value, form = cell.value, re.sub(r'"[^"]*"|\[.*?\]|[\\_].', "", cell.number_format or "").partition(";")[0]
+    if isinstance(value, datetime.time):
+        hour, half = (
+            ((value.hour - 1) % 12 + 1, " AM" if value.hour < 12 else " PM") if "AM" in form else (value.hour, "")
+        )
+        return f"{hour:0{form.count('h')}}:{value:%M}" + f":{value:%S}" * ("s" in form) + half if "h" in form else value
+    if type(value) not in (int, float) or "E" in form or not (digits := re.search(r"(0+)(?:\.(0+))?", form)):
+        return value
+    number, decimals = value * (100 if "%" in form else 1), len(digits[2] or "")
+    return (f"{number:.{decimals}f}" if decimals > 1 else f"{number:.15g}").zfill(len(digits[1])) + "%" * ("%" in form)
 
 
 def _sheets(source: Source, budget: Budget) -> Iterator[Sheet]:
@@ -72,7 +93,7 @@ def _sheets(source: Source, budget: Budget) -> Iterator[Sheet]:
     elif source.kind == "text" and isinstance(first_object(source.stream.peek(BUFFER))[0], Mapping):
         records, unit = _json_records(source, budget), "line"
     else:
-        yield from sheets_in(source)
+        yield from sheets_in(source, _as_shown)
         return
     yield record_sheet(((number, _with_lists(record)) for number, record in records), str(source.origin), unit)
 
@@ -111,11 +132,21 @@ def _heading_of(sheet: Sheet) -> Line | None:
     return max(headings, key=lambda line: len(names.columns_named(line.cells, known)), default=None)
 
 
+def _holds_rows(cell: str, width: int) -> bool:
+    """Return whether a cell has the tabs and line ends of whole rows, as after a stray quote."""
+    return 0 < cell.count("\n") * (width - 1) == cell.count("\t") and not re.search(r"\n\s", cell)
+
+
 def _rows(sheet: Sheet, heading: Line) -> Iterator[Line]:
     width = len(heading.cells)
     for number, cells in sheet.lines():
-        if number < heading.number or cells == heading.cells:
+        is_markdown_rule = all(re.fullmatch("(:?-{2,}:?)?", cell) for cell in cells)
+        if number < heading.number or cells == heading.cells or is_markdown_rule:
             continue
+        if sheet.unit == "line" and not sheet.heading and any(_holds_rows(cell, width) for cell in cells):
+            raise InputError(
+                f"{sheet.place(number)}: a cell opens a quote that ends in a later row. Save it as .xlsx or CSV."
+            )
         if any(cells[width:]):
             raise InputError(
                 f"{sheet.place(number)}: it has {len(cells)} cells under {width} headings. Put quotes around a cell "

@@ -1,8 +1,10 @@
 """A question file as people save it, and the prompts that it gives."""
 
+import datetime
 import gzip
 import json
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -60,6 +62,38 @@ def test_the_same_questions_are_the_same_task_however_they_are_saved(own, tmp_pa
     assert prompts(saved) == sorted(row["question"] for row in ROWS)
 
 
+def test_an_answer_is_read_as_its_author_sees_it(tmp_path):
+    cells = {
+        "25%": (0.25, "0%"),
+        "12.5%": (0.125, "0%"),
+        "00123": (123, "00000"),
+        "0.33": (1 / 3, "0.00"),
+        "19.90": (19.9, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)'),
+        "9:30": (datetime.time(9, 30), "h:mm"),
+        "1:05 PM": (datetime.time(13, 5), "h:mm AM/PM"),
+        "2024-03-15": (datetime.date(2024, 3, 15), "dd/mm/yyyy"),
+        "True": (True, "General"),
+    }
+    book = openpyxl.Workbook()
+    book.active.append(["question", "answer"])
+    for shown, (value, form) in cells.items():
+        book.active.append([shown, value])
+        book.active.cell(book.active.max_row, 2).number_format = form
+    book.save(tmp_path / "own.xlsx")
+    pd.DataFrame({"question": ["19.99"], "answer": [19.99]}).astype({"answer": "f4"}).to_parquet(
+        tmp_path / "own.parquet"
+    )
+    for name, answers in (("own.xlsx", cells), ("own.parquet", ["19.99"])):
+        questions = choose_questions(tmp_path / name, "exact", None).own.file.questions
+        assert [question.answers[0] for question in questions] == list(answers)
+
+
+def test_a_markdown_table_with_amounts_as_options_and_an_old_response(own):
+    table = b"| question | options | ideal response | response |\n|---|:--|--:|---|\n| Cost? | 1,000, 2,000 | B | A |\n"
+    (question,) = own(table, grader="choice").file.questions
+    assert (question.options, question.answers) == (("1,000", "2,000"), ("B",))
+
+
 @pytest.mark.parametrize("change", [{"answer": "maybe"}, {"question": "Other?"}, {"category": "Sums & more"}])
 def test_one_other_cell_makes_another_task(own, change):
     assert own([ROWS[0] | change, *ROWS[1:]]).task != own(ROWS).task
@@ -105,6 +139,7 @@ def test_a_faulty_template_is_refused(own, template, words):
         {"A": "Oslo", "B": "Rome, Italy", "C": ""},
         {"Option 1": "Oslo", "Option 2": "Rome, Italy"},
         {"choices": ["Oslo", "Rome, Italy"]},
+        {"options": {"A": "Oslo", "B": "Rome, Italy"}},
         {"options": "Oslo | Rome, Italy"},
         {"options": "a) Oslo\nb) Rome, Italy"},
     ],
@@ -148,6 +183,8 @@ def test_a_question_may_be_chat_messages(own, row, name):
         (b"id,question,answer\n1,Why?,so\n1,How?,so", "line 3: the id '1' is in line 2 too"),
         ("question,answer\nWhy?,so\nGröße?,so".encode("cp1252"), "line 3: the text is not UTF-8"),
         (b'question,answer\n"[{""role"": ""user""",so', "line 2: the list of messages is broken"),
+        (b'question,answer\n"Why?,so\nHow?,so', "line 2: a cell opens a quote"),
+        (b'question\tanswer\n"To be\tor\nHow?\tso\nIs it 5"\tno', "line 2: a cell opens a quote"),
         (b'{"question": "Why?", "answer": "so"}\n{"question": "Ho', "line 2: the record is cut off"),
         (b"question,answer,category\n" + b"".join(b"q,a,c%d\n" % at for at in range(201)), "201 categories"),
         (b"question,answer\n" + b"q,a\n" * (MAX_QUESTIONS + 1), "past the limit of 100,000 questions"),

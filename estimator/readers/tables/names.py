@@ -15,6 +15,8 @@ IDS = (
 # These may be a mere count of rows.
 COUNTERS = ("index", "idx", "row", "no", "nr", "number", "unnamed0", "indexlevel0")
 QUESTIONS = ("question", "problem")
+# These may have a template around the question.
+FILLED_PROMPTS = ("prompt", "input", "query")
 SCORES = (
     *("score", "scores", "correct", "iscorrect", "correctness", "pass", "passed", "success", "solved", "resolved"),
     *("result", "outcome", "grade", "reward", "acc", "accuracy", "value", "y"),
@@ -44,6 +46,7 @@ ANSWER_LISTS = ("answers", "acceptedanswers", "references", "targets")
 ANSWERS = (
     *("answer", "expected", "expectedanswer", "expectedoutput", "correctanswer", "rightanswer", "ideal", "target"),
     *("gold", "goldanswer", "reference", "referenceanswer", "groundtruth", "answerkey", *ANSWER_LISTS),
+    *("idealanswer", "idealresponse", "expectedresponse", "referenceresponse", "correctresponse"),
 )
 # These are the answer only where none of those is there. The last may also head the first option.
 LOOSE_ANSWERS = ("label", "solution", "output", "response", "completion", "correct", "pattern", "regex", "a")

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
@@ -87,7 +87,9 @@ def _separator(lines: list[str]) -> str | None:
         rows = (line[:2000].split(mark) for line in lines[: names.TITLE_ROWS] if mark in line)
         return max((sum(map(names.is_any_heading, row)) for row in rows), default=0)
 
-    mark = max(filter(is_common, _SEPARATORS), key=known_headings, default=None)
+    # A quote that is never closed leaves few lines to count in.
+    marks = (mark for mark in _SEPARATORS if is_common(mark) or (len(lines) <= 2 and known_headings(mark) > 1))
+    mark = max(marks, key=known_headings, default=None)
     return None if mark == "," and _has_decimal_commas([line[:2000] for line in lines]) else mark
 
 
@@ -185,18 +187,18 @@ def _guarded(rows: Rows, where: str, kind: str) -> Rows:
         raise InputError(f"{where}: cannot read the {kind} ({error}). Save the scores as CSV instead.") from error
 
 
-def _workbook_sheets(file: IO[bytes], where: str) -> Iterator[Sheet]:
+def _workbook_sheets(file: IO[bytes], where: str, read_cell: Callable[[Any], Any] | None) -> Iterator[Sheet]:
     import openpyxl
 
     room = limits.MAX_CELLS
 
     def filled_rows(sheet: Any) -> Rows:
         nonlocal room  # one far cell makes a long row, or many, of a few bytes
-        for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        for number, row in enumerate(sheet.iter_rows(values_only=not read_cell), 1):
             if (room := room - len(row) - 1) < 0:
                 raise past_limit(where, f"the workbook is past the limit of {limits.MAX_CELLS:,} cells")
-            if any(map(cells.text_of, row)):
-                yield number, row
+            if any(map(cells.text_of, values := list(map(read_cell, row)) if read_cell else row)):
+                yield number, values
 
     try:
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
@@ -230,12 +232,15 @@ def _parquet_rows(file: IO[bytes], where: str) -> Rows:
         number += len(batch)
 
 
-def sheets_in(source: Source) -> Iterator[Sheet]:
-    """Yield a workbook's sheets, or the one table of a Parquet or text file."""
+def sheets_in(source: Source, read_cell: Callable[[Any], Any] | None = None) -> Iterator[Sheet]:
+    """Yield a workbook's sheets, or the one table of a Parquet or text file.
+
+    `read_cell` is given each of a workbook's cells, where its bare value will not do.
+    """
     where = str(source.origin)
     if source.kind == "workbook":
         with seekable(source) as file:
-            yield from _workbook_sheets(file, where)
+            yield from _workbook_sheets(file, where, read_cell)
     elif source.kind == "parquet":
         with seekable(source) as file:
             rows = _guarded(_parquet_rows(file, where), where, "Parquet file")
