@@ -73,7 +73,8 @@ class Comparison:
         card = self.baseline
         known = [key for key in card.titles if key != AVERAGE]
         named = {task.full_task: key for key, task in card.run.tasks.items()} | dict(zip(known, known, strict=True))
-        chosen = {named.get(name) or get_benchmark(name, [card.suite], known).key for name in self.only or ()}
+        parts = [part for task in card.run.tasks.values() if task.is_question_file for part in task.parts]
+        chosen = {named.get(name) or get_benchmark(name, [card.suite], known + parts).key for name in self.only or ()}
         return [key for key in known if key in (chosen or card.estimates)]
 
     @property

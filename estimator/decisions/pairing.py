@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from estimator.answers.answers import Answers
+from estimator.answers.question_checksums import are_other_questions
 from estimator.benchmarks import Suite
 from estimator.deeper.order import Order, Positions, has_order
 from estimator.deeper.repeats import Repeats
@@ -38,6 +39,11 @@ def _by_content(shorter: Answers, longer: Answers, rows: Positions, other_rows: 
     The harness can log a question under another's `doc_id`, so one that is not at its id is looked for among the rest.
     """
     paired = other_rows[: len(rows)].copy()
+    if are_other_questions(shorter.setup, longer.setup):
+        raise InputError(
+            f"{where} were asked different questions under the same ids, by the tables' column `question`. If just "
+            "the wording is new, head that column `prompt`."
+        )
     if shorter.question_marks is None or longer.question_marks is None:
         return paired
     wanted, logged = shorter.question_marks[rows], longer.question_marks

@@ -48,7 +48,8 @@ class Template:
                 f"{{{next(iter(known), QUESTION)}}} in it, or give a text for all as --system_instruction."
             )
         self._shows_options = not used.isdisjoint([OPTIONS, *map(_key, file.option_headings)])
-        self.unused = [name for name in file.other_headings if _key(name) not in used]
+        self.used = sorted((name for name in file.other_headings if _key(name) in used), key=_key)
+        """Of the columns that only a template can use."""
 
     def _fields(self, question: Question) -> dict[str, str]:
         file, own = self._file, dict[str, str]()

@@ -168,6 +168,10 @@ def _questions(table: Table) -> Iterator[Question]:
             yield question
 
 
+def name_of(path: Path) -> str:
+    return one_line(_ENDINGS.sub("", path.name), 60) or "questions"
+
+
 def read_question_file(path: Path, has_template: bool) -> QuestionFile:
     """Read the questions. With a template, the file needs no one column of questions."""
     table = table_in(path, has_template)
@@ -181,7 +185,7 @@ def read_question_file(path: Path, has_template: bool) -> QuestionFile:
     counts, context = Counter(question.text for question in questions), sorted(others, key=str.casefold)
     return QuestionFile(
         path,
-        one_line(_ENDINGS.sub("", path.name), 60) or "questions",
+        name_of(path),
         tuple(
             each._replace(context=tuple(each.cells[name] for name in context))
             if counts[each.text] > 1 or not each.text

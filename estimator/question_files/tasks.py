@@ -60,7 +60,11 @@ class OwnQuestions:
     def __init__(self, file: QuestionFile, grader: str, template: str | None) -> None:
         self.file, self.grader, self.template = file, grader, template
         filling, self.by_task = Template(template, file), _by_task(file, GRADERS[grader].keyed(file.questions))
-        self._unused_columns = filling.unused
+        self._unused_columns = [name for name in file.other_headings if name not in filling.used]
+        asked = (each for members in self.by_task.values() for each in members)
+        contexts = sorted(checksum_of([_content(each), *map(each.cells.get, filling.used)]) for each in asked)
+        self.context_checksum = checksum_of(contexts) if filling.used else None
+        """Of the further cells that the template shows. Runs that were shown other ones share no board."""
         self.prompts = {
             name: [filling.filled(each, wants_letter=grader == "choice") for each in members]
             for name, members in self.by_task.items()
@@ -91,7 +95,7 @@ class OwnQuestions:
     def note(self) -> QuestionFileNote:
         prompts = None if self.template is None else concealed(self.prompts)
         path, digest, names = self.file.path.resolve(), self.task.questions_digest, json.dumps(self.task.item_names)
-        return QuestionFileNote(self.task.full_task, str(path), str(digest), prompts, names)
+        return QuestionFileNote(self.task.full_task, str(path), str(digest), prompts, self.context_checksum, names)
 
     def grade(self, name: str, number: int, reply: str) -> Grade:
         return GRADERS[self.grader].grade(reply, self.by_task[name][number])

@@ -115,7 +115,7 @@ class BackendModel(Model):
             except Exception as error:
                 raise InputError(
                     f"{self.name} did not answer a small chat request ({self.reason(error)}). For a model without a "
-                    "chat template, use --suite classic."
+                    "chat template, use --suite classic, or questions that are no lists of messages."
                 ) from error
             self._note_reasoning(reply)
             generate = self.lm.generate_until

@@ -13,6 +13,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
 from estimator.answers.diagnosis import Diagnosis, merged
+from estimator.answers.question_checksums import OF_ALL
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import has_order, order_of, tiny_ids
 from estimator.errors import InputError
@@ -154,8 +155,14 @@ def prompt_refusal(baseline: Run, path: Path, questions: Questions) -> InputErro
     return None
 
 
-def replaces_hashed_texts(baseline: Run, prompting: Prompting) -> bool:
-    """Return whether the baseline holds texts as hashes, and the user gives one in place of each."""
+def replaces_hashed_texts(baseline: Run, prompting: Prompting, questions: Questions) -> bool:
+    """Return whether the baseline holds texts as hashes, and the user gives one in place of each.
+
+    That does not cover other cells under the template.
+    """
+    contexts = {answers.setup.get(OF_ALL) for answers in baseline.benchmarks.values()}
+    if questions.own and len({*contexts, questions.own.context_checksum} - {None}) > 1:
+        return False
     texts = {"system_prompt": prompting.system_instruction, "prompt": prompting.template}
     given = [text is not None for name, text in texts.items() if name in baseline.settings]
     return bool(given) and all(given)

@@ -98,9 +98,10 @@ def check_same_prompts(folder: Folder, questions: Questions, seed: int) -> None:
         return
     for flag, value in (questions.settings | {"--seed": seed}).items():
         if (before := recorded_settings(record).get(flag)) != value:
+            then, now = ("none" if each is None else excerpt(each, 80) for each in (before, value))
             raise InputError(
-                f"{folder.path}: its answers were made with another {flag} ({excerpt(before, 80)}, not "
-                f"{excerpt(value, 80)}). Give the same flags again, or choose a new folder."
+                f"{folder.path}: its answers were made with another {flag} ({then}, not {now}). Give the same flags "
+                "again, or choose a new folder."
             )
     for benchmark in (each for each in questions.benchmarks if each.key in record["prompts"]):
         if change := _task_change(folder, questions, benchmark, seed):

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from estimator.benchmarks import load_suite
+from estimator.benchmarks.task import task_key
 from estimator.errors import InputError
 from estimator.notices import one_line
+from estimator.question_files.reading import name_of
 from estimator.readers import read
 from estimator.readers.logs.metrics import Metric
 from estimator.readers.logs.run_note import question_file_in
@@ -59,6 +61,11 @@ def _with_question_file(request: Request, baseline: Run, record: dict[str, Any])
     if not (file and (given.question_file or file.is_file())):
         raise InputError(
             f"{request.baseline}: it is a run of the questions {task.title}. Give their file with --questions."
+        )
+    if (key := task_key(name_of(file))) != task.key:
+        raise InputError(
+            f"{file}: its name makes it the task {key}, and the baseline's is {task.key}. If it has the same "
+            "questions, give it the name that it had."
         )
     template = record.get("settings", {}).get("--prompt") if given.template is None else given.template
     return replace(given, question_file=file, grader=given.grader or task.full_metric, template=template)

@@ -274,7 +274,8 @@ def _baselines_questions(
     if earlier.prompting != request.prompting and (
         is_own_folder or (stored and prompt_refusal(stored, path, questions))
     ):
-        if stored and not (is_own_folder or request.baseline_model) and replaces_hashed_texts(stored, given.prompting):
+        is_only_read = not (is_own_folder or request.baseline_model)
+        if stored and is_only_read and replaces_hashed_texts(stored, given.prompting, questions):
             return None
         questions = load(earlier)
     if stored and (refusal := prompt_refusal(stored, path, questions)):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from estimator import InputError, Run, Scorecard
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
+from estimator.benchmarks.builtin import SUITES
 from estimator.notices import first_few
 from estimator.runs.report import calibration_of
 from estimator.runs.run import in_best_suite
@@ -138,13 +139,18 @@ def amend(arguments: Namespace) -> None:
 
 
 def _board_to_export(arguments: Namespace, contents: Contents) -> tuple["LiveBoard", str]:
-    """Return the board that --suite names, and a few of the tasks' boards for a message. Built-in names come first."""
+    """Return the board that --suite names, and a few of the tasks' boards for a message.
+
+    A built-in suite comes before a task of its name, and so does a benchmark that has rows.
+    """
     from leaderboard.board.live import LiveBoard
     from leaderboard.board.task_boards import TaskBoards
 
     task_boards, (name, *more) = TaskBoards(), arguments.suite or [DEFAULT_SUITE.key]
     directory = task_boards.directory(contents)
-    is_builtin = any(name.lower() in (suite.key, *suite.benchmarks) for suite in builtin_suites())
+    tags = {tag for listed in contents.rows_by_tags for tag in listed.split()}
+    filled = [each.key for suite in builtin_suites() for each in suite if each.digest in tags]
+    is_builtin = name.lower() in (*SUITES, *filled)
     keys = first_few(list(directory.boards), 8)
     if not (more or is_builtin or name.endswith(".json")) and (board := directory.named(name)):
         return task_boards.live(board), keys

@@ -3,11 +3,12 @@
 import hashlib
 
 from estimator import Answers
+from estimator.answers.question_checksums import OF_ALL
 
 
 def question_checksum(answers: Answers) -> str | None:
-    """Return the checksum of a table's column of questions, if it had one."""
-    return answers.setup.get("questions")
+    """Return the checksum of a table's column of questions, or of the further cells that a template showed."""
+    return answers.setup.get(OF_ALL)
 
 
 def shows_questions(answers: Answers) -> bool:

@@ -24,7 +24,7 @@ from leaderboard.ui.tabs.board import board_table
 from leaderboard.ui.visits import Visit
 from tests.support.deeper import write_task_log
 from tests.support.processes import eventually
-from tests.support.runs import own_run
+from tests.support.runs import make_run, own_run
 
 SIZE = 400
 
@@ -105,9 +105,9 @@ def test_question_files_of_one_name_and_size_never_mix(home):
     assert boards(home) == [["a", "b"], ["c"]]
 
 
-def write_table(path, ids, questions=None, miss=4):
+def write_table(path, ids, questions=None, miss=4, heading="question"):
     columns = {"id": ids, "correct": [int(at % miss > 0) for at in range(len(ids))], "reply": "a private reply"}
-    pd.DataFrame(columns | ({"question": questions} if questions else {})).to_csv(path, index=False)
+    pd.DataFrame(columns | ({heading: questions} if questions else {})).to_csv(path, index=False)
     return path
 
 
@@ -121,6 +121,47 @@ def test_a_bare_table_says_that_it_is_unchecked_and_one_with_questions_is_checke
     tables = [board_table(context.board(key), View()) for key in context.directory().boards]
     assert [">bare<" in table for table in tables] == ["questions not checked" in table for table in tables]
     assert sum(">bare<" in table for table in tables) == 1
+
+
+@pytest.mark.parametrize(
+    ("heading", "reworded", "status"), [("question", 60, 2), ("question", 1, 0), ("prompt", 60, 0)]
+)
+def test_tables_of_other_questions_are_not_compared_but_a_new_wording_is(
+    run, submit, home, tmp_path, heading, reworded, status
+):
+    rows = []
+    for name, count in (("ours", 0), ("theirs", reworded)):
+        texts = [f"Where is {'invoice' if at < count else 'parcel'} {at}?" for at in range(60)]
+        rows.append(submit(write_table(tmp_path / f"{name}.csv", range(60), texts, heading=heading)))
+    assert boards(home) == [["ours"], ["theirs"]]
+    for pair in (rows, (tmp_path / "ours.csv", tmp_path / "theirs.csv")):
+        said = run("compare", *pair, "--tolerance", 20, status=status)
+        assert "were asked different questions" in said.err if status else "text of the questions" in said.out
+
+
+@pytest.mark.parametrize("count", [30, 590])
+def test_a_table_that_lacks_some_ids_has_not_other_questions_for_that(run, tmp_path, count):
+    def table(name, topic, size):
+        return write_table(tmp_path / name, [f"q{at}" for at in range(size)], [f"{topic} {at}?" for at in range(size)])
+
+    whole = table("whole.csv", "Parcel", 600)
+    assert "text of the questions" not in run("compare", whole, table("part.csv", "Parcel", count)).out
+    assert "different questions" in run("compare", whole, table("other.csv", "Invoice", 590), status=2).err
+
+
+def test_a_prompts_name_says_nothing_of_the_questions(run, home, tmp_path):
+    for name in ("v1", "v2"):
+        table = write_table(tmp_path / f"{name}.csv", [f"q{at}" for at in range(40)], [name] * 40, heading="prompt")
+        assert "[unchecked]" in run("submit", table).err
+    assert boards(home) == [["v1", "v2"]]
+
+
+def test_a_task_with_a_benchmarks_name_is_exported_while_that_has_no_rows(run, home):
+    LocalStore(home / "board").add([Submission.of(own_run("", [1, 0] * 20, "mmlu"), "own")])
+    assert [row["model"] for row in json.loads(run("export", "--suite", "mmlu").out)] == ["own"]
+    LocalStore(home / "board").add([Submission.of(make_run(), "tiny")])
+    exported = run("export", "--suite", "mmlu")
+    assert [row["model"] for row in json.loads(exported.out)] == ["tiny"] and "such as mmlu~" in exported.err
 
 
 def test_no_text_is_stored_and_a_row_still_pairs_with_its_file(run, submit, home, tmp_path):

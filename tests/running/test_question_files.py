@@ -153,12 +153,34 @@ def test_other_questions_or_another_grader_are_refused_before_anything_is_asked(
     assert not server.requests
 
 
-def test_a_cell_that_changed_under_a_template_is_refused_even_beside_a_new_prompt(ask, serve, tmp_path):
-    flags = write_questions(tmp_path / "few.csv", 30, hint=["north"] * 30)
-    ask(serve(USUAL), tmp_path / "old", *flags, "--prompt", "{question} {hint}")
+def test_a_cell_that_changed_under_a_template_is_refused_even_beside_a_new_prompt(ask, run, serve, tmp_path):
+    flags, prompt = write_questions(tmp_path / "few.csv", 30, hint=["north"] * 30), ("--prompt", "{question} {hint}")
+    ask(serve(USUAL), tmp_path / "old", *flags, *prompt)
+    (tmp_path / "old.json").write_text(run("score", tmp_path / "old", "--json").out)
     write_questions(flags[1], 30, hint=["north"] * 29 + ["south"])
-    gate = ("--baseline", tmp_path / "old", *GATE, "--system_instruction", "Be kind.")
-    assert "was asked with another" in refusal(ask(serve(USUAL), tmp_path / "new", *gate, status=2))
+    for baseline in ("old", "old.json"):
+        gate = ("--baseline", tmp_path / baseline, *GATE, "--system_instruction", "Be kind.")
+        assert "was asked with another" in refusal(
+            ask(serve(USUAL), tmp_path / "new", *flags, *prompt, *gate, status=2)
+        )
+
+
+def test_runs_that_were_shown_other_cells_share_no_board(ask, run, serve, tmp_path):
+    for name, hint, prompt in (
+        ("a", "north", "{hint} {question}"),
+        ("b", "north", "{question} {hint}"),
+        ("c", "south", "{hint} {question}"),
+    ):
+        flags = write_questions(tmp_path / "few.csv", 30, hint=[hint] * 30)
+        ask(serve(USUAL), tmp_path / name, *flags, "--prompt", prompt)
+        run("submit", tmp_path / name)
+    assert re.findall(r"(\d) rows?", run("export", "--suite", "few", status=2).err) == ["2", "1"]
+
+
+def test_advice_names_a_renamed_file_and_the_categories(ask, run, serve, support, old, tmp_path):
+    copy = write_questions(tmp_path / "support (1).csv")
+    assert "give it the name that it had" in refusal(ask(serve(USUAL), tmp_path / "new", *copy, *old, status=2))
+    assert "support_abroad, support_home" in run("compare", old[1], old[1], "--only", "home", status=2).err
 
 
 def test_messages_and_template_syntax_reach_the_server_as_they_are(ask, serve, tmp_path):

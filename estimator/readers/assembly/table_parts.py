@@ -76,8 +76,7 @@ def _own_answers(found: ScoreList, task: Task, ids: Sequence[str]) -> Answers:
         raise IrrelevantError(f"{found.where}: none of its items has a score. Fill them in, or leave it out.")
     firsts, later, later_places = found.by_item(places, task.size)
     facts = {"extra_places": later_places, "sampled": True, "evidence": "table", "metric": task.full_metric}
-    setup = {"questions": found.question_checksum} if found.question_checksum else {}
-    return Answers.of(task, np.append(firsts, later), setup=setup, **facts)
+    return Answers.of(task, np.append(firsts, later), setup=found.question_checksums, **facts)
 
 
 def _own_task(found: ScoreList, name: str) -> Answers:

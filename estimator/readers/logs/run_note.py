@@ -28,6 +28,8 @@ class QuestionFileNote(NamedTuple):
     digest: str
     prompts: str | None
     """With a template, a short hash of the prompts that it gave."""
+    context: str | None
+    """A checksum of the further cells that the template shows."""
     names: str
     """By id, what the file calls each question. It is one text of JSON, since the file is written again and again."""
 
@@ -41,9 +43,9 @@ class QuestionFileNote(NamedTuple):
 def question_file_in(record: Mapping[str, Any]) -> QuestionFileNote | None:
     if not isinstance(note := record.get("question_file"), Mapping):
         return None
-    task, path, digest, prompts, names = (str(note.get(name) or "") for name in QuestionFileNote._fields)
-    is_whole = re.fullmatch("[0-9a-f]{16}(#[0-9a-f]{6})?", digest + prompts)
-    return QuestionFileNote(task, path, digest, prompts or None, names) if is_whole else None
+    task, path, digest, prompts, context, names = (str(note.get(name) or "") for name in QuestionFileNote._fields)
+    is_whole = re.fullmatch("[0-9a-f]{16}(#[0-9a-f]{6})?([0-9a-f]{16})?", digest + prompts + context)
+    return QuestionFileNote(task, path, digest, prompts or None, context or None, names) if is_whole else None
 
 
 def note_in(row: Mapping[str, Any]) -> RunNote | None:

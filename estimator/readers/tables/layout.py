@@ -7,7 +7,6 @@
 
 import re
 import unicodedata
-import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from estimator.answers.question_checksums import question_checksums
 from estimator.benchmarks.items import fingerprint
 from estimator.errors import InputError
 from estimator.notices import excerpt
@@ -164,6 +164,7 @@ class _Body:
                 column += map(cells.text_of if at == roles.id else shared_text_of, given)
         self.numbers = np.array(numbers)
         self._question_marks = np.array(marks)
+        self._has_prompts = not names.columns_named(heading.names, names.QUESTIONS)
         self.columns: dict[int, Texts] = {at: np.array(column, dtype=object) for at, column in texts.items()}
         for line in heading.lines:  # files that were joined repeat it
             self.keep(~np.all([column == line.cells[at] for at, column in self.columns.items()], axis=0))
@@ -243,12 +244,10 @@ class _Body:
         for group in np.argsort(firsts).tolist():
             yield ["" if column is None else column[firsts[group]] for column in chosen], rows[group]
 
-    def question_checksum(self, rows: NDArray[np.intp], ids: Sequence[str]) -> str | None:
-        """Return a checksum of a group's ids with their questions, whatever the order of the rows."""
+    def question_checksums(self, rows: NDArray[np.intp], ids: Sequence[str]) -> dict[str, str]:
         if not (len(self._question_marks) and ids):
-            return None
-        marks = dict(zip(ids, self._question_marks[rows].tolist(), strict=True))
-        return f"{sum(zlib.crc32(f'{mark}:{name}'.encode(errors='replace')) for name, mark in marks.items()):x}"
+            return {}
+        return question_checksums(dict(zip(ids, self._question_marks[rows].tolist(), strict=True)), self._has_prompts)
 
     def ids_and_repeats(self, rows: NDArray[np.intp]) -> tuple[list[str], list[str]]:
         """Return a group's ids, and its repeats if it has any. Ids that start anew in each subject get its name."""
@@ -288,7 +287,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
     groups, setting = list(body.groups()), "" if roles.variant is None else heading.names[roles.variant]
     for (model, variant, task), group in groups:
         ids, repeats = body.ids_and_repeats(group)
-        checksum = body.question_checksum(group, ids)
+        checksums = body.question_checksums(group, ids)
         if names.columns_named([setting], names.SETTINGS):
             variant = f"{setting} {variant}" * any(keys[1] != variant for keys, _ in groups)
         for column in roles.scores:
@@ -312,7 +311,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
                 summaries=(*left_out, *found.summaries),
                 are_tiny_items=roles.are_tiny_items,
                 notes=roles.notes,
-                question_checksum=checksum,
+                question_checksums=checksums,
             )
 
 

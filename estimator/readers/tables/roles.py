@@ -280,7 +280,7 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         may_repeat,
         are_tiny_items,
         notes,
-        names.column_named(heading.names, names.QUESTIONS),
+        names.column_named(heading.names, names.QUESTIONS + names.FILLED_PROMPTS),
     )
 
 

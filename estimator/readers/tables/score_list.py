@@ -1,7 +1,7 @@
 """Scores as a file gives them, before it is known which items they are of."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class ScoreList:
     summaries: tuple[str, ...] = ()
     """The places of totals and means that were left out."""
     notes: tuple[Notice, ...] = ()
-    question_checksum: str | None = None
+    question_checksums: dict[str, str] = field(default_factory=dict)
     """Of the table's column of questions, if it has one."""
 
     @classmethod
