@@ -93,6 +93,7 @@ def on_listed_items(answers: Answers, task: Task, own: Positions) -> Answers:
     rows, numbers = answers.rows_of(order.rows[own[asked]])
     chosen = np.append(np.where(own >= 0, order.rows[own], -1), rows[len(asked) :])
     marks, row_count = answers.question_marks, len(answers.places)
+    has_same_items = len(asked) == len(own) == len(order)
     columns = {
         name: np.append(each, np.nan)[chosen] for name, each in answers.columns.items() if len(each) == row_count
     }
@@ -107,7 +108,7 @@ def on_listed_items(answers: Answers, task: Task, own: Positions) -> Answers:
         if marks is None or answers.tiny_count
         else np.append(marks, np.uint32(0))[chosen[: len(own)]],
         diagnoses=tuple(Diagnosis(fault.code, (), fault.count) for fault in answers.diagnoses),
-        setup={name: value for name, value in answers.setup.items() if name != OF_ALL},  # which is of other ids
+        setup={name: value for name, value in answers.setup.items() if has_same_items or name != OF_ALL},
         **{
             name: getattr(answers, name)
             for name in ("sampled", "evidence", "metric", "shots", "chat_template", "departures")

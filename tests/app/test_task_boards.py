@@ -111,8 +111,9 @@ def write_table(path, ids, questions=None, miss=4, heading="question"):
     return path
 
 
-def test_a_bare_table_says_that_it_is_unchecked_and_one_with_questions_is_checked(run, submit, home, tmp_path):
-    ids = list(range(60))
+@pytest.mark.parametrize("form", ["{}", "T-{}"])
+def test_a_bare_table_says_that_it_is_unchecked_and_one_with_questions_is_checked(run, submit, home, tmp_path, form):
+    ids = list(map(form.format, range(60)))
     for name, topic in (("ours", "parcel"), ("ours-too", "parcel"), ("theirs", "invoice")):
         submit(write_table(tmp_path / f"{name}.csv", ids, [f"Where is {topic} {at}?" for at in ids]))
     assert boards(home) == [["ours", "ours-too"], ["theirs"]]
