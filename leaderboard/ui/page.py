@@ -125,7 +125,7 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             links = html(render("masthead", titles=TITLES), js_on_load=read_static("links.js"), min_width=280)
             switch = html(elem_id="suites", min_width=200)
             if context.service.settings.passwords:
-                html("<a href='logout'>Log out</a>", scale=0, min_width=80)
+                html("<a href='logout'>Log out</a>", elem_id="log-out", min_width=60)
             if with_login:
                 gr.LoginButton(icon=None, size="md", scale=0, min_width=240)
         banner, redraw_mark = html(elem_id="status"), html(elem_id="redraw-mark")
