@@ -242,4 +242,4 @@ def test_garbage_and_swapped_replies_cost_a_run_its_rank(shared, healthy, fault,
     assert score_rows([Submission.of(run, "name")], measures_for(run.suite), run.suite)[FACTS].ranked.tolist() == [
         is_ranked
     ]
-    assert Entry(run).is_ranked == is_ranked
+    assert (Entry(run).ranked_score(run.suite) is not None) == is_ranked
