@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from estimator.errors import InputError
 from estimator.notices import excerpt
-from estimator.question_files.phrases import ANNOUNCED, bare, pattern_of, plain
+from estimator.question_files.phrases import ANNOUNCED, NEGATION, bare, pattern_of, plain
 from estimator.question_files.reading import MAX_OPTIONS, Question
 
 _YES, _NO = ("yes", "true", "y", "t"), ("no", "false", "n", "f")
@@ -16,7 +16,7 @@ _YES, _NO = ("yes", "true", "y", "t"), ("no", "false", "n", "f")
 _NO_AS_ANSWER = re.compile(r"\bno\b(?![ -](?!(?:i|you|he|she|it|we|they|the|this|that|there|or|because)\b)\w)", re.I)
 _OPTION = r"(?:(?:option|choice)\W{1,3})?"
 # What stands before or after a mention.
-_DENIED_BEFORE = re.compile(rf"(?:\bnot|n't|\bnor|\bthan|\bover|\binstead of)(?: be| an?)? \W{{0,2}}{_OPTION}\Z", re.I)
+_DENIED_BEFORE = re.compile(rf"(?:{NEGATION}|\bthan|\bover)(?: be| an?)? \W{{0,2}}{_OPTION}\Z", re.I)
 _DENIED_AFTER = re.compile(r"\)?(?: is| would be|[:,.] ?| -) ?(?:wrong|incorrect|not (?:right|correct|the))\b", re.I)
 _AFFIRMED_AFTER = re.compile(r"\)? is (?:the )?(?:right|correct|answer)\b", re.I)
 _OPENING = re.compile(rf"\W*{_OPTION}", re.I)

@@ -8,7 +8,7 @@ from estimator.errors import InputError
 from estimator.notices import excerpt
 from estimator.question_files.choices import choice_keys, chosen_by
 from estimator.question_files.numbers import amount_in_cell, final_amount, uses_decimal_commas
-from estimator.question_files.phrases import ANNOUNCED, bare, pattern_of, plain
+from estimator.question_files.phrases import ANNOUNCED, bare, pattern_of, plain, states
 from estimator.question_files.reading import Question
 
 
@@ -33,7 +33,7 @@ def _exact(reply: str, question: Question) -> Grade:
 
 def _contains(reply: str, question: Question) -> Grade:
     text = plain(reply).casefold()
-    return Grade(any(pattern_of(bare(answer)).search(text) for answer in question.answers))
+    return Grade(any(states(text, bare(answer)) for answer in question.answers))
 
 
 def _number_keys(questions: Sequence[Question]) -> list[Question]:

@@ -38,10 +38,11 @@ _MULTIPLIER = re.compile(
 _CELL = re.compile(
     r"(-?)\+?(?:[$¢-¥₠-₿]|[A-Z]{3} )? ?(-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d{1,30})?)(?![KMB]\b)\.? ?[^\dπ√]{0,20}"
 )
-# These have digits, but are not meant as the amount: m^2 and CO2; a footnote, a remark, a scale, or what is denied.
+# These have digits, but are not meant as the amount: m^2 and CO2; a reference, a remark, a scale, or what is denied.
 _UNIT_DIGITS = re.compile(r"(?<=[^\W\d]|\})\^\{?-?\d\}?|(?<=[^\W\d_xeE\u0e00-\ud7ff])\d(?![\w.,]*\d)")
 _ASIDES = re.compile(
     r"(?<=[\w.] )(?:\[\d{1,2}\]|\([a-zA-Z]{2}[^()\n]{0,200}\))|\b(?:not|(?<=\d )out of) [$€£]?-?\d[\d,]*(?:\.\d+)?"
+    r"|(?i:\b(?:see|per|under|according to) (?:section|page|chapter|article|clause|step|table|figure)) \d+(?:\.\d+)*"
 )
 
 

@@ -12,6 +12,8 @@ ANNOUNCED = (
     r"(?:(?:final |correct |right )?answer|(?:correct|best|right) (?:option|choice|one))\W{0,3}"
     r"(?:is\b(?!\W+not\b)|would be|:|=|-)"
 )
+NEGATION = r"\bnot|n't|\bnor|\binstead of"
+_DENIAL = re.compile(rf"(?:{NEGATION}|\bcannot|\bnever|\bno longer|\brather than)(?: be)?(?: an?| the)? [\"'$€£]?\Z")
 _TYPOGRAPHY = str.maketrans("‘’“”„–—−‐", '\'\'"""----')  # noqa: RUF001
 _SUPERSCRIPT = re.compile("(?<![²³¹⁰-⁹⁻])(?=[²³¹⁰-⁹⁻])")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
@@ -52,3 +54,9 @@ def pattern_of(phrase: str) -> re.Pattern[str]:
     after = r"(?![^\W_])" * last.isalnum()
     after += r"(?![.,:/^]\d)" if last.isdigit() else r"(?!\+\+|#|'t\b)" * last.isalpha()
     return re.compile(before + body + after, re.IGNORECASE)
+
+
+def states(text: str, phrase: str) -> bool:
+    """Return whether a plain text in lower case has a bare phrase anywhere but right after a denial, such as "not"."""
+    starts = (match.start() for match in pattern_of(phrase).finditer(text))
+    return any(not _DENIAL.search(text[max(start - 40, 0) : start]) for start in starts)

@@ -68,6 +68,11 @@ def keyed(tmp_path):
         *(("exact", code, [code, f"`{code}`"], [other])
           for code, other in (("2**3", "23"), ("10²", "102"), ("__a__", "a"), ("*.txt", ".txt"), ("cd ..", "cd"))),
         ("contains", "10 kg", ["10kg", "up to *10* kg"], ["110 kg"]),
+        ("contains", "refundable", ["Not cheap, but refundable.", "It is not only refundable", "Not? Refundable."],
+         ["It is not refundable.", "It isn’t **refundable**", "It is no longer refundable", "It cannot be refundable"]),
+        ("contains", "30 days", ["No more than 30 days", "Not 30 days? Yes, 30 days."], ["14 days, not 30 days"]),
+        ("contains", "not covered", ["It is not covered."], ["It is covered."]),
+        ("number", "30", ["You have 30 days, see section 4.", "See page 30."], ["You have 14 days, per clause 30."]),
         ("contains", "50%", ["50 %"], ["150%"]),
         ("contains", "$5.50", ["$5.5"], ["$5.55"]),
         ("contains", "$5", ["$5.00"], ["$5.50"]),
