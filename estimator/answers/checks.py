@@ -129,6 +129,8 @@ def ties(run: Graded) -> Flags:
 
 def _repeated_message(run: Graded) -> Flags:
     """Find one message that stands in for many replies."""
+    if run.may_have_stock_replies:
+        return np.zeros_like(run["has_reply"])
     is_answer, copies = run["has_reply"] & (~run["could_be_error"] | run["is_noise"]), run.copies
     could_be = run["has_reply"] & ~np.isin(run["mark"], run["mark"][is_answer])
     message = could_be & (run["mark"] == run["mark"][np.argmax(copies * could_be)])
@@ -136,9 +138,7 @@ def _repeated_message(run: Graded) -> Flags:
     others = run["has_reply"] & ~message
     labels = others & (copies > 1) & (run["could_be_error"] | (run["tokens"] < MIN_SENTENCE_TOKENS))
     message &= (2 * labels.sum() <= others.sum()) & (copies > 1)
-    return run.if_enough_or_outage(message, MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES) & (
-        not run.may_have_stock_replies
-    )
+    return run.if_enough_or_outage(message, MIN_SAME_MESSAGE_SHARE, MIN_SAME_MESSAGES)
 
 
 def failed(run: Graded) -> Flags:

@@ -48,7 +48,7 @@ class Template:
                 f"{{{next(iter(known), QUESTION)}}} in it, or give a text for all as --system_instruction."
             )
         self._shows_options = not used.isdisjoint([OPTIONS, *map(_key, file.option_headings)])
-        self.used = sorted((name for name in file.other_headings if _key(name) in used), key=_key)
+        self.used_columns = sorted((name for name in file.other_headings if _key(name) in used), key=_key)
         """Of the columns that only a template can use."""
 
     def _fields(self, question: Question) -> dict[str, str]:
@@ -56,9 +56,9 @@ class Template:
         if file.question_heading:
             own |= dict.fromkeys((QUESTION, _key(file.question_heading)), question.text)
         if file.option_headings:
-            own |= dict.fromkeys(
-                (OPTIONS, *map(_key, file.option_headings[:1] * (len(file.option_headings) == 1))), _lettered(question)
-            )
+            own[OPTIONS] = _lettered(question)
+        if len(file.option_headings) == 1:
+            own[_key(file.option_headings[0])] = own[OPTIONS]
         return own | {_key(name): cell for name, cell in question.cells.items() if _key(name) not in own}
 
     def filled(self, question: Question, wants_letter: bool) -> str:

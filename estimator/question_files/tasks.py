@@ -54,16 +54,19 @@ def _by_task(file: QuestionFile, questions: Sequence[Question]) -> dict[str, lis
     return tasks if len(tasks) > 1 else {name: next(iter(tasks.values()))}
 
 
+def _checksum_of_cells(by_task: dict[str, list[Question]], columns: Sequence[str]) -> str:
+    asked = (each for members in by_task.values() for each in members)
+    return checksum_of(sorted(checksum_of([_content(each), *map(each.cells.get, columns)]) for each in asked))
+
+
 class OwnQuestions:
     """A question file with its grader and its prompts. Making one checks all three."""
 
     def __init__(self, file: QuestionFile, grader: str, template: str | None) -> None:
         self.file, self.grader, self.template = file, grader, template
         filling, self.by_task = Template(template, file), _by_task(file, GRADERS[grader].keyed(file.questions))
-        self._unused_columns = [name for name in file.other_headings if name not in filling.used]
-        asked = (each for members in self.by_task.values() for each in members)
-        contexts = sorted(checksum_of([_content(each), *map(each.cells.get, filling.used)]) for each in asked)
-        self.context_checksum = checksum_of(contexts) if filling.used else None
+        self._unused_columns = [name for name in file.other_headings if name not in filling.used_columns]
+        self.context_checksum = _checksum_of_cells(self.by_task, filling.used_columns) if filling.used_columns else None
         """Of the further cells that the template shows. Runs that were shown other ones share no board."""
         self.prompts = {
             name: [filling.filled(each, wants_letter=grader == "choice") for each in members]
