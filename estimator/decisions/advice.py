@@ -57,7 +57,8 @@ def next_round(
             continue
         if extent.items > pair.extent.items:
             more_items += extent.items - pair.extent.items
-            commands += [_items_command(task, extent.items, pair.order.seed)] * (not task.is_question_file)
+            if not task.is_question_file:
+                commands.append(_items_command(task, extent.items, pair.order.seed))
         if extent.repeats > pair.extent.repeats:
             more_repeats.append(extent.repeats - pair.extent.repeats)
     return more_items, max(more_repeats, default=None), tuple(commands)

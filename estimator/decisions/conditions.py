@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from estimator.answers import protocol
-from estimator.answers.question_checksums import OF_ALL
+from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
 from estimator.runs import Run
 
 _ASPECTS = ("prompt", "target", "filter", "grader", "stop_strings", "decoding", "repeats", "examples")
@@ -36,7 +36,7 @@ def _setup(run: Run, key: str, is_same_task: bool) -> dict[str, object]:
         setup = {**setup, "prompt": run.settings.get("prompt", "")}
     return {
         "task version": setup.get("version"),
-        "text of the questions": answers.setup.get(OF_ALL),
+        "text of the questions": answers.setup.get(QUESTIONS_CHECKSUM),
         **{name.replace("_", " "): setup.get(name) for name in _ASPECTS},
         "number of examples": answers.shots,
         "seed of the examples": run.settings.get("fewshot_seed", "") if run.settings and answers.shots else None,

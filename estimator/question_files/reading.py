@@ -149,23 +149,20 @@ def _question(table: Table, line: Line) -> Question:
 
 
 def _questions(table: Table) -> Iterator[Question]:
-    numbering, places = (
-        {table.id, table.category, *names.columns_named(table.heading, ("", *names.COUNTERS))},
-        dict[str, int](),
-    )
+    """Yield a question for each row that has more than an id, a category or a number."""
+    numbering = {table.id, table.category, *names.columns_named(table.heading, ("", *names.COUNTERS))}
+    first_lines: dict[str, int] = {}
     for line in table.rows:
-        if any(cell for at, cell in enumerate(line.cells) if at not in numbering):
-            question = _question(table, line)
-            if (
-                table.id is not None
-                and line.cells[table.id]
-                and (first := places.setdefault(line.cells[table.id], line.number)) != line.number
-            ):
-                raise InputError(
-                    f"{question.place}: the id {excerpt(question.name)} is in {table.sheet.unit} {first} too. Give "
-                    "each question its own, or take the copy out."
-                )
-            yield question
+        if not any(cell for at, cell in enumerate(line.cells) if at not in numbering):
+            continue
+        question = _question(table, line)
+        own_id = "" if table.id is None else line.cells[table.id]
+        if own_id and (first := first_lines.setdefault(own_id, line.number)) != line.number:
+            raise InputError(
+                f"{question.place}: the id {excerpt(question.name)} is in {table.sheet.unit} {first} too. Give each "
+                "question its own, or take the copy out."
+            )
+        yield question
 
 
 def name_of(path: Path) -> str:

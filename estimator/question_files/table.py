@@ -71,14 +71,19 @@ def _parquet_records(source: Source) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{source.origin}: cannot read the Parquet file ({error}). Save it as CSV.") from error
 
 
+def _time_as_shown(time: datetime.time, form: str) -> str:
+    hour, half = time.hour, ""
+    if "AM" in form:
+        hour, half = hour % 12 or 12, " AM" if hour < 12 else " PM"
+    seconds = f":{time:%S}" if "s" in form else ""
+    return f"{hour:0{form.count('h')}}:{time:%M}{seconds}{half}"
+
+
 def _as_shown(cell: Any) -> Any:
     """Return a workbook's cell as its author sees it, so 25% is not 0.25. Only two decimals or more are rounded."""
     value, form = cell.value, re.sub(r'"[^"]*"|\[.*?\]|[\\_].', "", cell.number_format or "").partition(";")[0]
-    if isinstance(value, datetime.time):
-        hour, half = (
-            ((value.hour - 1) % 12 + 1, " AM" if value.hour < 12 else " PM") if "AM" in form else (value.hour, "")
-        )
-        return f"{hour:0{form.count('h')}}:{value:%M}" + f":{value:%S}" * ("s" in form) + half if "h" in form else value
+    if isinstance(value, datetime.time) and "h" in form:
+        return _time_as_shown(value, form)
     if type(value) not in (int, float) or "E" in form or not (digits := re.search(r"(0+)(?:\.(0+))?", form)):
         return value
     number, decimals = value * (100 if "%" in form else 1), len(digits[2] or "")
@@ -158,8 +163,8 @@ def _rows(sheet: Sheet, heading: Line) -> Iterator[Line]:
 
 
 def _table(sheet: Sheet, heading: Line, has_template: bool) -> Table:
-    cells = heading.cells
-    answers = (names.ANSWERS, names.LOOSE_ANSWERS if not _option_columns(cells) else names.LOOSE_ANSWERS[:-1])
+    cells, options = heading.cells, _option_columns(heading.cells)
+    answers = (names.ANSWERS, names.LOOSE_ANSWERS[:-1] if options else names.LOOSE_ANSWERS)
     try:
         question = _only_column(sheet, cells, "question", names.PROMPTS[:1], names.PROMPTS)
     except InputError:
@@ -177,7 +182,7 @@ def _table(sheet: Sheet, heading: Line, has_template: bool) -> Table:
         _only_column(sheet, cells, "answer", *answers),
         names.column_named(cells, names.IDS),
         names.column_named(cells, _CATEGORIES),
-        _option_columns(cells),
+        options,
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
 from estimator.answers.diagnosis import Diagnosis, merged
-from estimator.answers.question_checksums import OF_ALL
+from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import has_order, order_of, tiny_ids
 from estimator.errors import InputError
@@ -160,7 +160,7 @@ def replaces_hashed_texts(baseline: Run, prompting: Prompting, questions: Questi
 
     That does not cover other cells under the template.
     """
-    contexts = {answers.setup.get(OF_ALL) for answers in baseline.benchmarks.values()}
+    contexts = {answers.setup.get(QUESTIONS_CHECKSUM) for answers in baseline.benchmarks.values()}
     if questions.own and len({*contexts, questions.own.context_checksum} - {None}) > 1:
         return False
     texts = {"system_prompt": prompting.system_instruction, "prompt": prompting.template}

@@ -236,7 +236,8 @@ def _questions(
             model.check_likelihoods()  # before the datasets are downloaded
     prompting = request.prompting
     if choice.own and not prompting.apply_chat_template:
-        is_chat = is_endpoint or choice.own.has_messages or (not prompting.shots and has_chat_template())
+        follows_baseline = bool(prompting.shots)  # only a baseline fills those in
+        is_chat = is_endpoint or choice.own.has_messages or (not follows_baseline and has_chat_template())
         prompting = replace(prompting, apply_chat_template=is_chat)
     questions = Questions(
         choice, prompting, request.metrics, without_secrets(request.model.arguments), _earlier_keys(request)
@@ -266,9 +267,10 @@ def _baselines_questions(
 
     Refuse a stored baseline that differs in anything more. None stands for one whose texts are not known.
     """
-    path, earlier = request.baseline, request if request is given else as_baseline_was_asked(given)
-    if not path:
+    if not (path := request.baseline):
         return questions
+    has_inherited = request is not given
+    earlier = as_baseline_was_asked(given) if has_inherited else request
     is_own_folder = not stored or record_in(path)
     # Any other baseline does not tell all its flags, so the user may just have given them again.
     if earlier.prompting != request.prompting and (

@@ -160,7 +160,7 @@ def _task_from(entry: Json) -> Task:
     parts = entry.get("subtasks") or [{**entry, "name": entry["task"]}]
     sizes, chances = ({part["name"]: part.get(fact) or 0 for part in parts} for fact in ("size", "chance"))
     ids = tuple(entry.get("ids") or ())
-    if not {str}.issuperset(map(type, ids)):
+    if not {str}.issuperset(map(type, ids)):  # `from_plain` would add half to the time of reading a record
         raise ValueError("`ids` must be texts")
     if (len(ids) or task_of(sizes).size) > MAX_SIZE or not all(0 <= chance <= 1 for chance in chances.values()):
         raise ValueError(f"a task may have at most {MAX_SIZE:,} items, and its `chance` is a fraction")

@@ -32,13 +32,13 @@ IS_FLAGGED = "is flagged"
 """Whether a warning or its protocol casts doubt on the row."""
 UNCHECKED = "unchecked"
 """The warning of a row that does not show its questions, which may then be others than its board's."""
-PROMPT = "prompt hashes"
+PROMPT_HASHES = "prompt hashes"
 """Of a template and a system instruction, by which one model's rows differ."""
 ORIGINAL = "original"
 """The source of a full score that is not the row's own, but that of the model which it was made from."""
 _TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
-    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES, PROMPT),
+    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES, PROMPT_HASHES),
 )
 _NUMBERS = ("parameters", PLAUSIBLE_SIZE, "step", "time", "repeats")
 
@@ -101,7 +101,9 @@ def _stated_columns(submissions: Sequence[Submission]) -> dict[str, Any]:
     return columns | {
         "source": ["submitted"] * len(runs),
         "time": times,
-        PROMPT: [" ".join(filter(None, map(run.settings.get, ("prompt", "system_prompt")))) or None for run in runs],
+        PROMPT_HASHES: [
+            " ".join(filter(None, map(run.settings.get, ("prompt", "system_prompt")))) or None for run in runs
+        ],
         "created": np.datetime_as_string(times.astype("datetime64[s]"), timezone="UTC").tolist(),
         "words": [" ".join(filter(None, names)).lower() for names in searched],
     }

@@ -63,11 +63,10 @@ class _Figures:
         columns: dict[str, Array] = {AVERAGE: self.values.mean(axis=1), margin_of(AVERAGE): margin}
         # A task's own board has its score as the average, so no name of a user's can clash with another column's.
         keys = list(suite.benchmarks)
-        columns |= dict(zip(keys, self.values.T, strict=False)) | dict(
-            zip(map(margin_of, keys), self.margins.T, strict=False)
-        )
+        values, margins, shifts = (each.T if keys else () for each in (self.values, self.margins, self.shifts))
+        columns |= dict(zip([*keys, *map(margin_of, keys)], [*values, *margins], strict=True))
         if self.shifts.any():
-            columns |= dict(zip(map(shift_of, keys), self.shifts.T, strict=False)) | {shift_of(AVERAGE): shift}
+            columns |= dict(zip(map(shift_of, [*keys, AVERAGE]), [*shifts, shift], strict=True))
         return pd.DataFrame(columns)
 
 

@@ -64,10 +64,8 @@ def _extending_commands(
     assert request.baseline
     record, questions = record_in(request.baseline), ready.model_runs[-1].questions
     baseline_model, candidate_model = record["flags"] if record else {}, request.model.public
-    baselines, may_need_template = (
-        ready.baselines_questions or questions,
-        not ("url" in baseline_model and request.model.url),
-    )
+    baselines = ready.baselines_questions or questions
+    may_need_template = not ("url" in baseline_model and request.model.url)
     items = max(need.items for need in needs)
     gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
     gate |= {
@@ -99,7 +97,7 @@ def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> 
     # Part of a task does not go round unasked, so the cap also holds back repeats.
     if is_capped and (needed.items > reached.items or not request.repeats):
         return "max_items"
-    if reached.items >= size < needed.items:
+    if reached.items >= size and needed.items > size:
         return "no_more_items"
     if needed.items <= reached.items and reached.repeats >= (request.repeats or MAX_REPEATS):
         return "max_repeats"

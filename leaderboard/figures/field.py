@@ -66,6 +66,10 @@ def _names(board: Snapshot, positions: Positions) -> Trace:
     return {"text": [name for name, _ in pairs], "customdata": [link for _, link in pairs]}
 
 
+def _hollow_where(is_flagged: Any) -> dict[str, Any]:
+    return _HIGHLIGHTED | {"symbol": np.where(is_flagged, "circle-open", "circle").tolist()}
+
+
 def _bars(table: pd.DataFrame, column: str, positions: Positions) -> dict[str, Any]:
     value, (low, high) = _numbers(table, column, positions), bounds_of(table, column)
     sides = {"array": np.minimum(high[positions], 1) - value, "arrayminus": value - np.maximum(low[positions], 0)}
@@ -121,8 +125,7 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
     is_flagged = table[IS_FLAGGED].to_numpy(bool)
     drawn = drawn[np.argsort(is_flagged[drawn], kind="stable")]  # the legend takes its look from the first
     name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
-    symbols = np.where(is_flagged[drawn], "circle-open", "circle").tolist()
-    submitted = trace(name, drawn, marker=_HIGHLIGHTED | {"symbol": symbols}, error_y=bars)
+    submitted = trace(name, drawn, marker=_hollow_where(is_flagged[drawn]), error_y=bars)
     submitted["text"] = [
         text + ", flagged" * flag for text, flag in zip(submitted["text"], is_flagged[drawn].tolist(), strict=True)
     ]
@@ -197,8 +200,7 @@ def leaders(board: Snapshot, view: View) -> Figure:
         x=points(_numbers(table, AVERAGE, positions)),
         y=list(range(len(positions))),
         error_x=_bars(table, AVERAGE, positions),
-        marker=_HIGHLIGHTED
-        | {"symbol": np.where(table[IS_FLAGGED].to_numpy(bool)[positions], "circle-open", "circle").tolist()},
+        marker=_hollow_where(table[IS_FLAGGED].to_numpy(bool)[positions]),
         hovertemplate="%{text}: %{x:.1f}<extra></extra>",
         **names,
     )

@@ -3,12 +3,12 @@
 import hashlib
 
 from estimator import Answers
-from estimator.answers.question_checksums import OF_ALL
+from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
 
 
 def question_checksum(answers: Answers) -> str | None:
     """Return the checksum of a table's column of questions, or of the further cells that a template showed."""
-    return answers.setup.get(OF_ALL)
+    return answers.setup.get(QUESTIONS_CHECKSUM)
 
 
 def shows_questions(answers: Answers) -> bool:

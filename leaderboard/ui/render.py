@@ -10,7 +10,7 @@ from estimator.benchmarks.builtin import title_of
 from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.export import deep_in, interval_in, warnings_in
-from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE, PROMPT, UNCHECKED
+from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE, PROMPT_HASHES, UNCHECKED
 from leaderboard.board.item_text import told_apart
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
@@ -39,7 +39,7 @@ _environment = jinja2.Environment(
 )
 _environment.globals |= {"show": display, "decisions": decisions, "ASSUMPTION": ASSUMPTION}
 _environment.globals |= {"IS_FLAGGED": IS_FLAGGED, "ORIGINAL": ORIGINAL, "PLAUSIBLE_SIZE": PLAUSIBLE_SIZE}
-_environment.globals |= {"PROMPT": PROMPT, "UNCHECKED": UNCHECKED}
+_environment.globals |= {"PROMPT_HASHES": PROMPT_HASHES, "UNCHECKED": UNCHECKED}
 _environment.globals |= {helper.__name__: helper for helper in _HELPERS}
 _environment.filters["worded"] = partial(worded, names=display.ON_PAGE)
 

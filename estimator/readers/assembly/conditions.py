@@ -11,7 +11,7 @@ from estimator.answers import protocol
 from estimator.answers.answers import Answers
 from estimator.answers.invocation import WITHOUT_RESULTS_FILE
 from estimator.answers.observations import Request, seed_mark
-from estimator.answers.question_checksums import OF_ALL
+from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
 from estimator.benchmarks import Benchmark
 from estimator.notices import Notice, first_few, one_line
 from estimator.readers.assembly.columns import is_by_likelihood, row_means
@@ -181,7 +181,7 @@ def _setup(reading: Reading, results: ResultsFile | None, generation: Mapping[st
         limit = reading.token_limit or protocol.token_limit(generation)
         setup |= {"token_limit": str(limit or protocol.DEFAULT_TOKEN_LIMIT)} if limit or results else {}
     if task.is_question_file and results and results.question_file and results.question_file.context:
-        setup[OF_ALL] = results.question_file.context
+        setup[QUESTIONS_CHECKSUM] = results.question_file.context
     return setup | ({"reasoning": "true"} if reading.shows_reasoning else {})
 
 
