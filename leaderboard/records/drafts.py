@@ -1,5 +1,6 @@
 """What a user may add to a run before submitting it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,10 @@ from estimator.readers.tables.cells import value_of
 from estimator.runs.identity import without_step
 from estimator.runs.together import MAX_LABEL
 
-MAX_BILLIONS = 10**6
+MIN_SIZE, MAX_SIZE = 10**5, 10**15
+_UNITS = {"k": 1e3, "m": 1e6, "million": 1e6, "": 1e9, "b": 1e9, "bn": 1e9, "billion": 1e9, "t": 1e12, "trillion": 1e12}
+# In 1,500M the comma may mark thousands or decimals, so that is not read.
+_SIZE = re.compile(r"(?![1-9]\d{0,2},\d{3}\s*[km])(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*([a-z]*)")
 
 
 def _number(text: str, what: str, low: float, high: float) -> float:
@@ -34,11 +38,17 @@ def seed_in(text: str | None) -> int:
     return int(digits)
 
 
-def with_size(run: Run, billions: str) -> Run:
-    """Set the size as the user typed it. Empty text takes it away."""
-    text = billions.lower().rstrip(" b") if billions.strip() else None
-    size = None if text is None else round(1e9 * _number(text, "Size in billions", 0.0001, MAX_BILLIONS))
-    return replace(run, details=replace(run.details, parameters=size))
+def _size_in(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().lower()[:100])
+    size = float(match[1].replace(",", ".")) * _UNITS.get(match[2], 0) if match else 0
+    if not MIN_SIZE <= size <= MAX_SIZE:
+        raise InputError(f"Size: cannot read {excerpt(text)}. Write it like 7B or 360M, or leave it empty.")
+    return round(size)
+
+
+def with_size(run: Run, text: str) -> Run:
+    """Set the size as the user typed it: 360M, 7B, or a bare number of billions. Empty text takes it away."""
+    return replace(run, details=replace(run.details, parameters=_size_in(text) if text.strip() else None))
 
 
 def with_full_score(run: Run, key: str, percent: str) -> Run:
@@ -52,8 +62,10 @@ def with_full_score(run: Run, key: str, percent: str) -> Run:
         cause = "the logs give it already" if answers else "the run has no such benchmark"
         raise InputError(f"{what}: {cause}. Leave it empty.")
     score = _number(percent, what, 0, 100)
-    if 0 < score < 1 and benchmark.chance and "%" not in percent:
-        raise InputError(f"{what}: {excerpt(percent)} looks like a fraction. Give percent, or add a % sign.")
+    if 0 < score <= 1 and "%" not in percent:
+        raise InputError(
+            f"{what}: {excerpt(percent)} may be a fraction or percent. Write {100 * score:g}% or {score:g}%."
+        )
     return run.with_answers(replace(answers, full=score / 100, full_source="typed"))
 
 

@@ -25,7 +25,7 @@ class FactFields:
                 note = box("note", label="Note", scale=3)
                 author = box("author", label="Author", visible=not context.service.settings.needs_account)
             with gr.Row():
-                size = box("size", label="Size (billions)", min_width=130)
+                size = box("size", label="Size (billions)", placeholder="7, or 360M", min_width=130)
                 most = max(map(len, context.suites))
                 self._full = [box(f"full-{number}", visible=False, min_width=130) for number in range(most)]
         self._boxes = [name, label, note, author, size, *self._full]

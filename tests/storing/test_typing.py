@@ -1,0 +1,43 @@
+"""Sizes and full scores, as the forms and `tinyboard amend` read them."""
+
+import json
+
+import pytest
+
+from estimator import InputError
+from leaderboard.records.drafts import with_full_score, with_size
+from tests.support.runs import as_lists, make_run
+
+RUN = make_run()
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("360M", 360e6), (" 360 million", 360e6), ("7", 7e9), ("7b", 7e9), ("1,5 B", 1.5e9), (".5", 5e8), ("1T", 1e12)],
+)
+def test_a_size_is_read_with_its_unit(text, size):
+    assert with_size(RUN, text).details.parameters == size
+
+
+@pytest.mark.parametrize("text", ["1,500M", "8x7B", "7GB", "7%", "true", "M", "0", "-7", "360000000", "1e999"])
+def test_a_size_that_is_unclear_is_refused(text):
+    with pytest.raises(InputError, match="like 7B or 360M"):
+        with_size(RUN, text)
+
+
+@pytest.mark.parametrize("benchmark", RUN.benchmarks)
+def test_a_full_score_that_may_be_a_fraction_needs_its_percent_sign(benchmark):
+    for text, choice in (("0.555", "55.5% or 0.555%"), ("1", "100% or 1%")):
+        with pytest.raises(InputError, match=choice):
+            with_full_score(RUN, benchmark, text)
+    read = [with_full_score(RUN, benchmark, text).benchmarks[benchmark].full for text in ("0.555%", "55.5", "0")]
+    assert read == pytest.approx([0.00555, 0.555, 0])
+
+
+def test_the_command_line_reads_them_as_the_forms_do(run, tmp_path):
+    (tmp_path / "scores.json").write_text(json.dumps({"model": "lab/model", **as_lists(RUN)}))
+    key = run("submit", tmp_path / "scores.json").out.split()[-1]
+    assert "55.5% or 0.555%" in run("amend", key, "--full", "gsm8k=0.555", status=2).err
+    run("amend", key, "--size", "360M", "--full", "gsm8k=55.5%")
+    (row,) = json.loads(run("export").out)
+    assert (row["parameters"], row["benchmarks"]["gsm8k"]["full"]) == (360_000_000, 0.555)
