@@ -134,13 +134,17 @@ class Service:
         return self._write(receipts, account)[0]
 
     def withdraw(self, submission_id: str, account: str | None = None) -> Submission:
+        """Take a row off the board, and return it. Withdrawing it again gives the same answer, and stores nothing."""
         self._require(account, "Withdrawing")
 
         def plan(contents: Contents) -> Plan[list[Receipt]]:
-            row = _row(contents, submission_id)
+            row = contents.version(contents.latest(submission_id))
+            if not row:
+                raise RefusedError("No row on the board has this id.")
             if not self.may_withdraw(row, account):
                 raise RefusedError("Only the account that submitted a row, or an admin, can withdraw it.")
-            return Plan([Withdrawal.of(row.id, account)], [Receipt(row, is_new=False)])
+            records = [] if row.id in contents.withdrawals else [Withdrawal.of(row.id, account)]
+            return Plan(records, [Receipt(row, is_new=False)])
 
         self._wait_to_write()
         return self.store.write(plan)[0].submission

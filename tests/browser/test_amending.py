@@ -90,6 +90,21 @@ def test_withdrawing_asks_first_and_shows_progress(form, dataset, hub):
     assert dataset() == []
 
 
+def test_a_second_withdrawal_after_an_outage_says_that_it_worked(form, dataset, hub):
+    alice = form("alice")
+    hub.fail_after_commit(then=DOWN)
+    alice.withdraw()
+    alice.sees("#amended", "not known whether this was saved")
+    alice.button("Withdraw").click()
+    with hub.lock:  # so that the app cannot find out before the second press
+        hub.recover()
+        alice.button("Yes, withdraw it").click()
+        alice.sees("#amended", "Withdrawing…")
+    alice.sees("#model-summary", "Withdrew lab/model")
+    expect(alice[".message.error:visible"]).to_have_count(0)
+    assert dataset() == []
+
+
 def test_an_amendment_in_doubt_is_followed_until_it_has_ended(form, dataset, hub):
     alice = form("alice")
     hub.fail_after_commit(then=DOWN)

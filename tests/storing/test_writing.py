@@ -164,6 +164,20 @@ def test_a_write_stays_in_doubt_until_a_sync_settles_it(service, hub, landed):
     assert doubt.value.ending(board.store.current) == (True, doubt.value.plans[0])
 
 
+def test_withdrawing_again_after_an_outage_succeeds_and_stores_nothing(service, hub):
+    space = service(on_space=True)
+    row = space.submit(RUN, "lab/model", "alice").submission
+    hub.fail_after_commit()
+    with pytest.raises(InDoubtError):
+        space.withdraw(row.id, "alice")
+    hub.recover()
+    assert space.withdraw(row.id, "alice").id == row.id
+    with pytest.raises(RefusedError, match="Only the account"):
+        space.withdraw(row.id, "bob")
+    contents = service().store.refresh()
+    assert (len(contents.rows), len(contents.records)) == (0, 2)
+
+
 def test_a_silent_commit_is_in_doubt_for_as_long_as_it_can_land(service, hub):
     board = service()
     row = board.submit(RUN, "lab/model").submission
