@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from estimator import InputError, Run, Suite
 from estimator.benchmarks import get_benchmark
 from estimator.notices import excerpt
+from estimator.readers.files.filenames import stamp_of
 from estimator.readers.tables.cells import value_of
 from estimator.runs.identity import without_step
 from estimator.runs.together import MAX_LABEL
@@ -77,15 +79,26 @@ def label_without_name(run: Run) -> str | None:
     return run.label.removeprefix(f"{name}, ")
 
 
+def _place_without_step(run: Run) -> list[str]:
+    """Return the path of a run's file without any step, and without a name that the harness gave the file."""
+    is_harness_file = run.place and stamp_of(PurePosixPath(run.place[-1]))
+    return [without_step(part) for part in (run.place[:-1] if is_harness_file else run.place)]
+
+
 def is_same_model(one: Run, other: Run) -> bool:
-    """Return whether two runs of an upload are of one model, perhaps at different training steps."""
+    """Return whether two runs of an upload are known to be of one model, perhaps at different training steps."""
+    if not (one.model or other.model):
+        is_another_part = one.step != other.step or one.suite.key != other.suite.key
+        return is_another_part and _place_without_step(one) == _place_without_step(other)
 
     def model_of(run: Run) -> object:
         stem = without_step(run.model or "").strip("-_./ ")
         # A name such as checkpoint-500 says nothing of the model, so its size and its folder must.
         return stem or (run.details.parameters, [without_step(part) for part in run.place[:-1]])
 
-    return model_of(one) == model_of(other) if one.model and other.model else one.model == other.model
+    # Every training run has a folder `final`, so the folders above it count too.
+    paths = {without_step(run.model_path).strip("-_./ ") for run in (one, other) if run.model_path}
+    return bool(one.model and other.model) and len(paths) < 2 and model_of(one) == model_of(other)
 
 
 def renamed(run: Run, model: str | None) -> Run:

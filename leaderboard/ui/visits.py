@@ -107,7 +107,7 @@ class Visit:
             return
         self.named.add(key)
         for other in set(self.uploaded_with(key)) - self.named:
-            if self.runs[other].model and is_same_model(self.runs[key], self.runs[other]):
+            if is_same_model(self.runs[key], self.runs[other]):
                 self.typed[other] = replace(self.typed[other], name=typed.name)
 
     def mistakes(self, key: str) -> list[InputError]:
@@ -122,17 +122,12 @@ class Visit:
             return typed.valid_part(run)[0].applied_to(run)
 
     def drafts(self, keys: Sequence[str], shown: str | None = None) -> list[Draft]:
-        """Return the runs as they are to be stored.
-
-        Those without an author take that of the run `shown`. So do those without a name, if it was read without one.
-        """
+        """Return the runs as they are to be stored. Those without an author take that of the run `shown`."""
         drafts = []
         for key in keys:
             run, typed = self.runs[key], self.typed[key]
             if shown and not typed.author.strip():
                 typed = replace(typed, author=self.typed[shown].author)
-            if shown and not typed.name.strip() and not run.model and not self.runs[shown].model:
-                typed = replace(typed, name=self.typed[shown].name)
             try:
                 if len(keys) > 1 and not typed.name.strip():
                     raise InputError("It has no name. Choose it under Run, and give it one.")

@@ -78,6 +78,26 @@ def test_submit_all_renames_one_model_and_stores_what_it_lists(visit, board, tmp
     assert [row.model for row in rows(board, "all/")] == ["all/final", "all/final", "all/b", "all/c"]
 
 
+def test_submit_all_does_not_give_one_models_name_to_another(visit, board, tmp_path):
+    with zipfile.ZipFile(tmp_path / "runs.zip", "w") as archive:
+        for seed, folder in enumerate(["llama", "qwen"], 20):
+            archive.writestr(f"{folder}/scores.json", json.dumps(as_lists(make_run(seed))))
+    user = visit(board, "tab=score")
+    user.drop(tmp_path / "runs.zip")
+    user.choose("Run", "llama")
+    expect(user.field("Label")).to_have_value("llama")
+    user.fill({"Model name": "two/llama"})
+    user.press("Submit all")
+    user.sees("#outcome", "qwen: It has no name")
+    assert rows(board, "two/") == []
+    user.choose("Run", "qwen")
+    expect(user.field("Model name")).to_have_value("")
+    user.fill({"Model name": "two/qwen"})
+    user.press("Submit all")
+    user.sees("#outcome", "Submitted 2 runs")
+    assert {row.model: row.run.label for row in rows(board, "two/")} == {"two/llama": "llama", "two/qwen": "qwen"}
+
+
 def test_a_choice_that_is_reported_twice_does_not_undo_what_was_typed_since(visit, board, tmp_path):
     user, choices = visit(board, "tab=score"), []
     for seed in (6, 7):

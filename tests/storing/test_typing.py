@@ -1,11 +1,13 @@
-"""Sizes and full scores, as the forms and `tinyboard amend` read them."""
+"""What is typed about a run: its size, its full scores, and a name that its checkpoints share."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from estimator import InputError
-from leaderboard.records.drafts import with_full_score, with_size
+from estimator.runs.identity import step_in
+from leaderboard.records.drafts import is_same_model, with_full_score, with_size
 from tests.support.runs import as_lists, make_run
 
 RUN = make_run()
@@ -41,3 +43,25 @@ def test_the_command_line_reads_them_as_the_forms_do(run, tmp_path):
     run("amend", key, "--size", "360M", "--full", "gsm8k=55.5%")
     (row,) = json.loads(run("export").out)
     assert (row["parameters"], row["benchmarks"]["gsm8k"]["full"]) == (360_000_000, 0.555)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("llama/scores.json", "qwen/scores.json", False),
+        ("llama/step100/scores.json", "qwen/step200/scores.json", False),
+        ("step100/llama.json", "step200/qwen.json", False),
+        ("samples_arc_2026-01-01T10-00-00.jsonl", "samples_arc_2026-01-02T10-00-00.jsonl", False),
+        ("llama/step100/scores.json", "llama/step200/scores.json", True),
+        ("step100/samples_arc_2026-01-01T10-00-00.jsonl", "step200/samples_arc_2026-01-02T10-00-00.jsonl", True),
+    ],
+)
+def test_runs_without_a_name_are_one_model_only_as_its_checkpoints(one, other, expected):
+    runs = (replace(RUN, model=None, place=tuple(path.split("/")), step=step_in([path])) for path in (one, other))
+    assert is_same_model(*runs) == expected
+
+
+def test_models_in_folders_of_one_name_are_told_apart_by_their_paths():
+    llama, qwen = (replace(RUN, model="final", model_path=f"/runs/{name}/final") for name in ("llama", "qwen"))
+    assert not is_same_model(llama, qwen)
+    assert is_same_model(llama, replace(llama, settings={"window": "512"}))
