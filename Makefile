@@ -8,7 +8,7 @@ HF := torch==2.13.0 transformers==5.27.1 accelerate==1.16.0
 OLDEST_TRANSFORMERS := transformers==4.57.1
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test test-slow compile lint typecheck check-install browser benchmarks prefixes real-models real-servers calibration floors lock
+.PHONY: install run test test-slow compile lint typecheck check-install browser manual benchmarks prefixes real-models real-servers calibration floors lock
 
 install: $(READY)
 
@@ -52,6 +52,10 @@ browser: $(READY)
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium-headless-shell >/dev/null; \
 	else $(BIN)/playwright install chromium; fi
 
+# Rewrites the output that the README and the guides show.
+manual: $(READY)
+	REWRITE_MANUAL=1 $(BIN)/pytest tests/manual
+
 benchmarks: $(READY)
 	for name in replies decisions deep_scores deep_decisions deep_runs stopping serving rechecks repeats question_files estimates reading tables checkpoints shrinking patches hub board task_boards; do SHARED=$(SHARED) $(BIN)/python -m benchmarks.$$name || exit; done
 
@@ -71,8 +75,8 @@ calibration: $(READY)
 	out=$$(mktemp -d) && $(BIN)/tinyboard calibrate --data $(SHARED)/data --out $$out && \
 		cp -r $$out/benchmarks $$out/suites $$out/published.csv data && rm -r $$out
 	$(BIN)/tinyboard submit $(SHARED)/logs/smollm2-360m --dry-run > data/example.json
-	$(BIN)/tinyboard accuracy > docs/accuracy.md
-	$(BIN)/tinyboard accuracy --suite chat > docs/accuracy-chat.md
+	$(BIN)/tinyboard accuracy > docs/measurements/accuracy.md
+	$(BIN)/tinyboard accuracy --suite chat > docs/measurements/accuracy-chat.md
 	$(BIN)/python -m leaderboard.reports.readme README.md
 
 # Needs uv. The tests, with each dependency at its lower bound.

@@ -323,5 +323,5 @@ def details(figures: Figures) -> str:
 
 
 def page(figures: Figures) -> str:
-    note = "`tinyboard accuracy` writes this page. [Method](method.md) explains the estimators and their limits."
+    note = "`tinyboard accuracy` writes this page. [Method](../method.md) explains the estimators and their limits."
     return "\n\n".join(["# Accuracy", note, summary(figures), details(figures)]) + "\n"

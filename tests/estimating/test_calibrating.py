@@ -108,7 +108,8 @@ def test_intervals_cover_real_runs_as_the_accuracy_page_says(shared, key):
 
 def test_the_docs_show_the_figures_of_the_shipped_calibration():
     for name, flags in {"accuracy.md": (), "accuracy-chat.md": ("--suite", "chat")}.items():
-        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == tinyboard("accuracy", *flags).stdout
+        page = ROOT / "docs" / "measurements" / name
+        assert page.read_text(encoding="utf-8") == tinyboard("accuracy", *flags).stdout
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert with_figures(readme) == readme and readme.count("<!-- figures of") == 2
 
