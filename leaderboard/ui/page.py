@@ -122,7 +122,8 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
     page = gr.Blocks(title="tinyboard", analytics_enabled=False, delete_cache=CACHE_SWEEP_SECONDS, fill_width=True)
     with page:
         with gr.Row(elem_id="masthead", elem_classes="on-space" if context.service.settings.on_space else None):
-            links = html(render("masthead", titles=TITLES), js_on_load=read_static("links.js"), min_width=280)
+            scripts = read_static("folders.js") + read_static("links.js")
+            links = html(render("masthead", titles=TITLES), js_on_load=scripts, min_width=280)
             switch = html(elem_id="suites", min_width=200)
             if context.service.settings.passwords:
                 html("<a href='logout'>Log out</a>", elem_id="log-out", min_width=60)

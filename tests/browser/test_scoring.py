@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -17,7 +18,7 @@ def test_from_real_logs_to_a_row_that_survives_a_restart(visit, smollm, tmp_path
         user = visit(app)
         user.sees("#board", "No submissions yet")
         user.follow("Score a model")
-        user.drop(*smollm.iterdir())
+        user.drag_in(smollm)
         for key, estimate in estimates.items():
             for figure in (percent(estimate.value), bounds(estimate), percent(estimate.raw)):
                 user.sees(f"#result [data-benchmark={key}]", figure)
@@ -92,11 +93,37 @@ def test_a_folder_with_two_models_gives_two_runs(visit, app, smollm, gpt2, tmp_p
     for folder in (smollm, gpt2):
         shutil.copytree(folder, tmp_path / "out" / folder.name)
     user = visit(app, "tab=score")
-    user["input[webkitdirectory]"].set_input_files(tmp_path / "out")
+    user.drag_in(tmp_path / "out")
     user.sees("#score-note", "2 separate runs")
     for name in ("gpt2", "SmolLM2"):
         user.choose("Run", name)
         user.sees("#result h2", name)
+
+
+@pytest.mark.parametrize("way", ["drag_in", "choose_folder"])
+def test_a_folder_keeps_its_paths_which_tell_its_models_apart(visit, app, tmp_path, way):
+    folders = {"llama": 1, "qwen-é/" + "long" * 30: 3, ".cache": 2}
+    for name, right in folders.items():
+        (tmp_path / "out" / name).mkdir(parents=True)
+        (tmp_path / "out" / name / "arc.json").write_text(json.dumps(([1] * right + [0] * (4 - right)) * 25))
+    for number in range(120):  # the browser lists 100 at a time
+        (tmp_path / "out" / "llama" / f"._{number}").touch()
+    user = visit(app, "tab=score")
+    for _ in range(2):
+        getattr(user, way)(tmp_path / "out")
+        user.sees("#score-note", "2 separate runs")
+        user.sees("#result", "Passed over 120")
+        user.sees("#result h2", "llama")
+        user.sees("#result [data-benchmark=arc]", "25.0")
+        user.choose("Run", "qwen-é")
+        user.sees("#result [data-benchmark=arc]", "75.0")
+
+
+def test_an_empty_folder_is_explained(visit, app, tmp_path):
+    (tmp_path / "out").mkdir()
+    user = visit(app, "tab=score")
+    user.drag_in(tmp_path / "out")
+    user.sees("#score-note .error", "out: there is no log")
 
 
 def test_an_interleave_is_undone_by_a_button(visit, app):

@@ -81,6 +81,21 @@ class Visitor:
     def drop(self, *paths):
         self["#score-tab input[type=file]"].first.set_input_files(paths)
 
+    def drag_in(self, *paths):
+        """Drag files or folders from the desktop to the page, through the browser's own handling of a drop."""
+        zone = self["#drop button:has(input[type=file])"]
+        zone.scroll_into_view_if_needed()
+        box, session = zone.bounding_box(), self.page.context.new_cdp_session(self.page)
+        middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            session.send("Input.dispatchDragEvent", {"type": step, "data": data, **middle})
+
+    def choose_folder(self, path):
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Choose a folder")
+        chooser.value.set_files(path)
+
     def paste(self, scores, benchmark=None):
         self.fill({"Or paste scores": json.dumps(scores)})
         if benchmark:

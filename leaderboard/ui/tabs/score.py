@@ -55,14 +55,16 @@ class ScoreTab:
         keys = dict.fromkeys(key for suite in context.suites for key in suite.benchmarks)
         self._intro = html(score_intro(context, {}))
         with gr.Row(equal_height=True):
-            self._files = gr.File(label="Logs, archives or score files", file_count="multiple", height=190)
+            self._files = gr.File(
+                label="Logs, archives or score files", file_count="multiple", height=190, elem_id="drop"
+            )
             with gr.Column(min_width=300):
                 text = gr.Textbox(label="Or paste scores", placeholder="[1, 0, 1, 1, …]", lines=3, max_lines=3)
                 self._benchmark = menu(
                     "Benchmark", {DETECT: "Detect from the input"} | {key: self._titles[key] for key in keys}
                 )
         with gr.Row():
-            self._folder = gr.UploadButton("Choose a folder", file_count="directory", min_width=200)
+            gr.Button("Choose a folder", min_width=200, elem_id="choose-folder")  # folders.js answers it
             example = gr.Button("Load an example", min_width=200)
             score = gr.Button("Score the pasted text", variant="primary")
         with gr.Accordion("Deeper runs and other tasks", open=False), gr.Row():
@@ -79,10 +81,8 @@ class ScoreTab:
         form, adding = self._result.inputs, self._result.adding
         outputs = self.outputs
         reading = {"show_progress": "full", "show_progress_on": self._files, "concurrency_limit": READS_AT_ONCE}
-        sources = (self._files, self._folder)
         boxes, menus = [self._benchmark, adding, seed, task, metric, id_column, *form], self._columns
-        for box in sources:
-            on([box.upload], self._read_files, [box, *boxes], [*outputs, *sources], **reading)
+        on([self._files.upload], self._read_files, [self._files, *boxes], [*outputs, self._files], **reading)
         on([score.click], self._read_text, [text, *boxes], outputs)
         on([menus.button.click], self._read_with_columns, [menus.ids, menus.scores, adding, *form], outputs, **reading)
         on([example.click], self._load_example, form, outputs)
@@ -127,7 +127,7 @@ class ScoreTab:
         updates = self._read(
             given._replace(files=paths or []), visit, self._context.account(request, profile), form, adding, progress
         )
-        return updates | {self._files: None, self._folder: None}
+        return updates | {self._files: None}
 
     def _read_text(
         self,
