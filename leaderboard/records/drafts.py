@@ -8,11 +8,12 @@ from typing import Any
 
 from estimator import InputError, Run, Suite
 from estimator.benchmarks import get_benchmark
-from estimator.notices import excerpt
+from estimator.notices import excerpt, first_few
 from estimator.readers.files.filenames import stamp_of
 from estimator.readers.tables.cells import value_of
 from estimator.runs.identity import without_step
 from estimator.runs.together import MAX_LABEL
+from leaderboard.records.duplicates import answers_agree, extent
 
 MIN_SIZE, MAX_SIZE = 10**5, 10**15
 _UNITS = {"k": 1e3, "m": 1e6, "million": 1e6, "": 1e9, "b": 1e9, "bn": 1e9, "billion": 1e9, "t": 1e12, "trillion": 1e12}
@@ -120,19 +121,49 @@ def amended(
     return replace(run, benchmarks=stored.benchmarks | run.benchmarks, **changes)
 
 
-def combined(run: Run, addition: Run) -> Run:
-    """Join one model's benchmarks that were given in two steps. Where a benchmark repeats, the addition counts."""
-    if run.model and addition.model and run.model != addition.model:
-        raise InputError(
-            f"The new scores are of {excerpt(addition.model)}, and the run shown is of {excerpt(run.model)}. "
-            "Switch off adding, to score them as a run of their own."
-        )
+class UnconfirmedJoinError(InputError):
+    """Joining two runs would replace answers, or may mix two models."""
+
+
+def _model_facts(run: Run) -> dict[str, object]:
+    """Return what a run states of its model and settings. Its logs' silence on quantisation means that it has none."""
+    stated = {"step": run.step, "revision": run.details.revision, "precision": run.details.precision}
+    weights = run.identity.weight_settings if run.model_path else None
+    facts = stated | {"size": run.details.parameters, "model path": run.model_path} | run.settings
+    return {name: value for name, value in (facts | {"weights": weights}).items() if value is not None}
+
+
+def _doubt(run: Run, addition: Run, typed_name: str) -> str | None:
+    """Return why an input should not be added to a run without asking."""
+    name = typed_name or run.model
+    if name and addition.model and addition.model not in (name, run.model):
+        return f"they are of {excerpt(addition.model, 80)}"
+    old, new = _model_facts(run), _model_facts(addition)
+    if differing := [fact for fact, value in new.items() if old.get(fact, value) != value]:
+        return f"the two differ in {first_few(differing, 4)}"
+    shared = ((answers, run.benchmarks[key]) for key, answers in addition.benchmarks.items() if key in run.benchmarks)
+    replaced = [answers.definition.title for answers, before in shared if not answers_agree(answers, before)]
+    return f"they would replace its answers on {first_few(replaced, 6)}" if replaced else None
+
+
+def combined(run: Run, addition: Run, typed_name: str = "", is_confirmed: bool = False) -> Run:
+    """Join one model's tasks that were given in two steps. Of answers that agree, those that go further are kept.
+
+    Raises UnconfirmedJoinError if the two may be of different models, or disagree on a task, unless `is_confirmed`.
+    """
+
+    def refusal(cause: str) -> str:
+        name = excerpt(typed_name or run.name, 80)
+        return f"The new scores were not added to {name}, since {cause}. They are a run of their own."
+
     if len(addition.within(run.suite).benchmarks) < len(addition.benchmarks):
-        raise InputError(
-            "The new scores are of another suite than the run shown. Switch off adding, to score them as a run of "
-            "their own."
-        )
-    named = run if run.model else addition
-    answers = run.benchmarks | addition.benchmarks
+        raise InputError(refusal("they are of another suite"))
+    if not is_confirmed and (doubt := _doubt(run, addition, typed_name)):
+        raise UnconfirmedJoinError(refusal(doubt))
+    answers = dict(run.benchmarks)
+    for key, new in addition.benchmarks.items():
+        if key not in answers or extent(new) >= extent(answers[key]) or not answers_agree(new, answers[key]):
+            answers[key] = new
     left_out = {key: cause for key, cause in (run.left_out | addition.left_out).items() if key not in answers}
+    named = addition if addition.model and not run.model else run
     return replace(named, benchmarks=answers, warnings=addition.warnings, left_out=left_out)

@@ -16,7 +16,7 @@ def _agree(one: Array, other: Array) -> bool:
     return not (np.abs(one - other) > 0).any()
 
 
-def _answers_agree(new: Answers, old: Answers) -> bool:
+def answers_agree(new: Answers, old: Answers) -> bool:
     """Return whether two runs' first answers agree. One may have more repeats than the other."""
     new, old = (without_repeats(answers) for answers in (new, old))
     if new.source and old.source and (old.source.could_be(new.source) or new.source.could_be(old.source)):
@@ -53,13 +53,11 @@ def is_same_run(new: Run, stored: Run) -> bool:
     shared = new.benchmarks.keys() & stored.benchmarks.keys()
     is_nested = tasks <= stored_tasks or stored_tasks <= tasks
     return (
-        is_nested
-        and bool(shared)
-        and all(_answers_agree(new.benchmarks[key], stored.benchmarks[key]) for key in shared)
+        is_nested and bool(shared) and all(answers_agree(new.benchmarks[key], stored.benchmarks[key]) for key in shared)
     )
 
 
-def _extent(answers: Answers) -> tuple[bool, int, int]:
+def extent(answers: Answers) -> tuple[bool, int, int]:
     """Return a key that is higher for answers that tell more."""
     return answers.full_source == "logs", int((~np.isnan(answers.by_item())).sum()), len(answers.columns["scores"])
 
@@ -80,7 +78,7 @@ def more_answers(new: Run, facts: Facts, stored: Run) -> Facts:
         old = stored.benchmarks.get(key)
         faults = {fault.code for fault in answers.diagnoses} - {fault.code for fault in (old.diagnoses if old else ())}
         has_new_fault = faults and old and answers.reach >= old.reach and _keeps_points(answers, old)
-        if not old or _extent(answers) > _extent(old) or has_new_fault:
+        if not old or extent(answers) > extent(old) or has_new_fault:
             added.append(key)
     more = {kind + key: facts.get(kind + key) for key in added for kind in (SCORES, DEEPER)}
     left_out = {

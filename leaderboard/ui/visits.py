@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from estimator import InputError, Run, Table
 from leaderboard.hosting.service import Draft
-from leaderboard.records.drafts import is_same_model, label_without_name
+from leaderboard.records.drafts import combined, is_same_model, label_without_name
 from leaderboard.ui.attempts import Attempts
 from leaderboard.ui.typed import Typed
 
@@ -64,6 +64,8 @@ class Visit:
     """A table whose columns are yet to be chosen. Its files are kept until then."""
     of_paste: set[str] = field(default_factory=set)
     """The keys of the runs that came of `pasted`."""
+    unjoined: tuple[str, str] | None = None
+    """The keys of a run, and of an input that is added to it only if the visitor confirms that."""
     table: tuple[list[Run], Table] | None = None
     """The last that was shown, with its runs."""
     shown_run: str = ""
@@ -90,6 +92,15 @@ class Visit:
         self.runs |= dict(zip(keys, runs, strict=True))
         self.named &= self.runs.keys()
         return keys
+
+    def join(self, key: str, addition: Run, is_confirmed: bool = False) -> None:
+        """Add an input to a run. The form takes a name or a size from it, where it has none."""
+        typed = self.typed[key]
+        run = self.runs[key] = combined(self.runs[key], addition, typed.name.strip(), is_confirmed)
+        read = Typed.of(run)
+        kept = {name: text for name, text in typed.full.items() if text and run.benchmarks[name].full_source != "logs"}
+        name, billions = typed.name or read.name, typed.billions or read.billions
+        self.typed[key] = replace(typed, name=name, billions=billions, full=read.full | kept)
 
     def uploaded_with(self, key: str) -> list[str]:
         """Return the keys of all runs of the same upload."""

@@ -98,6 +98,38 @@ def test_submit_all_does_not_give_one_models_name_to_another(visit, board, tmp_p
     assert {row.model: row.run.label for row in rows(board, "two/")} == {"two/llama": "llama", "two/qwen": "qwen"}
 
 
+def test_adding_applies_once_and_asks_before_it_replaces_answers(visit, board, tmp_path):
+    for name, right in (("arc", 1), ("mmlu", 2), ("next_arc", 3)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(([1] * right + [0] * (4 - right)) * 25))
+    user = visit(board, "tab=score")
+    adding, arc = user.page.get_by_label("Add my next input"), "#result [data-benchmark=arc]"
+    user.drop(tmp_path / "arc.json")
+    user.fill({"Model name": "added/first"})
+    adding.check()
+    user.drop(tmp_path / "mmlu.json")
+    user.sees("#score-note", "Added MMLU to added/first.")
+    expect(adding).not_to_be_checked()
+    user.submit()
+    user.sees("#outcome", "Submitted added/first")
+
+    adding.check()
+    user.drop(tmp_path / "next_arc.json")
+    user.sees("#score-note", "not added to 'added/first', since they would replace its answers on ARC")
+    expect(adding).not_to_be_checked()
+    expect(user.field("Model name")).to_have_value("")
+    user.choose("Run", "added/first")
+    user.sees(arc, "25.0")
+    expect(user.button("Add them all the same")).to_be_hidden()
+
+    adding.check()
+    user.drop(tmp_path / "next_arc.json")
+    user.button("Add them all the same").click()
+    user.sees("#score-note", "Added ARC to added/first.")
+    user.sees(arc, "75.0")
+    expect(user.button("Amend its row")).to_be_visible()
+    assert [row.run.benchmarks["arc"].scores.mean() for row in rows(board, "added/")] == [0.25]
+
+
 def test_a_choice_that_is_reported_twice_does_not_undo_what_was_typed_since(visit, board, tmp_path):
     user, choices = visit(board, "tab=score"), []
     for seed in (6, 7):

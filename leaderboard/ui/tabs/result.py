@@ -12,6 +12,7 @@ from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
 from leaderboard.ui.context import Context, upload_labels
+from leaderboard.ui.gradio_patches import visibility
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.model import places_of
 from leaderboard.ui.tabs.submit import SubmitForm
@@ -41,13 +42,14 @@ class Result:
         self._context = context
         self._runs, self._curve = html(elem_id="runs"), plot(visible=False, elem_id="curve")
         with gr.Column(visible=False) as self._choosing:
+            self.add_anyway = gr.Button("Add them all the same", size="md", visible=visibility(False))
             self.chosen = gr.Dropdown([], label="Run", interactive=True, filterable=False)
             self.adding = gr.Checkbox(label="Add my next input to this run: it is the same model")
         with gr.Column(visible=False) as self._body:
             self._table = html(elem_id="result")
             self.reorder = gr.Button(visible=False)
             self._figure, self._closing = plot(), plot(visible=False, elem_id="closing")
-            self._form = SubmitForm(context, self.adding)
+            self._form = SubmitForm(context)
         fields = self._form.fields
         self.key, self.writes, self.news = fields.key, self._form.writes, self._form.news
         self.inputs: list[Any] = fields.components
@@ -56,7 +58,9 @@ class Result:
             self._runs,
             self._curve,
             self._choosing,
+            self.add_anyway,
             self.chosen,
+            self.adding,
             self._body,
             self.reorder,
             self._closing,
@@ -86,7 +90,10 @@ class Result:
     def hidden(self) -> Updates:
         """Hide the result. The form keeps what was typed."""
         figures = {self._table: "", self._runs: "", self._curve: shown(None)}
-        return figures | {self._body: gr.update(visible=False), self.chosen: None}
+        return figures | self.asking_to_add(False) | {self._body: gr.update(visible=False), self.chosen: None}
+
+    def asking_to_add(self, is_asking: bool = True) -> Updates:
+        return {self.add_anyway: gr.update(visible=visibility(is_asking))}
 
     def _figures(self, visit: Visit, key: str, account: str | None) -> Updates:
         entry, visit.drawn_form = Entry(visit.drafted(key)), (key, visit.typed[key].without_blanks())
@@ -125,6 +132,8 @@ class Result:
             self._closing: shown(closing_intervals(entry)),
             self._choosing: gr.update(visible=True),
             self.chosen: offering(upload_labels(visit), key),
+            self.adding: False,  # it was ticked for one input, and one run
+            **self.asking_to_add(False),
             self._body: gr.update(visible=True),
             self.reorder: gr.update(visible=bool(processes), value=f"Undo the {processes}-process interleave"),
         }

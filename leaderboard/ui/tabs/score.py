@@ -1,24 +1,23 @@
 """Score an upload or pasted scores."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 import estimator
-from estimator import Run, TinyboardError
+from estimator import InputError, Run, TinyboardError
 from estimator.errors import AmbiguousColumnsError
+from estimator.notices import first_few
 from estimator.resources import DATA
 from leaderboard.board.entry import Entry
-from leaderboard.records.drafts import combined, seed_in
+from leaderboard.records.drafts import UnconfirmedJoinError, seed_in
 from leaderboard.ui.context import Context
 from leaderboard.ui.render import message
 from leaderboard.ui.tabs.columns import ColumnMenus
 from leaderboard.ui.tabs.result import Result, interleaves
 from leaderboard.ui.tabs.score_intro import score_intro
-from leaderboard.ui.typed import Typed
 from leaderboard.ui.visits import Input, Visit
 from leaderboard.ui.widgets import Arrival, Updates, html, menu, on
 
@@ -39,13 +38,9 @@ def _input(benchmark: str, seed: str, task: str, metric: str, id_column: str) ->
     return Input((), "", chosen, seed, (task or "").split(), metrics, (id_column or "").strip() or None)
 
 
-def _add_to(visit: Visit, key: str, addition: Run) -> None:
-    """Join an input to the run. The form takes a name or a size from it, where it has none."""
-    run = visit.runs[key] = combined(visit.runs[key], addition)
-    typed, read = visit.typed[key], Typed.of(run)
-    kept = {name: text for name, text in typed.full.items() if text and run.benchmarks[name].full_source != "logs"}
-    full = read.full | kept
-    visit.typed[key] = replace(typed, name=typed.name or read.name, billions=typed.billions or read.billions, full=full)
+def _added(addition: Run, run: Run) -> str:
+    titles = first_few([answers.definition.title for answers in addition.benchmarks.values()], 6)
+    return message("success", f"Added {titles} to {run.title}.")
 
 
 class ScoreTab:
@@ -87,6 +82,7 @@ class ScoreTab:
         on([menus.button.click], self._read_with_columns, [menus.ids, menus.scores, adding, *form], outputs, **reading)
         on([example.click], self._load_example, form, outputs)
         on([self._result.chosen.input], self._choose, [self._result.chosen, *form], outputs)
+        on([self._result.add_anyway.click], self._add_anyway, form, outputs, trigger_mode="once")
         on([self._result.reorder.click], self._undo_interleave, form, outputs)
         on(
             [text.change, self._benchmark.input],
@@ -238,24 +234,45 @@ class ScoreTab:
     ) -> Updates:
         """Read an input and show its result. A refusal hides the earlier result, which could pass for the new one."""
         before = self._result.remember(visit, form)
-        is_adding, note = adding and before in visit.runs, ""
+        target = before if adding and before in visit.runs else None
         try:
             runs = read()
-            if is_adding and len(runs) == 1:
-                key = before
-                _add_to(visit, key, runs[0])
-            else:
-                key = visit.add(runs)[0]
         except TinyboardError as error:
-            return ({} if is_adding else self._result.hidden()) | {self._note: message("error", error)}
-        if len(runs) > 1:
-            key, note = (
-                self._result.best_of(visit, key),
-                message("hint", f"The input holds {len(runs)} separate runs. Choose among them under Run."),
-            )
+            return ({} if target else self._result.hidden()) | {self._note: message("error", error)}
+        key, note, question = self._keep(visit, runs, target)
         if chosen and any(answers.evidence == "vector" for run in runs for answers in run.benchmarks.values()):
             note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
-        return self._show(visit, key, account) | {self._note: note}
+        return self._show(visit, key, account) | question | {self._note: note}
+
+    def _keep(self, visit: Visit, runs: list[Run], target: str | None) -> tuple[str, str, Updates]:
+        """Add an input to the run `target`, or else as runs of its own.
+
+        Returns the key to show, a note, and the question whether to add it all the same, if there is one.
+        """
+        if len(runs) > 1:
+            unjoined = ", so none was added to the run that was shown" if target else ""
+            note = f"The input holds {len(runs)} separate runs{unjoined}. Choose among them under Run."
+            return self._result.best_of(visit, visit.add(runs)[0]), message("warning" if target else "hint", note), {}
+        if not target:
+            return visit.add(runs)[0], "", {}
+        try:
+            visit.join(target, runs[0])
+        except InputError as error:
+            (key,) = visit.add(runs)
+            visit.unjoined = target, key
+            question = self._result.asking_to_add() if isinstance(error, UnconfirmedJoinError) else {}
+            return key, message("warning", error), question
+        return target, _added(runs[0], visit.drafted(target)), {}
+
+    def _add_anyway(self, request: gr.Request, profile: Profile, *form: str) -> Any:
+        visit, account = self._context.visit(request), self._context.account(request, profile)
+        shown, (key, addition) = self._result.remember(visit, form), visit.unjoined or ("", "")
+        if shown != addition:  # a second press
+            return gr.skip()
+        if key not in visit.runs:
+            return self._show(visit, key, account)
+        visit.join(key, visit.runs[addition], is_confirmed=True)
+        return self._show(visit, key, account) | {self._note: _added(visit.runs[addition], visit.drafted(key))}
 
     def _choose(self, request: gr.Request, profile: Profile, key: str, *form: str) -> Any:
         visit = self._context.visit(request)

@@ -43,9 +43,8 @@ def _said_of_all(receipts: Sequence[Receipt]) -> str:
 
 
 class SubmitForm:
-    def __init__(self, context: Context, adding: gr.Checkbox) -> None:
-        """Build the form. `adding` joins the next input to the run that is shown. Submitting switches it off."""
-        self._context, self._service, self._adding = context, context.service, adding
+    def __init__(self, context: Context) -> None:
+        self._context, self._service = context, context.service
         html("<h2>Submit it, if you like</h2>")
         self.fields = FactFields(context, "score", folded=True)
         self._preview = html(elem_id="preview")
@@ -53,7 +52,7 @@ class SubmitForm:
             self._one, self._all = gr.Button(SUBMIT, variant="primary"), gr.Button(visible=False)
         self.outcome = html(elem_id="outcome")
         self.previews: list[Any] = [self._preview, self._one, self._all]
-        outputs, options = [self.outcome, adding, *self.previews], {"concurrency_limit": SUBMISSIONS_AT_ONCE}
+        outputs, options = [self.outcome, *self.previews], {"concurrency_limit": SUBMISSIONS_AT_ONCE}
         self.writes = [
             on([button.click], action, self.fields.components, outputs, trigger_mode="once", **options)
             for button, action in ((self._one, self._submit_one), (self._all, self._submit_all))
@@ -146,5 +145,4 @@ class SubmitForm:
             return visit.attempts.noting(by_key, lambda: self._service.save(drafts, account))
 
         visit.attempts.make(attempt, save, request)
-        switched_off = {self._adding: False} if attempt.receipts else {}
-        yield switched_off | {self.outcome: self.outcome_of(visit, visit.shown_run)} | self.news(visit, account)
+        yield {self.outcome: self.outcome_of(visit, visit.shown_run)} | self.news(visit, account)
