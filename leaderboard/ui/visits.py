@@ -58,8 +58,8 @@ class Visit:
     """By key, the keys of all the runs that it was uploaded with."""
     questions: dict[str, dict[int, str]] = field(default_factory=dict)
     """By a benchmark's digest, the text that this visitor asked the Hub for."""
-    pasted: tuple[str, str] | None = None
-    """The text and the choice of benchmark that were last scored, or tried."""
+    pasted: Input | None = None
+    """The last input, if it was a text and could be scored."""
     waiting: Input | None = None
     """A table whose columns are yet to be chosen. Its files are kept until then."""
     of_paste: set[str] = field(default_factory=set)

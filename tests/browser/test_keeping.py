@@ -81,7 +81,6 @@ def test_typing_stays_with_its_run_and_a_result_goes_with_its_input(visit, app, 
     expect(user["#result"]).to_be_hidden()
 
     (tmp_path / "scores.json").write_text(json.dumps([1, 0] * 50))
-    user.choose("Benchmark", "Detect")
     user.drop(tmp_path / "scores.json")
     user.sees("#score-note .error", "nothing says which benchmark")
     assert "--" not in user["#score-note"].text_content()

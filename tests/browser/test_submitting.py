@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from leaderboard.stores import LocalStore
 from tests.support.processes import App
-from tests.support.runs import as_lists, make_run, plausible_scores
+from tests.support.runs import as_lists, make_run
 
 pytestmark = pytest.mark.slow
 
@@ -215,15 +215,25 @@ def test_a_cut_connection_keeps_the_result_and_the_form(visit, board, tmp_path):
     user.problems.clear()  # the browser reports each request that failed or was cut off
 
 
-def test_a_dropped_file_is_read_as_the_menu_shows(visit, board, tmp_path):
+def test_the_choice_of_a_benchmark_is_for_one_input(visit, board, tmp_path):
     user = visit(board, "tab=score")
-    user.paste(plausible_scores("arc").tolist(), "ARC")
-    user.sees("#result", "ARC")
-    (tmp_path / "scores.json").write_text(json.dumps([1, 0, 0, 0] * 25))
+    user.paste([1, 0] * 49, "ARC")
+    user.sees("#score-note .error", "98 scores")
+    user.paste([1, 0] * 50)
+    user.sees("#score-note", "Read as ARC")
+    expect(user.field("Benchmark")).to_have_value("Detect from the input")
+    user.press("Score the pasted text")
+    expect(user["#result h2"]).to_have_attribute("data-run", "upload-2")
+    user.sees("#result [data-benchmark=arc]", "50.0")
+
+    (tmp_path / "scores.json").write_text(json.dumps({"mmlu": [1, 0, 0, 0] * 25}))
     user.drop(tmp_path / "scores.json")
-    user.sees("#score-note", "read as ARC")
-    user.sees("#result [data-benchmark=arc]", "25.0")
-    expect(user.field("Benchmark")).to_have_value("ARC")
+    user.sees("#result [data-benchmark=mmlu]", "25.0")
+    user.choose("Benchmark", "ARC")
+    user.drop(sheet(tmp_path, 8))
+    user.sees("#result", "Average")
+    expect(user["#score-note .message"]).to_have_count(0)
+    expect(user.field("Benchmark")).to_have_value("Detect from the input")
 
 
 def test_one_invalid_full_score_leaves_the_others_in_view(visit, board, tmp_path):

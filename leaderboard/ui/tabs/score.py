@@ -70,7 +70,13 @@ class ScoreTab:
         self._note = html(elem_id="score-note")
         self._columns = ColumnMenus()
         self._result = Result(context)
-        self.outputs: list[Any] = [self._intro, self._note, *self._columns.outputs, *self._result.outputs]
+        self.outputs: list[Any] = [
+            self._intro,
+            self._benchmark,
+            self._note,
+            *self._columns.outputs,
+            *self._result.outputs,
+        ]
         self.writes, self.news = self._result.writes, self._result.news
 
         form, adding = self._result.inputs, self._result.adding
@@ -119,7 +125,6 @@ class ScoreTab:
         *form: str,
     ) -> Updates:
         visit, given = self._context.visit(request), _input(benchmark, seed, task, metric, id_column)
-        visit.pasted = None
         updates = self._read(
             given._replace(files=paths or []), visit, self._context.account(request, profile), form, adding, progress
         )
@@ -141,7 +146,8 @@ class ScoreTab:
         visit, given = self._context.visit(request), _input(benchmark, seed, task, metric, id_column)
         if not (text or "").strip():
             return {self._note: message("error", "The text box is empty. Paste scores, or drop a file.")}
-        visit.pasted = text, benchmark
+        if visit.pasted and visit.pasted.text == text and not given.benchmark:  # the first press has reset the list
+            given = given._replace(benchmark=visit.pasted.benchmark)
         return self._read(given._replace(text=text), visit, self._context.account(request, profile), form, adding)
 
     def _read_with_columns(
@@ -180,14 +186,17 @@ class ScoreTab:
         progress: gr.Progress | None = None,
         is_retry: bool = False,
     ) -> Updates:
-        """Score an input, or offer the menus of its columns. Those stay until a choice works or another input comes."""
+        """Score an input, or offer the menus of its columns. Those stay until a choice works or another input comes.
+
+        The choice of a benchmark is for one input, so its list is reset once that is read.
+        """
         self._forget_waiting(visit)
-        menus, before = self._columns.hidden(), visit.count
+        menus, before, visit.pasted = self._columns.hidden(), visit.count, None
 
         def read() -> list[Run]:
             nonlocal menus
             try:
-                return self._runs(given, progress)
+                runs = self._runs(given, progress)
             except AmbiguousColumnsError as error:
                 visit.waiting, (updates, note) = given, self._columns.asking(error)
                 menus = updates | {self._note: note}
@@ -198,8 +207,11 @@ class ScoreTab:
                 raise
             finally:
                 self._context.files.used(() if visit.waiting else given.files)
+            menus |= {self._benchmark: DETECT} if given.benchmark else {}
+            visit.pasted = given if given.text else None
+            return runs
 
-        updates = self._score(read, visit, account, form, adding, given.benchmark if given.files else None)
+        updates = self._score(read, visit, account, form, adding, given.benchmark)
         if given.text:
             visit.of_paste = {key for key in visit.runs if int(key.rpartition("-")[2]) > before}
         return updates | menus
@@ -211,7 +223,9 @@ class ScoreTab:
     def _outdate(self, text: str, benchmark: str, adding: bool, key: str, request: gr.Request) -> Any:
         """Hide the result when the pasted text changes, so that it never stands beside an input that it is not of."""
         visit = self._context.visit(request)
-        if visit.pasted is None or visit.pasted == (text, benchmark) or adding or key not in visit.of_paste:
+        pasted = visit.pasted
+        is_changed = pasted and (text != pasted.text or benchmark not in (DETECT, pasted.benchmark))
+        if not is_changed or adding or key not in visit.of_paste:
             return gr.skip()
         hint = "The input has changed. Press Score the pasted text; the earlier result is still there, under Run."
         return self._result.hidden() | {self._note: message("hint", hint)}
@@ -240,8 +254,8 @@ class ScoreTab:
         except TinyboardError as error:
             return ({} if target else self._result.hidden()) | {self._note: message("error", error)}
         key, note, question = self._keep(visit, runs, target)
-        if chosen and any(answers.evidence == "vector" for run in runs for answers in run.benchmarks.values()):
-            note += message("hint", f"Scores that name no benchmark were read as {self._titles[chosen]}, as you chose.")
+        if chosen and all(list(run.benchmarks) == [chosen] and run.benchmarks[chosen].tiny_count for run in runs):
+            note += message("hint", f"Read as {self._titles[chosen]}, as you chose.")
         return self._show(visit, key, account) | question | {self._note: note}
 
     def _keep(self, visit: Visit, runs: list[Run], target: str | None) -> tuple[str, str, Updates]:
