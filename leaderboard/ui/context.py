@@ -124,6 +124,9 @@ class Context:
         of_tasks = [board.key for board in self.directory().of_run(run).values()]
         return [run.suite.key] * (run.suite.key in self.boards and bool(run.suite.benchmarks)) + of_tasks
 
+    def boards_in_links(self, run: Run) -> list[str]:
+        return list(map(self.in_links, self.board_keys(run)))
+
     def in_links(self, suite: str) -> str:
         return "" if suite == next(iter(self.boards)) else suite
 

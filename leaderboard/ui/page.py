@@ -12,7 +12,7 @@ import gradio as gr
 from estimator import InputError, TinyboardError
 from leaderboard.board.task_boards import Directory
 from leaderboard.common.deadline import end_within, seconds_until
-from leaderboard.common.errors import LoadingError
+from leaderboard.common.errors import LoadingError, StoreError
 from leaderboard.ui import gradio_patches
 from leaderboard.ui.api import ROUTES, add_api
 from leaderboard.ui.arrivals import reusing_board
@@ -101,9 +101,20 @@ def _tab_of(query: Query) -> str:
     return named if named in TITLES else "board"
 
 
-def _switch(context: Context, name: str, query: Query) -> str:
+def _boards_of_run(context: Context, name: str, query: Query, visit: Visit) -> str:
+    """Render the mark of the boards of the run that a tab shows, or of the first that it compares."""
+    latest = next(reversed(list(visit.runs)), None) if name == "model" else None
+    key = query.get("run" if name == "items" else name, "").partition(",")[0] or latest
+    with suppress(StoreError):
+        if entry := context.entry(key, visit):
+            return render("run_boards", tab=name, key=key, boards=context.boards_in_links(entry.run))
+    return ""
+
+
+def _switch(context: Context, name: str, query: Query, visit: Visit) -> str:
+    """Render the links to the suites. Where a run is in view, its boards decide the suite."""
     if name not in _BY_SUITE or query.get("run"):
-        return ""
+        return _boards_of_run(context, name, query, visit)
     directory, chosen = context.directory(), query.get("suite") or context.suites[0].key
     with suppress(InputError):
         chosen = board.key if chosen not in context.boards and (board := directory.named(chosen)) else chosen
@@ -149,7 +160,8 @@ def build_page(context: Context, with_login: bool = False) -> gr.Blocks:
             name, is_typing = _tab_of(query), bool(getattr(event, "byControl", False))
             visit = _visit_of(context, request, event)
             has_rows = context.service.wait_for_loading(seconds_until(patience_ends))
-            updates = status_updates(visit) | {tabs: gr.update(selected=name), switch: _switch(context, name, query)}
+            updates = status_updates(visit) | {tabs: gr.update(selected=name)}
+            updates[switch] = _switch(context, name, query, visit)
             mark = _DRAWN_WITHOUT_ROWS.format(time.monotonic_ns())  # a new one each time, so that it is drawn anew
             updates[redraw_mark] = "" if has_rows else mark
             try:

@@ -6,7 +6,7 @@ const here = () => queryOf(location.search);
 const tabOf = (query) => ["model", "compare"].find((name) => query.has(name)) ?? query.get("tab") ?? "board";
 const BY_SUITE = ["board", "score", "benchmarks", "method"];
 const lastOfTab = {};
-// The suite that was last in view. The address of a run's page names none.
+// The suite that was last in view, or that of the run in view. The address of a run's page names none.
 let suite = "";
 let typingIn = null;
 let lastTyped = null;
@@ -45,11 +45,11 @@ const follow = (byControl = false) => {
   kept = null;
 };
 
-const go = (query, { byControl = false, field = null } = {}) => {
+const go = (query, { byControl = false, field = null, replaces = false } = {}) => {
   const url = new URL(location.href);
   url.search = new URLSearchParams([...query, ...[...url.searchParams].filter(([name]) => isGradios(name))]);
   // A word that is typed is one step back, not one for each letter.
-  const isSameStep = query.toString() === here().toString() || (field !== null && field === typingIn);
+  const isSameStep = replaces || query.toString() === here().toString() || (field !== null && field === typingIn);
   history[isSameStep ? "replaceState" : "pushState"](null, "", url);
   typingIn = field;
   if (field === null) lastTyped = null;
@@ -75,6 +75,21 @@ const openTab = (name) => {
   if (last && (!BY_SUITE.includes(name) || (last.get("suite") ?? "") === suite)) return go(last);
   go(new URLSearchParams({ ...(name === "board" ? {} : { tab: name }), ...(suite ? { suite } : {}) }));
 };
+
+// A run that has just been drawn brings its board into view, so that the other tabs open on that.
+new MutationObserver(() => {
+  const query = here();
+  const mark = document.querySelector(`[data-boards][data-tab="${CSS.escape(tabOf(query))}"]:not([data-followed])`);
+  if (!mark) return;
+  mark.dataset.followed = "";
+  const boards = JSON.parse(mark.dataset.boards);
+  if (!boards.length || boards.includes(suite)) return;
+  [suite] = boards;
+  if (!BY_SUITE.includes(tabOf(query)) && !query.has("suite")) return;
+  if (suite) query.set("suite", suite);
+  else query.delete("suite");
+  go(query, { byControl: true, replaces: true });
+}).observe(document.body, { subtree: true, childList: true, attributeFilter: ["data-followed"] });
 
 // Where the browser denies the clipboard, as it may to a frame or over plain HTTP, the link is shown to be copied by hand.
 const copy = async (link) => {

@@ -85,8 +85,9 @@ class SubmitForm:
             text = message("error", problem)
         else:
             text = mistakes or message("hint", "Give the model a name, to see what would become public.")
+        boards = render("run_boards", tab="score", key=key, boards=self._context.boards_in_links(visit.runs[key]))
         return {
-            self._preview: text,
+            self._preview: text + boards,
             self._one: gr.update(value=AMEND if shown and shown[0].amended else SUBMIT),
             self._all: gr.update(visible=len(batch) > 1, value=_label_for_all(every, len(batch))),
         }
@@ -106,8 +107,7 @@ class SubmitForm:
         if not attempt.receipts:
             again = "Press the button again to replace it. " * isinstance(attempt.error, EditConflictError)
             return attempt.unsaved_message(SUBMIT, f"{again}Your result stays on this page.")
-        receipts, boards = attempt.receipts, self._context.board_keys(visit.runs[key])
-        suite = self._context.in_links(boards[0]) if boards else ""
+        receipts, suite = attempt.receipts, next(iter(self._context.boards_in_links(visit.runs[key])), "")
         if len(receipts) > 1:
             view = View(source="submitted", sort="created", suite=suite)
             return message("success", _said_of_all(receipts), ("Find their rows", view.query()))
