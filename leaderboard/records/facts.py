@@ -77,6 +77,15 @@ def is_typed(name: str) -> bool:
     return name in ("label", "note", "author", "parameters") or name.startswith(_FULL)
 
 
+def is_in_form(name: str) -> bool:
+    return name == "model" or is_typed(name)
+
+
+def benchmark_of(name: str) -> str:
+    """Return the key of the benchmark that a fact is about, or an empty text."""
+    return name.partition(":")[2]
+
+
 def in_words(names: Iterable[str]) -> str:
     """List facts as the forms name them: "name, note and ARC full score"."""
     words = []

@@ -1,10 +1,14 @@
 """What is typed in a form about one run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from estimator import InputError, Run, Suite
 from leaderboard.records.drafts import amended
+from leaderboard.records.facts import benchmark_of
+
+_FIELDS = {"model": "name", "parameters": "billions"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,17 @@ class Typed:
 
     def without_blanks(self) -> "Typed":
         return replace(self, full={key: text for key, text in self.full.items() if text})
+
+    def taking(self, facts: Iterable[str], other: "Typed") -> "Typed":
+        """Return the form with another's text in the boxes of these facts, which are named as in a record."""
+        fields: dict[str, Any] = {"full": dict(self.full)}
+        for fact in facts:
+            if key := benchmark_of(fact):
+                fields["full"][key] = other.full.get(key, "")
+            else:
+                name = _FIELDS.get(fact, fact)
+                fields[name] = getattr(other, name)
+        return replace(self, **fields)
 
     def applied_to(self, run: Run, suite: Suite | None = None) -> Run:
         """Return the run with these facts. A number whose text was not touched keeps its exact value."""

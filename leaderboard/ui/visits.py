@@ -8,8 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from estimator import InputError, Run, Table
+from leaderboard.hosting.planning import Seen, last_stored
 from leaderboard.hosting.service import Draft
+from leaderboard.records import Submission
 from leaderboard.records.drafts import combined, is_same_model, label_without_name
+from leaderboard.records.facts import changes, facts_of, is_in_form
+from leaderboard.stores import Contents
 from leaderboard.ui.attempts import Attempts
 from leaderboard.ui.typed import Typed
 
@@ -52,6 +56,8 @@ class Visit:
     named: set[str] = field(default_factory=set)
     """The keys of the runs whose name was typed in their own form."""
     attempts: Attempts = field(default_factory=Attempts)
+    withdrawn: set[str] = field(default_factory=set)
+    """The ids of the submitted rows whose withdrawal the submit form has heard of."""
     reloaded: dict[str, Kept] = field(default_factory=dict)
     """By tab, for each form that has not been drawn since a reload."""
     batches: dict[str, list[str]] = field(default_factory=dict)
@@ -120,6 +126,39 @@ class Visit:
         for other in set(self.uploaded_with(key)) - self.named:
             if is_same_model(self.runs[key], self.runs[other]):
                 self.typed[other] = replace(self.typed[other], name=typed.name)
+
+    def last_saved(self, key: str, contents: Contents) -> Seen | None:
+        """Return what the run's form last saved, if it has a row."""
+        return last_stored(self.attempts.seen.get(key, ()), contents)
+
+    def follow_rows(self, contents: Contents) -> bool:
+        """Take into each run's form what was amended in its row elsewhere. Return whether any row has changed or gone.
+
+        A box that holds a change of the visitor's which is not saved yet is left alone.
+        """
+        saving = {key for attempt in self.attempts if attempt.is_pending for key in attempt.keys}
+        has_changed = False
+        for key in self.runs.keys() - saving:
+            seen = self.last_saved(key, contents)
+            if not seen or seen.version in self.withdrawn:
+                continue
+            row = contents.row(seen.version)
+            if not row:
+                self.withdrawn.add(seen.version)
+            elif row.id != seen.version:
+                self._take_over(key, seen, row)
+            has_changed |= not row or row.id != seen.version
+        return has_changed
+
+    def _take_over(self, key: str, seen: Seen, row: Submission) -> None:
+        try:
+            unsaved = changes(seen.facts, facts_of(self.drafts([key])[0].submission()))
+        except InputError:  # the form is being typed in
+            return
+        amended = changes(seen.facts, facts_of(row))
+        taken = {name: value for name, value in amended.items() if is_in_form(name) and name not in unsaved}
+        self.typed[key] = self.typed[key].taking(taken, Typed.of(row.run, row.author))
+        self.attempts.seen[key].append(Seen(row.id, seen.facts | taken))
 
     def mistakes(self, key: str) -> list[InputError]:
         return self.typed[key].valid_part(self.runs[key])[1]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from leaderboard.records import Withdrawal
 from leaderboard.stores import LocalStore
 from tests.support.processes import App
 from tests.support.runs import as_lists, make_run
@@ -189,6 +190,41 @@ def test_a_second_press_amends_the_row(visit, board, tmp_path):
     user.follow("Find its row")
     user.sees("#board tr.submitted", "again/right")
     visit(board, link).sees("#board tr.submitted", "again/right")
+
+
+def test_the_form_follows_its_row_when_that_is_amended_or_withdrawn(visit, board, tmp_path):
+    user = visit(board, "tab=score")
+    user.drop(sheet(tmp_path, 9))
+    user.fill({"Model name": "followed/typo"})
+    user.submit()
+    user.sees("#outcome", "Submitted")
+    user.fill({"Label": "Not saved yet"})
+    user.follow("Find its row")
+    user["#board tr.submitted a.name"].click()
+    user.press("Amend or withdraw")
+    user.fill({"Model name": "followed/right", "Label": "Q4", "ARC (%)": "61.5"})
+    user.press("Save changes")
+    user.sees("#amended", "Saved")
+    user.open_tab("Score & submit")
+    user.sees("#outcome", "on the board as followed/right (Q4)")
+    user.sees("#result h2", "followed/right")
+    user.sees("#result [data-benchmark=arc]", "61.5")
+    expect(user.field("Model name")).to_have_value("followed/right")
+    expect(user.field("Label")).to_have_value("Not saved yet")
+    user.button("Amend its row").click()
+    user.sees("#outcome", "its label is now “Q4”")
+    user.button("Amend its row").click()
+    user.sees("#outcome", "Amended the row of followed/right: its label.")
+
+    (row,) = rows(board, "followed/")
+    LocalStore(board.home / "board").add([Withdrawal.of(row.id)])
+    user.open_tab("Method")
+    expect(user["#method-tab"]).to_be_visible()
+    user.open_tab("Score & submit")
+    user.sees("#outcome", "withdrawn")
+    expect(user["#outcome a"]).to_have_count(0)
+    user.submit()
+    user.sees("#outcome", "Submitted followed/right")
 
 
 def test_a_cut_connection_keeps_the_result_and_the_form(visit, board, tmp_path):

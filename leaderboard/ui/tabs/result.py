@@ -51,7 +51,7 @@ class Result:
             self._figure, self._closing = plot(), plot(visible=False, elem_id="closing")
             self._form = SubmitForm(context)
         fields = self._form.fields
-        self.key, self.writes, self.news = fields.key, self._form.writes, self._form.news
+        self.key, self.writes = fields.key, self._form.writes
         self.inputs: list[Any] = fields.components
         figures = [self._table, self._figure, *self._form.previews]
         frame = [
@@ -81,6 +81,14 @@ class Result:
         return message(
             "warning", f"{said} They are not on the board yet: to save them, press the button below the form."
         )
+
+    def news(self, visit: Visit, account: str | None) -> Updates:
+        """Return what has become of the shown run since it was drawn: of a press for it, and of its row."""
+        key, typed = visit.shown_run, visit.typed.get(visit.shown_run)
+        if not visit.follow_rows(self._context.service.last_copy()) or key not in visit.runs:
+            return self._form.news(visit, account)
+        boxes = {} if visit.typed[key] == typed else self._form.fields.showing(key, visit.runs[key], visit.typed[key])
+        return self._redrawn(visit, key, account) | boxes | {self._form.outcome: self._form.outcome_of(visit, key)}
 
     def best_of(self, visit: Visit, key: str) -> str:
         table, _ = _table(visit, key)
@@ -112,10 +120,11 @@ class Result:
         # The boxes also report a change when the server has filled them, with what is drawn already.
         if key not in visit.runs or visit.drawn_form == (key, visit.typed[key].without_blanks()):
             return gr.skip()
+        return self._redrawn(visit, key, self._context.account(request, profile))
+
+    def _redrawn(self, visit: Visit, key: str, account: str | None) -> Updates:
         names = [(text, upload) for upload, text in upload_labels(visit).items()]
-        return self._figures(visit, key, self._context.account(request, profile)) | {
-            self.chosen: gr.update(choices=names)
-        }
+        return self._figures(visit, key, account) | {self.chosen: gr.update(choices=names)}
 
     def showing(self, visit: Visit, key: str, account: str | None) -> Updates:
         run, (table, refusal) = visit.runs[key], _table(visit, key)

@@ -98,11 +98,11 @@ class ScoreTab:
         )
 
     def open(self, arrival: Arrival) -> Updates:
-        """Draw the result again after a reload. Otherwise the tab still holds it."""
+        """Draw the result again after a reload. Otherwise the tab still holds it, and lacks only the news."""
         visit, intro = arrival.visit, {self._intro: score_intro(self._context, arrival.query)}
         kept = visit.reloaded.pop("score", None)
         if not kept or not kept.run:
-            return intro
+            return intro | self.news(visit, arrival.account)
         visit.pasted = None
         note = {self._note: self._result.restore(visit, kept, arrival.account)} if kept.run in visit.runs else {}
         return self._show(visit, kept.run, arrival.account) | note | intro

@@ -9,7 +9,7 @@ from estimator import InputError
 from leaderboard.board.view import View
 from leaderboard.common.display import counted
 from leaderboard.hosting.planning import EditConflictError, Receipt
-from leaderboard.records import encode
+from leaderboard.records import Submission, encode
 from leaderboard.records.facts import in_words
 from leaderboard.ui.api import SUBMISSIONS_AT_ONCE
 from leaderboard.ui.attempts import Attempt
@@ -85,12 +85,19 @@ class SubmitForm:
             text = message("error", problem)
         else:
             text = mistakes or message("hint", "Give the model a name, to see what would become public.")
+        # A change that conflicts with another's is previewed as a new row, though a press would amend.
+        is_amending = shown and (shown[0].amended or (shown[0].is_new and self._row_of(visit, key)))
         boards = render("run_boards", tab="score", key=key, boards=self._context.boards_in_links(visit.runs[key]))
         return {
             self._preview: text + boards,
-            self._one: gr.update(value=AMEND if shown and shown[0].amended else SUBMIT),
+            self._one: gr.update(value=AMEND if is_amending else SUBMIT),
             self._all: gr.update(visible=len(batch) > 1, value=_label_for_all(every, len(batch))),
         }
+
+    def _row_of(self, visit: Visit, key: str) -> Submission | None:
+        contents = self._service.last_copy()
+        seen = visit.last_saved(key, contents)
+        return contents.row(seen.version) if seen else None
 
     def is_on_board(self, visit: Visit, key: str, account: str | None) -> bool:
         """Return whether the board holds the run as the form has it."""
@@ -100,20 +107,26 @@ class SubmitForm:
             return False
 
     def outcome_of(self, visit: Visit, key: str) -> str:
-        """Say how the last press for this run ended."""
-        attempt = visit.attempts.last(key) if key in visit.runs else None
-        if not attempt:
+        """Say how the last press for this run ended or, if the board has changed since, what has become of its row."""
+        if key not in visit.runs:
             return ""
-        if not attempt.receipts:
+        attempt, contents = visit.attempts.last(key), self._service.last_copy()
+        if attempt and not attempt.receipts:
             again = "Press the button again to replace it. " * isinstance(attempt.error, EditConflictError)
             return attempt.unsaved_message(SUBMIT, f"{again}Your result stays on this page.")
-        receipts, suite = attempt.receipts, next(iter(self._context.boards_in_links(visit.runs[key])), "")
+        if not (seen := visit.last_saved(key, contents)):
+            return ""
+        if not (row := contents.row(seen.version)):
+            return message("hint", "This run’s row was withdrawn, so it is no longer on the board.")
+        is_current = attempt and all(receipt.submission.id in contents.rows for receipt in attempt.receipts)
+        receipts = attempt.receipts if attempt and is_current else ()
+        suite = next(iter(self._context.boards_in_links(visit.runs[key])), "")
         if len(receipts) > 1:
             view = View(source="submitted", sort="created", suite=suite)
             return message("success", _said_of_all(receipts), ("Find their rows", view.query()))
+        said = _said_of_one(receipts[0]) if receipts else f"This run is on the board as {row.run.title}."
         # By its id, which leads to the row under whatever name it has later.
-        view = View(search=receipts[0].submission.id, suite=suite)
-        return message("success", _said_of_one(receipts[0]), ("Find its row", view.query()))
+        return message("success", said, ("Find its row", View(search=row.id, suite=suite).query()))
 
     def news(self, visit: Visit, account: str | None) -> Updates:
         key = visit.shown_run
