@@ -2,12 +2,13 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from leaderboard.records import Withdrawal
+from leaderboard.records import Submission, Withdrawal
 from leaderboard.stores import LocalStore
 from tests.support.processes import App
 from tests.support.runs import as_lists, make_run
@@ -225,6 +226,27 @@ def test_the_form_follows_its_row_when_that_is_amended_or_withdrawn(visit, board
     expect(user["#outcome a"]).to_have_count(0)
     user.submit()
     user.sees("#outcome", "Submitted followed/right")
+
+
+def test_the_same_answers_under_another_name_may_rename_their_row(visit, board, tmp_path):
+    stored = Submission.of(replace(make_run(10), note="Kept."), "renamed/typo")
+    LocalStore(board.home / "board").add([stored])
+    user = visit(board, "tab=score")
+    (tmp_path / "scores.json").write_text(json.dumps({"model": "renamed/right", **as_lists(stored.run)}))
+    user.drop(tmp_path / "scores.json")
+    user.sees("#preview", "The row renamed/typo has the same answers")
+    user.button("Rename that row").click()
+    user.sees("#outcome", "Amended the row of renamed/right: its name.")
+    expect(user.button("Rename that row")).to_be_hidden()
+    assert [(row.model, row.run.note) for row in rows(board, "renamed/")] == [("renamed/right", "Kept.")]
+
+    user.drop(tmp_path / "scores.json")
+    expect(user["#result h2"]).to_have_attribute("data-run", "upload-2")
+    user.fill({"Model name": "renamed/twin"})
+    user.sees("#preview", "The row renamed/right has the same answers")
+    user.submit()
+    user.sees("#outcome", "Submitted renamed/twin")
+    assert len(rows(board, "renamed/")) == 2
 
 
 def test_a_cut_connection_keeps_the_result_and_the_form(visit, board, tmp_path):

@@ -1,6 +1,7 @@
 """The form below a result: see what becomes public, and submit it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -8,19 +9,23 @@ import gradio as gr
 from estimator import InputError
 from leaderboard.board.view import View
 from leaderboard.common.display import counted
+from leaderboard.common.errors import RefusedError
 from leaderboard.hosting.planning import EditConflictError, Receipt
+from leaderboard.hosting.renaming import row_under_another_name, tie_to
+from leaderboard.hosting.service import Draft
 from leaderboard.records import Submission, encode
 from leaderboard.records.facts import in_words
 from leaderboard.ui.api import SUBMISSIONS_AT_ONCE
 from leaderboard.ui.attempts import Attempt
 from leaderboard.ui.context import Context
+from leaderboard.ui.gradio_patches import visibility
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.facts import FactFields
 from leaderboard.ui.visits import Visit
 from leaderboard.ui.widgets import Updates, html, on
 
 Profile = gr.OAuthProfile | None
-SUBMIT, AMEND = "Submit", "Amend its row"
+SUBMIT, AMEND, RENAME = "Submit", "Amend its row", "Rename that row"
 
 
 def _label_for_all(receipts: Sequence[Receipt], runs: int) -> str:
@@ -49,13 +54,15 @@ class SubmitForm:
         self.fields = FactFields(context, "score", folded=True)
         self._preview = html(elem_id="preview")
         with gr.Row():
+            self._rename = gr.Button(RENAME, variant="primary", visible=visibility(False))
             self._one, self._all = gr.Button(SUBMIT, variant="primary"), gr.Button(visible=False)
         self.outcome = html(elem_id="outcome")
-        self.previews: list[Any] = [self._preview, self._one, self._all]
+        self.previews: list[Any] = [self._preview, self._rename, self._one, self._all]
         outputs, options = [self.outcome, *self.previews], {"concurrency_limit": SUBMISSIONS_AT_ONCE}
+        actions = {self._rename: self._rename_row, self._one: self._submit_one, self._all: self._submit_all}
         self.writes = [
             on([button.click], action, self.fields.components, outputs, trigger_mode="once", **options)
-            for button, action in ((self._one, self._submit_one), (self._all, self._submit_all))
+            for button, action in actions.items()
         ]
 
     def remember(self, visit: Visit, form: Sequence[str]) -> str:
@@ -75,10 +82,13 @@ class SubmitForm:
                 every = self._service.preview(visit.drafts(batch, key), account) if len(batch) > 1 else []
         except InputError as error:
             problem = str(error)
+        own_row = self._row_of(visit, key)
+        twin = self._twin(shown[0]) if shown and not own_row else None
         if shown:
             record = encode(shown[0].submission).decode()
             rows = [receipt.submission for receipt in every]
             facts = {"row": shown[0].submission, "every": rows, "problem": problem, "account": account}
+            facts |= {"amended": in_words(shown[0].amended), "twin": twin}
             refusal = self._service.refusal(account, "Submitting")
             text = render("preview", record=record, refusal=refusal, settings=self._service.settings, **facts)
         elif problem:
@@ -86,11 +96,12 @@ class SubmitForm:
         else:
             text = mistakes or message("hint", "Give the model a name, to see what would become public.")
         # A change that conflicts with another's is previewed as a new row, though a press would amend.
-        is_amending = shown and (shown[0].amended or (shown[0].is_new and self._row_of(visit, key)))
+        is_amending = shown and (shown[0].amended or (shown[0].is_new and own_row))
         boards = render("run_boards", tab="score", key=key, boards=self._context.boards_in_links(visit.runs[key]))
         return {
             self._preview: text + boards,
-            self._one: gr.update(value=AMEND if is_amending else SUBMIT),
+            self._rename: gr.update(visible=visibility(bool(twin))),
+            self._one: gr.update(value=AMEND if is_amending else SUBMIT, variant="secondary" if twin else "primary"),
             self._all: gr.update(visible=len(batch) > 1, value=_label_for_all(every, len(batch))),
         }
 
@@ -98,6 +109,18 @@ class SubmitForm:
         contents = self._service.last_copy()
         seen = visit.last_saved(key, contents)
         return contents.row(seen.version) if seen else None
+
+    def _twin(self, receipt: Receipt) -> Submission | None:
+        """Return the row that a new one would double under another name."""
+        return row_under_another_name(receipt.submission, self._service.last_copy()) if receipt.is_new else None
+
+    def _as_renaming(self, draft: Draft, account: str | None) -> Draft:
+        (receipt,) = self._service.preview([draft], account)
+        if twin := self._twin(receipt):
+            return replace(draft, seen=[tie_to(twin, receipt.submission)])
+        if receipt.is_new:
+            raise RefusedError("Not saved: no row has these answers under another name any more.")
+        return draft  # a second press
 
     def is_on_board(self, visit: Visit, key: str, account: str | None) -> bool:
         """Return whether the board holds the run as the form has it."""
@@ -137,12 +160,22 @@ class SubmitForm:
         return self.preview(visit, key, account) | {self.outcome: self.outcome_of(visit, key)}
 
     def _submit_one(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
-        yield from self._submit(request, self._context.account(request, profile), form, every=False)
+        yield from self._submit(request, self._context.account(request, profile), form)
+
+    def _rename_row(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
+        yield from self._submit(request, self._context.account(request, profile), form, is_renaming=True)
 
     def _submit_all(self, request: gr.Request, profile: Profile, *form: str) -> Iterator[Updates]:
         yield from self._submit(request, self._context.account(request, profile), form, every=True)
 
-    def _submit(self, request: gr.Request, account: str | None, form: Sequence[str], every: bool) -> Iterator[Updates]:
+    def _submit(
+        self,
+        request: gr.Request,
+        account: str | None,
+        form: Sequence[str],
+        every: bool = False,
+        is_renaming: bool = False,
+    ) -> Iterator[Updates]:
         yield {self.outcome: message("hint", "Saving…")}
         visit = self._context.visit(request)
         key = self.remember(visit, form)
@@ -153,7 +186,7 @@ class SubmitForm:
         attempt = Attempt("submission", f"{len(keys)} runs" if every else visit.typed[key].name, keys)
 
         def save() -> list[Receipt]:
-            drafts = visit.drafts(keys, key)
+            drafts = [self._as_renaming(draft, account) if is_renaming else draft for draft in visit.drafts(keys, key)]
             by_key = dict(zip(keys, drafts, strict=True))
             return visit.attempts.noting(by_key, lambda: self._service.save(drafts, account))
 
