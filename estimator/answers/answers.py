@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from estimator.answers.checks import MIN_ANY_OUTAGE_SHARE, MIN_SUBTASK_OUTAGE
 from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis
-from estimator.answers.graded import GradedReply
 from estimator.answers.invocation import Invocation
 from estimator.answers.observations import Likelihoods
 from estimator.answers.protocol import DEPARTURES, PROMPT_CHANGES, Evidence, Protocol
+from estimator.answers.transcripts import GradedReply, Transcripts, of_rows
 from estimator.benchmarks import Benchmark, Task, builtin_benchmark
 from estimator.benchmarks.scores import MAX_MISSING_SHARE, max_missing
 from estimator.benchmarks.task import subtask
@@ -84,6 +84,8 @@ class Answers:
     options: Mapping[int, tuple[str, ...]] = field(default_factory=dict, repr=False)
     likelihoods: Likelihoods | None = field(default=None, repr=False)
     replies: Mapping[int, GradedReply] = field(default_factory=dict, repr=False)
+    transcripts: Transcripts | None = field(default=None, repr=False)
+    """By row, its question and reply, if the replies were kept."""
     reply_marks: Mapping[int, int] = field(default_factory=dict, repr=False)
     draws: NDArray[np.void] | None = field(default=None, repr=False)
     """By row, its reply's `mark` and `tokens`, and a checksum of its request's `seed`, or 0 if that is unknown."""
@@ -286,6 +288,7 @@ class Answers:
                 "diagnoses": tuple(own),
                 "odd_rows": odd,
                 "setup": self.setup,
+                "transcripts": of_rows(self.transcripts, rows),
             }
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)

@@ -92,7 +92,7 @@ class Observer:
             return None
         exchange = exchange or sample.exchange()
         if exchange.reply is not None:
-            question, is_filtered = _question(sample, exchange), bool(sample.filter) or exchange.is_filtered
+            question, is_filtered = question_in(sample, exchange), bool(sample.filter) or exchange.is_filtered
             key, settings = hash((replies.inputs(exchange), question, is_filtered)), exchange.generation
             seed = seed_mark(settings.get("seed"))
             self._requests[len(self._likelihoods)] = key, seed, bool(settings), exchange.has_other_replies
@@ -136,7 +136,7 @@ class Observer:
         return facts
 
 
-def _question(sample: Sample, exchange: Exchange) -> str:
+def question_in(sample: Sample, exchange: Exchange) -> str:
     """Return the document's question: under a usual name, or else the longest short text that the prompt quotes."""
     if question := question_of(sample.doc or {}):
         return question

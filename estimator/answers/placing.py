@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import Code, Diagnosis, merged
 from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
+from estimator.answers.transcripts import as_transcripts, of_rows
 from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import ROUNDING, max_missing
@@ -107,6 +108,7 @@ def on_listed_items(answers: Answers, task: Task, own: Positions) -> Answers:
         question_marks=None
         if marks is None or answers.tiny_count
         else np.append(marks, np.uint32(0))[chosen[: len(own)]],
+        transcripts=of_rows(answers.transcripts, chosen),
         diagnoses=tuple(Diagnosis(fault.code, (), fault.count) for fault in answers.diagnoses),
         setup={name: value for name, value in answers.setup.items() if has_same_items or name != QUESTIONS_CHECKSUM},
         **{
@@ -128,11 +130,13 @@ def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str
     first = max(parts, key=lambda part: part.random_count < part.definition.size)  # a whole one fits any seed
     scores = {item_id(name, at): [np.nan] for name in left_out for at in range(group.parts[name])}
     faults = [(name, Diagnosis(cause.code, tuple(range(group.parts[name])))) for name, cause in left_out.items()]
-    marks, odd = dict[str, int](), dict[Code, set[tuple[str, int]]]()
+    marks, odd, transcripts = dict[str, int](), dict[Code, set[tuple[str, int]]](), dict[tuple[str, int], Any]()
     for part in parts:
         ids, by_answer = part.order.ids[: part.random_count], _rows_by_answer(part)
         for (name, _), row in by_answer.items():
             scores.setdefault(name, []).append(part.columns["scores"][row])
+        if part.transcripts is not None:
+            transcripts |= {key: part.transcripts[row] for key, row in by_answer.items()}
         marks |= zip(ids, () if part.question_marks is None else part.question_marks.tolist(), strict=False)
         faults += [(part.definition.full_task, fault) for fault in part.diagnoses]
         for code, odd_rows in part.odd_rows.items():
@@ -155,5 +159,6 @@ def joined_subtasks(group: Task, parts: Sequence[Answers], left_out: Mapping[str
         odd_rows={code: np.flatnonzero([key in keys for key in by_answer]) for code, keys in odd.items()},
         question_marks=np.array([marks.get(name, 0) for name in ids], np.uint32) if has_marks else None,
         likelihood_marks=np.concatenate(likelihood_marks) if likelihood_marks else None,
+        transcripts=as_transcripts(list(map(transcripts.get, by_answer))) if transcripts else None,
         diagnoses=merged(in_group),
     )

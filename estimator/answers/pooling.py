@@ -8,6 +8,7 @@ import numpy as np
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Flags
 from estimator.answers.diagnosis import merged
+from estimator.answers.transcripts import of_rows
 from estimator.deeper.order import Positions
 from estimator.deeper.repeats import is_seen, ranks_of
 from estimator.notices import Notice
@@ -31,6 +32,7 @@ def _without_rows(answers: Answers, is_dropped: Flags) -> Answers:
         extra_places=answers.places[kept[answers.reach :]],
         odd_rows={code: np.flatnonzero(np.isin(kept, rows)) for code, rows in answers.odd_rows.items()},
         draws=None if answers.draws is None else answers.draws[kept],
+        transcripts=of_rows(answers.transcripts, kept),
     )
 
 
@@ -130,12 +132,14 @@ def pooled(evaluations: Sequence[Answers]) -> Answers:
         for code in sorted({code for each in every for code in each.odd_rows})
     }
     draws = [each.draws[kept] for each, kept in parts if each.draws is not None]
+    transcripts = [each.transcripts[kept] for each, kept in parts if each.transcripts is not None]
     answers = replace(
         base,
         columns=columns,
         extra_places=np.concatenate([base.extra_places, *(each[each >= 0] for each in places)]),
         odd_rows={code: np.flatnonzero(np.concatenate(flags)) for code, flags in odd_flags.items()},
         draws=np.concatenate(draws) if len(draws) == len(every) else None,
+        transcripts=np.concatenate(transcripts) if len(transcripts) == len(every) else None,
         diagnoses=merged(fault for each in every for fault in each.diagnoses),
         question_marks=None if any(_rows_of_other_documents(base, each) for each in others) else base.question_marks,
         harness_score=None,

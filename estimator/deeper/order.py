@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import repeat
@@ -70,7 +70,7 @@ class Order:
         return {name: position for position, name in enumerate(self.ids)}
 
 
-def places_in(listed: Sequence[str], ids: Sequence[str]) -> Positions:
+def places_in(listed: Sequence[Hashable], ids: Sequence[Hashable]) -> Positions:
     """Return where each id stands in a list of different ones, or -1."""
     places = dict(zip(listed, range(len(listed)), strict=True))
     return np.fromiter(map(places.get, ids, repeat(-1)), np.intp, len(ids))

@@ -77,7 +77,7 @@ def read(
             In a table, the column of scores. Dots reach into nested records.
         task: Tasks or groups to score by themselves, in place of all that the files hold.
         id_column: In a table, the column of ids, where its heading does not tell.
-        keep_replies: Whether each benchmark's `replies` are filled, with the generated text and what was graded in it.
+        keep_replies: Whether to keep questions and replies, for `Answers.replies` and `Comparison.lost`.
 
     Returns:
         One run for each model and set of settings.

@@ -40,6 +40,10 @@ class Run:
     """The model's name as the harness was given it, folders included. It is never stored."""
     seeds: tuple[str, ...] = field(default=(), repr=False)
     """Those that its results file names. They are never stored."""
+    file_size: int | None = None
+    """The bytes of the model's file, where its server reported them. A board does not store it."""
+    date: float | None = field(default=None, repr=False)
+    """When it was run, in seconds since 1970, where its logs tell. It is never stored."""
 
     @cached_property
     def suite(self) -> Suite:
@@ -114,6 +118,7 @@ class Run:
                     "extra_places": NO_POSITIONS,
                     "odd_rows": {},
                     "draws": None,
+                    "transcripts": None,
                 }
                 reordered.append(replace(answers, columns={"scores": scores}, **unordered))
         return self.with_answers(*reordered)

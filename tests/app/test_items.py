@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import estimator
-from estimator.answers import graded
+from estimator.answers import transcripts
 from leaderboard.board.export import plain_rows
 from leaderboard.board.item_text import SHORT_QUESTION, marked_options, told_apart
 from leaderboard.board.items import item_table, subject_tally
@@ -83,7 +83,7 @@ def test_a_long_reply_keeps_its_start_and_its_end(smollm):
         row["resps"] = [["Start " + "and so on " * 1000 + "end."]]
     text = pasted(rows).benchmarks["gsm8k"].replies[0].text
     assert text.startswith("Start") and text.endswith("end.") and "6,010 characters left out" in text
-    assert len(text) < graded.START_CHARACTERS + graded.END_CHARACTERS + 50
+    assert len(text) < transcripts.TINY_REPLY_CHARACTERS + 50
 
 
 def test_a_reply_stays_text_on_the_page_whatever_it_holds(smollm):

@@ -8,6 +8,7 @@ import numpy as np
 
 from estimator.answers.diagnosis import UNANSWERED
 from estimator.answers.observations import Likelihoods
+from estimator.answers.transcripts import GradedReply
 from estimator.benchmarks import Benchmark, Suite
 from estimator.benchmarks.scores import checked_scores, max_missing
 from estimator.errors import InputError
@@ -136,6 +137,11 @@ def _tasks_run(log: Log, benchmark: Benchmark, whole: bool) -> tuple[str, ...]:
     return (benchmark.full_task,) if whole else tuple(map(benchmark.tiny_task, parts))
 
 
+def _replies(log: Log, placed: Sequence[Row | None]) -> dict[int, GradedReply]:
+    kept = ((at, log.rows["transcript"][row.index_in_log]) for at, row in enumerate(placed) if row)
+    return {at: transcript.reply for at, transcript in kept if transcript and transcript.reply}
+
+
 def reading_of(log: Log, benchmark: Benchmark, seed: int, lost: Collection[str]) -> Reading:
     """Put a log's rows in order, score them by the benchmark's metric, and diagnose them."""
     whole, spare = is_full_task(log, benchmark), max_missing(benchmark.count)
@@ -160,16 +166,16 @@ def reading_of(log: Log, benchmark: Benchmark, seed: int, lost: Collection[str])
         if np.isnan(derived).sum() <= np.isnan(logged).sum() + spare:
             scores, estimated = derived, benchmark.full_metric
 
-    flexible, graded = None, {at: row.graded for at, row in enumerate(placed) if row and row.graded}
+    flexible, graded = None, _replies(log, placed)
     if benchmark.aside_filter:
         aside = ordering.place(
             ordering.under_filter(log, benchmark, rows, [benchmark.aside_filter]), benchmark, metric, whole
         )
         flexible = ordering.scores_of(aside, as_logged)
         flexible = flexible if np.isnan(flexible).sum() <= max(np.isnan(logged).sum(), spare) else None
-        for at, row in enumerate(aside):
-            if row and row.graded and at in graded:
-                graded[at] = graded[at]._replace(flexible=row.graded.extracted)
+        for at, reply in _replies(log, aside).items():
+            if at in graded:
+                graded[at] = graded[at]._replace(flexible=reply.extracted)
 
     tiny = TinyRows(np.array([row.index_in_log if row else -1 for row in placed]), scores, flexible)
     seed = log.note.seed if log.note else seed

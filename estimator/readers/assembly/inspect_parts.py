@@ -14,6 +14,7 @@ from estimator.answers.answers import Answers
 from estimator.answers.chance import chance_of
 from estimator.answers.pooling import with_true_repeats, without_repeats
 from estimator.answers.samples import Sample
+from estimator.answers.transcripts import Transcriber
 from estimator.benchmarks.finder import finder_of
 from estimator.benchmarks.scores import out_of_range
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
@@ -39,14 +40,14 @@ _SERVING = ("max_connections", "adaptive_connections", "cache", "cache_prompt")
 class _Evaluation:
     """A log's header, and its samples as columns."""
 
-    def __init__(self, entries: inspect.Entries, origin: Origin) -> None:
+    def __init__(self, entries: inspect.Entries, origin: Origin, transcriber: Transcriber | None) -> None:
         self.header: dict[str, Any] = {}
         self.ids: dict[str, int] = {}
         """Each sample's id, with the `doc_id` of its rows."""
         self.reduced: dict[Metric, dict[str, Any]] = {}
         """By metric and reducer, what Inspect made of each id's epochs."""
         self.limits, self.may_vary = Counter[str](), False
-        self.log = Log(origin, "samples", finder_of())
+        self.log = Log(origin, "samples", finder_of(), transcriber)
         self.log.collect(self._samples(entries))
 
     def _samples(self, entries: inspect.Entries) -> Iterator[Sample]:
@@ -185,6 +186,7 @@ def _answers(evaluation: _Evaluation, metric: Metric) -> Answers:
         scores = evaluation.item_scores(metric)[[evaluation.ids[name] for name in task.listed_ids]].clip(0, 1)
         scores[np.isnan(answers.by_item())] = np.nan
         answers = replace(without_repeats(answers), columns={"scores": scores}, full=None, full_source=None)
+        answers = replace(answers, transcripts=None)  # no one reply has that score
     if answers.draws is not None and (generation.get("seed") is not None or generation.get("cache")):
         answers.draws["seed"] = 1  # every epoch then sent the same request
     answers = replace(answers, evidence="logs", metric=metric.name, setup=_setup(evaluation, task))
@@ -236,9 +238,11 @@ def _run_facts(evaluation: _Evaluation) -> dict[str, Any]:
     }
 
 
-def inspect_part(entries: inspect.Entries, origin: Origin, wanted: Sequence[str]) -> Part:
+def inspect_part(
+    entries: inspect.Entries, origin: Origin, wanted: Sequence[str], transcriber: Transcriber | None
+) -> Part:
     """Return a log's answers, under one of the wanted metrics or else under Inspect's first usable one."""
-    evaluation = _Evaluation(entries, origin)
+    evaluation = _Evaluation(entries, origin, transcriber)
     if not isinstance(evaluation.header.get("eval"), dict):
         raise IrrelevantError(f"{origin}: it lists Inspect logs, but is none. Give the logs themselves.")
     if not evaluation.log.scores:

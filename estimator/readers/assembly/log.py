@@ -11,9 +11,9 @@ import orjson
 from numpy.typing import NDArray
 
 from estimator.answers import protocol
-from estimator.answers.graded import GradedReply, graded_reply
 from estimator.answers.observations import Observer, Request
 from estimator.answers.samples import Exchange, Sample
+from estimator.answers.transcripts import Transcriber, Transcript
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.finder import Finder, Match, finder_of
 from estimator.benchmarks.items import Doc, options_of, question_of, text_of
@@ -42,7 +42,7 @@ _MAX_INTERNED_CHARACTERS = 2_000
 QUESTION_START, QUESTION_END = 100, 200
 _MAX_QUESTIONS = 50_000
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
-_TEXTS = ("task", "topic", "filter", "variant", "question")
+_TEXTS = ("task", "topic", "filter", "variant", "question", "transcript")
 _COLUMNS = np.dtype([("doc_id", "i4"), ("question_mark", "u4"), ("doc_mark", "u4"), *((name, "O") for name in _TEXTS)])
 
 
@@ -56,7 +56,6 @@ class Row(NamedTuple):
     metrics: dict[str, Any]
     """Unchecked."""
     request: Request
-    graded: GradedReply | None
 
 
 class Text(NamedTuple):
@@ -101,9 +100,11 @@ def _as_numbers(values: Sequence[Any]) -> Array:
 class Log:
     """The samples of one file or, once joined, of all the files of a task."""
 
-    def __init__(self, origin: Origin, task: str | None, finder: Finder, keep_replies: bool = False) -> None:
-        """Start an empty log. `task` is as the file's name has it."""
-        self.origin, self.task, self.finder, self._keep_replies = origin, task, finder, keep_replies
+    def __init__(
+        self, origin: Origin, task: str | None, finder: Finder, transcriber: Transcriber | None = None
+    ) -> None:
+        """Start an empty log. `task` is as the file's name has it. Replies are kept only with a `transcriber`."""
+        self.origin, self.task, self.finder, self.transcriber = origin, task, finder, transcriber
         self.files = {origin: task}
         self.rows: NDArray[np.void] = np.empty(0, _COLUMNS)
         self.scores: dict[str, Array] = {}
@@ -193,7 +194,7 @@ class Log:
         """Return one log of the files of a task's parts."""
         if len(logs) == 1:
             return logs[0]
-        whole, start = cls(logs[0].origin, logs[0].task, logs[0].finder), 0
+        whole, start = cls(logs[0].origin, logs[0].task, logs[0].finder, logs[0].transcriber), 0
         for log in logs:
             for benchmark, rows_by_item in log.items.items():
                 whole._matched[benchmark] = whole._matched.get(benchmark, 0) + log._matched[benchmark]
@@ -276,7 +277,14 @@ class _Collector:
             self._keep_details(sample, whole, matches, is_textless)
         else:
             exchange = log.observer.add(sample)
-        self._append(sample, mark, exchange and exchange.variant)
+        self._append(sample, mark, exchange and exchange.variant, self._transcript(sample, exchange, matches))
+
+    def _transcript(self, sample: Sample, exchange: Exchange | None, matches: Sequence[Match]) -> Transcript | None:
+        if not (transcriber := self._log.transcriber) or not (matches or transcriber.has_room):
+            return None
+        exchange = exchange or sample.exchange()
+        is_filtered = bool(sample.filter) or exchange.is_filtered or any(benchmark.filters for benchmark, _ in matches)
+        return transcriber.of_sample(sample, exchange, is_filtered, is_tiny=bool(matches))
 
     def _keep_details(self, sample: Sample, exchange: Exchange, matches: Sequence[Match], is_textless: bool) -> None:
         if not matches and len(self._log.requests) < _MAX_REQUESTS:
@@ -295,7 +303,7 @@ class _Collector:
         unread = (Metric(name) for name in listed[: 100 * MAX_METRICS] if name not in self._metrics)
         self._log.unread_metrics = dict.fromkeys(unread, f"it is past the limit of {MAX_METRICS} metrics for a task")
 
-    def _append(self, sample: Sample, mark: str | None, variant: str | None) -> None:
+    def _append(self, sample: Sample, mark: str | None, variant: str | None, transcript: Transcript | None) -> None:
         log, doc, doc_id, logged, filter_name = self._log, sample.doc, sample.doc_id, sample.metrics, sample.filter
         if not self._keys_seen.issuperset(logged):
             self._note_metrics(logged)
@@ -316,6 +324,7 @@ class _Collector:
                 filter_name and sys.intern(filter_name),
                 variant,
                 question and _start_and_end(question),
+                transcript,
             )
         )
         self._values.append((sample.line, *map(logged.get, self._metrics)))
@@ -342,11 +351,7 @@ class _Collector:
     def _row(self, sample: Sample, index: int, exchange: Exchange, benchmark: Benchmark | None) -> Row:
         metrics = {name: value for name in self._known_metrics if (value := sample.metrics.get(name)) is not None}
         request = Request.of(exchange, bool(benchmark and protocol.ends_otherwise(exchange, sample.doc, benchmark)))
-        is_shown = self._log._keep_replies and benchmark and sample.doc
-        graded = graded_reply(exchange, bool(sample.filter or (benchmark and benchmark.filters))) if is_shown else None
-        return Row(
-            index, f"{self._log.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, request, graded
-        )
+        return Row(index, f"{self._log.origin}, line {sample.line}", sample.doc_id, sample.filter, metrics, request)
 
     def _keep(self, sample: Sample, index: int, exchange: Exchange, match: Match) -> None:
         log, (benchmark, positions) = self._log, match

@@ -9,10 +9,12 @@ import numpy as np
 
 from estimator.answers.answers import Answers
 from estimator.answers.pooling import with_true_repeats
+from estimator.answers.transcripts import of_rows
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
-from estimator.deeper.order import places_in
+from estimator.deeper.order import has_order, places_in
+from estimator.deeper.repeats import ranks_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
 from estimator.notices import Notice, excerpt, not_utf8, one_line, readable
@@ -69,6 +71,17 @@ def _unnamed_vector(found: ScoreList, is_alone: bool, origin: Origin, hints: Hin
     return InputError(Message(cause, " Choose one with ", Option("benchmark"), f": {', '.join(known)}. {own}"))
 
 
+def _transcribed(answers: Answers, found: ScoreList, ids: Sequence[str]) -> Answers:
+    """Return the answers with the table's questions and replies. `ids` name the items of its rows."""
+    if found.transcripts is None or not has_order(answers.definition):
+        return answers
+    order, places = answers.order, answers.places
+    items = order.rows[places_in(order.ids, ids)]
+    # A row is known by its item and by which repeat of that it is.
+    in_table, in_answers = ((ranks_of(each) * (len(order) + answers.tiny_count) + each) for each in (items, places))
+    return replace(answers, transcripts=of_rows(found.transcripts, places_in(in_table.tolist(), in_answers.tolist())))
+
+
 def _own_answers(found: ScoreList, task: Task, ids: Sequence[str]) -> Answers:
     places = places_in(task.listed_ids, ids)
     found.check_each_once(places, "the id {!r}")
@@ -76,7 +89,8 @@ def _own_answers(found: ScoreList, task: Task, ids: Sequence[str]) -> Answers:
         raise IrrelevantError(f"{found.where}: none of its items has a score. Fill them in, or leave it out.")
     firsts, later, later_places = found.by_item(places, task.size)
     facts = {"extra_places": later_places, "sampled": True, "evidence": "table", "metric": task.full_metric}
-    return Answers.of(task, np.append(firsts, later), setup=found.question_checksums, **facts)
+    answers = Answers.of(task, np.append(firsts, later), setup=found.question_checksums, **facts)
+    return _transcribed(answers, found, ids)
 
 
 def _own_task(found: ScoreList, name: str) -> Answers:
@@ -121,7 +135,7 @@ def _vector_notes(found: ScoreList, origin: Origin, benchmark: Benchmark, hints:
 def _own_notes(found: ScoreList, benchmark: Benchmark | None, hints: Hints) -> list[Notice]:
     if benchmark:
         message = (
-            f"{found.where}: ids such as {excerpt(found.ids[0])} are not known to be {benchmark.title}'s, which are "
+            f"Ids such as {excerpt(found.ids[0])} are not known to be {benchmark.title}'s, which are "
             f"like {item_id(next(iter(benchmark.full_tasks)), 0)!r}. So this is the score on these items, and no "
             f"estimate of {benchmark.title}."
         )
@@ -157,7 +171,7 @@ def _answers_of(
         if not ids:
             every.append(tiny_lists.vector_answers(found, namesake, hints))
         elif answers := tiny_lists.answers_with_ids(found, ids, namesake, seed):
-            every.append(replace(answers, evidence="table"))
+            every.append(_transcribed(replace(answers, evidence="table"), found, ids))
     if ids and not every:
         return [_part_of_benchmark(found, ids, benchmark)], []
     numbering = [] if ids else [Notice("doc_id", note) for note in tiny_lists.numbering_note(found, benchmark)]

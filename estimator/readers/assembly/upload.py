@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from estimator.answers.transcripts import Transcriber
 from estimator.benchmarks import Benchmark, Suite
 from estimator.errors import AmbiguousColumnsError, InputError
 from estimator.messages import Message, Option
@@ -62,7 +63,8 @@ class Upload:
     def __init__(self, suites: Sequence[Suite], benchmark: Benchmark | None, choices: Choices) -> None:
         self._choices = choices
         self.budget = Budget()
-        self.hints = Hints(suites, benchmark, choices.id_column, choices.metrics)
+        self._transcriber = Transcriber() if choices.keep_replies else None
+        self.hints = Hints(suites, benchmark, choices.id_column, choices.metrics, self._transcriber)
         self._suites, self._benchmark, self._logs = suites, benchmark, Logs(suites, benchmark, choices)
         self._parts: list[Part] = []
         self._whole_runs: list[Run] = []
@@ -88,9 +90,8 @@ class Upload:
 
     def _add_inspect_log(self, source: Source) -> None:
         try:
-            self._parts.append(
-                inspect_part(inspect.entries_in(source, self.budget), source.origin, self._choices.metrics)
-            )
+            content = inspect.entries_in(source, self.budget)
+            self._parts.append(inspect_part(content, source.origin, self._choices.metrics, self._transcriber))
         except IrrelevantError as error:
             self._passed_over.append(error)
 
@@ -136,7 +137,7 @@ class Upload:
         if first and is_results(first[1]):
             self.add_evaluation(first[1], origin)
             return
-        log = Log(origin, filenames.task_of(origin.path), self._logs.finder, keep_replies=self._choices.keep_replies)
+        log = Log(origin, filenames.task_of(origin.path), self._logs.finder, self._transcriber)
         log.read(chain([first] if first else [], rows))
         log.cut_at = values.cut_at
         self._logs.add(log)
@@ -151,7 +152,7 @@ class Upload:
         else:
             self._logs.results.append(read_results(content, origin.member("results")))
             for task, rows in samples.items():
-                log = Log(origin.member(str(task)), str(task), self._logs.finder)
+                log = Log(origin.member(str(task)), str(task), self._logs.finder, self._transcriber)
                 log.read(enumerate(rows if isinstance(rows, list) else [rows], 1))
                 self._logs.add(log)
 

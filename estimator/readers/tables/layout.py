@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.answers.question_checksums import question_checksums
+from estimator.answers.transcripts import Transcriber, as_transcripts, of_rows
 from estimator.benchmarks.items import fingerprint
 from estimator.errors import InputError
 from estimator.notices import excerpt
@@ -138,14 +139,21 @@ def _plain_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-class _Body:
-    """The columns of a tall table that have a role, read to its end. Replies and the like are not kept."""
+def _text_in(row: Sequence[Any], column: int | None) -> str | None:
+    return None if column is None else "" if row[column] is None else str(row[column])
 
-    def __init__(self, sheet: Sheet, rows: list[Line], heading: Heading, roles: Roles) -> None:
+
+class _Body:
+    """The columns of a tall table that have a role, read to its end. Replies are kept only with a transcriber."""
+
+    def __init__(
+        self, sheet: Sheet, rows: list[Line], heading: Heading, roles: Roles, transcriber: Transcriber | None
+    ) -> None:
         self.sheet, self.roles, width = sheet, roles, len(heading.names)
         kept = sorted(roles.columns if len(sheet.head) >= HEAD_ROWS else range(width))
         numbers, marks, texts = array("q"), array("I"), {at: list[str]() for at in kept}
         shared_text_of = lru_cache(2**16)(cells.text_of)  # equal cells then share their memory
+        transcriber, transcripts = transcriber if any(at is not None for at in roles.texts) else None, []
         every: Iterator[tuple[int, Sequence[Any]]] = chain(rows, sheet.rest)
         while chunk := list(islice(every, _CHUNK_ROWS)):
             numbers.extend([number for number, _ in chunk])
@@ -159,10 +167,13 @@ class _Body:
             full = [row if len(row) >= width else [*row, *[None] * width] for _, row in chunk]
             if roles.question is not None:
                 marks.extend([int(fingerprint(str(row[roles.question]))[:8], 16) for row in full])
+            if transcriber:
+                transcripts += [transcriber.of_cells(*(_text_in(row, at) for at in roles.texts)) for row in full]
             for at, column in texts.items():
                 given = ["" if row[at] is None else str(row[at]) for row in full]
                 column += map(cells.text_of if at == roles.id else shared_text_of, given)
         self.numbers = np.array(numbers)
+        self.transcripts = as_transcripts(transcripts) if transcriber else None
         self._question_marks = np.array(marks)
         self._has_prompts = not names.columns_named(heading.names, names.QUESTIONS)
         self.columns: dict[int, Texts] = {at: np.array(column, dtype=object) for at, column in texts.items()}
@@ -172,6 +183,7 @@ class _Body:
     def keep(self, is_kept: Any) -> None:
         if len(self._question_marks):
             self._question_marks = self._question_marks[is_kept]
+        self.transcripts = of_rows(self.transcripts, np.flatnonzero(is_kept))
         self.numbers, self.columns = self.numbers[is_kept], {at: each[is_kept] for at, each in self.columns.items()}
 
     def _label(self, row: int, uses: Counter[str], hints: Hints) -> str:
@@ -278,7 +290,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
         yield ScoreList.of(texts, sheet.where, lambda at: sheet.place(numbers[at]), hints)
         return
     roles = roles_of(heading, list(zip(*(line.cells for line in rows), strict=False)), sheet.where, hints)
-    body = _Body(sheet, rows, heading, roles)
+    body = _Body(sheet, rows, heading, roles, hints.transcriber)
     left_out = body.drop_other_rows(hints) if len(body.numbers) else []
 
     def place(group: NDArray[np.intp], at: int) -> str:
@@ -287,7 +299,9 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
     groups, setting = list(body.groups()), "" if roles.variant is None else heading.names[roles.variant]
     for (model, variant, task), group in groups:
         ids, repeats = body.ids_and_repeats(group)
-        checksums = body.question_checksums(group, ids)
+        checksums, transcripts = body.question_checksums(group, ids), of_rows(body.transcripts, group)
+        if transcripts is not None and len(roles.scores) > 1:  # a reply cannot be told to be one column's
+            transcripts = as_transcripts([each and each._replace(reply=None) for each in transcripts])
         if names.columns_named([setting], names.SETTINGS):
             variant = f"{setting} {variant}" * any(keys[1] != variant for keys, _ in groups)
         for column in roles.scores:
@@ -299,7 +313,9 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
             )
             labels = (model, variant, task, heading.title(column) if benchmark or roles.has_column_per_model else "")
             where = ", ".join([sheet.where, *map(excerpt, filter(None, labels))])
-            found = ScoreList.of(scores[:end], where, partial(place, group), hints, ids[:end], repeats[:end])
+            found = ScoreList.of(
+                scores[:end], where, partial(place, group), hints, ids[:end], repeats[:end], transcripts
+            )
             yield replace(
                 found,
                 id_heading="" if roles.id is None else heading.names[roles.id],

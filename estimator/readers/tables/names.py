@@ -37,6 +37,11 @@ OTHERS = (
     *("confidence", "probability", "prob", "temperature", "weight", "difficulty", "timestamp", "notes"),
     *("wrong", "incorrect", "failed", "refused", "truncated", "hallucinated", "toxic", "wer", "cer", "changed", "diff"),
 )
+# What a model replied: all of it, or else the answer that was taken from it.
+REPLIES = (
+    *("reply", "response", "rawoutput", "modeloutput", "modelresponse", "completion", "generation", "output"),
+    *("prediction", "pred", "predicted", "modelanswer"),
+)
 # Of a file of questions to ask.
 PROMPTS = (
     *("question", "questions", "prompt", "prompts", "input", "query", "messages", "conversation", "conversations"),

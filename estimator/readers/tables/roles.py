@@ -42,6 +42,8 @@ class Roles(NamedTuple):
     """What the questions or the task's name show; None if they do not tell."""
     notes: tuple[Notice, ...]
     question: int | None
+    texts: tuple[int | None, int | None, int | None]
+    """The question, the reply and the right answer, to be shown."""
 
     @property
     def columns(self) -> set[int]:
@@ -268,6 +270,12 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
     others = (at for at in free if at not in scores.read and 1 < _count(columns, at) <= rows / _count(columns, *keys))
     may_repeat = repeat is None and not any(_count(columns, *keys, at) == rows for at in others)
     notes = (Notice("skipped", Message(where, scores.note)),) * bool(scores.note)
+    asked = names.QUESTIONS + names.FILLED_PROMPTS
+
+    def text_column(usual: Sequence[str]) -> int | None:
+        found = names.columns_named(_leaves(heading), usual)
+        return next((at for at in found if at not in scores.read and any(columns[at])), None)
+
     return Roles(
         scores.read,
         id_column,
@@ -280,7 +288,8 @@ def roles_of(heading: Heading, columns: Columns, where: str, hints: Hints) -> Ro
         may_repeat,
         are_tiny_items,
         notes,
-        names.column_named(heading.names, names.QUESTIONS + names.FILLED_PROMPTS),
+        names.column_named(heading.names, asked),
+        (text_column(asked), text_column(names.REPLIES), text_column(names.ANSWERS)),
     )
 
 

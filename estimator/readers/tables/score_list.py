@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from estimator.answers.transcripts import Transcriber, Transcripts, of_rows
 from estimator.benchmarks import Benchmark, Suite, find_benchmark
 from estimator.benchmarks.scores import out_of_range
 from estimator.deeper.order import Positions
@@ -24,6 +25,8 @@ class Hints:
     """That of scores which name none."""
     id_column: str | None = None
     metrics: Sequence[str] = ()
+    transcriber: Transcriber | None = None
+    """Given if questions and replies are to be kept."""
 
     @property
     def counts(self) -> set[int]:
@@ -89,6 +92,7 @@ class ScoreList:
     notes: tuple[Notice, ...] = ()
     question_checksums: dict[str, str] = field(default_factory=dict)
     """Of the table's column of questions, if it has one."""
+    transcripts: Transcripts | None = None
 
     @classmethod
     def of(
@@ -99,6 +103,7 @@ class ScoreList:
         hints: Hints,
         ids: Sequence[str] = (),
         repeats: Sequence[str] = (),
+        transcripts: Transcripts | None = None,
     ) -> "ScoreList":
         """Read the scores, without the summaries at their ends."""
         values = cells.values_of(texts)
@@ -116,11 +121,13 @@ class ScoreList:
             ids[start:end],
             repeats=repeats[start:end],
             summaries=tuple(map(place, left_out)),
+            transcripts=of_rows(transcripts, np.arange(start, end)),
         )
 
     def only(self, rows: Positions) -> "ScoreList":
         ids, repeats = ([each[at] for at in rows.tolist()] if each else () for each in (self.ids, self.repeats))
-        return replace(self, scores=self.scores[rows], place=lambda at: self.place(rows[at]), ids=ids, repeats=repeats)
+        chosen = replace(self, scores=self.scores[rows], ids=ids, repeats=repeats)
+        return replace(chosen, place=lambda at: self.place(rows[at]), transcripts=of_rows(self.transcripts, rows))
 
     def check_each_once(self, items: Positions, what: str) -> None:
         """Refuse two scores for one item and repeat. `items` numbers each score's, and `what` words an id."""
