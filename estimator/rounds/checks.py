@@ -22,6 +22,7 @@ def _other_fact(recorded: Mapping[str, Any], identity: Mapping[str, Any]) -> str
     for name in dict.fromkeys([*recorded, *identity]):
         before, now = recorded.get(name), identity.get(name)
         before = public_address(before) if before and name == "server" else before
+        now = None if name == "file size" and not before else now  # beside Ollama's digest, a folder may lack it
         if before != now and not (
             name == PROBE_LIKELIHOOD and before and now and abs(before - now) <= LIKELIHOOD_NOISE
         ):

@@ -108,7 +108,7 @@ def listing_of(server: Server, name: str | None, is_recheck: bool = False, is_lo
     weights = {
         "source": entry.get("root"),
         "digest": entry.get("digest") or of_ollama.get("digest"),
-        "file size": meta.get("size"),
+        "file size": meta.get("size") or of_ollama.get("size"),
         "file": of_llama_cpp.get("model_path"),
     }
     usual_concurrency = _CONCURRENCY_BY_OWNER.get(str(entry.get("owned_by")), USUAL_CONCURRENCY)

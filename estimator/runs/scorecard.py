@@ -137,6 +137,7 @@ class Scorecard:
         return run_facts(self.run) | {
             "label": self.run.label or self.run.model,
             "suite": self.suite.key,
+            "file_size": self.run.file_size,
             "warnings": [warning.to_dict(option_names) for warning in self.run.warnings],
             "average": average,
             "tiny_average": self.tiny[AVERAGE].to_dict() if AVERAGE in self.tiny else None,

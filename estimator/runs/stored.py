@@ -289,4 +289,5 @@ def run_from(entry: Json) -> Run:
         settings,
         get("note"),
         left_out,
+        file_size=get("file_size"),
     )

@@ -214,6 +214,8 @@ def _run(group: list[Part], suite: Suite | None, passed_over: list[InputError]) 
         place=(last.results or last).origin.path.parts,
         model_path=last.results.identity.get("name") if last.results else None,
         seeds=last.results.seeds if last.results else (),
+        file_size=last.results.file_size if last.results else None,
+        date=last.time,
     )
 
 

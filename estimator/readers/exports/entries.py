@@ -45,6 +45,7 @@ _RUN_TYPES = {
     **dict.fromkeys(("revision", "precision", "harness_version"), str),
     "parameters": int,
     "step": int,
+    "file_size": int,
     "left_out": tuple[Diagnosis, ...],
 }
 _DEEPER_TYPES = {"task": str, "metric": str, "filter": str, "mean_of_subtasks": bool}

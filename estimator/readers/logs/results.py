@@ -44,6 +44,7 @@ class ResultsFile:
     details: Details
     step: int | None
     label: str | None
+    file_size: int | None
     settings: dict[str, str]
     generation: dict[str, str]
     """Settings that change generated text only."""
@@ -244,6 +245,7 @@ def read_results(content: Mapping[str, Any], origin: Origin) -> ResultsFile:
         ),
         step=step,
         label=one_line(str(record.get("label") or ""), 80) or None,
+        file_size=_count(as_mapping(record.get("model")).get("file size"), 10**15) or None,
         settings=_public(settings | optional) | prompting,
         generation=_public(generation),
         identity={key: value for key, value in (facts | optional).items() if value is not None},
