@@ -41,6 +41,29 @@ def first_few(texts: Sequence[str], limit: int, separator: str = ", ") -> str:
     return separator.join(texts[:limit]) + more
 
 
+def in_a_list(texts: Sequence[str]) -> str:
+    """Join texts as a sentence does: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_bytes(size: int) -> str:
+    return f"{size / 1e6:.0f} MB" if size < 999.5e6 else f"{size / 1e9:.2f} GB"
+
+
+def questions_asked(count: int, size: int, at_random: int | None = None) -> str:
+    """Say which of a task's questions a figure rests on. Those that were not drawn `at_random` are the tiny set."""
+    if count >= size:
+        return f"all {size:,} questions" if size > 1 else "1 question"
+    if at_random is None:
+        return f"{count:,} of {size:,} questions"
+    drawn = "at random" if at_random >= count else f"{at_random:,} at random" if at_random else "the tiny set"
+    return f"{count:,} of {size:,} questions, {drawn}"
+
+
 def readable(text: str) -> str:
     """Show each byte that was not UTF-8 as U+FFFD. Readers keep such bytes, so that names stay distinct."""
     return re.sub("[\udc80-\udcff]", "\ufffd", text)

@@ -96,7 +96,7 @@ def run_model(
         targets: dict[str, Any] = {"items": items, "precision": precision, "baseline": baseline, "tolerance": tolerance}
         request = request_of(flags, out or scratch / "run", tasks=tasks, step=step, label=label, **targets, **options)
         outcome = carry_out(request, say, lambda now: now.is_look and say(now.position))
-        if decision := outcome.ending.status.decision:
+        if decision := outcome.decision():
             return decision
         if outcome.ending.reason == "broken":
             notices = " ".join(f"{place}: {notice.message}" for place, notice in outcome.ending.faults)

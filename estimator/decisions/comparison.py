@@ -3,24 +3,25 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Literal
 
 from estimator.benchmarks import Task, get_benchmark
 from estimator.benchmarks.task import FLEXIBLE
+from estimator.decisions.changed_items import ChangedItem, changed_items
 from estimator.decisions.conditions import setup_changes, with_own_long_replies
 from estimator.decisions.floor import Lead
 from estimator.decisions.likelihood import LikelihoodChange, likelihood_change, prompts_differ
 from estimator.decisions.pairing import Pairing
 from estimator.decisions.shared_items import count_apart, on_shared_items
 from estimator.errors import InputError
-from estimator.intervals import Interval
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.runs import Run
 from estimator.runs.identical import have_same_weights
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import TINY_PASS_TESTS, Difference
-from estimator.scoring.estimates import AVERAGE, Estimate, mean_of
+from estimator.scoring.estimates import AVERAGE, Estimate
 
 # A baseline below this is shown as 0.0.
 MIN_SCORE_FOR_RECOVERY = 0.0005
@@ -185,19 +186,23 @@ class Comparison:
         """Return whether the candidate lacks some of the baseline's ids of a task."""
         return any(note.code == "missing_ids" for note in self.unshared.get(key, ()))
 
-    def intervals(self, key: str) -> tuple[Interval, Interval]:
-        """Return the baseline's and the candidate's score on a task, or their "average"."""
-        sides = (
-            {task: side[task] for task in self.tasks_of(key)}
-            for side in (self.pairing.baseline, self.pairing.candidate)
-        )
-        first, second = (mean_of(side, self.baseline.suite) if key == AVERAGE else side[key] for side in sides)
-        return first, second
+    def scores(self, key: str) -> tuple[float, float]:
+        """Return the baseline's and the candidate's score on a task or their "average", by the shared items."""
+        before, after = zip(*map(self.pairing.scores, self.tasks_of(key)), strict=True)
+        return fmean(before), fmean(after)
 
     def recovery(self, key: str) -> float | None:
         """Return the candidate's score as a percentage of the baseline's, or None if the baseline's is 0."""
-        baseline = self.intervals(key)[0].value
-        return 100 * max(1 + self.differences[key].value / baseline, 0) if baseline > MIN_SCORE_FOR_RECOVERY else None
+        before, after = self.scores(key)
+        return 100 * after / before if before > MIN_SCORE_FOR_RECOVERY else None
+
+    def lost(self, key: str) -> list[ChangedItem]:
+        """Return the items of a task on which the candidate scores lower. They have texts if replies were kept."""
+        return list(changed_items(self.pairing, key, True, self.flexible))
+
+    def gained(self, key: str) -> list[ChangedItem]:
+        """Return the items of a task on which the candidate scores higher, as `lost` does."""
+        return list(changed_items(self.pairing, key, False, self.flexible))
 
     @cached_property
     def likelihoods(self) -> dict[str, LikelihoodChange]:
@@ -266,7 +271,7 @@ class Comparison:
         ]
         if unpaired := [titles[key] for key in with_deeper if key not in paired]:
             message = (
-                f"On {', '.join(unpaired)}, the runs share no deeper items, so those of one cannot be paired. Run both "
+                f"On {', '.join(unpaired)}, the runs share no random questions, so only the tiny set counts. Run both "
                 "on the same list from `tinyboard items`."
             )
             notes.append(Notice("unpaired", message))
@@ -294,10 +299,12 @@ class Comparison:
         return {
             "b": self.candidate.run.model,
             "label": self.candidate.run.name,
+            "file_size": self.candidate.run.file_size,
             "differences": {
                 key: entry.to_dict()
                 | {"recovery": self.recovery(key), "likelihood": changes.get(key), "replies": replies.get(key)}
                 | {"subtasks": subtasks.get(key, {})}
+                | dict(zip(("baseline", "candidate"), self.scores(key), strict=True))
                 for key, entry in self.differences.items()
             },
             "regressions": self.regressions,

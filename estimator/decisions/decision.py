@@ -10,13 +10,17 @@ from estimator.benchmarks import AnyCalibration
 from estimator.benchmarks.task import task_key
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.gate import Gate, count_tests, gated, overall
+from estimator.decisions.reason import Reason, finding_of, in_points
 from estimator.deeper.verdict import Outcome
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
+from estimator.notices import first_few, in_bytes
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard, scored_metric
 from estimator.runs.together import seen_together
 from estimator.scoring.estimates import Estimate
+
+MAX_NAMED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,53 @@ class Decision:
         """The baseline's, and then the candidates' in the order given, each with all of its own items."""
         return [self.baseline, *(each.whole_candidate or each.candidate for each, _ in self.candidates)]
 
+    @property
+    def reasons(self) -> list[Reason]:
+        """Each candidate's outcome in words or, without a tolerance, where it differs from the baseline."""
+        return [gate.wording if gate else finding_of(comparison) for comparison, gate in self.candidates]
+
+    def _with_outcome(self, outcome: Outcome) -> list[Scorecard]:
+        gates = (gate for _, gate in self.candidates)
+        return [card for card, gate in zip(self.cards[1:], gates, strict=True) if gate and gate.outcome == outcome]
+
+    @property
+    def smallest(self) -> Scorecard | None:
+        """Of the candidates within the tolerance whose file size is known, the smallest."""
+        sized = [card for card in self._with_outcome("within") if card.run.file_size]
+        return min(sized, key=lambda card: card.run.file_size or 0, default=None)
+
+    def _which_pass(self, tolerance: float) -> str:
+        passing, count = self._with_outcome("within"), len(self.candidates)
+        within = f"within {in_points(tolerance)} of {self.baseline.run.title}"
+        if not passing:
+            undecided = len(self._with_outcome("undecided"))
+            verdict = f"None of the {count} candidates is {'shown to be ' * bool(undecided)}{within}"
+            counts = f"{count - undecided} worse, {undecided}" if undecided < count else "each is"
+            return f"{verdict}: {counts} undecided." if undecided else f"{verdict}."
+        verdict = f"{len(passing)} of {count} candidates {'is' if len(passing) == 1 else 'are'} {within}"
+        if not (smallest := self.smallest):
+            return f"{verdict}: {first_few([card.run.name for card in passing], MAX_NAMED, '; ')}."
+        size, known = smallest.run.file_size or 0, "" if all(card.run.file_size for card in passing) else " known file"
+        verdict += f". The smallest{known} that passes is {smallest.run.name} ({in_bytes(size)})."
+        if smaller := [
+            card.run.name for card in self._with_outcome("undecided") if (card.run.file_size or size) < size
+        ]:
+            verdict += f" Smaller, but undecided: {first_few(smaller, MAX_NAMED, '; ')}."
+        return verdict
+
+    @property
+    def verdict(self) -> str:
+        """The decision in a sentence or two; an empty text without a candidate."""
+        if len(self.candidates) < 2:
+            return "".join(reason.verdict for reason in self.reasons)
+        if self.tolerance is not None:
+            return self._which_pass(self.tolerance)
+        lower = sum(any(one.verdict == "worse" for one in each.differences.values()) for each, _ in self.candidates)
+        count, baseline = len(self.candidates), self.baseline.run.title
+        if not lower:
+            return f"None of the {count} candidates scores clearly lower than {baseline}."
+        return f"{lower} of {count} candidates score{'s' * (lower == 1)} lower than {baseline} on some task."
+
     def judged_estimates(self, card: Scorecard) -> dict[str, Estimate]:
         """Return one of the runs' estimates under the filter that is judged."""
         is_flexible = any(comparison.flexible for comparison, _ in self.candidates)
@@ -60,6 +111,8 @@ class Decision:
             "on": self.on,
             "correction": self.outcome and {"method": "bonferroni", "tests": self.tests},
             "outcome": self.outcome,
+            "verdict": self.verdict,
+            "smallest": self.smallest and self.smallest.run.name,
             **(candidates[0] if candidates else {}),
             "candidates": candidates,
         }

@@ -57,14 +57,14 @@ class Lead(NamedTuple):
 
     def explanation(self, tolerance: float) -> str:
         """Say why there is nothing to lose, and the likely cause."""
-        task, rests_on = self.task, "" if self.is_whole else f" by {self.items:,} of its {self.task.size:,} items"
+        task, rests_on = self.task, "" if self.is_whole else f" by {self.items:,} of its {self.task.size:,} questions"
         floor = f", where guessing gets {100 * task.chance:.1f}" if task.chance else ""
         finding = "has nothing to lose at this tolerance" if self.value <= tolerance else "may just be guessing"
         cause = CAUSE_AT_CHANCE if self.score.value > task.chance / 2 > 0 else CAUSE_AT_ZERO
         if self.value > MAX_LEAD_NEAR_CHANCE and not self.could_be_luck:
             cause = "A smaller tolerance would judge it."
         elif self.could_grow_past(tolerance):
-            more = "repeats" if self.is_whole else "items"
+            more = "repeats" if self.is_whole else "questions"
             cause += f" More {more} may yet show a score of up to {100 * self.score.high:.1f}."
         score = f"{100 * self.score.value:.1f} on {task.title}{rests_on}{floor}"
         return f"The baseline scores {score}, so it {finding}. {cause}"

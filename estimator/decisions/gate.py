@@ -8,7 +8,7 @@ from estimator.decisions.advice import next_round
 from estimator.decisions.comparison import Comparison, not_compared
 from estimator.decisions.conditions import baseline_had_room
 from estimator.decisions.floor import Lead
-from estimator.decisions.reason import reason_for
+from estimator.decisions.reason import Reason, reason_for
 from estimator.deeper.verdict import HIGH_RISK, Outcome, check_tolerance, outcome_of
 from estimator.errors import InputError
 from estimator.messages import Message, Option
@@ -30,8 +30,7 @@ class Gate:
     """The tasks that do not count, since the baseline has nothing to lose there, each with the likely cause."""
     counted: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """The keys of `benchmarks` that make the outcome: all but those set aside, and an average that holds any."""
-    reason: str = field(default="", compare=False)
-    """The outcome in a sentence or two, with the benchmarks and the evidence that it rests on."""
+    wording: Reason = field(default=Reason(), compare=False, repr=False)
     more_items: int | None = field(default=None, compare=False)
     """If it is undecided and no run is broken, about how many more items each run needs to settle it."""
     more_repeats: int | None = field(default=None, compare=False)
@@ -39,9 +38,15 @@ class Gate:
     commands: tuple[str, ...] = field(default=(), compare=False)
     """The commands that list the items to run."""
 
+    @property
+    def reason(self) -> str:
+        """The outcome in words: the verdict, what it rests on, and what to do next."""
+        return str(self.wording)
+
     def to_dict(self) -> dict[str, Any]:
-        broken = {key: list(codes) for key, codes in self.broken.items()}
-        return vars(self) | {"broken": broken, "counted": list(self.counted), "commands": list(self.commands)}
+        facts = {name: value for name, value in vars(self).items() if name != "wording"}
+        lists = {"counted": list(self.counted), "commands": list(self.commands)}
+        return facts | lists | {"reason": self.reason, "broken": {key: list(each) for key, each in self.broken.items()}}
 
 
 def overall(each_outcome: Iterable[Outcome]) -> Outcome:
@@ -134,7 +139,7 @@ def _gate(comparison: Comparison, tolerance: float, tests: int, set_aside: dict[
     if judged.outcome == "undecided" and undecided and not broken:
         more_items, more_repeats, commands = next_round(comparison, undecided, tolerance)
         judged = replace(judged, more_items=more_items, more_repeats=more_repeats, commands=commands)
-    return replace(judged, reason=reason_for(judged, comparison))
+    return replace(judged, wording=reason_for(judged, comparison))
 
 
 def gated(comparisons: Sequence[Comparison], tolerance: float) -> list[tuple[Comparison, Gate]]:

@@ -81,15 +81,20 @@ def _repeats(answers: Answers, rows: Positions, other: Answers) -> Repeats | Non
     return (answers.as_sampled() if is_in_doubt else answers).repeats_of(rows)
 
 
-def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
-    """Return both runs' scores on the start of one order, as far as both go."""
+def _paired_rows(baseline: Answers, candidate: Answers, where: str) -> tuple[Order, Positions, Positions]:
+    """Return the order that two runs share, and each one's rows on its start, as far as both go."""
     is_swapped = baseline.random_count > candidate.random_count
     shorter, longer = (candidate, baseline) if is_swapped else (baseline, candidate)
     order = (shorter if shorter.random_count else longer).order
     other_rows = _rows_in(longer, order)
     rows = _rows_in(shorter, order)[: len(other_rows)]
     other_rows = _by_content(shorter, longer, rows, other_rows, where)
-    before, after = (other_rows, rows) if is_swapped else (rows, other_rows)
+    return (order, other_rows, rows) if is_swapped else (order, rows, other_rows)
+
+
+def pair_of(baseline: Answers, candidate: Answers, where: str) -> Paired:
+    """Return both runs' scores on the start of one order, as far as both go."""
+    order, before, after = _paired_rows(baseline, candidate, where)
     odd = _odd_shares(baseline, before, candidate, after)
     repeats = _repeats(baseline, before, candidate), _repeats(candidate, after, baseline)
     scores = baseline.by_item()[before], candidate.by_item()[after]
@@ -133,6 +138,19 @@ class Pairing:
                 if not task.count and not pairs[key].random_count:
                     raise InputError(f"{where} follow the orders of different seeds. Run both with the same seed.")
         return pairs
+
+    def rows(self, key: str) -> tuple[Positions, Positions]:
+        """Return the rows that each run has a task's paired items in."""
+        return _paired_rows(self.baseline[key].answers, self.candidate[key].answers, self.names)[1:]
+
+    def scores(self, key: str) -> tuple[float, float]:
+        """Return both runs' scores on a task by the items that they share, so that the two give its difference."""
+        if key in self.deeper:
+            return self.pairs[key].scores
+        one, other = (
+            each if key in self.unpaired else each.tiny or each for each in (self.baseline[key], self.candidate[key])
+        )
+        return one.value, other.value
 
     def _is_overfit(self, key: str) -> bool:
         return any("overfit" in side[key].codes for side in (self.baseline, self.candidate))

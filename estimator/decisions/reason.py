@@ -1,89 +1,116 @@
-"""A gate's outcome in words."""
+"""A comparison's outcome in words: the verdict, what it rests on, and what to do next."""
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from estimator.decisions.comparison import Comparison
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import outcome_of
+from estimator.notices import counted, in_a_list, questions_asked
 from estimator.scoring.estimates import AVERAGE
 
 if TYPE_CHECKING:
     from estimator.decisions.gate import Gate
 
+RUN_ADVICE = " This asks both models until it is settled:"
 
-def _repeats_text(comparison: Comparison, keys: Sequence[str]) -> str:
+
+class Reason(NamedTuple):
+    """An outcome in its parts, which a surface may set apart. As a text, it has them all."""
+
+    verdict: str = ""
+    basis: str = ""
+    remarks: tuple[str, ...] = ()
+    advice: str = ""
+    commands: tuple[str, ...] = ()
+    """They follow the advice."""
+    is_for_run: bool = False
+    """Whether the command is `tinyboard run`, with placeholders for what is private."""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.verdict, self.basis, *self.remarks, self.advice, "; ".join(self.commands)]))
+
+
+def in_points(fraction: float) -> str:
+    return f"{100 * fraction:g} point{'s' * (fraction != 0.01)}"
+
+
+def _titles(comparison: Comparison, keys: Iterable[str]) -> str:
+    return in_a_list(["the average" if key == AVERAGE else comparison.titles[key] for key in keys])
+
+
+def _repeats_text(comparison: Comparison, tasks: Sequence[str]) -> str:
     """Say how often each run answered an item of the sampled ones among these tasks."""
     sides, texts = (comparison.pairing.baseline, comparison.pairing.candidate), []
-    tasks = [
-        task for key in keys for task in comparison.tasks_of(key) if any(side[task].answers.sampled for side in sides)
-    ]
+    tasks = [task for task in tasks if any(side[task].answers.sampled for side in sides)]
     for side in sides:
         least, most = (extreme(side[task].answers.repeats for task in tasks) for extreme in (min, max))
         texts.append("once" if most == 1 else f"{most:g} times" if least == most else f"{least:g} to {most:g} times")
     return texts[0] if texts[0] == texts[1] else f"{texts[0]} by the baseline and {texts[1]} by the candidate"
 
 
-def _evidence_sentence(comparison: Comparison, keys: Sequence[str]) -> str:
-    """Say which evidence the differences behind an outcome rest on."""
-    differences = [comparison.differences[key] for key in keys]
-    kinds, items = {entry.evidence for entry in differences}, sum(entry.items for entry in differences)
+def _basis(comparison: Comparison, keys: Sequence[str]) -> str:
+    """Say which questions the differences behind an outcome rest on."""
+    pairing, tasks = comparison.pairing, list(dict.fromkeys(task for key in keys for task in comparison.tasks_of(key)))
+    kinds = {comparison.differences[key].evidence for key in tasks}
+    items = sum(comparison.differences[key].items for key in tasks)
+    size = sum(pairing.baseline[key].definition.whole_size for key in tasks)
     if kinds == {"exact"}:
-        return f"This is exact: both runs answered all {items:,} items."
-    if kinds == {"tiny"}:
-        return "This rests on the tiny items alone."
-    partly = ", and on the tiny items alone where there are too few others" if kinds & {"tiny", "mixed"} else ""
+        return f"The verdict is exact: both runs answered {questions_asked(items, items)}."
     if "part" in kinds:
-        return f"This rests on {items:,} paired items{partly}. It holds for those, and not for the rest of a task."
+        return (
+            f"The verdict rests on {items:,} of {size:,} questions. It holds for those, and not for the rest of a task."
+        )
+    at_random = sum(pairing.pairs[key].random_count for key in tasks if key in pairing.deeper)
+    is_listed = any(pairing.baseline[key].definition.listed_ids for key in tasks)
+    start = f"The verdict rests on {questions_asked(items, size, None if is_listed else at_random)}"
     if "questions" in kinds:
-        return f"This rests on {items:,} paired questions{partly}, taken as a sample of more like them."
+        return f"{start}, as a sample of more like them."
     if "sampled" in kinds:
-        sampled = f"{items:,} paired items, with the sampled ones answered {_repeats_text(comparison, keys)}"
-        return f"This allows for sampling, and rests on {sampled}{partly}."
-    return f"This rests on the deeper items{partly}: {items:,} paired items in all."
+        return f"{start}. It allows for sampling, with each answered {_repeats_text(comparison, tasks)}."
+    return f"{start}."
 
 
-def _what_to_ask(gate: "Gate", comparison: Comparison) -> list[str]:
+def _advice(gate: "Gate", comparison: Comparison) -> Reason:
     """Say about how much more would settle an outcome, and how to ask for it."""
     # The harness alone would draw other examples than `tinyboard run` did.
     is_by_run = any(answers.prompt_checksum for answers in comparison.candidate.run.benchmarks.values())
     items, repeats = gate.more_items or 0, gate.more_repeats or 0
     if repeats > MAX_REPEATS:
         count = f"about {repeats:,}" if repeats < 100 * MAX_REPEATS else "many thousand"
-        return [
-            f"It would take {count} more repeats to settle it, which is beyond reason: accept a larger tolerance, or "
-            "judge more questions."
-        ]
-    amounts = [
-        f"{count:,} more {noun}{'s' * (count > 1)}" for count, noun in ((items, "item"), (repeats, "repeat")) if count
-    ]
-    sentences = [f"About {' and '.join(amounts)} would settle it."] if amounts else []
+        return Reason(
+            advice=f"It would take {count} more repeats to settle it, which is beyond reason: accept a larger "
+            "tolerance, or judge more questions."
+        )
+    amounts = [counted(count, noun) for count, noun in ((items, "more question"), (repeats, "more repeat")) if count]
+    if not amounts:
+        return Reason()
+    advice = f"About {' and '.join(amounts)} would settle it."
     if items and (files := [pair for pair in comparison.pairing.pairs.values() if pair.is_question_file]):
-        unasked = sum(len(pair.order) - pair.extent.items for pair in files)
+        unasked, is_by_run = sum(len(pair.order) - pair.extent.items for pair in files), True
         if items > unasked:
             left = f"only {unasked:,} more" if unasked else "no more"
-            return [
-                *sentences,
-                f"The file has {left}: add questions and make both runs anew, or accept a larger tolerance.",
-            ]
-        is_by_run = True
+            remedy = "add questions and make both runs anew, or accept a larger tolerance"
+            return Reason(advice=f"{advice} The file has {left}: {remedy}.")
     if is_by_run:
-        return sentences + ["Ask them with `tinyboard run`."] * bool(amounts)
+        flags = f"--tolerance {100 * gate.tolerance:g}" + " --on average" * (comparison.on == AVERAGE)
+        command = f"tinyboard run --url URL --out CANDIDATE --baseline BASELINE --baseline-url BASELINE_URL {flags}"
+        commands = (command + " --flexible" * comparison.flexible,)
+        return Reason(advice=advice + RUN_ADVICE, commands=commands, is_for_run=True)
     if repeats and any(comparison.pairing.baseline[key].definition.listed_ids for key in comparison.shared):
-        sentences.append(
-            "Add them as rows with a column `repeat`, or with Inspect's --epochs. More questions help as much."
-        )
+        advice += " Add them as rows with a column `repeat`, or with Inspect's --epochs. More questions help as much."
     elif repeats:
-        sentences.append(
-            "For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
+        advice += (
+            " For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
             "folders as one."
         )
-    return sentences + [f"Run both models on the items of: {'; '.join(gate.commands)}"] * bool(gate.commands)
+    listing = " Run both models on the questions that this lists, and compare again:" * bool(gate.commands)
+    return Reason(advice=advice + listing, commands=gate.commands)
 
 
-def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> str:
-    """Say what keeps these differences from passing, and what to do."""
+def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> list[str]:
+    """Say what keeps these differences from passing."""
     sentences = []
     if gate.supported is not None and gate.supported > gate.tolerance:
         sentences.append(f"These data support a tolerance of {math.ceil(1000 * gate.supported) / 10:g} points or more.")
@@ -100,33 +127,73 @@ def _undecided_reason(gate: "Gate", comparison: Comparison, keys: Sequence[str])
             )
         elif outcome_of(change.low, change.high, gate.tolerance) == "within":
             sentences.append(
-                "A pass on the tiny items takes their 97.5% interval, since deeper items may get a look too."
+                "A pass on the tiny set takes its 97.5% interval, since random questions may get a look too."
             )
-    return " ".join(dict.fromkeys(sentences + _what_to_ask(gate, comparison)))
+    return list(dict.fromkeys(sentences))
 
 
-def reason_for(gate: "Gate", comparison: Comparison) -> str:
-    def listed(keys: Iterable[str]) -> str:
-        return ", ".join(comparison.titles[key] for key in keys)
+def _widened(gate: "Gate", comparison: Comparison) -> list[str]:
+    """Explain a task that is undecided, though the interval beside it lies wholly past the tolerance."""
+    changes = ((key, comparison.differences[key]) for key in gate.counted if key in comparison.differences)
+    keys = [
+        key
+        for key, change in changes
+        if gate.benchmarks[key] == "undecided" and outcome_of(change.low, change.high, gate.tolerance) == "worse"
+    ]
+    remark = (
+        f"It stays undecided on {_titles(comparison, keys)}: among several intervals, a wider one is needed to fail."
+    )
+    return [remark] * bool(keys)
 
-    caveats = [note.message for note in comparison.caveats]
+
+def reason_for(gate: "Gate", comparison: Comparison) -> Reason:
+    baseline, candidate = comparison.baseline.run.title, comparison.candidate.run.title
+    caveats = tuple(note.message for note in comparison.caveats)
     if gate.outcome == "undecided" and gate.broken:
         faults = "; ".join(f"{comparison.titles[key]}: {', '.join(codes)}" for key, codes in gate.broken.items())
-        verdict = f"Undecided: a broken run never passes ({faults}). Fix it as the warnings say, and run it again."
-        return " ".join([verdict, *caveats])
+        verdict = f"Undecided: {candidate} cannot be judged against {baseline}, since a run is broken ({faults})."
+        return Reason(verdict, remarks=caveats, advice="Fix it as the warnings say, and run it again.")
     keys = [key for key in gate.counted if gate.benchmarks[key] == gate.outcome]
     if not keys:
-        return " ".join(["Undecided: no task is left to judge.", *gate.set_aside.values(), *caveats])
-    benchmarks = [key for key in keys if key != AVERAGE]
-    concerned = f"on: {listed(benchmarks if gate.outcome == 'within' else keys)}"
+        verdict = f"Undecided: no task is left to judge {candidate} against {baseline}."
+        return Reason(verdict, remarks=(*gate.set_aside.values(), *caveats))
+    tasks = [key for key in keys if key != AVERAGE]
+    concerned = _titles(comparison, tasks if gate.outcome == "within" else keys)
     if keys == [AVERAGE] and comparison.on == AVERAGE:
-        concerned = f"on the average of: {listed(comparison.averaged)}"
-    verdict = {"within": "Within", "worse": "Worse than", "undecided": "Undecided at"}[gate.outcome]
-    sentences = [
-        f"{verdict} the tolerance of {100 * gate.tolerance:g} point{'s' * (gate.tolerance != 0.01)} {concerned}.",
-        _evidence_sentence(comparison, benchmarks or keys),
-        *([f"Set aside: {listed(gate.set_aside)}.", *gate.set_aside.values()] if gate.set_aside else []),
-        *caveats,
-        _undecided_reason(gate, comparison, keys) if gate.outcome == "undecided" else "",
-    ]
-    return " ".join(filter(None, sentences))
+        concerned = f"the average of {_titles(comparison, comparison.averaged)}"
+    start = {
+        "within": f"Within the tolerance: {candidate} loses at most",
+        "worse": f"Worse than the tolerance: {candidate} loses more than",
+        "undecided": f"Undecided: {candidate} may or may not lose more than",
+    }[gate.outcome]
+    is_undecided = gate.outcome == "undecided"
+    return (_advice(gate, comparison) if is_undecided else Reason())._replace(
+        verdict=f"{start} {in_points(gate.tolerance)} against {baseline} on {concerned}.",
+        basis=_basis(comparison, tasks or keys),
+        remarks=(
+            *([f"Set aside: {_titles(comparison, gate.set_aside)}.", *gate.set_aside.values()] * bool(gate.set_aside)),
+            *caveats,
+            *(_obstacles(gate, comparison, keys) if is_undecided else ()),
+            *_widened(gate, comparison),
+        ),
+    )
+
+
+def finding_of(comparison: Comparison) -> Reason:
+    """Say where a candidate differs from its baseline, when there is no tolerance to judge by."""
+    baseline, candidate, changes = comparison.baseline.run.title, comparison.candidate.run.title, comparison.differences
+    caveats = tuple(note.message for note in comparison.caveats)
+    if not changes:
+        return Reason(f"{candidate} and {baseline} have no task in common.")
+    lower, higher = ([key for key in changes if changes[key].verdict == kind] for kind in ("worse", "better"))
+    if lower or higher:
+        first, keys = ("lower", lower) if lower else ("higher", higher)
+        others = f", and higher on {_titles(comparison, higher)}" * bool(lower and higher)
+        verdict = f"{candidate} scores {first} than {baseline} on {_titles(comparison, keys)}{others}."
+    elif all(change.evidence == "exact" for change in changes.values()):
+        verdict = f"{candidate} scores the same as {baseline}."
+    else:
+        verdict = f"There is no clear difference between {candidate} and {baseline}."
+    if broken := comparison.obstacles:
+        verdict += f" A run is broken on {_titles(comparison, broken)}, so the figures there are not the models'."
+    return Reason(verdict, _basis(comparison, list(changes)), caveats)

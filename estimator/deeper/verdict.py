@@ -115,6 +115,13 @@ class Paired(NamedTuple):
         return float(typical + order.weights[answered] @ (changes[answered] - typical))
 
     @property
+    def scores(self) -> tuple[float, float]:
+        """Each run's full score, as estimated from the items that both answered. Their difference is `value`."""
+        zeros = 0 * self.changes
+        one, other = (self._replace(baseline=zeros, candidate=side).value for side in (self.baseline, self.candidate))
+        return one, other
+
+    @property
     def weighted_changes(self) -> Array:
         """What each answer that changed adds to the difference in full score."""
         changes = np.nan_to_num(self.changes) * self.order.weights[: len(self.changes)]

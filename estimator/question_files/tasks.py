@@ -14,7 +14,7 @@ from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import plain_task, task_key
 from estimator.errors import InputError
-from estimator.notices import excerpt, first_few, one_line
+from estimator.notices import counted, excerpt, first_few, one_line
 from estimator.plain import checksum_of
 from estimator.question_files.graders import GRADERS, Grade
 from estimator.question_files.prompts import Template
@@ -89,7 +89,7 @@ class OwnQuestions:
     def introduction(self) -> str:
         """A line on how the file was read."""
         file, unused = self.file, first_few(list(map(excerpt, self._unused_columns)), 6)
-        facts = [f"{self.task.size:,} questions" + f" in {len(self.by_task)} categories" * (len(self.by_task) > 1)]
+        facts = [counted(self.task.size, "question") + f" in {len(self.by_task)} categories" * (len(self.by_task) > 1)]
         facts += [f"the answers are under {excerpt(file.answer_heading)}"] if file.answer_heading else []
         facts += [f"the model does not see {unused}, unless --prompt names it"] if unused else []
         return f"{file.path}: {'; '.join(facts)}."

@@ -84,20 +84,6 @@ class Cost:
     replies_at_limit: int
 
 
-def _results_in(path: Path) -> tuple[Path, dict[str, Any]] | None:
-    """Return the results file that `tinyboard run` wrote there, and its content."""
-    for file in sorted(path.glob("results_*.json")):
-        with suppress(OSError, ValueError, AttributeError):
-            if isinstance((content := json.loads(file.read_bytes())).get(run_note.KEY), dict):
-                return file, content
-    return None
-
-
-def record_in(path: Path) -> dict[str, Any] | None:
-    """Return what `tinyboard run` recorded in a folder of its own, and None for any other path."""
-    return results[1][run_note.KEY] if (results := _results_in(path)) else None
-
-
 def _holds_logs(path: Path) -> bool:
     return any(
         not file.parent.name.startswith(".") for name in ("samples_*", "results*.json") for file in path.rglob(name)
@@ -184,7 +170,7 @@ class Folder:
         self.results: dict[str, Any] = {}
         self._logs, self._ahead = dict[str, Log](), dict[str, Log]()
         self._stamp = datetime.now().isoformat().replace(":", "-")
-        if written := _results_in(path):
+        if written := run_note.results_in(path):
             self._stamp, self.results = written[0].stem.removeprefix("results_"), written[1]
             if self.record.get("format") not in range(1, FORMAT + 1):
                 raise InputError(f"{path}: a later tinyboard wrote this folder. Upgrade, or choose another folder.")

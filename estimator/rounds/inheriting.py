@@ -15,10 +15,9 @@ from estimator.notices import one_line
 from estimator.question_files.reading import name_of
 from estimator.readers import read
 from estimator.readers.logs.metrics import Metric
-from estimator.readers.logs.run_note import question_file_in
+from estimator.readers.logs.run_note import question_file_in, record_in
 from estimator.rounds.baseline import decoding_of
 from estimator.rounds.checks import recorded_settings
-from estimator.rounds.folder import record_in
 from estimator.rounds.keys import HIDDEN, without_secrets
 from estimator.rounds.questions import Prompting, Questions
 from estimator.rounds.request import Request, as_flag, pairs_in

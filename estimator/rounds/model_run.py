@@ -240,10 +240,11 @@ class ModelRun:
         self.items_cancelled = len(self._under_way)
         self.save(is_last=True)
 
-    def run(self) -> Run:
+    def run(self, keep_replies: bool = False) -> Run:
         """Read the folder, as any other command would."""
-        if self._run is None:
-            runs = read(self.folder.files, suite=self.questions.suite if self.questions.is_calibrated else None)
+        if self._run is None or keep_replies:
+            suite = self.questions.suite if self.questions.is_calibrated else None
+            runs = read(self.folder.files, suite=suite, keep_replies=keep_replies)
             if len(runs) > 1:
                 raise InputError(f"{self.folder.path}: its logs read as {len(runs)} runs. Choose a new folder.")
             self._run = runs[0]
@@ -261,9 +262,7 @@ class ModelRun:
         right, wrong = ([each for each in arrived if each[2].logged(own.grader, ()) == score] for score in (1, 0))
         chosen = islice(filter(None, chain(*zip_longest(right, wrong))), _EXAMPLES)
         examples = (own.example(name, doc_id, item.rows[0]["resps"][0][0] or "") for name, (doc_id, _), item in chosen)
-        heading = (
-            f"--grader {own.grader} takes {len(right):,} of the first {len(arrived):,} replies as right. Check these:"
-        )
+        heading = f"--grader {own.grader} takes {len(right):,} of {len(arrived):,} as right so far. Check these:"
         return "\n".join([heading, *examples])
 
     def early_faults(self, task: Task, count: int, is_candidate: bool) -> list[Diagnosis]:

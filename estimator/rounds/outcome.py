@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from estimator.decisions.decision import Decision
 from estimator.rounds.baseline import Extension
 from estimator.rounds.contention import slow_each_other
 from estimator.rounds.loop import Ending, Rounds
@@ -32,6 +33,13 @@ class Outcome:
         causes = [f"{titles[key]}: {', '.join(codes)}" for key, codes in self.ending.status.broken.items()]
         causes += [notice.code for _, notice in self.ending.faults]
         return f"Stopped, since the run is broken ({'; '.join(causes)}). Mend that, and use a new folder."
+
+    def decision(self) -> Decision | None:
+        """Return the last look's decision with the runs' replies, which a look does not read."""
+        if not (decision := self.ending.status.decision) or self.ending.reason == "broken":
+            return decision
+        runs = self.prepared.model_runs[-1].run(keep_replies=True), self.prepared.baseline(keep_replies=True)
+        return self.prepared.request.goal.look(*runs, decision.candidates[0][0].wanted).decision
 
 
 def carry_out(given: Request, say: Say, show: Callable[[Progress], object]) -> Outcome:

@@ -15,6 +15,7 @@ from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import Extent
 from estimator.errors import InputError
 from estimator.readers import read
+from estimator.readers.logs.run_note import record_in
 from estimator.rounds.backend import BackendModel
 from estimator.rounds.baseline import (
     Extension,
@@ -35,7 +36,7 @@ from estimator.rounds.checks import (
     decoding_in_words,
 )
 from estimator.rounds.choosing import Choice, choose_questions, choose_suite, choose_tasks
-from estimator.rounds.folder import Folder, opened, record_in
+from estimator.rounds.folder import Folder, opened
 from estimator.rounds.goals import Items, Tolerance, first_count, ids_to_ask
 from estimator.rounds.inheriting import as_baseline_was_asked, inherited_note, with_inherited
 from estimator.rounds.keys import OPENAI_ADDRESS, without_secrets
@@ -66,8 +67,8 @@ class PreparedRun:
     """A baseline whose model is not at hand."""
     baselines_questions: Questions | None
 
-    def baseline(self) -> Run:
-        return self.stored_baseline or self.model_runs[0].run()
+    def baseline(self, keep_replies: bool = False) -> Run:
+        return self.stored_baseline or self.model_runs[0].run(keep_replies)
 
 
 def _served(flags: ModelFlags, say: Say) -> ServedModel | None:
@@ -101,16 +102,11 @@ def _probed(model: ServedModel | BackendModel, questions: Questions) -> Model:
 
 def _read_baseline(path: Path, request: Request, questions: Questions | None = None) -> Run:
     suite = questions.suite if questions and questions.is_calibrated and questions.suite.key not in SUITES else None
-    runs = []
+    runs, options = [], dict[str, Any](seed=request.order_seed, metric=request.metrics, keep_replies=bool(questions))
     if questions and not questions.is_calibrated:
         with suppress(InputError):  # plain logs may hold other tasks too, and be read as a benchmark unless named
-            runs = read(
-                path,
-                seed=request.order_seed,
-                metric=request.metrics,
-                task=[task.full_task for task in questions.benchmarks],
-            )
-    runs = runs or read(path, suite=suite, seed=request.order_seed, metric=request.metrics)
+            runs = read(path, task=[task.full_task for task in questions.benchmarks], **options)
+    runs = runs or read(path, suite=suite, **options)
     if len(runs) > 1:
         raise InputError(f"{path}: it holds {len(runs)} runs. Give the files of one as the baseline.")
     return runs[0]

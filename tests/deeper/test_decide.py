@@ -98,7 +98,7 @@ def test_the_gate_gives_the_figures_of_decide():
     assert [change.value, change.low, change.high] == pytest.approx([alone.value, alone.low, alone.high])
     assert (gate.outcome, change.evidence, change.items) == (alone.outcome, "deeper", 500)
     assert set(change.lost_ids) == {name for name in item_order("gsm8k")[:500] if copy[name] < scores[name]}
-    assert "deeper items: 500 paired" in gate.reason
+    assert "500 of 1,319 questions, 400 at random" in gate.reason
 
 
 @pytest.mark.parametrize("count", [100, 130])
@@ -107,7 +107,7 @@ def test_undecided_gives_a_command_whose_items_settle_it(run, count):
     baseline = deeper_run(scores, count, seed=4)
     ((_, gate),) = judge(baseline, baseline, 0.02).candidates
     (command,) = gate.commands
-    assert gate.outcome == "undecided" and command in gate.reason and f"{gate.more_items} more items" in gate.reason
+    assert gate.outcome == "undecided" and command in gate.reason and f"{gate.more_items} more questions" in gate.reason
     doc_ids = json.loads(run(*shlex.split(command)[1:]).out)["gsm8k"]
     assert len(doc_ids) == count + gate.more_items < 500
     asked = {f"gsm8k:{doc_id}": scores["gsm8k"][f"gsm8k:{doc_id}"] for doc_id in doc_ids}
@@ -151,7 +151,7 @@ def test_on_average_judges_the_mean_and_each_is_the_default(six):
     assert (each.outcome, average.outcome, average.tests) == ("worse", "within", 1)
     ((comparison, gate),) = average.candidates
     assert (
-        gate.benchmarks == {"average": "within"} and "on the average of: ARC" in gate.reason and "exact" in gate.reason
+        gate.benchmarks == {"average": "within"} and "on the average of ARC" in gate.reason and "exact" in gate.reason
     )
     one, other = (np.mean([answers.full for answers in run.benchmarks.values()]) for run in (baseline, candidate))
     assert comparison.differences["average"].value == pytest.approx(other - one)

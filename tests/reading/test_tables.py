@@ -227,7 +227,7 @@ def test_ids_that_only_a_candidate_has_are_named_and_do_not_count(tmp_path):
     more = pd.concat([TABLE.assign(correct=NEW), pd.DataFrame({"id": range(900), "correct": 1})])
     runs = estimator.read([written(tmp_path / "old.csv", TABLE), written(tmp_path / "new.csv", more)])
     comparison, gate = estimator.judge(*runs, 0.02).candidates[0]
-    assert [each.value for each in comparison.intervals("questions")] == pytest.approx([0.7, NEW.mean()])
+    assert comparison.scores("questions") == pytest.approx([0.7, NEW.mean()])
     assert gate.outcome == "worse" and "new has 900 more ids in questions, which do not count: '0', '1'" in gate.reason
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from estimator.notices import one_line
@@ -46,6 +47,20 @@ def question_file_in(record: Mapping[str, Any]) -> QuestionFileNote | None:
     task, path, digest, prompts, context, names = (str(note.get(name) or "") for name in QuestionFileNote._fields)
     is_whole = re.fullmatch("[0-9a-f]{16}(#[0-9a-f]{6})?([0-9a-f]{16})?", digest + prompts + context)
     return QuestionFileNote(task, path, digest, prompts or None, context or None, names) if is_whole else None
+
+
+def results_in(path: Path) -> tuple[Path, dict[str, Any]] | None:
+    """Return the results file that `tinyboard run` wrote in a folder, and its content."""
+    for file in sorted(path.glob("results_*.json")):
+        with suppress(OSError, ValueError, AttributeError):
+            if isinstance((content := json.loads(file.read_bytes())).get(KEY), dict):
+                return file, content
+    return None
+
+
+def record_in(path: Path) -> dict[str, Any] | None:
+    """Return what `tinyboard run` recorded in a folder of its own, and None for any other path."""
+    return results[1][KEY] if (results := results_in(path)) else None
 
 
 def note_in(row: Mapping[str, Any]) -> RunNote | None:
