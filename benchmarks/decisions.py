@@ -183,5 +183,5 @@ def best_kept():
 
 if __name__ == "__main__":
     print("False passes in percent, at the worst tolerance", markdown.text_table(simulated()), sep="\n\n", flush=True)
-    print("\nFalse passes on arc_v1_mixtral (pairs), by tolerance", markdown.text_table(mixtral(), 2), sep="\n\n")
-    print("\nTrials in which the best run is marked (runs marked)", markdown.text_table(best_kept(), 2), sep="\n\n")
+    print("\nFalse passes on arc_v1_mixtral (pairs), by tolerance", markdown.text_table(mixtral()), sep="\n\n")
+    print("\nTrials in which the best run is marked (runs marked)", markdown.text_table(best_kept()), sep="\n\n")

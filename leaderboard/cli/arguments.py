@@ -11,6 +11,12 @@ from estimator.parameters.model import ESTIMATORS
 from estimator.question_files.graders import GRADERS
 
 MAX_PROCESSES = 99
+_GROUPS = {
+    "score and decide": ("run", "score", "compare", "table", "report"),
+    "keep a board": ("submit", "amend", "withdraw", "export", "copy", "serve", "deploy"),
+    "use lm_eval itself": ("tasks", "items"),
+    "make a tiny benchmark": ("shrink", "calibrate", "accuracy"),
+}
 _WHAT_ITEMS_DECIDE = """\
 how many items it takes:
   On the 100 tiny items, even a run with the baseline's very answers passes only
@@ -67,7 +73,7 @@ def _sizes(text: str) -> list[int]:
 def _command(commands: Any, name: str, module: str, summary: str, *examples: str, note: str = "") -> ArgumentParser:
     epilog = note + "example:\n" + "\n".join(f"  {example}" for example in examples)
     command: ArgumentParser = commands.add_parser(
-        name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
+        name, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
     )
     command.set_defaults(module=module)
     return command
@@ -137,6 +143,12 @@ def _add_json(command: ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
 
 
+def _add_details(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--details", action="store_true", help="add other estimators and figures, and how they are made"
+    )
+
+
 def _add_scoring(commands: Any) -> None:
     score = _command(
         commands, "score", "scoring", "Estimate full scores from logs, tables or score vectors.",
@@ -144,6 +156,7 @@ def _add_scoring(commands: Any) -> None:
     )  # fmt: skip
     _add_input(score)
     _add_calibration(score)
+    _add_details(score)
     _add_json(score)
 
     tasks = _command(
@@ -216,6 +229,7 @@ def _add_running(commands: Any) -> None:
     )
     run.add_argument("--step", type=_from_zero, metavar="N", help="the training step, by which runs are ordered")
     run.add_argument("--label", metavar="TEXT", help="what tables and reports call this run")
+    _add_details(run)
     _add_json(run)
     run.add_argument("--api-key", "--api_key", type=_no_key, help=SUPPRESS)  # an unknown flag's value would be shown
     _add_model(run.add_argument_group("the model"), "")
@@ -270,38 +284,37 @@ def _add_running(commands: Any) -> None:
 
 def _add_deciding(commands: Any) -> None:
     compare = _command(
-        commands, "compare", "deciding", "Show B minus A, with intervals and a verdict.",
+        commands, "compare", "deciding", "Judge candidates against a baseline.",
         "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8", "tinyboard compare old.csv new.csv --tolerance 2",
         "tinyboard compare deeper/bf16 deeper/q4 --tolerance 1 --on average", note=_WHAT_ITEMS_DECIDE,
     )  # fmt: skip
-    compare.add_argument(
-        "first", metavar="A", help="the baseline: a file, folder or archive with one run, or a row's id"
-    )
+    compare.add_argument("first", metavar="BASELINE", help="a file, folder or archive with one run, or a row's id")
     compare.add_argument(
         "second",
         nargs="*",
-        metavar="B",
-        help="the runs to judge; without any, A is a table, and its first run the baseline",
+        metavar="CANDIDATE",
+        help="the runs to judge; without any, BASELINE is a table, and its first run is judged against",
     )
     compare.add_argument(
         "--tolerance",
         type=_points,
         metavar="POINTS",
-        help="exit with 0 if B is shown to be at most this far below A on every benchmark, with 1 if it is shown to be "
-        "further below, and with 4 if the data cannot tell",
+        help="exit with 0 if each candidate is shown to be at most this far below the baseline on every task, with 1 "
+        "if one is shown to be further below, and with 4 if the data cannot tell",
     )
     _add_what_to_judge(compare)
     compare.add_argument(
         "--fail-on-regression",
         action="store_true",
-        help="exit with 1 if B loses more answers than it gains, beyond chance, on any shared task or on the average, "
-        "and with 4 if a run is broken. It passes whatever it cannot prove worse: --tolerance asks for proof",
+        help="exit with 1 if a candidate loses more answers than it gains, beyond chance, on any task or on the "
+        "average, and with 4 if a run is broken. It passes what it cannot prove worse: --tolerance asks for proof",
     )
     compare.add_argument("--benchmark", metavar="NAME", help="for scores that name none; of logs, only it is compared")
     _add_label(compare)
     _add_suite(compare)
     _add_deeper(compare)
     _add_calibration(compare)
+    _add_details(compare)
     _add_json(compare)
 
     table = _command(
@@ -310,15 +323,17 @@ def _add_deciding(commands: Any) -> None:
     )  # fmt: skip
     table.add_argument("--format", choices=("text", "json", "csv", "markdown"), default="text", help="by default text")
     report = _command(
-        commands, "report", "deciding", "Write a report: estimates, comparisons, plots, warnings and settings.",
+        commands, "report", "deciding", "Write a report to share, or a model card's header.",
         "tinyboard report out/bf16 out/q4 --out report.html",
     )  # fmt: skip
     report.add_argument("--out", type=Path, required=True, metavar="FILE", help=".html, .md, or .yaml for a model card")
     report.add_argument("--tolerance", type=_points, metavar="POINTS", help="judge each run against the first given")
+    report.add_argument("--replies", action="store_true", help="add the questions that were lost, with both replies")
     _add_what_to_judge(report)
     for command in (table, report):
         _add_input(command)
         _add_calibration(command)
+        _add_details(command)
 
 
 def _add_board(commands: Any) -> None:
@@ -337,7 +352,7 @@ def _add_board(commands: Any) -> None:
     submit.add_argument("--dry-run", action="store_true", help="print what would become public, and store nothing")
 
     amend = _command(
-        commands, "amend", "storing", "Change a row's name, label, note, size or full scores. Its link keeps working.",
+        commands, "amend", "storing", "Change a row's name, label, note, size or full scores.",
         "tinyboard amend 3f2a9c0e51b7d8a46c1e90fb --label Q4_K_M --full arc=61.5",
     )  # fmt: skip
     amend.add_argument("--model", metavar="NAME", help="the name on the board")
@@ -437,15 +452,21 @@ def _add_calibrating(commands: Any) -> None:
 
 
 def parser() -> ArgumentParser:
-    statuses = "exit status: 1 worse, 2 refused, 3 the store, Hub or model failed, 4 undecided"
     top = ArgumentParser(
         prog="tinyboard",
-        description="Estimate full benchmark scores from a few items of each, decide between models, and keep a board.",
-        epilog=f"example:\n  tinyboard score out/\n\n{statuses}",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        epilog="example:\n  tinyboard score out/\n  tinyboard compare --help\n\n"
+        "exit status: 1 worse, 2 refused, 3 the store, Hub or model failed, 4 undecided",
         formatter_class=RawDescriptionHelpFormatter,
     )
     top.add_argument("--version", action="version", version=f"tinyboard {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND", prog=top.prog, help=SUPPRESS)
     for add in (_add_running, _add_scoring, _add_deciding, _add_board, _add_hosting, _add_calibrating):
         add(commands)
+    groups = (
+        "\n".join([f"{title}:", *(f"  {name:<11}{commands.choices[name].description}" for name in names)])
+        for title, names in _GROUPS.items()
+    )
+    purpose = "Estimate full benchmark scores from a few questions, and decide between models."
+    top.description = "\n\n".join([purpose, *groups])
     return top

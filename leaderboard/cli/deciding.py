@@ -1,20 +1,26 @@
 """The commands that set runs against each other: compare, table and report."""
 
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import estimator
-from estimator import Comparison, Decision, Gate, InputError, Run, Scorecard
+from estimator import Comparison, Decision, InputError, Run, Scorecard
+from estimator.decisions.baseline import likely_baseline
+from estimator.decisions.reason import Reason
 from estimator.resources import write_atomically
+from leaderboard.cli.advice import replies_command, with_own_commands
 from leaderboard.cli.inputs import calibration_in, is_row_id, only_run, runs_as_given, runs_at, runs_in, with_labels
 from leaderboard.cli.scoring import warning_line, warning_lines
-from leaderboard.cli.terminal import REGRESSION, UNDECIDED, complain, say, write_bytes, write_json
-from leaderboard.cli.terminal import table as as_text
+from leaderboard.cli.terminal import REGRESSION, UNDECIDED, complain, paragraph, say, show, write_bytes, write_json
 from leaderboard.common.display import IN_TERMINAL
 from leaderboard.common.links import MAX_COMPARED, comparison_link
 from leaderboard.common.settings import Settings
-from leaderboard.reports import decisions, markdown
+from leaderboard.reports import decisions, markdown, rankings
+from leaderboard.reports.blocks import Block
+from leaderboard.reports.scores import warnings_of
 
+LOST_SHOWN = 3
 STATUSES = {"within": 0, "worse": REGRESSION, "undecided": UNDECIDED}
 
 
@@ -32,34 +38,23 @@ def _decision(runs: list[Run], arguments: Namespace) -> Decision:
     )
 
 
-def _print_comparison(comparison: Comparison, gate: Gate | None) -> None:
-    say(f"A: {comparison.baseline.run.title}\nB: {comparison.candidate.run.title}\n")
-    if comparison.differences:
-        say(as_text(decisions.difference_rows(comparison, gate)) + "\n")
-    if note := decisions.pairing_note(comparison):
-        say(note + "\n")
-    if comparison.likelihoods:
-        say(f"{as_text(decisions.likelihood_rows(comparison))}\n\n{decisions.LIKELIHOOD_NOTE}\n")
-    if gate:
-        say(gate.reason + "\n")
-
-
-def print_decision(decision: Decision) -> None:
-    for comparison, gate in decision.candidates:
-        _print_comparison(comparison, gate)
-    if summary := decisions.what_was_judged(decision):
-        say(summary)
-    say(f"Scores in percent. Calibration: {decision.baseline.suite.calibration_name}")
+def print_decision(
+    decision: Decision, reasons: Sequence[Reason], paths: Iterable[object], arguments: Namespace
+) -> None:
+    """Print the verdict and a few lost questions. `paths` are the runs', for the command that lists them all."""
+    limit = max(LOST_SHOWN // len(decision.candidates), 1)
+    lost = list(filter(None, (decisions.lost_blocks(*each, limit) for each in decision.candidates)))[:LOST_SHOWN]
+    blocks = [*decisions.verdict_blocks(decision, arguments.details, reasons), *(x for each in lost for x in each)]
+    if lost:
+        blocks += [Block("text", "To read them all in full:"), Block("code", replies_command(paths, arguments))]
+    show(blocks)
 
 
 def warn_of(decision: Decision) -> None:
-    cards = decision.cards
-    sides = ["A", *(["B"] if len(cards) == 2 else [f"B ({card.run.name})" for card in cards[1:]])]
-    for side, card in zip(sides, cards, strict=True):
-        for line in warning_lines(card.run, decision.judged_estimates(card)):
-            complain(f"{side}: {line}")
-    for note in dict.fromkeys(note for judged in decision.candidates for note in decisions.notes_beside(*judged)):
-        complain(note.message)
+    for line in warning_lines(warnings_of(decision.cards, decision.judged_estimates)):
+        complain(line)
+    for note in dict.fromkeys(note for each, _ in decision.candidates for note in decisions.notes_beside(each)):
+        complain(warning_line(note))
 
 
 def _baseline_and_candidates(arguments: Namespace) -> list[Run]:
@@ -102,14 +97,16 @@ def compare(arguments: Namespace) -> int:
     for comparison in comparisons:
         if not comparison.differences and not decision.outcome:
             raise InputError(f"{comparison.notes[0].message} Run the same tasks for both.")
-    warn_of(decision)
     link = _link_to_rows(arguments, decision)
     if arguments.json:
         write_json(decision.to_dict(IN_TERMINAL) | ({"link": link} if link else {}))
     else:
-        print_decision(decision)
+        print_decision(
+            decision, with_own_commands(decision, arguments), [arguments.first, *arguments.second], arguments
+        )
         if link:
-            say(link)
+            say(f"\n{link}")
+    warn_of(decision)
     status = STATUSES[decision.outcome or "within"]
     if arguments.fail_on_regression and status != REGRESSION:
         statuses = set(map(_regression_status, comparisons))
@@ -142,17 +139,28 @@ def table(arguments: Namespace) -> None:
     runs = sorted(runs_in(arguments), key=lambda run: run.order)
     ranking = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
     _complain_of_uploads([row.card.run for row in ranking.rows])
-    note = (
-        f"{decisions.table_note(ranking)} Scores in percent. Calibration: {ranking.rows[0].card.suite.calibration_name}"
-    )
+    blocks = [
+        Block("verdict", rankings.table_verdict(ranking)),
+        Block("table", rankings.table_rows(ranking, arguments.details)),
+        Block("text", rankings.TABLE_NOTE),
+    ]
+    if arguments.details and (suite := ranking.rows[0].card.suite).benchmarks:
+        blocks.append(Block("text", f"Calibration: {suite.calibration_name}."))
     if arguments.format == "json":
         write_json([row.to_dict(IN_TERMINAL) for row in ranking.rows])
     elif arguments.format == "csv":
-        write_bytes(decisions.table_csv(ranking))
+        write_bytes(rankings.table_csv(ranking))
     elif arguments.format == "markdown":
-        say(f"{markdown.text_table(decisions.table_rows(ranking))}\n\n{markdown.text(note)}")
+        say(markdown.of_blocks(blocks))
     else:
-        say(f"{as_text(decisions.table_rows(ranking))}\n\n{note}")
+        show(blocks)
+
+
+def _in_order(runs: list[Run]) -> list[Run]:
+    """Put the runs of one path in order of step, after their likely baseline. A table's order is its author's."""
+    runs = sorted(runs, key=lambda run: run.order)
+    first = likely_baseline(runs) if len({run.place for run in runs}) > 1 else 0
+    return [runs.pop(first), *runs]
 
 
 def report(arguments: Namespace) -> None:
@@ -164,24 +172,23 @@ def report(arguments: Namespace) -> None:
     if out.suffix.lower() not in (*writers, ".yaml", ".yml"):
         raise InputError(f"{out}: the ending tells the format. Use .html, .md, or .yaml for a model card's header.")
     runs = with_labels(runs_as_given(arguments), arguments.label)
-    if len(arguments.paths) == 1:  # then the earliest checkpoint is the baseline
-        runs.sort(key=lambda run: run.order)
+    is_one_set = len(arguments.paths) == 1
+    runs = _in_order(runs) if is_one_set else runs
     _complain_of_uploads(runs)
-    decision = None
+    decision, described = None, ""
     if write := writers.get(out.suffix.lower()):
         decision = _decision(runs, arguments)
-        content = write(document.blocks_of(decision))
+        content = write(document.blocks_of(decision, arguments.details, arguments.replies, is_one_set))
     else:
-        advice = "A model card describes one: choose it with --run."
-        run = only_run(runs, ", ".join(arguments.paths), advice)
-        content = model_index(Scorecard(run, calibration_in(arguments)))
+        candidates = runs if is_one_set or len(runs) == 1 else runs[1:]
+        run = only_run(candidates, ", ".join(arguments.paths), "A model card describes one: choose it with --run.")
+        content, described = model_index(Scorecard(run, calibration_in(arguments))), f", for {run.title}"
     try:
         write_atomically(out, content.encode())
     except OSError as error:
         raise InputError(f"{out}: cannot be written ({error.strerror}). Choose another --out.") from error
     if decision and decision.outcome:
-        for candidate, reason in decisions.outcome_rows(decision)[1:]:
-            say(f"{candidate} against {decision.baseline.run.title}: {reason}")
+        say(paragraph(decision.verdict))
     elif decision and arguments.tolerance is not None:
         complain("There is only one run, so the report has no verdict. Give the baseline, and then the candidates.")
-    say(f"Wrote {out}")
+    say(f"Wrote {out}{described}")

@@ -1,15 +1,16 @@
 """What `tinyboard run` prints when its rounds have ended, and its exit status."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, get_args
 
+from estimator import Scorecard
+from estimator.decisions.reason import RUN_ADVICE
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import Extent
 from estimator.notices import first_few
-from estimator.rounds.folder import record_in
+from estimator.readers.logs.run_note import record_in
 from estimator.rounds.inheriting import asking_flags
 from estimator.rounds.loop import Ending
 from estimator.rounds.model_run import ModelRun
@@ -18,23 +19,15 @@ from estimator.rounds.questions import Questions
 from estimator.rounds.request import PRIVATE_URL, Request
 from estimator.rounds.start import PreparedRun
 from estimator.runs.report import score_report
+from leaderboard.cli.advice import gate_flags
 from leaderboard.cli.deciding import STATUSES, print_decision, warn_of
 from leaderboard.cli.scoring import print_scores, warning_line, warning_lines
-from leaderboard.cli.terminal import UNAVAILABLE, complain, say, write_json
+from leaderboard.cli.terminal import UNAVAILABLE, command, complain, flag_words, paragraph, say, write_json
 from leaderboard.common.display import IN_TERMINAL, counted, duration
+from leaderboard.reports.scores import warnings_of
 
 Stop = Literal["done", "broken", "short_baseline", "max_items", "max_repeats", "no_more_items"]
 """Why a run stopped. Where its tasks differ, the earliest of these is told."""
-
-
-def _words(flags: dict[str, Any], prefix: str = "--") -> list[str]:
-    """Return flags as they are typed. One without a value is left out, and True stands for a switch."""
-    words = []
-    for name, value in flags.items():
-        if value is not None and value is not False and value not in ([], ()):
-            values = [] if value is True else value if isinstance(value, list | tuple) else [value]
-            words += [prefix + name, *map(str, values)]
-    return words
 
 
 def _is_cap_too_low(request: Request, needs: Iterable[Extent]) -> bool:
@@ -54,7 +47,7 @@ def _asking_words(request: Request, questions: Questions, may_need_template: boo
     metrics = request.metrics or dict.fromkeys(
         filter(None, (request.prompting.metrics.get(task.key) for task in plain))
     )
-    return [*_words(asking), *(word for metric in metrics for word in ("--metric", metric))]
+    return [*flag_words(asking), *(word for metric in metrics for word in ("--metric", metric))]
 
 
 def _extending_commands(
@@ -67,26 +60,43 @@ def _extending_commands(
     baselines = ready.baselines_questions or questions
     may_need_template = not ("url" in baseline_model and request.model.url)
     items = max(need.items for need in needs)
-    gate = {"baseline": request.baseline, "tolerance": f"{arguments.tolerance:g}", "flexible": arguments.flexible}
+    gate = {"baseline": request.baseline} | gate_flags(arguments)
     gate |= {
-        "on": arguments.on if arguments.on != "each" else None,
         "max-items": None if _is_cap_too_low(request, needs) else request.max_items,
         "repeats": request.repeats,
     }
-    in_step = [*_words(candidate_model | {"out": request.out}), *_asking_words(request, questions, may_need_template)]
+    in_step = [
+        *flag_words(candidate_model | {"out": request.out}),
+        *_asking_words(request, questions, may_need_template),
+    ]
     if baselines.prompting.system_instruction and not questions.prompting.system_instruction:
         in_step += ["--system_instruction", ""]
-    in_step += _words(gate)
+    in_step += flag_words(gate)
     is_unknown = not baseline_model or (baseline_model == candidate_model and baselines.asks_as(questions))
-    in_step += _words({"url": PRIVATE_URL} if is_unknown else baseline_model, "--baseline-")
+    in_step += flag_words({"url": PRIVATE_URL} if is_unknown else baseline_model, "--baseline-")
     repeats = min(max(need.repeats for need in needs), request.repeats or MAX_REPEATS)
     extent = {"items": items, "repeats": repeats if repeats > 1 else None}
     alone = [
-        *_words(baseline_model | {"out": request.baseline}),
+        *flag_words(baseline_model | {"out": request.baseline}),
         *_asking_words(request, baselines, may_need_template),
-        *_words(extent),
+        *flag_words(extent),
     ]
-    return [shlex.join(["tinyboard", "run", *words]) for words in ([in_step, alone] if record else [in_step])]
+    return [command("run", words) for words in ([in_step, alone] if record else [in_step])]
+
+
+def _further_command(request: Request, arguments: Namespace, ready: PreparedRun, ending: Ending) -> str:
+    """Return the same command without --max-items, and with more repeats if those ran out."""
+    repeats, most = request.repeats, max(ending.reached[key].repeats for key in ending.short)
+    if any(ending.status.open[key].repeats > most for key in ending.short) and most >= (repeats or MAX_REPEATS):
+        repeats = 2 * most
+    precision = None if arguments.precision is None else f"{arguments.precision:g}"
+    target = {"items": arguments.items, "precision": precision, "baseline": request.baseline, "repeats": repeats}
+    words = flag_words(request.model.public | {"out": request.out})
+    words += _asking_words(request, ready.model_runs[-1].questions, may_need_template=not request.model.url)
+    words += flag_words(target | gate_flags(arguments))
+    return command(
+        "run", words + flag_words(request.baseline_model.public if request.baseline_model else {}, "--baseline-")
+    )
 
 
 def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> Stop:
@@ -121,15 +131,19 @@ def _stop_lines(stop: Stop, outcome: Outcome, commands: list[str]) -> list[str]:
             return [outcome.breakage]
         case "short_baseline":
             ways = ["This extends it in step with the candidate:", "Or extend it alone, and then run this again:"]
-            offers = [f"{way}\n  {command}" for way, command in zip(ways, commands, strict=False)]
+            offers = [f"{way}\n  {line}" for way, line in zip(ways, commands, strict=False)]
             cap = ", and --max-items too low" * _is_cap_too_low(ready.request, ending.status.open.values())
             return [f"The baseline is too short to decide on {short}{cap}.", *offers]
         case "max_items":
-            return [f"Stopped at --max-items, before the target was reached on {short}. A higher one carries on."]
+            return [
+                f"Stopped at --max-items, before the target was reached on {short}. This carries on:",
+                f"  {commands[0]}",
+            ]
         case "max_repeats":
             repeats = counted(max(ending.reached[key].repeats for key in ending.short), "repeat")
             return [
-                f"Stopped after {repeats}, before the target was reached on {short}. A higher --repeats carries on."
+                f"Stopped after {repeats}, before the target was reached on {short}. This carries on:",
+                f"  {commands[0]}",
             ]
         case "no_more_items":
             return [f"The target was not reached on {short}, which has no more items to ask."]
@@ -182,8 +196,6 @@ def _warn(ready: PreparedRun, ending: Ending) -> None:
                 f"{model_run.folder.path}: no answer came for {counted(len(errors), 'item')} ({ids}). The first failed "
                 f"with: {first_error}. The same command asks again."
             )
-    if ending.status.decision:
-        warn_of(ending.status.decision)
 
 
 def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) -> int:
@@ -192,11 +204,12 @@ def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) 
     status, stop, commands = ending.status, _stop(request, ready, ending), []
     if stop == "short_baseline":
         commands = _extending_commands(request, arguments, ready, list(status.open.values()))
+    elif stop in ("max_items", "max_repeats"):
+        commands = [_further_command(request, arguments, ready, ending)]
     runs = [ready.model_runs[-1].run()] if not status.decision and (status.figures or status.broken) else []
     lines = _stop_lines(stop, outcome, commands)
     if file := outcome.extended_baseline:
         lines.append(f"{file} holds the baseline with its new items. Use it in place of {request.baseline}.")
-    _warn(ready, ending)
     if arguments.json:
         content = status.decision.to_dict(IN_TERMINAL) if status.decision else score_report(runs, None, IN_TERMINAL)
         if request.baseline:
@@ -211,14 +224,22 @@ def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) 
             "commands": commands,
         }
         write_json(content)
-        for line in [*(line for run in runs for line in warning_lines(run, run.estimates())), *lines]:
+        for line in [*warning_lines(warnings_of(list(map(Scorecard, runs)))), *lines]:
             complain(line)
     else:
-        if status.decision:
-            print_decision(status.decision)
+        if decision := outcome.decision():
+            # The lines on why it stopped have the command that carries on.
+            reasons = [
+                each._replace(commands=(), advice=each.advice.removesuffix(RUN_ADVICE)) for each in decision.reasons
+            ]
+            print_decision(decision, reasons, [request.baseline, request.out], arguments)
         elif runs:
-            print_scores(runs, None)
-        say("\n".join(["", *map(_cost_line, ready.model_runs), f"It took {duration(sum(seconds.values()))}.", *lines]))
+            print_scores(runs, None, arguments.details)
+        costs = [*map(_cost_line, ready.model_runs), f"It took {duration(sum(seconds.values()))}."]
+        say("\n".join(["", *map(paragraph, costs), *lines]))
+    _warn(ready, ending)
+    if status.decision:
+        warn_of(status.decision)
     if status.decision and status.decision.outcome:
         return STATUSES[status.decision.outcome]
     if stop == "broken":

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+import numpy as np
+
 from estimator import Difference, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
+from estimator.notices import counted as counted
+from estimator.notices import questions_asked
 from estimator.scoring.estimates import AVERAGE
 
 
@@ -71,7 +75,7 @@ _OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
 MIN_ITEMS_PER_TINY_ITEM = 3
 SUBTASK = " - "
 """What a subtask's title starts with, in a row under its group."""
-VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear difference"}
+VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear change"}
 _EXACT_VERDICTS = {"better": "higher", "worse": "lower", "unclear": "equal"}
 ON_PAGE: OptionNames = {
     "benchmark": "the list Benchmark",
@@ -135,14 +139,15 @@ def sampling(repeats: float) -> str:
 
 
 def rests_on(score: Interval) -> str:
-    """Say how many items and repeats a benchmark's score rests on. For an average, return an empty text."""
+    """Say which questions and how many repeats a task's score rests on. For an average, return an empty text."""
     if not isinstance(score, Estimate):
         return ""
-    deep, answers, items = score.deep, score.answers, f"{len(score.scores):,} tiny"
-    if deep:
-        size = score.definition.whole_size if score.definition.portion else deep.size
-        items = f"all {deep.items:,}" if deep.items == size else f"{deep.items:,} of {size:,}"
-    return f"{items}, {sampling(answers.repeats)}" if answers.sampled and (deep or answers.repeats > 1) else items
+    deep, answers, task = score.deep, score.answers, score.definition
+    if not deep:
+        asked = questions_asked(int(np.isfinite(score.scores).sum()), task.size, 0)
+    else:
+        asked = questions_asked(deep.items, task.whole_size, None if task.listed_ids else answers.random_count)
+    return f"{asked}, {sampling(answers.repeats)}" if answers.sampled and (deep or answers.repeats > 1) else asked
 
 
 def reach(interval: Interval) -> str:
@@ -174,10 +179,6 @@ def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
             if not (is_mostly_deeper and warning.code in _OF_THE_TINY_ESTIMATE):
                 titles.setdefault(warning, []).append(estimate.definition.title)
     return {warning: ", ".join(concerned) for warning, concerned in titles.items()}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

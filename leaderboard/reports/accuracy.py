@@ -12,6 +12,7 @@ from estimator.fitting.organisations import MIN_RUNS_FOR_QUANTILE
 from estimator.parameters.model import ESTIMATORS
 from leaderboard.common.display import percent, signed
 from leaderboard.reports import markdown
+from leaderboard.reports.blocks import without_empty_columns
 from leaderboard.reports.markdown import table
 
 Figures = dict[str, Any]
@@ -120,7 +121,7 @@ def _headline(figures: Figures) -> list[str]:
         for group in of_benchmark["sources"]
     ]
     has_paper = any(row[-1] for row in rows)
-    heading, *rows = markdown.without_empty_columns(
+    heading, *rows = without_empty_columns(
         [["Benchmark", "Source", "Runs", *_FOUR, "Plain mean's error", "Paper's error"], *rows]
     )
     sources = "; ".join(f"*{name}* is {text}" for name, text in SOURCES.items() if any(row[1] == name for row in rows))

@@ -1,51 +1,33 @@
 """A report to hand to a colleague: one HTML file that opens offline, or Markdown. Both are made of the same blocks.
 
-Notes on the upload name its files, so they are left out.
+It is made to be shared, so it names no file, and holds questions and replies only on request.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import jinja2
 from plotly.io import to_html
 from plotly.offline import get_plotlyjs
 
-from estimator import Comparison, Decision, Gate, Table, __version__, tabulate
+from estimator import Decision, Scorecard, Table, __version__, tabulate
 from estimator.decisions.decision import metric_name
 from estimator.messages import worded
+from estimator.notices import in_bytes
 from estimator.scoring.joint import ASSUMPTION
 from leaderboard.board.entry import Entry
-from leaderboard.common.display import (
-    EVIDENCE,
-    IN_TERMINAL,
-    PROTOCOLS,
-    SUBTASK,
-    bounds,
-    interval_text,
-    percent,
-    rests_on,
-    size,
-    titles_by_warning,
-)
+from leaderboard.common.display import EVIDENCE, IN_TERMINAL, PROTOCOLS, percent, size
 from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
-from leaderboard.reports import decisions, markdown, reproduce
+from leaderboard.reports import decisions, markdown, rankings, reproduce
+from leaderboard.reports.blocks import Block, Rows, without_empty_columns, word_columns
 from leaderboard.reports.model_card import model_index
+from leaderboard.reports.scores import score_rows, warnings_of
 
 # Beyond this many runs, only the tables, the baseline and the best runs are shown.
 MAX_IN_FULL = 12
 BAR_WIDTH = 50
-
-
-@dataclass(frozen=True)
-class Block:
-    kind: Literal["heading", "subheading", "text", "warning", "table", "outcomes", "code", "figure"]
-    content: Any
-    """Plain text, rows of it, or a figure."""
-    as_text: str = ""
-    """What stands in for a figure in Markdown."""
 
 
 def _bars(rows: Sequence[tuple[str, Any]]) -> str:
@@ -58,84 +40,65 @@ def _bars(rows: Sequence[tuple[str, Any]]) -> str:
     return "\n".join(lines)
 
 
-def _overview(table: Table) -> Iterator[Block]:
-    yield Block("heading", "All runs")
-    yield Block("table", decisions.table_rows(table))
-    yield Block("text", decisions.table_note(table))
+def _ranking(table: Table, details: bool) -> Iterator[Block]:
+    yield Block("verdict", rankings.table_verdict(table))
+    yield Block("table", rankings.table_rows(table, details))
+    yield Block("text", rankings.TABLE_NOTE)
     yield Block("figure", over_steps(table), _bars([(row.card.run.name, row.mean) for row in table.rows if row.mean]))
 
 
-def _verdict(decision: Decision) -> Iterator[Block]:
-    yield Block("heading", "Decision")
-    yield Block("outcomes", decisions.outcome_rows(decision))
-    if summary := decisions.what_was_judged(decision):
-        yield Block("text", summary)
+def _warnings(decision: Decision) -> Iterator[Block]:
+    for warning, concerned in warnings_of(decision.cards, decision.judged_estimates, names_files=False).items():
+        yield Block(
+            "warning", f"{concerned}{': ' * bool(concerned)}{worded(warning.message, IN_TERMINAL)} [{warning.code}]"
+        )
+    for note in dict.fromkeys(note for each, _ in decision.candidates for note in decisions.notes_beside(each)):
+        yield Block("warning", worded(note.message, IN_TERMINAL))
 
 
-def _comparison(comparison: Comparison, gate: Gate | None) -> Iterator[Block]:
-    yield Block("heading", f"B: {comparison.candidate.run.title} against A: {comparison.baseline.run.title}")
-    if gate:
-        yield Block("text", gate.reason)
-    if comparison.differences:
-        yield Block("table", decisions.difference_rows(comparison, gate))
-    if note := decisions.pairing_note(comparison):
-        yield Block("text", note)
-    if comparison.likelihoods:
-        yield Block("table", decisions.likelihood_rows(comparison))
-        yield Block("text", decisions.LIKELIHOOD_NOTE)
-    yield from (
-        Block("warning", worded(note.message, IN_TERMINAL)) for note in decisions.notes_beside(comparison, gate)
-    )
+def _how_it_was_asked(entry: Entry) -> Rows:
+    rows = [["Task", "Published score", "Original’s full score", "Metric", "Shots", "Evidence"]]
+    for key, estimate in entry.estimates.items():
+        answers, (full, source) = estimate.answers, entry.full.get(key, (0, None))
+        has_protocol = answers.tiny_count or answers.protocol == "non-standard"
+        rows.append(
+            [
+                entry.titles[key],
+                percent(full) if source == "published" else "",
+                percent(entry.original[key]) if key in entry.original else "",
+                metric_name(estimate),
+                "" if answers.shots is None else str(answers.shots),
+                EVIDENCE[answers.evidence] + f", {PROTOCOLS[answers.protocol]}" * bool(has_protocol),
+            ]
+        )
+    return rows
 
 
-def _run(entry: Entry) -> Iterator[Block]:
+def _run(entry: Entry, in_detail: bool, warnings: Sequence[Block]) -> Iterator[Block]:
     run, details = entry.run, entry.run.details
-    heading = ["Benchmark", "Estimate", "95% interval", "From the tiny items", "Joint", "Plain mean", "Full score"]
-    rows = [[*heading, "Original’s full score", "Items", "Shots", "Evidence"]]
-    for key, interval in entry.scores.items():
-        tiny = entry.tiny.get(key) if key in entry.deep else None
-        answers, joint, full = run.benchmarks.get(key), entry.joint.get(key), entry.full.get(key)
-        row = [
-            entry.titles[key],
-            percent(interval.value),
-            interval_text(interval),
-            f"{percent(tiny.value)} ({bounds(tiny)})" if tiny else "",
-            f"{percent(joint.value)} ({bounds(joint)})" if joint else "",
-        ]
-        row += [percent(entry.estimates[key].raw) if answers else "", percent(full[0]) if full else ""]
-        row.append(percent(entry.original[key]) if key in entry.original else "")
-        shots = "" if not answers or answers.shots is None else str(answers.shots)
-        evidence = f"{EVIDENCE[answers.evidence]}, {PROTOCOLS[answers.protocol]}" if answers else ""
-        metric = f"{metric_name(entry.estimates[key])}; " if answers and not answers.tiny_count else ""
-        rows.append([*row, rests_on(interval), shots, metric + evidence])
-        beneath = {"flexible, not ranked": entry.flexible[key]} if key in entry.flexible else {}
-        beneath |= {part.definition.title: part for part in entry.subtasks.get(key, {}).values()}
-        for title, part in beneath.items():
-            figures = [SUBTASK + title, percent(part.value), interval_text(part)]
-            rows.append([*figures, *[""] * (len(row) - len(figures)), rests_on(part), "", ""])
     yield Block("heading", run.title)
-    yield Block("table", rows)
-    if entry.joint:
+    yield Block("table", score_rows(entry, in_detail))
+    yield from warnings
+    if in_detail and entry.joint:
         yield Block("text", ASSUMPTION)
     yield Block(
         "figure",
         against_full_scores(entry),
-        _bars([(entry.titles[k], interval) for k, interval in entry.scores.items()]),
+        _bars([(entry.titles[key], interval) for key, interval in entry.scores.items()]),
     )
-    if closing := closing_intervals(entry):
+    if in_detail and (closing := closing_intervals(entry)):
         yield Block("figure", closing)
-    for warning, titles in titles_by_warning(entry.estimates).items():
-        yield Block("warning", f"{titles} ({warning.code}): {worded(warning.message, IN_TERMINAL)}")
-    for key, cause in run.left_out.items():
-        yield Block("warning", f"({cause.code}) {cause.leaving_out(entry.titles.get(key, key)).message}")
     facts = {"Model": run.model, "Revision": details.revision, "Precision": details.precision, "Step": run.step}
     facts |= {
         "Size": details.parameters and size(details.parameters),
+        "File size": run.file_size and in_bytes(run.file_size),
         "lm-eval": details.harness_version,
         "Note": run.note,
     }
-    facts |= {"tinyboard": __version__, "Calibration": entry.suite.calibration_name, **run.settings}
+    calibration = entry.suite.calibration_name if entry.is_calibrated else None
+    facts |= {"tinyboard": __version__, "Calibration": calibration, **run.settings}
     yield Block("subheading", "To reproduce it")
+    yield Block("table", _how_it_was_asked(entry))
     yield Block(
         "table", [["Setting", "Value"], *([name, str(value)] for name, value in facts.items() if value is not None)]
     )
@@ -147,45 +110,59 @@ def _run(entry: Entry) -> Iterator[Block]:
         yield Block("code", commands)
 
 
-def blocks_of(decision: Decision) -> list[Block]:
-    """Return the report on a decision. One without candidates gives the report on its baseline alone."""
+def _described(decision: Decision, table: Table, is_ranking: bool) -> Scorecard:
+    """Return the run that the model card is for: a candidate, unless the report is only about which run is best."""
+    if not decision.candidates:
+        return decision.baseline
+    passing = [
+        card
+        for card, (_, gate) in zip(decision.cards[1:], decision.candidates, strict=True)
+        if gate and gate.outcome == "within"
+    ]
+    by_name = {card.run.name: card for card in passing or decision.cards[0 if is_ranking else 1 :]}
+    rows = sorted(table.rows, key=lambda row: (not row.top, bool(row.broken), -(row.mean.value if row.mean else 0)))
+    ranked = (by_name[row.card.run.name] for row in rows if row.card.run.name in by_name)
+    return decision.smallest or next(ranked, next(iter(by_name.values())))
+
+
+def blocks_of(
+    decision: Decision, details: bool = False, replies: bool = False, is_ranking: bool = False
+) -> list[Block]:
+    """Return the report on a decision. One without candidates gives the report on its baseline alone.
+
+    Args:
+        decision: The runs, with the verdict on each.
+        details: Whether to add other estimators, likelihoods and notes on the method.
+        replies: Whether to add the questions that each candidate lost, with both replies.
+        is_ranking: Whether the runs came as one set, so that without a tolerance it opens on which is the best.
+    """
     calibration, runs = decision.baseline.calibration, [card.run for card in decision.cards]
     first_suite = next((run.suite.key for run in runs if run.suite.benchmarks), None)
     table = tabulate([run for run in runs if not run.suite.benchmarks or run.suite.key == first_suite], calibration)
-    candidates = list(decision.candidates)
+    is_ranking = (is_ranking or (table.has_steps and len(runs) > 2)) and len(table.rows) > 1 and not decision.outcome
+    described, shown = _described(decision, table, is_ranking), [run.name for run in runs]
     if len(runs) > MAX_IN_FULL:
         best = [row.card.run.name for row in sorted(table.rows, key=lambda row: not row.top) if row.best]
-        candidates = [each for each in candidates if each[0].candidate.run.name in best[: MAX_IN_FULL - 1]]
-    introduction = "Estimates of full benchmark scores from a few items of each, in percent. Not full results."
-    if any(card.deep for card in decision.cards):
-        introduction = "Full benchmark scores, in percent: estimates from some items of each, unless marked exact."
-    blocks = [Block("text", introduction)]
-    if decision.outcome:
-        blocks += _verdict(decision)
-    if len(table.rows) > 1:
-        blocks += _overview(table)
-    for comparison, gate in candidates:
-        blocks += _comparison(comparison, gate)
-    shown = {runs[0].name, *(comparison.candidate.run.name for comparison, _ in candidates)}
+        shown = [runs[0].name, described.run.name, *best[: MAX_IN_FULL - 2]]
+    blocks = []
+    if is_ranking:
+        blocks += [*_ranking(table, details), Block("heading", f"Against {decision.baseline.run.title}")]
+    if decision.candidates:
+        blocks += decisions.verdict_blocks(decision, details)
+    warnings = list(_warnings(decision))
+    blocks += warnings * bool(decision.candidates)
+    for comparison, gate in decision.candidates if replies else ():
+        blocks += decisions.lost_blocks(comparison, gate)
+    if len(table.rows) > 2 and not is_ranking:
+        blocks += [Block("heading", "All runs"), *_ranking(table, details)]
     for run in (run for run in runs if run.name in shown):
-        blocks += _run(Entry(run, calibration=calibration))
-    tops = [row.card.run.name for row in table.rows if row.top]
-    card = next((card for card in decision.cards if card.run.name in tops[:1]), decision.baseline)
-    return [*blocks, Block("heading", f"For the model card of {card.run.title}"), Block("code", model_index(card))]
+        blocks += _run(Entry(run, calibration=calibration), details, [] if decision.candidates else warnings)
+    heading = Block("heading", f"For the model card of {described.run.title}")
+    return [*blocks, heading, Block("code", model_index(described))]
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:
-    def written(block: Block) -> str:
-        if block.kind in ("table", "outcomes"):
-            return markdown.text_table(block.content, labels=2 if block.kind == "outcomes" else 1)
-        if block.kind in ("code", "figure"):  # indented, since no text can end such a block early
-            # A picture is not meant for copying, so its labels can be kept from ever being read as tags.
-            text = block.content if block.kind == "code" else block.as_text.replace("<", "‹")
-            return "\n".join(f"    {line}" for line in text.splitlines())
-        marks = {"heading": "## ", "subheading": "### ", "warning": "> ", "text": ""}
-        return marks[block.kind] + markdown.text(block.content)
-
-    return "\n\n".join(["# tinyboard report", *filter(None, map(written, blocks))]) + "\n"
+    return f"# tinyboard report\n\n{markdown.of_blocks(blocks)}\n"
 
 
 def as_html(blocks: Sequence[Block]) -> str:
@@ -193,4 +170,5 @@ def as_html(blocks: Sequence[Block]) -> str:
         loader=jinja2.PackageLoader("leaderboard.reports"), autoescape=True, trim_blocks=True
     )
     template = environment.get_template("report.html")
-    return template.render(blocks=blocks, plotly=get_plotlyjs(), to_html=to_html, filled=markdown.without_empty_columns)
+    helpers = {"to_html": to_html, "filled": without_empty_columns, "word_columns": word_columns}
+    return template.render(blocks=blocks, plotly=get_plotlyjs(), **helpers)

@@ -16,8 +16,8 @@ from leaderboard.common import display
 from leaderboard.common.errors import SignInError
 from leaderboard.common.settings import hub_page
 from leaderboard.records.tags import shows_questions
-from leaderboard.reports import decisions
-from leaderboard.reports.markdown import without_empty_columns
+from leaderboard.reports import decisions, rankings
+from leaderboard.reports.blocks import without_empty_columns, word_columns
 
 _HELPERS: tuple[Callable[..., Any], ...] = (
     deep_in,
@@ -28,6 +28,7 @@ _HELPERS: tuple[Callable[..., Any], ...] = (
     told_apart,
     warnings_in,
     without_empty_columns,
+    word_columns,
 )
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("leaderboard.ui"),
@@ -37,7 +38,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.globals |= {"show": display, "decisions": decisions, "ASSUMPTION": ASSUMPTION}
+_environment.globals |= {"show": display, "decisions": decisions, "rankings": rankings, "ASSUMPTION": ASSUMPTION}
 _environment.globals |= {"IS_FLAGGED": IS_FLAGGED, "ORIGINAL": ORIGINAL, "PLAUSIBLE_SIZE": PLAUSIBLE_SIZE}
 _environment.globals |= {"PROMPT_HASHES": PROMPT_HASHES, "UNCHECKED": UNCHECKED}
 _environment.globals |= {helper.__name__: helper for helper in _HELPERS}

@@ -18,7 +18,7 @@ import estimator
 from estimator import Answers, Run
 from leaderboard.cli.arguments import parser
 from leaderboard.figures.runs import over_steps
-from leaderboard.reports import decisions, markdown, reproduce
+from leaderboard.reports import markdown, rankings, reproduce
 from leaderboard.reports.model_card import model_index
 from tests.support.logs import STAMP, copy_with, log_path, rows_of, write_full_log, write_results
 from tests.support.runs import make_run
@@ -102,7 +102,7 @@ def test_a_benchmark_cannot_overwrite_a_column_of_the_csv(key):
     scores = [answers.scores for answers in make_run(benchmarks=["arc", "gsm8k"]).benchmarks.values()]
     answers = {benchmark.key: Answers.of(benchmark, row) for benchmark, row in zip(suite, scores, strict=True)}
     table = estimator.tabulate([Run("lab/model", answers, read_as=suite)])
-    heading, cells = csv.reader(io.StringIO(decisions.table_csv(table).decode()))
+    heading, cells = csv.reader(io.StringIO(rankings.table_csv(table).decode()))
     row, (expected,) = dict(zip(heading, cells, strict=True)), table.rows
     assert len(row) == len(heading) and row["top"] == "True"
     assert float(row["mean"]) == expected.mean.value
@@ -138,9 +138,9 @@ def test_identical_replies_are_counted_beside_answers_lost_and_gained(run, smoll
     copy = copy_with(smollm, tmp_path / "copy", "gsm8k", reworded)
     changes = json.loads(run("compare", smollm, copy, "--json").out)["differences"]["gsm8k"]
     assert (changes["replies"], changes["gained"]) == ({"identical": 35, "items": 100, "share": 0.35}, wrong[:2])
-    assert re.search(r"2 +0 +35 of 100 \(35%\)", run("compare", smollm, copy).out)
-    run("report", smollm, copy, "--out", tmp_path / "report.md")
-    assert "| 2 | 0 | 35 of 100 (35%) |" in (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert re.search(r"100 +0 +2 .*35 of 100 \(35%\)", run("compare", smollm, copy, "--details").out, re.DOTALL)
+    run("report", smollm, copy, "--details", "--out", tmp_path / "report.md")
+    assert "| 35 of 100 (35%) |" in (tmp_path / "report.md").read_text(encoding="utf-8")
     assert json.loads(run("compare", smollm, smollm, "--json").out)["differences"]["arc"]["replies"] is None
 
 

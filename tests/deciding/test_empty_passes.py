@@ -10,6 +10,7 @@ from leaderboard.records import Submission, decode, encode
 from tests.support.faults import write_run
 from tests.support.logs import rows_of, write_rows
 from tests.support.pairs import as_run
+from tests.support.processes import unwrapped
 from tests.support.runs import make_run
 from tests.support.tasks import choice_rows, gate_of, reply_rows, right_on, with_flips, write_tasks
 
@@ -157,7 +158,7 @@ def test_each_change_of_a_task_is_named_also_against_a_committed_baseline(run, t
     (committed := tmp_path / "baseline.json").write_text(run("score", base, "--json").out)
     for baseline in (base, committed):
         assert f"also differ in the {named} on quiz." in gate_of(baseline, cand).reason
-    assert "also differ" in run("compare", base, cand).err
+    assert "also differ" in unwrapped(run("compare", base, cand).out)
 
 
 def test_defaults_that_a_newer_harness_writes_are_no_change(tmp_path):

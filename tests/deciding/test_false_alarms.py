@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 
 import estimator
 from tests.support.logs import rows_of, write_rows
+from tests.support.processes import unwrapped
 from tests.support.tasks import choice_rows, gate_of, reply_rows, right_on, with_flips, write_tasks
 
 SOUND = right_on(0.8, 400)
@@ -45,7 +46,7 @@ def test_both_filters_are_shown_and_kept(run, verdicts, shared, tmp_path):
         assert (card.estimates["sums_two"].value, card.flexible["sums_two"].value) == pytest.approx((0.4, 0.8))
     run("report", tmp_path / "run", "--out", tmp_path / "report.md")
     assert "flexible, not ranked | 80.0" in (tmp_path / "report.md").read_text()
-    printed = run("score", shared / "results" / "lm-eval" / "gsm8k_100").out
+    printed = unwrapped(run("score", shared / "results" / "lm-eval" / "gsm8k_100").out)
     assert "5.0 by exact_match,strict-match; 88.0 by exact_match,flexible-extract" in printed
 
 

@@ -238,7 +238,7 @@ def test_a_sampled_row_has_no_measured_full_score_and_shows_its_repeats(run, hom
     assert score["low"] == pytest.approx(estimate_of(logs, "gsm8k").low)
     assert 0.01 < score["high"] - score["low"] < 0.04
     run("report", logs, "--out", report := tmp_path / "sampled.md")
-    assert "all 1,319, 3 repeats" in report.read_text()
+    assert "all 1,319 questions, 3 repeats" in report.read_text()
 
 
 def test_more_repeats_of_a_submitted_run_go_into_its_row(run, home, smollm, tmp_path):

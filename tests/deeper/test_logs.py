@@ -10,6 +10,7 @@ import estimator
 from estimator import BENCHMARKS, InputError, Scorecard, estimate_deep, item_order
 from tests.support.deeper import drawn_scores, flipped, start_of, write_deeper_log
 from tests.support.logs import LATER, STAMP, rows_of, write_results, write_rows
+from tests.support.processes import unwrapped
 from tests.support.runs import codes
 
 
@@ -50,9 +51,13 @@ def test_whole_logs_that_agree_on_the_tiny_items_get_the_exact_verdict(run, shar
     assert (round(100 * one), round(100 * other), change["evidence"], change["items"]) == (57, 26, "exact", 1172)
     assert [change[name] for name in ("value", "low", "high")] == pytest.approx([other - one] * 3)
     assert change["recovery"] == pytest.approx(100 * other / one)
-    printed = run("compare", path, candidate, "--tolerance", 8, status=1)
-    assert "This is exact" in printed.out and f"{100 * other / one:.1f}%" in printed.out and "[overfit]" in printed.err
-    assert run("compare", path, path, "--tolerance", 0).out.count("all 1,172") == 2
+    printed = run("compare", path, candidate, "--tolerance", 8, "--details", status=1)
+    assert (
+        "The verdict is exact" in unwrapped(printed.out)
+        and f"{100 * other / one:.1f}%" in printed.out
+        and "[overfit]" in printed.err
+    )
+    assert "answered all 1,172 questions" in unwrapped(run("compare", path, path, "--tolerance", 0).out)
 
 
 def test_a_whole_log_with_shuffled_ids_is_still_exact(shared):
@@ -147,5 +152,5 @@ def test_a_report_shows_the_deeper_evidence_and_no_question(run, shared, tmp_pat
     other = write_deeper_log(shared, tmp_path / "b", "arc", start_of(scores, "arc", 400), "lab/copy")
     run("report", one, other, "--tolerance", 2, "--on", "average", "--out", tmp_path / f"report.{ending}")
     text = (tmp_path / f"report.{ending}").read_text()
-    assert all(words in text for words in ("Within", "400 paired items", "400 of 1,172", "all 1,172", "Recovery"))
+    assert all(words in text for words in ("Within", "rests on 400 of 1,172 questions, 301 at random", "all 1,172"))
     assert estimator.read(one)[0].benchmarks["arc"].random_questions[100][:40] not in text

@@ -14,6 +14,7 @@ import estimator
 from estimator import BENCHMARKS, Comparison, Scorecard
 from tests.support.logs import copy_with, likelihoods_of, log_path, rows_of, with_likelihoods
 from tests.support.pairs import as_run
+from tests.support.processes import unwrapped
 from tests.support.runs import as_lists, make_run, plausible_scores
 
 
@@ -94,7 +95,7 @@ def test_the_likelihood_sees_what_accuracy_cannot(run, smollm, tmp_path):
     sizes = [len(row["arguments"][f"gen_args_{at}"]["arg_1"].encode()) for row, at in zip(rows, right, strict=True)]
     assert (difference["value"], difference["verdict"], difference["likelihood"]["verdict"]) == (0, "unclear", "worse")
     assert difference["likelihood"]["value"] == pytest.approx(-np.mean(1 / np.array(sizes)))
-    assert "changed for the worse; accuracy cannot tell" in run("compare", smollm, worse).out
+    assert "changed for the worse; accuracy cannot tell" in unwrapped(run("compare", smollm, worse, "--details").out)
 
 
 def test_the_likelihood_is_left_out_when_prompts_differ(smollm, tmp_path):

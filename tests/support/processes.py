@@ -13,6 +13,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def unwrapped(printed):
+    """What a terminal shows, without its line breaks and its alignment."""
+    return " ".join(printed.split())
+
+
 def tinyboard(*arguments, stdin=None, **variables):
     command = [sys.executable, "-m", "leaderboard", *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, env=os.environ | variables, input=stdin, capture_output=True, text=True)
