@@ -1,10 +1,13 @@
 """From an address to a decision. The Compare tab and its report links both come here, so they cannot disagree."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from estimator import Decision, Run, judge
 from estimator.benchmarks.task import task_key
+from estimator.decisions.baseline import likely_baseline
+from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import tolerance_in
 
 # The parts of an address that bear on the decision.
@@ -19,6 +22,14 @@ def only_in(query: Mapping[str, str], baseline: Run) -> list[str]:
 
 def on_in(query: Mapping[str, str]) -> Literal["each", "average"]:
     return "average" if query.get("on") == "average" else "each"
+
+
+def baseline_among(entries: Sequence[Entry]) -> int:
+    """Return the index of the likely baseline. A row's date is that of its submission."""
+    dated = (
+        replace(each.run, date=each.submission.created.timestamp()) if each.submission else each.run for each in entries
+    )
+    return likely_baseline(list(dated))
 
 
 def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:

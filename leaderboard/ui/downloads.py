@@ -70,15 +70,16 @@ def report_route(context: Context) -> Route:
             return PlainTextResponse("Ask for report.html or report.md.", 404)
         visit, (media_type, write) = context.visits.with_token(query.get("visit", "")) or Visit(), _REPORTS[file_format]
         keys = query.get("runs", "").split(",")[:MAX_REPORTED]
-        if "batch" in query and keys[0] in visit.runs:
-            keys = sorted(visit.batch(keys[0]), key=lambda key: visit.runs[key].order)
+        if is_batch := "batch" in query and keys[0] in visit.runs:  # the run that is named is the baseline
+            keys = sorted(visit.batch(first := keys[0]), key=lambda key: (key != first, visit.runs[key].order))
         if not all(key in visit.runs for key in keys):
             context.service.wait_for_loading()
         try:
             runs = [entry.run for key in keys if (entry := context.entry(key, visit))]
             if len(runs) < len(keys):
                 raise InputError("A run of this report was withdrawn, or was an upload of a visit that has ended.")
-            content = write(document.blocks_of(decision_on(runs, query)))
+            details, replies = (query.get(name) == "true" for name in ("details", "replies"))
+            content = write(document.blocks_of(decision_on(runs, query), details, replies, is_batch))
         except TinyboardError as error:
             return _refusal(error)
         return Response(content, headers=_attached(f"tinyboard-report.{file_format}"), media_type=media_type)

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 import estimator
-from leaderboard.common.display import bounds, percent, signed
+from leaderboard.common.display import bounds, percent
 from leaderboard.common.settings import Settings
 from leaderboard.ui.context import Context
 from leaderboard.ui.downloads import report_route
@@ -74,15 +74,15 @@ DECIDED = [
     Case("committed rerun", "worse"),
     Case("base four-bit", "worse", says="lab/model (4-bit)"),
     Case("base cached", "undecided", 50, says="ARC: identical"),
-    Case("base rerun", "undecided", 6, ["gsm8k"], says="no task is left to judge. The baseline scores 0.7 on GSM8K"),
+    Case("base rerun", "undecided", 6, ["gsm8k"], says="The baseline scores 0.7 on GSM8K"),
     Case(
         "base base",
         "within",
         6,
-        says="Within the tolerance of 6 points on: ARC. This rests on the tiny items alone. Set aside: GSM8K.",
+        says="The verdict rests on 100 of 1,172 questions, the tiny set. Set aside: GSM8K.",
     ),
     Case("base arc-only", "worse", only=["arc"]),
-    Case("strong close", "within", 10, ["arc", "mmlu"], says="Within the tolerance of 10 points on: ARC, MMLU."),
+    Case("strong close", "within", 10, ["arc", "mmlu"], says="at most 10 points against strong on ARC and MMLU."),
     Case("strong close", "undecided", 0),
     Case("strong close", None, None),
     Case("strong close weak borderline", "worse", 8, says="21 tests over 3 candidates"),
@@ -122,8 +122,8 @@ def page(tmp_path_factory):
         query = {"compare": ",".join(keys), "tolerance": "" if case.points is None else str(case.points)}
         query |= {"only": ",".join(case.only), "flexible": str(case.flexible).lower()}
         shown = "".join(value for value in tab.open(Arrival(query, visit)).values() if isinstance(value, str))
-        links = re.findall(r'href="(download/report[^"]+)"', shown)
-        return shown, [client.get(html.unescape(f"/{link}")).raise_for_status().text for link in links]
+        links = re.findall(r'href="(download/report[^"]+)"', shown)[:2]
+        return shown, [client.get(html.unescape(f"/{link}&details=true")).raise_for_status().text for link in links]
 
     return open_compare
 
@@ -148,25 +148,23 @@ def test_every_surface_gives_the_same_outcome_baseline_names_and_figures(run, pa
         )
 
     shown, downloads = page(paths, case)
-    terminal = run("compare", *paths, *case.flags, status=STATUSES[case.outcome]).out
+    terminal = run("compare", *paths, *case.flags, "--details", status=STATUSES[case.outcome]).out
     for name in ("report.html", "report.md"):
-        run("report", *paths, *case.flags, "--out", tmp_path / name)
+        run("report", *paths, *case.flags, "--details", "--out", tmp_path / name)
     written = [(tmp_path / name).read_text(encoding="utf-8") for name in ("report.html", "report.md")]
     assert downloads == written
 
-    reasons = [judged.reason for _, judged in decision.candidates if judged]
+    assert _words(terminal).startswith(decision.verdict)
     for surface, text in zip(("terminal", "page", "html", "md"), map(_words, (terminal, shown, *written)), strict=True):
-        assert case.says in text, surface
-        verdicts = re.findall(r"(?:Within the|Worse than the|Undecided).*?\.(?!\d)", text)
-        assert {verdict for verdict in verdicts if not any(verdict in reason for reason in reasons)} == set(), surface
-        assert all(reason in text for reason in reasons), surface
-        for comparison, _ in decision.candidates:
-            first, second = decision.baseline.run.title, comparison.candidate.run.title
-            assert (f"A: {first} B: {second}" if surface == "terminal" else f"{second} against A: {first}") in text
+        assert case.says in text and decision.verdict in text, surface
+        verdicts = set(re.findall(r"(?:Within the|Worse than the|Undecided).*?\.(?!\d)", text))
+        assert verdicts == {judged.wording.verdict for _, judged in decision.candidates if judged}, surface
+        for (comparison, _), reason in zip(decision.candidates, decision.reasons, strict=True):
+            assert all(part in text for part in (reason.basis, *reason.remarks, *reason.commands)), surface
             for key, change in comparison.differences.items():
-                scores = " ".join(percent(side.value) for side in comparison.intervals(key))
-                row = f"{scores} {signed(change.value)} {bounds(change)}"
-                assert (f"{bounds(change)}" in text and scores in text) if surface == "page" else row in text, surface
+                before, after = map(percent, comparison.scores(key))
+                assert f"{before} {after} {float(after) - float(before):+z.1f} {bounds(change)}" in text, surface
+                assert float(after) - float(before) == pytest.approx(100 * change.value, abs=0.1001)
 
 
 @pytest.mark.parametrize("case", REFUSED, ids=lambda case: " ".join([case.names, *map(str, case.flags)]))
@@ -189,9 +187,7 @@ def test_the_correction_counts_every_candidate(inputs):
 def test_a_report_on_loose_files_keeps_their_runs_whole_and_in_order(run, inputs, tmp_path):
     files = [file for name in ("checkpoint-2000", "checkpoint-500") for file in sorted(inputs[name].iterdir())]
     printed = run("report", *files, "--tolerance", 5, "--out", tmp_path / "report.md").out
-    assert (
-        "lab/model (step 500) against lab/model (step 2000): Worse than the tolerance of 5 points on: ARC." in printed
-    )
+    assert "lab/model (step 500) loses more than 5 points against lab/model (step 2000) on ARC." in _words(printed)
 
 
 def test_no_other_run_stands_in_for_a_baseline_that_cannot_be_read(run, inputs, shared, tmp_path):

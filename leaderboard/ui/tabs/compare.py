@@ -9,12 +9,15 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from estimator import Comparison, InputError
+from estimator.decisions.reason import finding_of
 from leaderboard.board.entry import Entry
 from leaderboard.common.links import MAX_COMPARED
 from leaderboard.figures.comparison import grouped_bars, radar
+from leaderboard.reports.scores import warnings_of
 from leaderboard.ui.context import Context
-from leaderboard.ui.deciding import DECISION_PARAMETERS, decision_on, on_in, only_in
+from leaderboard.ui.deciding import DECISION_PARAMETERS, baseline_among, decision_on, on_in, only_in
 from leaderboard.ui.render import message, render
+from leaderboard.ui.tabs.changed_items import PARAMETER, ChangedPage
 from leaderboard.ui.widgets import Arrival, RunPicker, Updates, html, in_address, menu, offering, plot, shown
 
 LETTERS = ascii_uppercase[:MAX_COMPARED]
@@ -28,10 +31,15 @@ def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
     return titles | {key: key for key in only if key not in titles}  # a link may name a subtask
 
 
+def _with_first(entries: dict[str, Entry], at: int) -> dict[str, Entry]:
+    key = list(entries)[at]
+    return {key: entries[key]} | entries
+
+
 class CompareTab:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._picker = RunPicker(context, "Two to five runs; the first is the baseline", "compare", several=True)
+        self._picker = RunPicker(context, "Two to five runs", "compare", several=True, resets=[PARAMETER])
         with gr.Row():
             self._tolerance = gr.Textbox(
                 label="Tolerance (points)", placeholder="Drop you accept", max_lines=1, min_width=200
@@ -76,11 +84,13 @@ class CompareTab:
     def open(self, arrival: Arrival) -> Updates:
         query, (asked, note) = arrival.query, self._entries(arrival)
         chosen = dict(list(asked.items())[: len(LETTERS)])
+        if query.get("baseline") == "auto" and chosen:
+            chosen = _with_first(chosen, baseline_among(list(chosen.values())))
         runs = [entry.run for entry in chosen.values()]
         only = only_in(query, runs[0]) if runs else []
         flexible = query.get("flexible") == "true"
         offered = _offered(list(chosen.values()), only) if runs else {}
-        controls = self._picker.showing(list(asked), arrival) | arrival.texts(
+        controls = self._picker.showing(list(chosen | asked), arrival) | arrival.texts(
             {self._tolerance: query.get("tolerance", "")}
         )
         controls |= {self._only: offering(offered, only), self._flexible: flexible, self._on: on_in(query)}
@@ -105,16 +115,26 @@ class CompareTab:
 
         entries = dict(zip(LETTERS, decision.cards, strict=False))
         first, *others = entries
-        pairs = {(first, letter): judged for letter, judged in zip(others, decision.candidates, strict=True)}
-        for one, other in combinations(others, 2):
-            pairs[one, other] = Comparison(entries[one], entries[other], only, flexible, decision.on), None
+        judged = dict(zip(others, decision.candidates, strict=True))
+        pairs = {(first, letter): (*judged[letter], why) for letter, why in zip(others, decision.reasons, strict=True)}
+        fixed = {name: value for name, value in query.items() if name not in ("baseline", PARAMETER)}
+
+        def with_baseline(at: int) -> str:
+            return urlencode(fixed | {"compare": ",".join(_with_first(chosen, at))})
+
         try:
+            for one, other in combinations(others, 2):
+                comparison = Comparison(entries[one], entries[other], only, flexible, decision.on)
+                pairs[one, other] = comparison, None, finding_of(comparison)
             differences = render(
                 "differences",
                 decision=decision,
                 entries=entries,
                 pairs=pairs,
-                link=f"?{urlencode(query)}" if is_public else None,
+                changed={letter: ChangedPage(letter, *judged[letter], query) for letter in others},
+                warnings=warnings_of(decision.cards, decision.judged_estimates),
+                swaps=[(card.run.title, with_baseline(at)) for at, card in enumerate(decision.cards) if at],
+                link=f"?{with_baseline(0)}" if is_public else None,
                 report=urlencode(report),
             )
         except InputError as error:
