@@ -12,7 +12,7 @@ from estimator.resources import DATA
 from estimator.scoring.personfit import written_order
 from leaderboard.cli import main
 from leaderboard.cli.arguments import parser
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, unwrapped
 from tests.support.runs import as_lists, make_run, plausible_scores
 from tests.support.standin_hub import error
 
@@ -46,9 +46,10 @@ def test_shuffled_logs_give_identical_numbers(run, smollm, tmp_path):
 
 
 def test_score_prints_a_table_and_stores_nothing(run, smollm, home):
-    lines = run("score", smollm).out.splitlines()
-    assert next(line for line in lines if line.startswith("ARC")).split()[5] == "41.0"
-    assert "Calibration: tinyboard-" in lines[-1]
+    plain, detailed = (unwrapped(run("score", smollm, *flags).out) for flags in ([], ["--details"]))
+    assert "ARC 42.1 33.1 to 48.8 100 of 1,172 questions, the tiny set GSM8K" in plain
+    assert not any(words in plain for words in ("gp-IRT", "Joint", "Plain mean", "Calibration"))
+    assert "Plain mean" in detailed and " 41.0 " in detailed and "Calibration: tinyboard-" in detailed
     assert not home.exists()
 
 
