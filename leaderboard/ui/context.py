@@ -1,8 +1,7 @@
-"""What all visitors share, and how a visitor's own uploads are named beside the board's rows."""
+"""What all visitors share, and how a visitor's own uploads are found beside the board's rows."""
 
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -31,6 +30,7 @@ from leaderboard.stores import Contents
 from leaderboard.stores.base import Head
 from leaderboard.ui.arrivals import reuse_board_after
 from leaderboard.ui.login import account_of
+from leaderboard.ui.upload_labels import upload_labels
 from leaderboard.ui.uploads import UploadedFiles
 from leaderboard.ui.visits import UPLOAD, Visit, Visits
 
@@ -174,15 +174,16 @@ class Context:
         """
         contents = self.service.last_copy()
         newest = _newest_rows(contents, frozenset(tag for live in self.boards.values() for tag in live.tags))
-        offered = {
-            key: label(key, entry)
-            for key in chosen or []
-            if (contents.is_loaded or key in visit.runs) and (entry := self.entry(key, visit))
-        }
+        uploads, offered = upload_labels(visit), {}
+        for key in chosen or []:
+            if key in uploads:
+                offered[key] = uploads[key]
+            elif row := contents.row(key):
+                offered[key] = _row_label(contents.heads[row.id])
         if words := search.lower().split():
             matching = (head for head in newest if _has_words(head, contents, words))
             offered |= {head.id: _row_label(head) for head in islice(matching, OFFERED_ROWS)}
-        offered |= dict(reversed(upload_labels(visit).items()))
+        offered |= dict(reversed(uploads.items()))
         offered |= {head.id: _row_label(head) for head in newest[:OFFERED_ROWS]}
         return [(text, key) for key, text in offered.items()][: OFFERED_ROWS + len(visit.runs)]
 
@@ -207,19 +208,3 @@ def _has_words(head: Head, contents: Contents, words: list[str]) -> bool:
 def _row_label(head: Head) -> str:
     date = datetime.fromtimestamp(head.created, UTC)
     return f"{head.model}{f' ({head.label})' * bool(head.label)} · {date:%Y-%m-%d} · {head.id[:6]}"
-
-
-def label(key: str, entry: Entry) -> str:
-    if entry.submission:
-        return f"{entry.name} · {entry.submission.created:%Y-%m-%d} · {key[:6]}"
-    return f"{entry.name} · your upload {key.removeprefix(UPLOAD)}"
-
-
-def upload_labels(visit: Visit) -> dict[str, str]:
-    """Name the visitor's uploads, oldest first. Only those that their name does not tell apart are numbered."""
-    entries = {key: Entry(visit.drafted(key)) for key in list(visit.runs)}
-    namesakes = Counter(entry.name for entry in entries.values())
-    return {
-        key: label(key, entry) if namesakes[entry.name] > 1 else f"{entry.name} · yours"
-        for key, entry in entries.items()
-    }

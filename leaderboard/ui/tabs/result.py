@@ -11,11 +11,12 @@ from leaderboard.board.entry import Entry
 from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
-from leaderboard.ui.context import Context, upload_labels
+from leaderboard.ui.context import Context
 from leaderboard.ui.gradio_patches import visibility
 from leaderboard.ui.render import message, render
 from leaderboard.ui.tabs.model import places_of
 from leaderboard.ui.tabs.submit import SubmitForm
+from leaderboard.ui.upload_labels import upload_labels
 from leaderboard.ui.visits import Kept, Visit
 from leaderboard.ui.widgets import Updates, html, offering, on, plot, shown
 

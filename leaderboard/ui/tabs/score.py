@@ -28,7 +28,7 @@ Profile = gr.OAuthProfile | None
 
 
 def example_run() -> Run:
-    return estimator.read(DATA / "example.json")[0]
+    return estimator.read(DATA / "example.json", names=["The example"])[0]
 
 
 def _input(benchmark: str, seed: str, task: str, metric: str, id_column: str) -> Input:
