@@ -6,7 +6,7 @@ from functools import cached_property
 from estimator import AnyCalibration, Interval, Run, Scorecard, Suite
 from estimator.scoring.estimates import AVERAGE
 from leaderboard.board.facts import UNRANKED, own_task_codes
-from leaderboard.board.published import full_scores, original_scores
+from leaderboard.board.published import full_scores, original_scores, score_limits
 from leaderboard.records import Submission
 
 
@@ -47,6 +47,12 @@ class Entry(Scorecard):
         """For a checkpoint or a quantisation, its original's published scores, and their average if all are known."""
         scores = original_scores(self.run)
         return scores | ({AVERAGE: sum(scores.values()) / len(scores)} if len(scores) == len(self.suite) else {})
+
+    @property
+    def outlying(self) -> list[str]:
+        """The benchmarks on which it is far above every well-known model."""
+        limits = score_limits(self.run.suite)
+        return [key for key, score in self.board_scores.items() if score.value > limits.get(key, 1)]
 
     def ranked_score(self, suite: Suite) -> Interval | None:
         """Return the score by which a suite's board ranks it, if that does."""

@@ -13,8 +13,8 @@ from estimator.benchmarks import builtin_suites
 from estimator.parameters.curves import Array
 from estimator.scoring.assessment import Assessment
 from leaderboard.board.plausibility import is_plausible
-from leaderboard.board.published import full_scores, original_scores, published_under
-from leaderboard.common.display import DOUBTS
+from leaderboard.board.published import full_scores, original_scores, published_under, score_limits
+from leaderboard.common.display import DOUBTS, MIN_ITEMS_PER_TINY_ITEM
 from leaderboard.records import Submission
 from leaderboard.records.tags import shows_questions
 
@@ -23,6 +23,8 @@ EVIDENCE_LEVELS = get_args(Evidence)
 PROTOCOL_LEVELS = ("standard", "unknown", "non-standard")
 # Warnings that cost a run its rank: it is incomplete, or its replies are no answers to its questions.
 UNRANKED = frozenset({"missing", "garbage", "swapped"})
+# Warnings about the pattern of the tiny items' scores, which says little once many more items are answered.
+_OF_THE_TINY_ITEMS = frozenset({"unusual", "below_chance"})
 # No benchmark's key has a space, so no other column has one of these names.
 DEEP_FIGURES = "deep figures"
 """A row's deeper estimates by benchmark, as JSON."""
@@ -30,15 +32,19 @@ PLAUSIBLE_SIZE = "plausible size"
 """The number of parameters, or NaN where it cannot be right."""
 IS_FLAGGED = "is flagged"
 """Whether a warning or its protocol casts doubt on the row."""
+OUTWEIGHED = "outweighed warnings"
+"""Those of a row's warnings that doubt only its estimates from the tiny items, and not its scores on all items."""
 UNCHECKED = "unchecked"
 """The warning of a row that does not show its questions, which may then be others than its board's."""
+OUTLYING = "outlying"
+"""The warning of a score far above every well-known model's."""
 PROMPT_HASHES = "prompt hashes"
 """Of a template and a system instruction, by which one model's rows differ."""
 ORIGINAL = "original"
 """The source of a full score that is not the row's own, but that of the model which it was made from."""
 _TEXTS = (
     *("id", "model", "label", "note", "source", "account", "author", "created", "evidence", "protocol"),
-    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES, PROMPT_HASHES),
+    *("revision", "precision", "harness_version", "warnings", "words", DEEP_FIGURES, PROMPT_HASHES, OUTWEIGHED),
 )
 _NUMBERS = ("parameters", PLAUSIBLE_SIZE, "step", "time", "repeats")
 
@@ -65,6 +71,8 @@ class Findings:
         """Each run's most repeats on a sampled benchmark; NaN if those have just one answer to each tiny item."""
         self.warnings: list[list[str]] = [[] for _ in range(runs)]
         """Each as `benchmark:code`."""
+        self.outweighed: dict[int, list[str]] = {}
+        """By run, those of its warnings that its further items outweigh."""
         self.deep: list[dict[str, DeepEstimate]] = [{} for _ in range(runs)]
 
     def add(self, key: str, answers: Mapping[int, Answers], assessed: Assessment) -> None:
@@ -84,7 +92,17 @@ class Findings:
             if not each.tiny_count:
                 self.warnings[row] += [f"{key}:{code}" for code in own_task_codes(each)]
         for at, deep in assessed.deep.items():
-            self.deep[rows[at]][key] = deep
+            row = rows[at]
+            self.deep[row][key] = deep
+            if deep.items >= min(deep.size, MIN_ITEMS_PER_TINY_ITEM * answers[row].tiny_count):
+                for code in _OF_THE_TINY_ITEMS.intersection(assessed.codes[at]):
+                    self.outweighed.setdefault(row, []).append(f"{key}:{code}")
+
+    def add_outlying(self, scores: Array, suite: Suite) -> None:
+        """Note the outlying ones among the scores, which have a run to a row and a task to a column."""
+        keys, limits = list(suite.tasks), score_limits(suite)
+        for row, column in np.argwhere(scores > [limits.get(key, np.inf) for key in keys]).tolist():
+            self.warnings[row].append(f"{keys[column]}:{OUTLYING}")
 
 
 def _stated_columns(submissions: Sequence[Submission]) -> dict[str, Any]:
@@ -128,9 +146,10 @@ def _finding_columns(submissions: Sequence[Submission], findings: Findings, suit
     is_flagged = findings.protocol == PROTOCOL_LEVELS.index("non-standard")
     for row, warnings in enumerate(findings.warnings):
         if warnings:
-            codes = {warning.partition(":")[2] for warning in warnings}
+            outweighed = findings.outweighed.get(row, ())
+            codes = {warning.partition(":")[2] for warning in warnings if warning not in outweighed}
             is_ranked[row] &= codes.isdisjoint(UNRANKED)
-            is_flagged[row] |= not codes.isdisjoint(DOUBTS)
+            is_flagged[row] |= OUTLYING in codes or not codes.isdisjoint(DOUBTS)
         if (left_out := submissions[row].run.left_out) and suite.benchmarks:
             warnings += [f"{key}:{cause.code}" for key, cause in left_out.items()]
             is_flagged[row] = True
@@ -138,6 +157,7 @@ def _finding_columns(submissions: Sequence[Submission], findings: Findings, suit
         "evidence": [EVIDENCE_LEVELS[level] for level in findings.evidence.tolist()],
         "protocol": [PROTOCOL_LEVELS[level] for level in findings.protocol.tolist()],
         "warnings": list(map(" ".join, findings.warnings)),
+        OUTWEIGHED: [" ".join(findings.outweighed.get(row, ())) or None for row in range(len(submissions))],
         DEEP_FIGURES: [
             orjson.dumps({key: estimate.to_dict() for key, estimate in deep.items()}).decode() if deep else None
             for deep in findings.deep

@@ -1,4 +1,4 @@
-"""Which sizes and published scores can be believed. The others must not pass for the best at their size."""
+"""Which sizes and scores can be believed. The others must not pass for the best at their size."""
 
 import math
 import re
@@ -12,8 +12,8 @@ MIN_PARAMETERS, MAX_PARAMETERS = 1e6, 1e13
 MIN_SIZE_RATIO, MAX_SIZE_RATIO = 2 / 3, 2.0
 # On a built-in suite, a model under these sizes does not reach this average. Submitted ones are newer, and stronger.
 MAX_SMALL_AVERAGE, SMALL_IF_PUBLISHED, SMALL_IF_SUBMITTED = 0.42, 9e8, 1e8
-# A published score is an outlier if it beats every well-known model's by more than this.
-OUTLIER_LEAD = 0.05
+# A score is outlying if it beats every well-known model's by more than this.
+OUTLYING_LEAD = 0.05
 
 
 def is_plausible(name: str, parameters: float, average: float = math.nan, small: float = SMALL_IF_SUBMITTED) -> bool:
@@ -27,6 +27,6 @@ def is_plausible(name: str, parameters: float, average: float = math.nan, small:
     return not named or any(MIN_SIZE_RATIO * size <= parameters <= MAX_SIZE_RATIO * size for size in named)
 
 
-def outliers(scores: pd.DataFrame, well_known: pd.DataFrame) -> pd.Index:
-    """Return the models far above every well-known one on some benchmark, as after training on its questions."""
-    return scores.index[(scores > well_known.max() + OUTLIER_LEAD).any(axis=1)]
+def score_limit(well_known: "pd.Series[float]") -> float:
+    """Return the score above which a model is far ahead of every well-known one, as after training on the questions."""
+    return float(well_known.max()) + OUTLYING_LEAD

@@ -50,13 +50,6 @@ def published_sizes(models: Sequence[str]) -> Array:
     return _table().parameters.reindex(list(models)).to_numpy(float)
 
 
-@cache
-def outliers() -> pd.Index:
-    """Return the published models with a score that is too good to be taken on trust."""
-    scores = _table().drop(columns="parameters")
-    return plausibility.outliers(scores, scores.loc[list(WELL_KNOWN)])
-
-
 def _reference(benchmark: Benchmark) -> "pd.Series[float]":
     scores = pd.Series(
         benchmark.reference.get("full", []), pd.Index(benchmark.reference.get("model", []), dtype=str), float
@@ -93,6 +86,24 @@ def landmarks(suite: Suite) -> tuple[str, ...]:
         count = min(len(ordered), math.ceil(len(WELL_KNOWN) / len(columns)))
         models += ordered[np.linspace(0, len(ordered) - 1, count).round().astype(int)].tolist()
     return tuple(dict.fromkeys(models))
+
+
+@_per_suite
+def score_limits(suite: Suite) -> dict[str, float]:
+    """Return the score above which one is outlying, for each built-in benchmark. A user's own has no such limit."""
+    return {
+        benchmark.key: plausibility.score_limit(published(home)[benchmark.key].loc[list(landmarks(home))])
+        for benchmark in suite
+        for home in builtin_suites()
+        if home.holds(benchmark.key, benchmark.digest)
+    }
+
+
+@cache
+def outliers() -> pd.Index:
+    """Return the published models with an outlying score."""
+    limits = pd.Series(score_limits(published_suite()))
+    return _table().index[(_table()[limits.index] > limits).any(axis=1)]
 
 
 @_per_suite

@@ -105,6 +105,7 @@ def score_rows(submissions: Sequence[Submission], measures: dict[str, Measure], 
     if suite.population and JOINT in measures and measured:
         for (benchmark, rows, *_), scored in zip(measured, joint_many(suite.population, measured, count), strict=True):
             figures[JOINT].put(rows, list(suite.benchmarks).index(benchmark.key), scored, JOINT)
+    findings.add_outlying(figures[BEST].values, suite)
     frames = {name: figures[name].frame(suite, measure.estimator) for name, measure in measures.items()}
     frames = {FACTS: fact_table(submissions, findings, frames[BEST][AVERAGE].to_numpy(), suite), **frames}
     return without_repeats(only_rows(frames, findings.benchmark_counts > 0))

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from estimator import Interval, Suite
 from estimator.parameters.curves import Array
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.board.facts import IS_FLAGGED, PLAUSIBLE_SIZE, fact_types
+from leaderboard.board.facts import IS_FLAGGED, OUTWEIGHED, PLAUSIBLE_SIZE, fact_types
 from leaderboard.board.published import landmarks, outliers, published
 from leaderboard.board.scoring import FACTS, Measure, Part, margin_of, shift_of
-from leaderboard.board.view import ANY, BEST, TINY, View, is_of_size
+from leaderboard.board.view import ANY, BEST, ON_ALL_ITEMS, TINY, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.records import Submission
 
@@ -108,7 +108,10 @@ class Snapshot:
     @cached
     def table(self, estimator: str) -> pd.DataFrame:
         """Return every row, published and withdrawn ones too. The positions of a view select from it."""
-        return pd.concat([self.figures(FACTS), self.figures(estimator)], axis=1)
+        rows = pd.concat([self.figures(FACTS), self.figures(estimator)], axis=1)
+        if estimator not in ON_ALL_ITEMS:
+            rows[IS_FLAGGED] = rows[IS_FLAGGED] | rows[OUTWEIGHED].notna()
+        return rows
 
     @cached
     def of_source(self, source: str) -> NDArray[np.bool_]:

@@ -18,6 +18,8 @@ from leaderboard.common.display import EVIDENCE, PROTOCOLS, columns
 ANY = "any"
 # A row's figure, from all its items that count; and the headline estimate from its tiny items alone.
 BEST, TINY = "value", "tiny"
+# The estimators that use all of a row's items. The others use its tiny items alone.
+ON_ALL_ITEMS = (BEST, "raw")
 SOURCES = {
     "featured": "Submitted and well-known",
     "submitted": "Submitted only",
