@@ -87,7 +87,7 @@ class TaskBoard:
 
     @property
     def description(self) -> str:
-        return f"{counted(self.task.size, 'item')}, by {self.task.full_metric}, {counted(self.rows, 'row')}"
+        return f"{counted(self.task.size, 'question')}, by {self.task.full_metric}, {counted(self.rows, 'row')}"
 
 
 class AmbiguousBoardError(InputError):

@@ -35,7 +35,7 @@ def test_the_six_come_first_and_any_of_500_tasks_is_found_by_typing(visit, many,
     box = user["#suites li:visible"].bounding_box()
     assert box["x"] >= 0 and box["x"] + box["width"] <= width
     user["#suites li:visible a"].click()
-    user.sees("#board", "task_499: 20 items")
+    user.sees("#board", "task_499: 20 questions")
     user.sees("#suites [aria-current]", "task_499")
     expect(user["#suites li:visible"]).to_have_count(0)
 
@@ -58,8 +58,8 @@ def test_a_name_that_two_boards_have_shows_neither(visit, many):
     user = visit(many, "suite=sales")
     user.sees("#board-note", "Several boards have this name")
     expect(user["#board table"]).to_have_count(0)
-    user["#board-note"].get_by_role("link", name="30 items").click()
-    user.sees("#board", "sales: 30 items")
+    user["#board-note"].get_by_role("link", name="30 questions").click()
+    user.sees("#board", "sales: 30 questions")
 
 
 def test_an_account_submits_a_table_and_only_it_can_change_the_row(visit, tmp_path):

@@ -104,7 +104,8 @@ def test_the_board_shows_the_deeper_score_and_so_does_its_json(service):
         assert figures["tiny"] == pytest.approx(card.tiny["arc"].to_dict())
         assert figures["deep"] == (deep and pytest.approx(deep.to_dict()))
     table = board_table(board, view)
-    assert table.count("overfit to the tiny items") == 1 and table.count("400 items") == 6 and table.count("exact") == 7
+    assert table.count("overfit to the tiny items") == 1 and table.count("exact") == 7
+    assert table.count("400 items each") == table.count("400 items") == 1
     assert "400 items" not in board_table(board, replace(view, estimator="tiny"))
     assert b'"arc deep value"' in as_file(board, view, "csv")
 

@@ -8,6 +8,7 @@ import gradio as gr
 from gradio.components.plot import PlotData
 
 from estimator import InputError
+from leaderboard.board import row_notes
 from leaderboard.board.by_size import by_size
 from leaderboard.board.export import plain_rows
 from leaderboard.board.snapshot import Snapshot, cached
@@ -33,7 +34,9 @@ def board_table(board: Snapshot, view: View, is_loading: bool = False) -> str:
 
     rows = plain_rows(board.rows_at(view, positions[start : start + PAGE_ROWS]))
     paging = {"start": start, "total": len(positions), "pages": pages}
-    return render("board", board=board, rows=rows, view=view, link=link, is_loading=is_loading, **paging)
+    return render(
+        "board", board=board, rows=rows, view=view, link=link, notes=row_notes, is_loading=is_loading, **paging
+    )
 
 
 @cached
@@ -41,8 +44,12 @@ def _plots(board: Snapshot, view: View) -> tuple[PlotData, PlotData, str]:
     """Return the board's two figures, and the caption of that by size."""
     rows = by_size(board, view)
     first = score_against_size(board, view, rows) if rows.has_enough_sizes else scores_by_benchmark(board, view)
-    best_rows = plain_rows(board.table(view.estimator).take(list(rows.best.values())))
-    caption = render("by_size", board=board, view=view, rows=rows, best=dict(zip(rows.best, best_rows, strict=True)))
+    best = dict(zip(rows.best, plain_rows(board.table(view.estimator).take(list(rows.best.values()))), strict=True))
+
+    def link_to_published(model: str) -> str:
+        return f"?{replace(view.without('evidence', 'protocol'), source='all', search=model, sort=view.plot).query()}"
+
+    caption = render("by_size", board=board, view=view, rows=rows, best=best, link_to_published=link_to_published)
     figures = (first, estimate_against_full(board, view)) if board.suite.benchmarks else (leaders(board, view), first)
     return as_data(figures[0]), as_data(figures[1]), caption
 
