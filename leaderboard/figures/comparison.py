@@ -12,7 +12,7 @@ _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 
 
 def _label(letter: str, entry: Scorecard) -> str:
-    return f"{letter}: {style.as_text(entry.run.title, 36)}"
+    return f"{letter}: {style.as_text(style.end_of(entry.run.title, 36))}"
 
 
 def _titles(entry: Scorecard) -> dict[str, str]:

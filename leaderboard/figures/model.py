@@ -70,7 +70,8 @@ def against_full_scores(entry: Entry) -> Figure:
     estimates = _estimate_trace(entry, keys)
     traces = [*split_background(others, [estimates], x, y), estimates]
     traces += [trace for trace in (true_scores, original_scores) if trace["x"]]
-    return figure(traces, 130 + 44 * len(keys), x, y, heading="Estimates beside full scores")
+    heading = "Estimates beside full scores" if entry.is_calibrated else "Score, with its 95% interval"
+    return figure(traces, 130 + 44 * len(keys), x, y, heading=heading)
 
 
 def in_distributions(entry: Entry) -> Figure:
@@ -88,7 +89,7 @@ def in_distributions(entry: Entry) -> Figure:
                 "width": 1.8,
                 "marker": {"color": style.FAINT},
                 "customdata": counts.tolist(),
-                "hovertemplate": "%{customdata} models near %{x:.0f}<extra></extra>",
+                "hovertemplate": "Models near %{x:.0f}: %{customdata}<extra></extra>",
                 "showlegend": row == 0,
             }
         )
@@ -127,5 +128,4 @@ def answers_by_difficulty(entry: Entry) -> Figure:
         )
     ends = {"tickvals": [0.06, 0.94], "ticktext": ["easiest", "hardest"], "showgrid": False, "ticks": ""}
     rows = named_rows([estimate.definition.title for estimate in estimates])
-    margin = {"l": 10, "r": 16, "t": 6 + style.HEADING_PIXELS, "b": 10}
-    return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard", margin=margin)
+    return figure(strips, 60 + 40 * len(strips), ends, rows, heading="Each answer, from easy to hard")

@@ -58,8 +58,12 @@ def _marked(name: str, x: Sequence[Any], intervals: Sequence[Interval]) -> dict[
 
 def _named_ticks(names: Sequence[str], most: int) -> dict[str, Any]:
     shown = style.thinned(len(names), most)
-    ticks = {"tickvals": shown, "ticktext": [style.as_text(names[at], 24) for at in shown], "showgrid": False}
-    return ticks | {"range": [-0.5, len(names) - 0.5]}
+    ticks = {
+        "tickvals": shown,
+        "ticktext": [style.as_text(style.end_of(names[at], 24)) for at in shown],
+        "showgrid": False,
+    }
+    return ticks | {"range": [-0.5, len(names) - 0.5], "ticklabeloverflow": "allow"}
 
 
 def _has_curve(steps: Sequence[int | None]) -> bool:

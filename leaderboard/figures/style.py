@@ -24,6 +24,11 @@ def as_text(name: str, length: int = 60) -> str:
     return html.escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
 
 
+def end_of(name: str, length: int) -> str:
+    """Shorten a run's name at its start, since one model's runs differ at the end."""
+    return name if len(name) <= length else f"…{name[1 - length :]}"
+
+
 def thinned(count: int, most: int) -> list[int]:
     """Return at most `most` evenly spaced positions out of `count`."""
     return list(range(count)) if count <= most else [at * (count - 1) // (most - 1) for at in range(most)]
@@ -61,12 +66,13 @@ def figure(
     top_left = {"xref": "container", "x": 0, "yref": "container", "y": 1, "yanchor": "top", "automargin": True}
     usual_layout = {
         "template": {},
-        "title": {"text": heading, "font": {"size": 14, "weight": 600}, "pad": {"t": 6}} | top_left,
+        "title": {"text": heading, "font": {"size": 14, "weight": 600}, "pad": {"t": 6, "b": 4}} | top_left,
         "height": height + HEADING_PIXELS,
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
-        "margin": {"l": 10, "r": 16, "t": 28 + HEADING_PIXELS, "b": 10},
+        # Plotly makes room for both the title and the legend only if the top margin is too small for the title.
+        "margin": {"l": 10, "r": 16, "t": 6, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "hovermode": "closest",
         "hoverlabel": {"namelength": -1},
