@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -21,7 +21,7 @@ from leaderboard.board.view import ANY, BEST, SIZES, TINY, View, is_of_size
 from leaderboard.common.display import columns
 from leaderboard.common.settings import hub_page
 from leaderboard.figures import style
-from leaderboard.figures.layers import Trace, split_background
+from leaderboard.figures.layers import Trace, only_dots, split_background
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
 MAX_SUBMITTED, MAX_PUBLISHED, MAX_REFERENCE = 400, 600, 240
@@ -66,15 +66,34 @@ def _names(board: Snapshot, positions: Positions) -> Trace:
     return {"text": [name for name, _ in pairs], "customdata": [link for _, link in pairs]}
 
 
-def _hollow_where(is_flagged: Any) -> dict[str, Any]:
-    return _HIGHLIGHTED | {"symbol": np.where(is_flagged, "circle-open", "circle").tolist()}
+def _solid_and_hollow(trace: Trace, table: pd.DataFrame, drawn: Positions, every: Positions) -> list[Trace]:
+    """Split a trace of the `drawn` submissions, so that the legend explains the hollow dots of flagged ones."""
+    is_flagged, parts = table[IS_FLAGGED].to_numpy(bool), []
+    for flag, name, symbol in ((False, trace["name"], "circle"), (True, "With a warning", "circle-open")):
+        if (is_kept := is_flagged[drawn] == flag).any():
+            label = _label(name, is_kept.sum(), (is_flagged[every] == flag).sum())
+            parts.append(only_dots(trace, is_kept) | {"name": label, "marker": _HIGHLIGHTED | {"symbol": symbol}})
+    return parts
 
 
-def _bars(table: pd.DataFrame, column: str, positions: Positions) -> dict[str, Any]:
-    value, (low, high) = _numbers(table, column, positions), bounds_of(table, column)
-    sides = {"array": np.minimum(high[positions], 1) - value, "arrayminus": value - np.maximum(low[positions], 0)}
+def _scores(table: pd.DataFrame, rows: Mapping[str, Positions], suffix: str = "") -> list[float]:
+    """Return the rows' scores in points, one column after another."""
+    return points(np.concatenate([_numbers(table, column + suffix, at) for column, at in rows.items()]))
+
+
+def _bars(table: pd.DataFrame, rows: Mapping[str, Positions]) -> dict[str, Any]:
+    """Return the error bars of `_scores`."""
+    above, below = [], []
+    for column, positions in rows.items():
+        value, (low, high) = _numbers(table, column, positions), bounds_of(table, column)
+        above += points(np.minimum(high[positions], 1) - value)
+        below += points(value - np.maximum(low[positions], 0))
     look = {"symmetric": False, "color": "rgba(42,139,203,0.55)", "thickness": 1.2, "width": 0}
-    return {name: points(side) for name, side in sides.items()} | look
+    return {"array": above, "arrayminus": below} | look
+
+
+def _joined(rows: Mapping[str, Positions]) -> Positions:
+    return np.concatenate(list(rows.values()))
 
 
 def _board_figure(heading: str, traces: Sequence[Trace], x: dict[str, Any], y: dict[str, Any]) -> Figure:
@@ -122,13 +141,7 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
 
     on_frontier = rows.frontier[np.isin(rows.frontier, rows.submitted, kind="table")]
     drawn = np.union1d(_some(rows.submitted, MAX_SUBMITTED), on_frontier)
-    is_flagged = table[IS_FLAGGED].to_numpy(bool)
-    drawn = drawn[np.argsort(is_flagged[drawn], kind="stable")]  # the legend takes its look from the first
-    name, bars = _label("Submitted", len(drawn), len(rows.submitted)), _bars(table, view.plot, drawn)
-    submitted = trace(name, drawn, marker=_hollow_where(is_flagged[drawn]), error_y=bars)
-    submitted["text"] = [
-        text + ", flagged" * flag for text, flag in zip(submitted["text"], is_flagged[drawn].tolist(), strict=True)
-    ]
+    submitted = trace("Submitted", drawn, error_y=_bars(table, {view.plot: drawn}))
     frontier = trace("Best for its size", rows.frontier, marker={"color": style.ORANGE, "size": 6})
     # Every size keeps some of its models, although most are of one size.
     bands = np.digitize(np.log10(_numbers(table, PLAUSIBLE_SIZE, rows.published)), np.arange(7, 12, 0.15))
@@ -146,7 +159,7 @@ def score_against_size(board: Snapshot, view: View, rows: BySize) -> Figure:
             part | {"legendgroup": steps["name"], "showlegend": False}
             for part in split_background(frontier, [submitted], x, y)
         ),
-        *([submitted] if submitted["x"] else []),
+        *_solid_and_hollow(submitted, table, drawn, rows.submitted),
     ]
     return _board_figure(f"{title} by size{_of_size(view)}", traces, x, y)
 
@@ -167,25 +180,22 @@ def scores_by_benchmark(board: Snapshot, view: View) -> Figure:
     ]
     is_published = board.matching(View(source="published", size=view.size))
 
-    def strips(name: str, every: list[Positions], most: int, offset: float) -> tuple[Trace, list[Positions]]:
-        drawn = [_some(positions, max(most // len(keys), 2)) for positions in every]
-        x = points(
-            np.concatenate([_numbers(table, key, positions) for key, positions in zip(keys, drawn, strict=True)])
-        )
-        y = [row + offset for row, positions in enumerate(drawn) for _ in positions]
-        name, hover = _label(name, len(x), sum(map(len, every))), "%{text}: %{x:.1f}<extra></extra>"
-        return dots(name=name, x=x, y=y, hovertemplate=hover, **_names(board, np.concatenate(drawn))), drawn
+    def strips(name: str, every: dict[str, Positions], most: int, offset: float) -> tuple[Trace, dict[str, Positions]]:
+        drawn = {key: _some(positions, max(most // len(keys), 2)) for key, positions in every.items()}
+        y = [row + offset for row, positions in enumerate(drawn.values()) for _ in positions]
+        names, hover = _names(board, _joined(drawn)), "%{text}: %{x:.1f}<extra></extra>"
+        return dots(name=name, x=_scores(table, drawn), y=y, hovertemplate=hover, **names), drawn
 
-    with_score = [np.flatnonzero(is_published & table[key].notna().to_numpy()) for key in keys]
+    with_score = {key: np.flatnonzero(is_published & table[key].notna().to_numpy()) for key in keys}
     cloud, _ = strips("Published", with_score, MAX_PUBLISHED, 0)
-    submitted, drawn = strips("Submitted", [_submitted_with(board, view, key) for key in keys], MAX_SUBMITTED, -0.3)
-    bars = [_bars(table, key, positions) for key, positions in zip(keys, drawn, strict=True)]
-    sides = {side: [length for bar in bars for length in bar[side]] for side in ("array", "arrayminus")}
-    submitted |= {"marker": _HIGHLIGHTED, "error_x": bars[0] | sides}
+    cloud |= {"name": _label(cloud["name"], len(cloud["x"]), len(_joined(with_score))), "marker": _BACKGROUND}
+    every = {key: _submitted_with(board, view, key) for key in keys}
+    submitted, drawn = strips("Submitted", every, MAX_SUBMITTED, -0.3)
+    submitted["error_x"] = _bars(table, drawn)
     x, y = style.score_axis(), style.named_rows([titles[key] for key in keys])
     traces = [
-        *split_background(cloud | {"marker": _BACKGROUND}, [submitted], x, y),
-        *([submitted] if submitted["x"] else []),
+        *split_background(cloud, [submitted], x, y),
+        *_solid_and_hollow(submitted, table, _joined(drawn), _joined(every)),
     ]
     return _board_figure(f"{'Scores by benchmark' if len(titles) > 1 else 'All scores'}{_of_size(view)}", traces, x, y)
 
@@ -196,11 +206,10 @@ def leaders(board: Snapshot, view: View) -> Figure:
     positions = every[:MAX_LEADERS]
     names = _names(board, positions)
     trace = dots(
-        name=_label("Score, 95% interval", len(positions), len(every)),
+        name="Score, 95% interval",
         x=points(_numbers(table, AVERAGE, positions)),
         y=list(range(len(positions))),
-        error_x=_bars(table, AVERAGE, positions),
-        marker=_hollow_where(table[IS_FLAGGED].to_numpy(bool)[positions]),
+        error_x=_bars(table, {AVERAGE: positions}),
         hovertemplate="%{text}: %{x:.1f}<extra></extra>",
         **names,
     )
@@ -209,12 +218,11 @@ def leaders(board: Snapshot, view: View) -> Figure:
         html.unescape(text) + f" · {key[:6]}" * (names["text"].count(text) > 1)
         for text, key in zip(names["text"], table["id"].iloc[positions], strict=True)
     )
-    texts = (text if len(text) <= 28 else f"…{text[-27:]}" for text in named)
     return _board_figure(
         f"The best rows{_of_size(view)}",
-        [trace] * bool(len(positions)),
+        _solid_and_hollow(trace, table, positions, every),
         titled("Score (%)"),
-        style.named_rows(list(texts)),
+        style.named_rows([style.end_of(text, 28) for text in named]),
     )
 
 
@@ -246,28 +254,24 @@ def estimate_against_full(board: Snapshot, view: View) -> Figure:
     titles, table = columns(board.suite), board.table(view.estimator)
     keys = [key for key in board.suite.benchmarks if view.plot in (AVERAGE, key)]
     with_full = {key: _submitted_with(board, view, key, f"{key}_full") for key in keys}
-    every = {
-        key: rows[table[f"{key}_source"].array.take(rows) != ORIGINAL] for key, rows in with_full.items() if len(rows)
-    }
-    drawn = {key: _some(rows, max(MAX_SUBMITTED // len(keys), 2)) for key, rows in every.items() if len(rows)}
-    reference, submitted = _reference(board.suite, view.plot, view.estimator, view.size), list[Trace]()
-    for key, positions in drawn.items():
-        names = _names(board, positions)
-        submitted.append(
-            dots(
-                name=_label("Submitted", sum(map(len, drawn.values())), sum(map(len, every.values()))),
-                legendgroup="submitted",
-                showlegend=not submitted,
-                x=points(_numbers(table, f"{key}_full", positions)),
-                y=points(_numbers(table, key, positions)),
-                error_y=_bars(table, key, positions),
-                marker=_HIGHLIGHTED,
-                text=[f"{name}, {style.as_text(titles[key])}" for name in names["text"]],
-                customdata=names["customdata"],
-                hovertemplate=reference["hovertemplate"],
-            )
-        )
+    every = {key: rows[table[f"{key}_source"].array.take(rows) != ORIGINAL] for key, rows in with_full.items()}
+    drawn = {key: _some(rows, max(MAX_SUBMITTED // len(keys), 2)) for key, rows in every.items()}
+    reference, names = _reference(board.suite, view.plot, view.estimator, view.size), _names(board, _joined(drawn))
+    benchmarks = [style.as_text(titles[key]) for key, positions in drawn.items() for _ in positions]
+    submitted = dots(
+        name="Submitted",
+        x=_scores(table, drawn, "_full"),
+        y=_scores(table, drawn),
+        error_y=_bars(table, drawn),
+        text=[f"{name}, {benchmark}" for name, benchmark in zip(names["text"], benchmarks, strict=True)],
+        customdata=names["customdata"],
+        hovertemplate=reference["hovertemplate"],
+    )
     of = "" if len(keys) > 1 else f" on {style.as_text(titles[keys[0]])}"
     x, y = style.score_axis(f"Full score{of} (%)"), style.score_axis("Estimate (%)")
-    traces = [style.diagonal([0, 100]), *split_background(reference, submitted, x, y), *submitted]
+    traces = [
+        style.diagonal([0, 100]),
+        *split_background(reference, [submitted], x, y),
+        *_solid_and_hollow(submitted, table, _joined(drawn), _joined(every)),
+    ]
     return _board_figure(f"Estimate against full score{_of_size(view)}", traces, x, y)

@@ -10,7 +10,7 @@ Trace = dict[str, Any]
 _WIDTH_PIXELS, _HEIGHT_PIXELS = 290, 190
 # A dot this near to a higher one could take the pointer from that one's edge.
 _CLEARANCE_PIXELS = 11
-_PER_DOT = ("x", "y", "text", "customdata")
+_PER_DOT = ("x", "y", "text", "customdata", "array", "arrayminus")
 
 
 def _pixels(trace: Trace, x_axis: dict[str, Any], y_axis: dict[str, Any]) -> np.ndarray:
@@ -20,9 +20,11 @@ def _pixels(trace: Trace, x_axis: dict[str, Any], y_axis: dict[str, Any]) -> np.
     return x * _WIDTH_PIXELS / np.ptp(x_axis["range"]) + 1j * y * _HEIGHT_PIXELS / np.ptp(y_axis["range"])
 
 
-def _part(trace: Trace, is_kept: np.ndarray) -> Trace:
+def only_dots(trace: Trace, is_kept: np.ndarray) -> Trace:
+    """Return the trace with just these dots, and their error bars."""
     kept = np.flatnonzero(is_kept).tolist()
-    return trace | {name: [trace[name][at] for at in kept] for name in _PER_DOT if name in trace}
+    bars = {name: only_dots(trace[name], is_kept) for name in ("error_x", "error_y") if name in trace}
+    return trace | bars | {name: [trace[name][at] for at in kept] for name in _PER_DOT if name in trace}
 
 
 def split_background(
@@ -39,5 +41,5 @@ def split_background(
         return [background] if background["x"] else []
     background = background | {"legendgroup": background["name"]}
     silent = {name: value for name, value in background.items() if name not in ("text", "customdata", "hovertemplate")}
-    silent = _part(silent, is_covered) | {"hoverinfo": "skip"}
-    return [silent] if is_covered.all() else [silent | {"showlegend": False}, _part(background, ~is_covered)]
+    silent = only_dots(silent, is_covered) | {"hoverinfo": "skip"}
+    return [silent] if is_covered.all() else [silent | {"showlegend": False}, only_dots(background, ~is_covered)]
