@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import estimator
-from estimator import Details, Interval
+from estimator import Answers, Details, Interval, Run
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from leaderboard.board import csv_file
 from leaderboard.board.by_size import by_size
@@ -16,7 +16,7 @@ from leaderboard.board.entry import Entry
 from leaderboard.board.export import objects_of
 from leaderboard.board.live import LiveBoard
 from leaderboard.board.plausibility import is_plausible
-from leaderboard.board.published import published
+from leaderboard.board.published import WELL_KNOWN, published
 from leaderboard.board.view import SIZES, View
 from leaderboard.common.display import reach
 from leaderboard.figures import field
@@ -70,6 +70,64 @@ def test_a_size_filter_holds_for_every_dot_and_leaves_ticks_to_read(board, size)
     sizes, axis = [x for trace in figure["data"] for x in trace["x"]], figure["layout"]["xaxis"]
     assert SIZES[size][1] <= min(sizes) <= max(sizes) < SIZES[size][2]
     assert 3 <= sum(axis["range"][0] <= np.log10(tick) <= axis["range"][1] for tick in axis["tickvals"]) <= 12
+
+
+def high_scoring_run(suite, wrong=4):
+    answers = {each.key: Answers.of(each, 1.0 * (np.arange(each.count) >= wrong)) for each in suite}
+    return Run("lab/wonder-1.5b", answers, Details(parameters=15 * 10**8))
+
+
+@pytest.mark.parametrize("suite", list(builtin_suites()), ids=lambda suite: suite.key)
+def test_a_submission_with_an_outlying_score_is_tagged_and_not_the_best(suite):
+    run = high_scoring_run(suite)
+    board, view = LiveBoard(suite).of(contents(Submission.of(run, run.model))), View(source="submitted")
+    assert "submitted" not in by_size(board, view).best and "outlying score" in board_table(board, view)
+    (row,) = objects(board)
+    warned = [key for key, figures in row["benchmarks"].items() if "outlying" in figures["warnings"]]
+    assert warned == Entry(run).outlying != [] and row["rank_best"] == 1
+    assert "outlying score" in render("result", entry=Entry(run), key="", places=[], report="", mistakes=[])
+
+
+@pytest.mark.parametrize(("lead", "is_outlying"), [(0.049, False), (0.051, True)])
+def test_a_submitted_score_is_outlying_where_a_published_one_would_be(lead, is_outlying):
+    score = float(published(DEFAULT_SUITE).arc[list(WELL_KNOWN)].max()) + lead
+    run = make_run(benchmarks=["arc"], full=score, full_source="logs")
+    assert ("outlying score" in board_table(board_of(Submission.of(run, "lab/model")), View())) == is_outlying
+    assert bool(Entry(run).outlying) == is_outlying
+
+
+def test_a_teams_own_benchmark_may_be_easy_for_any_model(own_suite):
+    suite = estimator.load_suite(own_suite)
+    board = LiveBoard(suite).of(contents(Submission.of(high_scoring_run(suite, wrong=0), "lab/model")))
+    assert "outlying" not in board_table(board, View(source="submitted"))
+
+
+@pytest.mark.parametrize(
+    ("count", "estimator_name", "is_flagged"), [(None, "value", False), (None, "tiny", True), (150, "value", True)]
+)
+def test_an_unusual_pattern_counts_only_against_a_score_that_rests_on_it(count, estimator_name, is_flagged):
+    run = replace(deeper_run({"gsm8k": drawn_scores("gsm8k", -0.3)}, count), details=Details(parameters=10**9))
+    board, view = board_of(Submission.of(run, "lab/deep")), View(estimator=estimator_name, plot="gsm8k")
+    assert objects(board)[0]["benchmarks"]["gsm8k"]["warnings"] == ["unusual"]
+    assert ("submitted" not in by_size(board, view).best) == is_flagged
+    assert ("unusual pattern" in board_table(board, view)) == is_flagged
+
+
+def test_every_plot_explains_its_hollow_dots():
+    known = {"parameters": 10**9, "full": 0.5, "full_source": "typed"}
+    board = board_of(
+        make_submission(1, "lab/sound", **known), make_submission(2, "lab/odd", chat_template=True, **known)
+    )
+    view = View(source="submitted")
+    for figure in (
+        field.score_against_size(board, view, by_size(board, view)),
+        *(draw(board, view) for draw in (field.estimate_against_full, field.scores_by_benchmark, field.leaders)),
+    ):
+        solid, hollow = figure["data"][-2:]
+        assert (hollow["name"], hollow["marker"]["symbol"]) == ("With a warning", "circle-open")
+        for trace, model in ((solid, "lab/sound"), (hollow, "lab/odd")):
+            assert {text.partition(",")[0] for text in trace["text"]} == {model}
+            assert len((trace.get("error_x") or trace["error_y"])["array"]) == len(trace["x"])
 
 
 def test_no_published_model_with_an_outlying_score_is_the_best_for_its_size(board):

@@ -1,12 +1,18 @@
 """What the page shows at a glance, and whether it can be read."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
+from leaderboard.board.view import View
+from leaderboard.records import Submission
+from leaderboard.stores import LocalStore
+from tests.app.test_board import board_of
 from tests.browser.conftest import ROWS
 from tests.support.processes import App, tinyboard
+from tests.support.runs import as_file, make_run, make_submission
 from tests.support.suites import write_logs
 
 pytestmark = pytest.mark.slow
@@ -31,6 +37,12 @@ FAINT_TEXTS = """() => {
     })
     .filter(([ratio]) => ratio < 4.5);
 }"""
+# The titles of the visible plots whose legend touches them.
+COVERED_TITLES = """() => [...document.querySelectorAll(".js-plotly-plot:has(.legend)")]
+  .filter((plot) => plot.checkVisibility())
+  .map((plot) => [plot.querySelector(".gtitle"), plot.querySelector(".legend .bg")])
+  .filter(([title, legend]) => legend.getBoundingClientRect().top < title.getBoundingClientRect().bottom)
+  .map(([title]) => title.textContent)"""
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -54,6 +66,34 @@ def test_on_a_phone_a_plot_and_the_first_row_share_the_first_screen(visit, app):
     user.sees_plots(2)
     for selector in ("#by-size .js-plotly-plot", "#board tbody tr >> nth=0"):
         expect(user[selector]).to_be_in_viewport(ratio=0.2)
+
+
+def test_on_a_phone_the_key_comes_before_the_table(visit, app):
+    user = visit(app, width=390)
+    user.sees_plots(2)
+    assert user["#board .key"].bounding_box()["y"] < user["#board table"].bounding_box()["y"]
+
+
+def test_on_a_phone_no_legend_covers_its_title(visit, app):
+    five = ",".join(row.id for name, row in list(ROWS.items())[:6] if name != "partial")
+    for query, plots in {"": 2, f"model={ROWS['gpt2'].id}": 3, f"compare={five}": 2, "tab=method": 1}.items():
+        user = visit(app, query, width=390)
+        user.sees_plots(plots)
+        expect(user[".js-plotly-plot:visible .legend"].first).to_be_visible()
+        assert user.page.evaluate(COVERED_TITLES) == [], query
+
+
+def test_all_runs_fit_a_laptops_screen_however_long_their_names_and_doubts(visit, app, tmp_path):
+    runs = [replace(make_run(seed, seed - 1, chat_template=True), step=1000 * seed) for seed in range(3)]
+    for key in ("arc", "gsm8k"):
+        runs[0].benchmarks[key].scores[:] = 1 - runs[0].benchmarks[key].scores
+    runs[0].benchmarks["mmlu"].scores[:3] = float("nan")
+    board = board_of(*(Submission.of(run, f"lab/{'Long_name_' * 8}{run.step}") for run in runs))
+    (tmp_path / "runs.json").write_bytes(as_file(board, View(source="submitted"), "json"))
+    user = visit(app, "tab=score", width=1280)
+    user.drop(tmp_path / "runs.json")
+    user.sees("#runs table", "order in doubt")
+    assert user["#runs .table-box"].first.evaluate("(box) => box.scrollWidth - box.clientWidth") == 0
 
 
 @pytest.mark.parametrize("plot", ["#by-size", "#by-full"])
@@ -83,14 +123,21 @@ def test_a_first_tap_shows_the_label_and_a_second_opens_the_model(visit, app):
 
 
 def test_the_best_model_under_a_size_is_named(visit, app):
+    LocalStore(app.home / "board").add([make_submission(6, "lab/sound", parameters=7 * 10**9)])
     user = visit(app)
-    user.sees("[data-best=submitted]", "lab/strong")
+    user.sees("#board tr.submitted >> nth=0", "outlying score")
+    user.sees("[data-best=submitted]", "lab/sound")
     user.choose("Size", "Under 3B")
     user.sees("#by-size .gtitle", "under 3B")
     user.sees("[data-best=published]", "(2.8B)")
     expect(user["[data-best=submitted]"]).to_have_count(0)  # both rows of this size are flagged
     user.sees("[data-not-drawn]", "5 without a size")
     expect(user["#board tr.submitted"]).to_have_count(2)
+    user.sees("#by-size .legend", "With a warning")
+    best = user["[data-best=published] a"].inner_text()
+    user["[data-best=published] a"].click()
+    expect(user["#board tbody .name"].first).to_have_text(best)
+    expect(user["#board tbody .name"].first).to_be_in_viewport()
 
 
 def test_a_team_hosts_a_board_of_its_own_benchmarks(visit, own_suite, tmp_path):
