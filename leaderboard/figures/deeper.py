@@ -6,7 +6,7 @@ import numpy as np
 
 from estimator import Interval, Scorecard
 from estimator.deeper.score import deep_estimate
-from leaderboard.common.display import interval_text, percent
+from leaderboard.common.display import counted, interval_text, percent
 from leaderboard.figures import style
 from leaderboard.figures.style import Figure, dots, figure, points, titled
 
@@ -42,7 +42,10 @@ def _traces(title: str, intervals: dict[int, Interval], colour: str) -> list[dic
         x=counts,
         y=points(at.value for at in intervals.values()),
         line={"color": colour, "width": 2},
-        text=[f"{name}, {count:,} items: {percent(at.value)} ({interval_text(at)})" for count, at in intervals.items()],
+        text=[
+            f"{name}, {counted(count, 'item')}: {percent(at.value)} ({interval_text(at)})"
+            for count, at in intervals.items()
+        ],
         hoverinfo="text",
     )
     return [band, line]
