@@ -121,11 +121,11 @@ def test_adding_applies_once_and_asks_before_it_replaces_answers(visit, board, t
     expect(user.field("Model name")).to_have_value("")
     user.choose("Run", "added/first")
     user.sees(arc, "25.0")
-    expect(user.button("Add them all the same")).to_be_hidden()
+    expect(user.button("Add them anyway")).to_be_hidden()
 
     adding.check()
     user.drop(tmp_path / "next_arc.json")
-    user.button("Add them all the same").click()
+    user.button("Add them anyway").click()
     user.sees("#score-note", "Added ARC to added/first.")
     user.sees(arc, "75.0")
     expect(user.button("Amend its row")).to_be_visible()

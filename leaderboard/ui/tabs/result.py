@@ -43,7 +43,7 @@ class Result:
         self._context = context
         self._runs, self._curve = html(elem_id="runs"), plot(visible=False, elem_id="curve")
         with gr.Column(visible=False) as self._choosing:
-            self.add_anyway = gr.Button("Add them all the same", size="md", visible=visibility(False))
+            self.add_anyway = gr.Button("Add them anyway", size="md", visible=visibility(False))
             self.chosen = gr.Dropdown([], label="Run", interactive=True, filterable=False)
             self.adding = gr.Checkbox(label="Add my next input to this run: it is the same model")
         with gr.Column(visible=False) as self._body:

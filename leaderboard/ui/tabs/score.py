@@ -261,7 +261,7 @@ class ScoreTab:
     def _keep(self, visit: Visit, runs: list[Run], target: str | None) -> tuple[str, str, Updates]:
         """Add an input to the run `target`, or else as runs of its own.
 
-        Returns the key to show, a note, and the question whether to add it all the same, if there is one.
+        Returns the key to show, a note, and the question whether to add it anyway, if there is one.
         """
         if len(runs) > 1:
             unjoined = ", so none was added to the run that was shown" if target else ""

@@ -54,7 +54,7 @@ class SubmitForm:
         self.fields = FactFields(context, "score", folded=True)
         self._preview = html(elem_id="preview")
         with gr.Row():
-            self._rename = gr.Button(RENAME, variant="primary", visible=visibility(False))
+            self._rename = gr.Button(RENAME, visible=visibility(False))
             self._one, self._all = gr.Button(SUBMIT, variant="primary"), gr.Button(visible=False)
         self.outcome = html(elem_id="outcome")
         self.previews: list[Any] = [self._preview, self._rename, self._one, self._all]
@@ -101,7 +101,7 @@ class SubmitForm:
         return {
             self._preview: text + boards,
             self._rename: gr.update(visible=visibility(bool(twin))),
-            self._one: gr.update(value=AMEND if is_amending else SUBMIT, variant="secondary" if twin else "primary"),
+            self._one: gr.update(value=AMEND if is_amending else SUBMIT),
             self._all: gr.update(visible=len(batch) > 1, value=_label_for_all(every, len(batch))),
         }
 
