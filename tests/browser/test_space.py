@@ -1,5 +1,6 @@
 """The app as a Space runs it, on the stand-in Hub. The sign-in itself is the Hub's, so its cookie is made here."""
 
+import json
 import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+import estimator
+from leaderboard.common.display import percent
 from leaderboard.records import encode
 from leaderboard.stores import layout
 from tests.support.datasets import put_gsm8k
@@ -50,6 +53,29 @@ def test_signing_in_submitting_and_withdrawing(visit, hub, tmp_path):
         ]
         for visitor in (guest, alice, bob):
             visitor.leave()
+
+
+def test_a_dropped_folder_is_submitted_once_and_outlives_the_spaces_disk(visit, hub, smollm, tmp_path):
+    (run,) = estimator.read(smollm)
+    for name in ("first", "restarted"):
+        (tmp_path / name).mkdir()
+    with App(tmp_path / "first", **space_variables(HF_TOKEN=OWNER_TOKEN)) as space:
+        alice = visit(space, "tab=score", on_space=True, account="alice")
+        alice.drag_in(smollm)
+        alice.sees("#preview", "in the dataset owner/board")
+        previewed = json.loads(alice["#preview pre"].text_content())
+        for outcome in (f"Submitted {run.model}", "on the board already"):
+            alice.submit()
+            alice.sees("#outcome", outcome)
+        alice.leave()
+    (stored,) = (json.loads(content) for path, content in hub.files("owner/board").items() if "/" in path)
+    assert stored == previewed | {"created": stored["created"]}
+
+    with App(tmp_path / "restarted", **space_variables(HF_TOKEN=OWNER_TOKEN)) as space:
+        guest = visit(space, on_space=True)
+        for text in (run.model, "by alice", percent(estimator.average(run.estimates()).value)):
+            guest.sees("#board tr.submitted", text)
+        guest.leave()
 
 
 def test_while_the_hub_is_down_the_page_says_so_and_still_scores(visit, hub, tmp_path):
