@@ -5,7 +5,13 @@ import re
 import jinja2
 import pytest
 
+from leaderboard.board.view import View
+from leaderboard.common.settings import Settings
+from leaderboard.ui.context import Context
+from leaderboard.ui.render import render
+from leaderboard.ui.tabs.board import board_table
 from tests.support.processes import ROOT
+from tests.support.runs import own_run
 
 TEMPLATES = sorted((ROOT / "leaderboard").rglob("*.html"))
 
@@ -32,3 +38,11 @@ def test_text_that_runs_together_is_found():
 @pytest.mark.parametrize("path", TEMPLATES, ids=lambda path: path.name)
 def test_no_text_runs_together(path):
     assert run_together(path.read_text()) == []
+
+
+def test_one_of_anything_is_counted_in_the_singular():
+    context = Context.open(Settings.from_environment())
+    context.service.submit(own_run("", [1]), "lab/model")
+    listed = render("task_list", boards=context.directory().boards.values(), unlisted=1)
+    assert "1 question, by contains, 1 row" in listed and "1 smaller board is not listed" in listed
+    assert re.findall(r"\b1 (questions?|items?)", board_table(context.board("support"), View())) == ["question"] * 2
