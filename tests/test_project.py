@@ -16,6 +16,9 @@ from estimator.scoring import estimates
 from tests.support.logs import rows_of
 from tests.support.processes import ROOT
 
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference"
+
 
 def requirements(name):
     return [Requirement(line) for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")]
@@ -43,24 +46,44 @@ def test_the_readme_makes_a_space_of_what_is_tested():
     assert len(space["short_description"]) <= 60
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
-)
+def prose_of(page):
+    return re.sub(r"^```.*?^```$", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def links_of(page):
+    """Return the file and the anchor of each link within the project."""
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in links]
+
+
+def anchors_of(page):
+    """Return the anchors that GitHub makes of the headings."""
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_in_the_docs_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = links_of(page)
+    assert [target for target, _ in links if not target.exists()] == []
+    assert [f"{target.name}#{anchor}" for target, anchor in links if anchor and anchor not in anchors_of(target)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) - {target for target, _ in links_of(readme)} == set()
 
 
 @pytest.mark.parametrize("name", estimator.__all__)
 def test_each_public_name_is_documented(name):
-    assert re.search(rf"`{name}[`(]", (ROOT / "docs" / "library.md").read_text(encoding="utf-8"))
+    assert re.search(rf"`{name}[`(]", (REFERENCE / "library.md").read_text(encoding="utf-8"))
 
 
-def test_the_method_explains_each_warning_code():
+def test_the_manual_explains_each_warning_code():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "estimator").rglob("*.py"))
     codes = {*re.findall(r'Notice\(\s*"(\w+)"', source), *BROKEN, *estimates._MESSAGES}
-    method = (ROOT / "docs" / "method.md").read_text(encoding="utf-8")
-    assert len(codes) > 12 and {code for code in codes if f"`{code}`" not in method} == set()
+    page = (REFERENCE / "warnings.md").read_text(encoding="utf-8")
+    assert len(codes) > 12 and {code for code in codes if f"`{code}`" not in page} == set()
 
 
 def test_the_library_imports_nothing_of_the_app():

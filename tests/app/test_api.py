@@ -87,7 +87,8 @@ def test_a_plain_http_call_may_leave_out_the_last_arguments(app, client):
 
 
 def test_the_examples_in_the_docs_run(app, tmp_path, monkeypatch, smollm):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "usage.md").read_text(encoding="utf-8"), re.DOTALL)
+    page = (ROOT / "docs" / "reference" / "json.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     Path("out").symlink_to(smollm)
     names = {}

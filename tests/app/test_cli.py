@@ -129,4 +129,4 @@ def test_each_help_has_an_example_and_each_command_is_documented(capsys, command
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert f"tinyboard {command}" in capsys.readouterr().out.partition("example:")[2]
-    assert f"`{command}" in (ROOT / "docs" / "usage.md").read_text(encoding="utf-8")
+    assert f"`{command}" in (ROOT / "docs" / "reference" / "commands.md").read_text(encoding="utf-8")

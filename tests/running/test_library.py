@@ -163,7 +163,8 @@ def test_the_trainer_recipe_logs_each_checkpoint_ends_with_the_best_and_changes_
         def on_log(self, args, state, control, logs, **_):
             logged.update({state.global_step: dict(logs)} if "eval_score" in logs else {})
 
-    recipe = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "checkpoints.md").read_text(), re.DOTALL)[1]
+    guide = (ROOT / "docs" / "guides" / "checkpoints.md").read_text(encoding="utf-8")
+    recipe = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
     logged, names = {}, {}
     exec(recipe, names)
     names["TASKS"] = ["choices"]

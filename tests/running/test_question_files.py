@@ -231,7 +231,7 @@ def test_the_library_takes_a_question_file(serve, tmp_path):
 
 
 def test_the_manuals_own_grader_runs(ask, serve, tmp_path, monkeypatch):
-    manual = (ROOT / "docs" / "questions.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "guides" / "questions.md").read_text(encoding="utf-8")
     (tmp_path / "tasks").mkdir()
     for name, text in re.findall(r"`(tasks/[\w.]+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).write_text(text)
