@@ -14,6 +14,7 @@ from estimator.readers.files import limits
 from leaderboard.records import Submission, encode
 from tests.support.logs import LATER, STAMP, log_path, rows_of, write_results, write_rows
 from tests.support.runs import as_lists, codes
+from tests.support.tasks import reply_rows, write_tasks
 
 
 def put_log(folder, source, benchmark, stamp=STAMP):
@@ -176,3 +177,12 @@ def test_progress_rises_to_the_end(smollm):
     estimator.read(smollm, progress=lambda share, name: shares.append(share))
     assert shares == sorted(shares)
     assert (len(set(shares)) > 8, shares[-1]) == (True, 1)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_of_a_run_folder_leaves_out_its_hidden_answers_as_the_folder_does(tmp_path, kind):
+    folder = write_tasks(tmp_path / "run", {"quiz": reply_rows([1.0] * 30)})
+    write_tasks(folder / ".ahead", {"quiz": reply_rows([0.0] * 40)})
+    for path in (folder, shutil.make_archive(tmp_path / "packed", kind, folder)):
+        (run,) = estimator.read(path)
+        assert (run.estimates()["quiz"].raw, run.warnings) == (1, ())

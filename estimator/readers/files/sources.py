@@ -3,6 +3,7 @@
 import gzip
 import lzma
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -129,6 +130,13 @@ class Walker:
         self._budget.spend(str(origin), size=size, files=1, entries=1)
         return True
 
+    def _admit_packed(self, origin: Origin, size: int) -> bool:
+        """Leave out the files of a hidden folder, as on disk. A run keeps answers there that do not count yet."""
+        if re.fullmatch(r"\.[^.]+", origin.path.parent.name):
+            self._budget.spend(str(origin), size=size, entries=1)
+            return False
+        return self._admit(origin, size)
+
     def _list(self, path: Path, origin: Origin) -> Iterator[tuple[Path, Origin]]:
         with reporting_damage(origin):
             for file, member in self._files_in(path, origin) if path.is_dir() else [(path, origin)]:
@@ -193,7 +201,7 @@ class Walker:
                 member = origin.member(entry.name)
                 if not entry.isreg():
                     self._budget.spend(str(origin), size=entry.size, entries=1)
-                elif self._admit(member, entry.size) and (file := archive.extractfile(entry)):
+                elif self._admit_packed(member, entry.size) and (file := archive.extractfile(entry)):
                     yield from self._open(member, file, depth + 1)
 
     def _unzip(self, origin: Origin, file: IO[bytes], depth: int) -> Iterator[Source]:
@@ -214,7 +222,7 @@ class Walker:
             self.refusals.append(refusal)
             return
         # zipfile never yields more than an entry declares, so the limits can be checked before reading any.
-        for entry in [entry for entry in entries if self._admit(origin.member(entry.filename), entry.file_size)]:
+        for entry in [entry for entry in entries if self._admit_packed(origin.member(entry.filename), entry.file_size)]:
             try:
                 member = archive.open(entry)
             except (RuntimeError, ValueError) as error:  # a password, or a broken name
