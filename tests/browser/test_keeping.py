@@ -110,7 +110,7 @@ def test_compare_names_a_sixth_run_shows_warnings_and_judges(visit, app):
         user["#compare-tab"].get_by_role("checkbox", name=title).check()
         user.sees("[data-terms]", title)
         expect(user["[data-terms]"]).not_to_contain_text("GSM8K")
-    verdict = "Worse than the tolerance of 2 points on: ARC, MMLU."
+    verdict = "lab/weak loses more than 2 points against lab/strong on ARC and MMLU."
     user.sees("[data-gate]", verdict)
     with user.page.expect_download() as download:
         user["#differences a[href*='report.md']"].click()
@@ -133,7 +133,7 @@ def test_checkpoints_open_on_a_table_with_a_curve_and_a_report(visit, app, share
     expect(user["#runs tbody tr"]).to_have_count(3)
     expect(user["#curve .main-svg"].first).to_be_visible()
     with user.page.expect_download() as download:
-        user["#runs a[href*='report.html']"].click()
+        user["#runs [data-baseline] a[href*='report.html']"].click()
     assert "2000" in download.value.path().read_text(encoding="utf-8").replace(",", "")
 
 

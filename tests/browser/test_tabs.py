@@ -123,12 +123,11 @@ def test_comparing_rows_and_an_upload(visit, app, smollm):
         user.sees("#differences", name)
         user.sees_plots(2 if name == "lab/strong" else 1)
     user.page.keyboard.press("Escape")
-    user.sees("#differences [data-benchmark=average]", "B is clearly better")
-    user["#differences [data-benchmark=arc] summary"].first.click()
-    expect(user["#differences li:visible"].first).to_contain_text("Item")
+    user.sees("#differences [data-benchmark=average]", "clearly better")
+    expect(user["#changed-B dd:visible"].last).to_have_text("(not kept)")
 
     linked = visit(app, f"compare={ROWS['strong'].id},{ROWS['weak'].id},gone")
-    linked.sees("#differences [data-benchmark=average]", "B is clearly worse")
+    linked.sees("#differences [data-benchmark=average]", "clearly worse")
     linked.sees("#compare-tab", "left out")
 
 

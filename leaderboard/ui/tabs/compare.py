@@ -40,7 +40,7 @@ class CompareTab:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._picker = RunPicker(context, "Two to five runs", "compare", several=True, resets=[PARAMETER])
-        with gr.Row():
+        with gr.Row(elem_id="judging"):
             self._tolerance = gr.Textbox(
                 label="Tolerance (points)", placeholder="Drop you accept", max_lines=1, min_width=200
             )

@@ -7,7 +7,9 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from estimator import InputError, Table, tabulate
+from estimator.decisions.baseline import likely_baseline
 from leaderboard.board.entry import Entry
+from leaderboard.common.links import MAX_COMPARED
 from leaderboard.figures.deeper import closing_intervals
 from leaderboard.figures.model import against_full_scores
 from leaderboard.figures.runs import over_steps
@@ -36,6 +38,15 @@ def _table(visit: Visit, key: str) -> tuple[Table | None, str]:
         except InputError as error:
             return None, message("error", error)
     return visit.table[1], ""
+
+
+def _all_runs(table: Table, visit: Visit, key: str) -> str:
+    """Render the table, with a report against each run. The likely baseline's is first."""
+    keys = sorted(visit.batch(key), key=lambda member: visit.runs[member].order)
+    keys.insert(0, keys.pop(likely_baseline([visit.runs[member] for member in keys])))
+    reports = [(visit.runs[each].name, urlencode({"runs": each, "batch": 1, "visit": visit.token})) for each in keys]
+    comparison = urlencode({"compare": ",".join(keys)}) if len(keys) <= MAX_COMPARED else None
+    return render("runs", table=table, reports=reports, comparison=comparison)
 
 
 class Result:
@@ -132,12 +143,11 @@ class Result:
         visit.shown_run = key
         entry = Entry(run)
         processes = " and ".join(map(str, sorted(set(interleaves(entry).values()))))
-        report = urlencode({"runs": key, "batch": 1, "visit": visit.token})
         return {
             **self._figures(visit, key, account),
             **self._form.fields.showing(key, run, visit.typed[key]),
             self._form.outcome: self._form.outcome_of(visit, key),
-            self._runs: render("runs", table=table, report=report) if table else refusal,
+            self._runs: _all_runs(table, visit, key) if table else refusal,
             self._curve: shown(table and over_steps(table)),
             self._closing: shown(closing_intervals(entry)),
             self._choosing: gr.update(visible=True),
