@@ -14,7 +14,7 @@ from estimator.parameters.curves import Array
 from estimator.scoring.assessment import Assessment
 from leaderboard.board.plausibility import is_plausible
 from leaderboard.board.published import full_scores, original_scores, published_under, score_limits
-from leaderboard.common.display import DOUBTS, MIN_ITEMS_PER_TINY_ITEM
+from leaderboard.common.display import DOUBTS, outweighed_codes
 from leaderboard.records import Submission
 from leaderboard.records.tags import shows_questions
 
@@ -23,8 +23,6 @@ EVIDENCE_LEVELS = get_args(Evidence)
 PROTOCOL_LEVELS = ("standard", "unknown", "non-standard")
 # Warnings that cost a run its rank: it is incomplete, or its replies are no answers to its questions.
 UNRANKED = frozenset({"missing", "garbage", "swapped"})
-# Warnings about the pattern of the tiny items' scores, which says little once many more items are answered.
-_OF_THE_TINY_ITEMS = frozenset({"unusual", "below_chance"})
 # No benchmark's key has a space, so no other column has one of these names.
 DEEP_FIGURES = "deep figures"
 """A row's deeper estimates by benchmark, as JSON."""
@@ -94,9 +92,8 @@ class Findings:
         for at, deep in assessed.deep.items():
             row = rows[at]
             self.deep[row][key] = deep
-            if deep.items >= min(deep.size, MIN_ITEMS_PER_TINY_ITEM * answers[row].tiny_count):
-                for code in _OF_THE_TINY_ITEMS.intersection(assessed.codes[at]):
-                    self.outweighed.setdefault(row, []).append(f"{key}:{code}")
+            for code in sorted(outweighed_codes(deep, answers[row].tiny_count).intersection(assessed.codes[at])):
+                self.outweighed.setdefault(row, []).append(f"{key}:{code}")
 
     def add_outlying(self, scores: Array, suite: Suite) -> None:
         """Note the outlying ones among the scores, which have a run to a row and a task to a column."""

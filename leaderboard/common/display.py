@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from estimator import Difference, Estimate, Interval, Notice, Suite
+from estimator import DeepEstimate, Difference, Estimate, Interval, Notice, Suite
 from estimator.messages import IN_LIBRARY, OptionNames
 from estimator.notices import counted as counted
 from estimator.notices import questions_asked
@@ -70,9 +70,9 @@ DOUBTS = {
     "not_random": "items not random",
     "missing_ids": "ids missing",
 }
-# Warnings that only doubt the estimate from the tiny items. They are not shown once a score hardly rests on that.
-_OF_THE_TINY_ESTIMATE = ("extrapolated", "below_chance")
-MIN_ITEMS_PER_TINY_ITEM = 3
+# Warnings that only doubt the estimate from the tiny items.
+_OF_THE_TINY_ESTIMATE = frozenset({"extrapolated", "below_chance", "unusual"})
+_MIN_ITEMS_PER_TINY_ITEM = 3
 SUBTASK = " - "
 """What a subtask's title starts with, in a row under its group."""
 VERDICTS = {"better": "clearly better", "worse": "clearly worse", "unclear": "no clear change"}
@@ -84,10 +84,10 @@ ON_PAGE: OptionNames = {
     "only": "the boxes under Benchmarks to judge",
     "flexible": "the box Flexible score",
     "undo_interleave": "the button Undo the {}-process interleave",
-    "seed": "the box Seed, under Deeper runs and other tasks",
-    "metric": "the box Metric, under Deeper runs and other tasks",
-    "task": "the box Task, under Deeper runs and other tasks",
-    "id_column": "the box Id column, under Deeper runs and other tasks",
+    "seed": "the box Seed, under More options",
+    "metric": "the box Metric, under More options",
+    "task": "the box Task, under More options",
+    "id_column": "the box Id column, under More options",
 }
 IN_API: OptionNames = {
     **IN_LIBRARY,
@@ -169,14 +169,18 @@ def rank_range(best: int, worst: int) -> str:
     return f"{best:,}" if best == worst else f"{best:,}–{worst:,}"
 
 
+def outweighed_codes(deep: DeepEstimate | None, tiny_count: int) -> frozenset[str]:
+    """Return the warnings that no longer matter, since a score rests on far more than its tiny items."""
+    is_mostly_random = deep and deep.items >= min(deep.size, _MIN_ITEMS_PER_TINY_ITEM * tiny_count)
+    return _OF_THE_TINY_ESTIMATE if is_mostly_random else frozenset()
+
+
 def titles_by_warning(estimates: Mapping[str, Estimate]) -> dict[Notice, str]:
     """Return each warning once, with the benchmarks that it concerns."""
     titles: dict[Notice, list[str]] = {}
     for estimate in estimates.values():
-        deep = estimate.deep
-        is_mostly_deeper = deep and deep.items >= min(deep.size, MIN_ITEMS_PER_TINY_ITEM * len(estimate.scores))
         for warning in estimate.warnings:
-            if not (is_mostly_deeper and warning.code in _OF_THE_TINY_ESTIMATE):
+            if warning.code not in outweighed_codes(estimate.deep, len(estimate.scores)):
                 titles.setdefault(warning, []).append(estimate.definition.title)
     return {warning: ", ".join(concerned) for warning, concerned in titles.items()}
 

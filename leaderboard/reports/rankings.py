@@ -11,7 +11,7 @@ from estimator.readers.exports.cells import SCORES_SUFFIX, answer_cells, deep_ce
 from estimator.runs.identity import step_in
 from estimator.runs.stored import run_to_dict, unpublished_facts
 from estimator.scoring.estimates import AVERAGE
-from leaderboard.common.display import DOUBTS, as_cell, interval_text, percent, sampling, signed
+from leaderboard.common.display import DOUBTS, as_cell, interval_text, percent, sampling, signed, titles_by_warning
 from leaderboard.reports.blocks import Rows
 
 MAX_NAMED = 6
@@ -40,7 +40,7 @@ def mean_title(table: Table) -> str:
 
 
 def doubts_of(row: TableRow) -> list[str]:
-    codes = {code for estimate in row.card.estimates.values() for code in estimate.codes} | {*row.broken}
+    codes = {warning.code for warning in titles_by_warning(row.card.estimates)} | {*row.broken}
     codes |= {warning.code for warning in row.card.run.warnings} & {"missing_ids"}
     return [text for code, text in (DOUBTS | {"protocol": "non-standard"}).items() if code in codes] + [
         "items unanswered"
