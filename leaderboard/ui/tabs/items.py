@@ -120,7 +120,7 @@ class ItemsTab:
         latest = (
             key
             for key in reversed(list(visit.runs))
-            if query.get("suite", visit.runs[key].suite.key) == visit.runs[key].suite.key
+            if "suite" not in query or query["suite"] in self._context.board_keys(visit.runs[key])
         )
         key = query.get("run") or next(latest, None)
         entry = self._context.entry(key, visit)
