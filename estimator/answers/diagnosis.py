@@ -38,9 +38,9 @@ _MESSAGES: dict[Code, str] = {
     "too_long": "{count} replies run on to the token limit, under which the baseline had room. That is this model's "
     "own doing, as with the loops of a damaged quantisation, so they count as they were graded.",
     "format": "{count} replies give the right answer, but {filter} missed it, and they count as wrong.",
-    "failed": "{count} replies are an error message or were filtered, so those items count as unanswered. "
-    "The server or a proxy failed: see its log, lower num_concurrent or raise timeout in --model_args, and run "
-    "again without the old --use_cache.",
+    "failed": "The server or a proxy failed or filtered {replies}, and an item without one counts as unanswered. See "
+    "its log, lower num_concurrent or raise timeout in --model_args, and run again. With lm_eval, leave out the old "
+    "--use_cache.",
     "garbage": "{count} replies are degenerate, such as one character or word over and over, so the score says little "
     "about the model. Likely causes are a broken quantisation, an overflow in float16, or a wrong tokenizer or chat "
     "template: read a few replies, and try the model at a higher precision.",
@@ -109,6 +109,7 @@ class Diagnosis:
             items = [excerpt(name) for at in self.positions for name in task.listed_ids[at : at + 1]]
         message = _MESSAGES[self.code].format(
             count=self.count or "some",
+            replies="1 reply" if self.count == 1 else f"{self.count or 'some'} replies",
             items=first_few(items, 3, "; ") or "positions unknown",
             filter=f"the filter {one_line(task.filters[0])}" if task and task.filters else "the harness's filter",
             tasks=first_few(list(doc_ids), 6) or "a subtask",

@@ -23,6 +23,10 @@ from estimator.scoring.estimates import Estimate
 MAX_NAMED = 10
 
 
+def _none_of(count: int) -> str:
+    return "Neither candidate" if count == 2 else f"None of the {count} candidates"
+
+
 @dataclass(frozen=True, eq=False)
 class Decision:
     """The decision on a baseline and its candidates, as `judge` returns it. `to_dict` gives `compare --json`."""
@@ -65,7 +69,7 @@ class Decision:
         within = f"within {in_points(tolerance)} of {self.baseline.run.title}"
         if not passing:
             undecided = len(self._with_outcome("undecided"))
-            verdict = f"None of the {count} candidates is {'shown to be ' * bool(undecided)}{within}"
+            verdict = f"{_none_of(count)} is {'shown to be ' * bool(undecided)}{within}"
             counts = f"{count - undecided} worse, {undecided}" if undecided < count else "each is"
             return f"{verdict}: {counts} undecided." if undecided else f"{verdict}."
         verdict = f"{len(passing)} of {count} candidates {'is' if len(passing) == 1 else 'are'} {within}"
@@ -89,7 +93,7 @@ class Decision:
         lower = sum(any(one.verdict == "worse" for one in each.differences.values()) for each, _ in self.candidates)
         count, baseline = len(self.candidates), self.baseline.run.title
         if not lower:
-            return f"None of the {count} candidates scores clearly lower than {baseline}."
+            return f"{_none_of(count)} scores clearly lower than {baseline}."
         return f"{lower} of {count} candidates score{'s' * (lower == 1)} lower than {baseline} on some task."
 
     def judged_estimates(self, card: Scorecard) -> dict[str, Estimate]:

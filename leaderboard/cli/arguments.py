@@ -95,7 +95,9 @@ def _add_input(command: ArgumentParser) -> None:
 
 
 def _add_seed(command: Any) -> None:
-    command.add_argument("--seed", type=int, default=0, metavar="S", help="of the deeper items' order; by default 0")
+    command.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="of the random order of questions; by default 0"
+    )
 
 
 def _add_deeper(command: ArgumentParser) -> None:
@@ -242,7 +244,7 @@ def _add_running(commands: Any) -> None:
     asking.add_argument("--grader", choices=GRADERS, help="for --questions: how a reply is checked against the answer")
     asking.add_argument("--prompt", metavar="TEMPLATE", help="for --questions: a text with {column} for each cell")
     asking.add_argument("--metric", action="append", metavar="NAME[,FILTER]", help="by default a task's first")
-    asking.add_argument("--seed", type=int, metavar="S", help="of the deeper items' order; by default 0")
+    asking.add_argument("--seed", type=int, metavar="S", help="of the random order of questions; by default 0")
     as_harness = "as for lm_eval"
     asking.add_argument(
         "--num_fewshot", type=_from_zero, metavar="N", help="by default the benchmark's, or the task's own"
@@ -286,7 +288,7 @@ def _add_deciding(commands: Any) -> None:
     compare = _command(
         commands, "compare", "deciding", "Judge candidates against a baseline.",
         "tinyboard compare out/bf16 out/q8 out/q4 --tolerance 8", "tinyboard compare old.csv new.csv --tolerance 2",
-        "tinyboard compare deeper/bf16 deeper/q4 --tolerance 1 --on average", note=_WHAT_ITEMS_DECIDE,
+        "tinyboard compare whole/bf16 whole/q4 --tolerance 1 --on average", note=_WHAT_ITEMS_DECIDE,
     )  # fmt: skip
     compare.add_argument("first", metavar="BASELINE", help="a file, folder or archive with one run, or a row's id")
     compare.add_argument(
@@ -357,7 +359,7 @@ def _add_board(commands: Any) -> None:
     )  # fmt: skip
     amend.add_argument("--model", metavar="NAME", help="the name on the board")
     amend.add_argument("--label", metavar="TEXT", help="an empty text removes it")
-    amend.add_argument("--size", metavar="BILLIONS", help="an empty text removes it")
+    amend.add_argument("--size", metavar="SIZE", help="such as 7B or 360M; an empty text removes it")
     amend.add_argument("--full", action="append", default=[], metavar="BENCHMARK=PERCENT", help="may be repeated")
     _add_suite(amend)
     for command in (submit, amend):
@@ -445,7 +447,7 @@ def _add_calibrating(commands: Any) -> None:
 
     accuracy = _command(
         commands, "accuracy", "calibrating", "Print a calibration's measured accuracy as Markdown.",
-        "tinyboard accuracy > docs/accuracy.md",
+        "tinyboard accuracy > docs/measurements/accuracy.md",
     )  # fmt: skip
     accuracy.add_argument("folder", type=Path, nargs="?", metavar="FOLDER", help="by default the embedded calibration")
     _add_suite(accuracy)

@@ -131,7 +131,7 @@ def _stop_lines(stop: Stop, outcome: Outcome, commands: list[str]) -> list[str]:
             return [outcome.breakage]
         case "short_baseline":
             ways = ["This extends it in step with the candidate:", "Or extend it alone, and then run this again:"]
-            offers = [f"{way}\n  {line}" for way, line in zip(ways, commands, strict=False)]
+            offers = [line for way, words in zip(ways, commands, strict=False) for line in (way, f"  {words}")]
             cap = ", and --max-items too low" * _is_cap_too_low(ready.request, ending.status.open.values())
             return [f"The baseline is too short to decide on {short}{cap}.", *offers]
         case "max_items":
@@ -236,7 +236,7 @@ def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) 
         elif runs:
             print_scores(runs, None, arguments.details)
         costs = [*map(_cost_line, ready.model_runs), f"It took {duration(sum(seconds.values()))}."]
-        say("\n".join(["", *map(paragraph, costs), *lines]))
+        say("\n".join(["", *(line if line.startswith("  ") else paragraph(line) for line in (*costs, *lines))]))
     _warn(ready, ending)
     if status.decision:
         warn_of(status.decision)

@@ -9,11 +9,10 @@ from getpass import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from estimator import InputError, Run, Scorecard
+from estimator import InputError, Run
 from estimator.benchmarks import DEFAULT_SUITE, builtin_suites
 from estimator.benchmarks.builtin import SUITES
 from estimator.notices import first_few
-from estimator.runs.report import calibration_of
 from estimator.runs.run import in_best_suite
 from leaderboard.cli.inputs import only_run, runs_in, suite_in, with_labels
 from leaderboard.cli.scoring import score_table
@@ -100,7 +99,7 @@ def submit(arguments: Namespace) -> None:
         return
     for run in runs:
         say(f"{run.title}\n\n" * (len(runs) > 1) + f"{score_table(run)}\n")
-    say(f"Scores in percent. Calibration: {calibration_of(list(map(Scorecard, runs)))}\n")
+    say("Scores are in percent.\n")
     for receipt in _receipts(arguments, public):
         label = f" ({receipt['label']})" if receipt.get("label") else ""
         amended_facts = f", and now amended ({in_words(receipt['amended'])})" if receipt.get("amended") else ""

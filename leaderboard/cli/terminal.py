@@ -113,7 +113,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _item(rows: Rows) -> str:
-    lines = [f"  {', '.join(rows[0])}"]
+    lines = [f"  {rows[0][1]}"]
     for label, text in rows[1:]:
         text, start = " ".join(text.split()), f"    {label:<11}"
         if len(text) > ITEM_START + ITEM_END + 5:

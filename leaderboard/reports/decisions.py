@@ -228,7 +228,8 @@ def changed(comparison: Comparison, gate: Gate | None, lost: bool = True) -> lis
 
 def item_rows(item: ChangedItem, comparison: Comparison) -> Rows:
     """Return an item's texts, each with its label. The first names the item."""
-    rows = [[comparison.titles[item.task], item.id], ["Question", item.question], ["Answer", item.answer]]
+    name = item.id if item.id.startswith(item.task) else f"{comparison.titles[item.task]}, {item.id}"
+    rows = [["Id", name], ["Question", item.question], ["Answer", item.answer]]
     is_partial = not {item.baseline.score, item.candidate.score} <= {0, 1}
     for label, reply in (("Baseline", item.baseline), ("Candidate", item.candidate)):
         text = "(not kept)" if reply.text is None else reply.text.strip() or "(empty)"

@@ -45,8 +45,8 @@ def _block(block: Block) -> str:
     if block.kind == "table":
         return text_table(block.content)
     if block.kind == "item":
-        (task, name), *texts = block.content
-        return "\n".join([f"- **{text(task)}, {text(name)}**", *(f"  - {label}: {text(x)}" for label, x in texts)])
+        (_, name), *texts = block.content
+        return "\n".join([f"- **{text(name)}**", *(f"  - {label}: {text(x)}" for label, x in texts)])
     if block.kind in ("code", "figure"):  # indented, since no text can end such a block early
         # A picture is not meant for copying, so its labels can be kept from ever being read as tags.
         lines = block.content if block.kind == "code" else block.as_text.replace("<", "‹")

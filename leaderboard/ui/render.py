@@ -9,8 +9,8 @@ import jinja2
 from estimator.benchmarks.builtin import title_of
 from estimator.messages import Message, worded
 from estimator.scoring.joint import ASSUMPTION
-from leaderboard.board.export import deep_in, interval_in, warnings_in
-from leaderboard.board.facts import IS_FLAGGED, ORIGINAL, PLAUSIBLE_SIZE, PROMPT_HASHES, UNCHECKED
+from leaderboard.board.export import interval_in
+from leaderboard.board.facts import ORIGINAL, PLAUSIBLE_SIZE, PROMPT_HASHES
 from leaderboard.board.item_text import told_apart
 from leaderboard.common import display
 from leaderboard.common.errors import SignInError
@@ -20,13 +20,11 @@ from leaderboard.reports import decisions, rankings
 from leaderboard.reports.blocks import without_empty_columns, word_columns
 
 _HELPERS: tuple[Callable[..., Any], ...] = (
-    deep_in,
     hub_page,
     interval_in,
     title_of,
     shows_questions,
     told_apart,
-    warnings_in,
     without_empty_columns,
     word_columns,
 )
@@ -39,8 +37,7 @@ _environment = jinja2.Environment(
     auto_reload=False,
 )
 _environment.globals |= {"show": display, "decisions": decisions, "rankings": rankings, "ASSUMPTION": ASSUMPTION}
-_environment.globals |= {"IS_FLAGGED": IS_FLAGGED, "ORIGINAL": ORIGINAL, "PLAUSIBLE_SIZE": PLAUSIBLE_SIZE}
-_environment.globals |= {"PROMPT_HASHES": PROMPT_HASHES, "UNCHECKED": UNCHECKED}
+_environment.globals |= {"ORIGINAL": ORIGINAL, "PLAUSIBLE_SIZE": PLAUSIBLE_SIZE, "PROMPT_HASHES": PROMPT_HASHES}
 _environment.globals |= {helper.__name__: helper for helper in _HELPERS}
 _environment.filters["worded"] = partial(worded, names=display.ON_PAGE)
 

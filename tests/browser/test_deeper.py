@@ -1,4 +1,4 @@
-"""Deeper runs and other tasks on the page."""
+"""More options on the page."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ def test_a_deeper_run_from_the_upload_to_the_board_and_a_decision(visit, empty_a
     user.drop(*folder.iterdir())
     user.sees("#result [data-code=not_random]", "the box Seed")
     expect(user["#closing .js-plotly-plot"]).to_be_hidden()
-    user.press("Deeper runs and other tasks")
+    user.press("More options")
     user.fill({re.compile(r"^\s*Seed"): "3"})  # its label includes the hint
     user.drop(*folder.iterdir())
     user.sees("#result [data-benchmark=arc]", "400 of 1,172")
@@ -50,7 +50,7 @@ def test_a_deeper_run_from_the_upload_to_the_board_and_a_decision(visit, empty_a
         other.sees("#board", text)
     ids = [link.get_attribute("href").removeprefix("?model=") for link in other["#board a.name"].all()]
     other = visit(empty_app, f"compare={','.join(ids)}&tolerance=2")
-    other.sees("[data-gate=worse]", "rests on the deeper items: 400 paired")
+    other.sees("[data-gate=worse]", "rests on 400 of 1,172 questions, 301 at random")
     other.choose("Judge", "Their average")
     expect(other.page.get_by_role("link", name="Markdown")).to_have_attribute("href", re.compile("on=average"))
 
@@ -60,13 +60,13 @@ def test_any_task_is_scored_by_its_first_metric_or_the_one_chosen(visit, empty_a
     files = list(write_task_log(tmp_path, scores, 900, metrics=["acc", "acc_norm"]).iterdir())
     user.drop(*files)
     user.sees("#result", "100.0 by acc_norm. Choose another with the box Metric")
-    user.press("Deeper runs and other tasks")
+    user.press("More options")
     user.fill({re.compile(r"^\s*Metric"): "acc_norm"})
     user.drop(*files)
     expect(user.page.locator("#result")).not_to_contain_text("the box Metric")
     user.sees("#result [data-benchmark=my_task]", "250 of 900")
     user.open_tab("Model")
-    user.sees("#model-summary", "by the run’s own answers alone")
+    user.sees("#model-summary", "250 of 900 questions, at random")
 
 
 def test_a_sampled_run_shows_its_repeats_on_the_result_the_items_and_the_board(visit, shared, tmp_path):
@@ -74,7 +74,7 @@ def test_a_sampled_run_shows_its_repeats_on_the_result_the_items_and_the_board(v
     with App(tmp_path) as app:
         user = visit(app, "tab=score")
         user.drop(archive)
-        user.sees("#result [data-benchmark=gsm8k]", "all 1,319, 3 repeats")
+        user.sees("#result [data-benchmark=gsm8k]", "all 1,319 questions, 3 repeats")
         expect(user["#result [data-benchmark=gsm8k]"]).not_to_contain_text(re.compile("exact|from full logs"))
         user.submit()
         user.sees("#outcome", "Submitted lab/deep")

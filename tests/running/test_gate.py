@@ -11,6 +11,7 @@ from lm_eval.loggers import EvaluationTracker
 import estimator
 from estimator.rounds.parameters import NEUTRAL_PENALTIES
 from tests.running.conftest import NOT_AHEAD, ONE_AT_A_TIME, RECHECKED, add, refusal
+from tests.support.processes import unwrapped
 
 GSM8K, SUMS = ("--tasks", "gsm8k"), ("--tasks", "sums")
 
@@ -197,7 +198,7 @@ def test_a_pass_on_one_task_is_not_shown_as_the_verdict_when_the_next_is_broken(
 def test_compare_warns_of_folders_that_were_asked_otherwise(ask, serve, run, tmp_path):
     for shots in (1, 2):
         ask(serve(add), tmp_path / str(shots), *SUMS, "--num_fewshot", shots, "--items", 10)
-    assert "not the models' alone" in run("compare", tmp_path / "1", tmp_path / "2").err
+    assert "not the models' alone" in unwrapped(run("compare", tmp_path / "1", tmp_path / "2").out)
     assert "not the models' alone" not in run("compare", tmp_path / "1", tmp_path / "1").err
 
 

@@ -10,7 +10,7 @@ import estimator
 from estimator.rounds.model import PROBE_QUESTION
 from tests.running.conftest import NOT_AHEAD, RECHECKED, add, kept_in, refusal
 from tests.support.logs import rows_of
-from tests.support.processes import eventually
+from tests.support.processes import eventually, unwrapped
 from tests.support.scripted_server import error, question_of
 from tests.support.server_profiles import LlamaCpp
 from tests.support.slot_server import SlotServer
@@ -95,7 +95,7 @@ def test_at_the_verdict_it_cancels_reports_and_keeps_what_has_arrived(ask, serve
     lengths = {ORDER[0]: 2000} | dict.fromkeys(ORDER[130:], 600_000)
     server = serve(add, SlotServer, tokens=lambda question: lengths.get(question, 5), slots=64)
     flags = ("--baseline", tmp_path / "a", "--tolerance", 10, "--model_args", "num_concurrent=8")
-    lines = run("run", "--url", server.url, "--out", tmp_path / "b", *flags).out
+    lines = unwrapped(run("run", "--url", server.url, "--out", tmp_path / "b", *flags).out)
     assert (
         "100 of 600 items" in lines and "Beyond need: 30 answers with 150 tokens out, kept for a later run; " in lines
     )

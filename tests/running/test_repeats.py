@@ -76,7 +76,7 @@ def test_a_failed_repeat_is_asked_again(ask, model, serve, tmp_path):
 
 def test_precision_goes_round_until_it_is_met_or_the_repeats_end(ask, model, tmp_path):
     content, printed = ask(served := model(0.6), tmp_path, *TASK, "--precision", 15, "--repeats", 2)
-    assert content["run"]["stop"] == "max_repeats" and "A higher --repeats carries on" in printed
+    assert content["run"]["stop"] == "max_repeats" and printed.endswith(" --precision 15 --repeats 4\n")
     content, _ = ask(served, tmp_path, *TASK, "--precision", 15)
     score = scored(content)
     assert content["run"]["stop"] == "done" and 0.13 < score["high"] - score["low"] <= 0.15 and score["repeats"] > 3

@@ -12,6 +12,7 @@ from estimator.rounds.model import PROBE_QUESTION
 from tests.running.conftest import add, kept_in, refusal
 from tests.support import server_profiles as real
 from tests.support.logs import rows_of
+from tests.support.processes import unwrapped
 from tests.support.scripted_server import error, question_of, token_logprobs
 
 GSM8K, SUMS, STOPPED = ("--tasks", "gsm8k"), ("--tasks", "sums"), ("--tasks", "stopped_sums")
@@ -347,7 +348,7 @@ def test_a_baseline_without_the_bos_token_is_refused(ask, serve, run, tmp_path):
     ask(server, tmp_path / "a", "--tasks", "choices", "--model_args", "add_bos_token=False")
     assert "without the BOS token" in refusal(ask(server, tmp_path / "b", *gate, status=2))
     ask(server, tmp_path / "with", "--tasks", "choices")
-    assert "in the use of the BOS token" in run("compare", tmp_path / "with", tmp_path / "a").err
+    assert "in the use of the BOS token" in unwrapped(run("compare", tmp_path / "with", tmp_path / "a").out)
     # As the last release and the harness record it.
     file, content = next((tmp_path / "a").glob("results_*")), results_in(tmp_path / "a")
     del content["config"]["model_args"]["add_bos_token"]

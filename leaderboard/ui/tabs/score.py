@@ -62,7 +62,7 @@ class ScoreTab:
             gr.Button("Choose a folder", min_width=200, elem_id="choose-folder")  # folders.js answers it
             example = gr.Button("Load an example", min_width=200)
             score = gr.Button("Score the pasted text", variant="primary")
-        with gr.Accordion("Deeper runs and other tasks", open=False), gr.Row():
+        with gr.Accordion("More options", open=False), gr.Row():
             seed = gr.Textbox(label="Seed", placeholder="0", info="If you gave one to tinyboard items", max_lines=1)
             task = gr.Textbox(label="Task", info="To score only this task, group or subtask", max_lines=1)
             metric = gr.Textbox(label="Metric", info="Of a task without tiny items, or a table's column", max_lines=1)
