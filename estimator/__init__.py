@@ -1,4 +1,7 @@
-"""Estimate full benchmark scores from a few items of each, with 95% intervals. docs/library.md lists every name."""
+"""Estimate full benchmark scores from a few items of each, with 95% intervals.
+
+docs/reference/library.md lists every name.
+"""
 
 from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import Diagnosis

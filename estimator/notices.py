@@ -12,7 +12,7 @@ class Notice:
     """A warning about a result.
 
     Attributes:
-        code: Stable, and meant for programs. docs/method.md lists the codes.
+        code: Stable, and meant for programs. docs/reference/warnings.md lists the codes.
         message: What happened and what to do, for people.
     """
 

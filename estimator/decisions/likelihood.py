@@ -10,7 +10,8 @@ from estimator.answers.observations import option_probabilities
 from estimator.parameters.model import Z_95
 
 MIN_ITEMS = 10
-# The yardstick: a change as a share of the baseline's loss. docs/decisions.md shows what quantising does to it.
+# The yardstick: a change as a share of the baseline's loss.
+# docs/measurements/real-models.md shows what quantising does to it.
 SIZES = {"negligible": 0.01, "small": 0.03, "moderate": 0.1, "large": np.inf}
 
 

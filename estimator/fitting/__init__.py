@@ -16,7 +16,7 @@ def shrink(
     method: str | None = None,
     seed: int = 0,
 ) -> Benchmark:
-    """Make a tiny benchmark from many models' results on a whole one. docs/suites.md explains the methods.
+    """Make a tiny benchmark from many models' results on a whole one. docs/method.md explains the methods.
 
     Args:
         source: A table with a row per model and a column per item, or a folder of many models' full logs.

@@ -62,7 +62,7 @@ def _parent_rows(benchmark: Benchmark, path: Path) -> dict[int, int]:
         table = table[table.benchmark == benchmark.key]
         return dict(zip(table.position.tolist(), table.parent_row.tolist(), strict=True))
     except (OSError, AttributeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
+        raise InputError(f"{path}: cannot be read ({error!r}). See docs/architecture.md for the format.") from error
 
 
 def with_tiny_items(benchmark: Benchmark, path: Path) -> Benchmark:
@@ -74,7 +74,7 @@ def with_tiny_items(benchmark: Benchmark, path: Path) -> Benchmark:
         rows = [row | {"parent_row": parent_rows.get(row["position"], row["parent_row"])} for row in rows]
         return replace(benchmark, items=tuple(_tiny_item(benchmark, row) for row in rows))
     except (OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
+        raise InputError(f"{path}: cannot be read ({error!r}). See docs/architecture.md for the format.") from error
 
 
 def published_table(full_scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -52,5 +52,5 @@ def read_shares(paths: Sequence[Path], size: int) -> Array:
         try:
             columns.append(_shares_in(path).reindex(range(size)))
         except (OSError, KeyError, AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: cannot be read ({error!r}). See docs/method.md for the format.") from error
+            raise InputError(f"{path}: cannot be read ({error!r}). See docs/architecture.md for the format.") from error
     return pd.concat(columns, axis=1).mean(axis=1).to_numpy(float)

@@ -60,7 +60,9 @@ def named(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
     """Return the columns of these names, in any letter case."""
     places = {str(name).lower(): at for at, name in enumerate(table.columns)}
     if absent := [name for name in names if name.lower() not in places]:
-        raise InputError(f"{path}: the column {absent[0]!r} is missing. See docs/method.md for the format.")
+        raise InputError(
+            f"{path}: the column {absent[0]!r} is missing. See docs/reference/benchmarks.md for the format."
+        )
     return table.iloc[:, [places[name.lower()] for name in names]].set_axis(names, axis=1)
 
 

@@ -1,4 +1,4 @@
-"""Read logs, tables and score vectors into runs. docs/inputs.md lists the forms and the limits."""
+"""Read logs, tables and score vectors into runs. docs/reference/inputs.md lists the forms and the limits."""
 
 import io
 import os
@@ -64,7 +64,7 @@ def read(
     id_column: str | None = None,
     keep_replies: bool = False,
 ) -> list[Run]:
-    """Read logs, tables and score vectors from files, folders and archives. docs/inputs.md lists the forms.
+    """Read logs, tables and score vectors from files, folders and archives. docs/reference/inputs.md lists the forms.
 
     Args:
         paths: One path, or several.

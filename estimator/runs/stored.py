@@ -1,5 +1,6 @@
-"""A run as JSON values, as records, committed baselines and exports hold it. docs/hosting.md lists the fields.
+"""A run as JSON values, as records, committed baselines and exports hold it.
 
+docs/reference/records.md lists the fields.
 Earlier forms lack some fields. This is the one place that knows what they meant without them.
 """
 

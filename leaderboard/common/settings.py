@@ -1,4 +1,4 @@
-"""Everything that is configured through the environment. docs/hosting.md explains each variable."""
+"""Everything that is configured through the environment. docs/reference/board.md explains each variable."""
 
 import os
 import re

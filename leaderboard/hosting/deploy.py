@@ -16,9 +16,7 @@ from leaderboard.common.files import PACKAGE, TOP, TOP_FILES
 from leaderboard.stores.hub import HubStore
 from leaderboard.stores.hub_calls import HubError, RetryPolicy
 
-PAID_PLAN = (
-    "A Gradio Space needs a paid Hub plan. Without one, host the app on your own server, as docs/hosting.md shows."
-)
+PAID_PLAN = "A Gradio Space needs a paid Hub plan. Without one, use your own server, as docs/guides/hosting.md shows."
 _FOLDERS = {"estimator": Path(estimator.__file__).resolve().parent, "leaderboard": PACKAGE, "data": DATA}
 _SUFFIXES = (".py", ".typed", ".json", ".csv", ".toml", ".yaml", ".md", ".css", ".js", ".html")
 

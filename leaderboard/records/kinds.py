@@ -133,7 +133,7 @@ def _submission(line: bytes, where: str, content: Any = None) -> Submission:
         facts, run, key = checked_submission(content or orjson.loads(line))
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         checked(StoredSubmission, orjson.loads(line), where)  # its message names the field
-        raise InputError(f"{where}: damaged ({error}). docs/hosting.md describes the format.") from None
+        raise InputError(f"{where}: damaged ({error}). docs/reference/records.md describes the format.") from None
     return Submission(key, facts.created, facts.account, run, facts.attempt, facts.author, facts.replaces, line)
 
 

@@ -198,4 +198,6 @@ def checked(schema: type[Schema], content: Any, where: str) -> Schema:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = ".".join(map(str, first["loc"]))[:80] or "the record"
-        raise InputError(f"{where}: `{field}`: {first['msg']}. docs/hosting.md describes the format.") from None
+        raise InputError(
+            f"{where}: `{field}`: {first['msg']}. docs/reference/records.md describes the format."
+        ) from None

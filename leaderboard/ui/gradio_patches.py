@@ -1,7 +1,7 @@
 """Every place where the page relies on Gradio's internals, since Gradio has no public way to do these things.
 
 If a new Gradio makes one lose its effect, tests/app/test_gradio_patches.py fails, or for `visibility` a browser test.
-`python -m benchmarks.patches` measures those that save time; docs/architecture.md has the figures.
+`python -m benchmarks.patches` measures those that save time; docs/measurements/speed.md has the figures.
 """
 
 import importlib.util

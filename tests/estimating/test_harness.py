@@ -1,4 +1,4 @@
-"""The parts of the plug-in that need no harness. docs/tried.md says how it was tried with the real one."""
+"""The parts of the plug-in that need no harness. docs/measurements/tried.md says how it was tried with the real one."""
 
 import json
 import math

@@ -13,13 +13,10 @@ from leaderboard.reports import accuracy
 from leaderboard.ui.context import Context
 from leaderboard.ui.widgets import Arrival, Updates, html, in_address, offering, plot, shown, titles_of
 
-# The page leaves out what only those with a clone can use.
-_FOR_A_CLONE = re.compile(r"^## Recalibrating\n.*?(?=^## )", re.DOTALL | re.MULTILINE)
-
 
 def _method() -> list[str]:
     """Return the page's opening section, and the rest, without links to other pages of the manual."""
-    text = _FOR_A_CLONE.sub("", (TOP / METHOD).read_text(encoding="utf-8"))
+    text = (TOP / METHOD).read_text(encoding="utf-8")
     text = re.sub(r"\[([^\]]+)\]\((?!https://)[^)]+\)", r"\1", text)
     _, first, *rest = re.split(r"^(?=## )", text, flags=re.MULTILINE)
     return [first, "".join(rest)]
