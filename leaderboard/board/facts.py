@@ -92,7 +92,9 @@ class Findings:
         for at, deep in assessed.deep.items():
             row = rows[at]
             self.deep[row][key] = deep
-            for code in sorted(outweighed_codes(deep, answers[row].tiny_count).intersection(assessed.codes[at])):
+            for code in sorted(
+                outweighed_codes(deep, answers[row].tiny_count).intersection(assessed.codes[at], DOUBTS)
+            ):
                 self.outweighed.setdefault(row, []).append(f"{key}:{code}")
 
     def add_outlying(self, scores: Array, suite: Suite) -> None:
