@@ -1,5 +1,6 @@
 """What to run next, if an outcome is undecided."""
 
+import math
 import shlex
 from collections.abc import Sequence
 
@@ -47,12 +48,15 @@ def next_round(
 ) -> tuple[int, int | None, tuple[str, ...]]:
     """Return about how many more items and repeats would settle these differences, and commands that list the items."""
     more_items, more_repeats, commands = 0, [], []
+    sides = comparison.pairing.baseline, comparison.pairing.candidate
     for key, (pair, extent) in advised_extents(comparison, undecided, tolerance).items():
         if comparison.lacks_ids(key):  # those come first
             continue
         if (task := comparison.pairing.baseline[key].definition).portion:
             count = min(extent.answers, task.whole_size)
             more_items += count - task.size
+            if extent.answers > count and any(side[key].answers.sampled for side in sides):
+                more_repeats.append(max(math.ceil(extent.answers / count) - pair.extent.repeats, 0))
             commands += [_items_command(task, count, 0)] * task.has_harness_ids
             continue
         if extent.items > pair.extent.items:

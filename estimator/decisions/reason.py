@@ -72,6 +72,11 @@ def _basis(comparison: Comparison, keys: Sequence[str]) -> str:
     return f"{start}."
 
 
+def _times_as_many(comparison: Comparison, more_repeats: int) -> int:
+    """Return by what factor so many more repeats multiply the answers."""
+    return math.ceil(1 + more_repeats / min(pair.extent.repeats for pair in comparison.pairing.pairs.values()))
+
+
 def _advice(gate: "Gate", comparison: Comparison) -> Reason:
     """Say about how much more would settle an outcome, and how to ask for it."""
     # The harness alone would draw other examples than `tinyboard run` did.
@@ -99,7 +104,10 @@ def _advice(gate: "Gate", comparison: Comparison) -> Reason:
         commands = (command + " --flexible" * comparison.flexible,)
         return Reason(advice=advice + RUN_ADVICE, commands=commands, is_for_run=True)
     if repeats and any(comparison.pairing.baseline[key].definition.listed_ids for key in comparison.shared):
-        advice += " Add them as rows with a column `repeat`, or with Inspect's --epochs. More questions help as much."
+        advice += (
+            " Add them as rows with a column `repeat`, or with Inspect's --epochs. If the model always answers alike, "
+            f"it takes about {_times_as_many(comparison, repeats)} times as many questions instead."
+        )
     elif repeats:
         advice += (
             " For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
@@ -113,7 +121,7 @@ def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> lis
     """Say what keeps these differences from passing."""
     sentences = []
     if gate.supported is not None and gate.supported > gate.tolerance:
-        sentences.append(f"These data support a tolerance of {math.ceil(1000 * gate.supported) / 10:g} points or more.")
+        sentences.append(f"So far it would pass only at {math.ceil(1000 * gate.supported) / 10:g} points or more.")
     for key in keys:
         change, title = comparison.differences[key], comparison.titles[key]
         if key != AVERAGE and comparison.leads[key].is_nothing_to_lose(gate.tolerance):
@@ -122,8 +130,9 @@ def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> lis
             sentences.append(f"On {title}, the baseline cannot yet be told from guessing.")
         elif outcome_of(comparison.lows_at_pass_risk[key], change.high, gate.tolerance) == "within":
             sentences.append(
-                f"On {title}, the candidate passes only by its gains where the baseline's reply is empty, cut off or "
-                "garbled. Check the baseline's server and token limit, and run it again."
+                f"On {title}, the interval clears the tolerance only through gains where the baseline's reply is "
+                "empty, cut off or garbled, and those do not count. Check the baseline's server and token limit, and "
+                "run it again."
             )
         elif outcome_of(change.low, change.high, gate.tolerance) == "within":
             sentences.append(

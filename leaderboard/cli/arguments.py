@@ -75,7 +75,7 @@ def _command(commands: Any, name: str, module: str, summary: str, *examples: str
     command: ArgumentParser = commands.add_parser(
         name, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
     )
-    command.set_defaults(module=module)
+    command.set_defaults(module=module, replies=False)
     return command
 
 

@@ -87,6 +87,7 @@ def _link_to_rows(arguments: Namespace, decision: Decision) -> str | None:
 
 
 def compare(arguments: Namespace) -> int:
+    arguments.replies = not arguments.json
     runs = with_labels(estimator.seen_together(_baseline_and_candidates(arguments)), arguments.label)
     try:
         decision = _decision(runs, arguments)
@@ -138,7 +139,6 @@ def _complain_of_uploads(runs: list[Run]) -> None:
 def table(arguments: Namespace) -> None:
     runs = sorted(runs_in(arguments), key=lambda run: run.order)
     ranking = estimator.tabulate(with_labels(runs, arguments.label), calibration_in(arguments))
-    _complain_of_uploads([row.card.run for row in ranking.rows])
     blocks = [
         Block("verdict", rankings.table_verdict(ranking)),
         Block("table", rankings.table_rows(ranking, arguments.details)),
@@ -154,6 +154,8 @@ def table(arguments: Namespace) -> None:
         say(markdown.of_blocks(blocks))
     else:
         show(blocks)
+    for line in warning_lines(warnings_of([row.card for row in ranking.rows])):
+        complain(line)
 
 
 def _in_order(runs: list[Run]) -> list[Run]:

@@ -41,10 +41,7 @@ def read_runs(
 
 def _read(paths: list[str], arguments: Namespace, processes: int | None) -> list[Run]:
     choices = {name: getattr(arguments, name) for name in ("seed", "metric", "task", "id_column")}
-    if paths != ["-"]:  # only what is shown needs the replies
-        choices["keep_replies"] = (
-            not arguments.json if arguments.command == "compare" else vars(arguments).get("replies", False)
-        )
+    choices |= {"keep_replies": True} if arguments.replies and paths != ["-"] else {}
     return read_runs(paths, arguments.benchmark, processes, suite_in(arguments), **choices)
 
 

@@ -84,19 +84,21 @@ def _extending_commands(
     return [command("run", words) for words in ([in_step, alone] if record else [in_step])]
 
 
-def _further_command(request: Request, arguments: Namespace, ready: PreparedRun, ending: Ending) -> str:
-    """Return the same command without --max-items, and with more repeats if those ran out."""
-    repeats, most = request.repeats, max(ending.reached[key].repeats for key in ending.short)
-    if any(ending.status.open[key].repeats > most for key in ending.short) and most >= (repeats or MAX_REPEATS):
-        repeats = 2 * most
-    precision = None if arguments.precision is None else f"{arguments.precision:g}"
-    target = {"items": arguments.items, "precision": precision, "baseline": request.baseline, "repeats": repeats}
-    words = flag_words(request.model.public | {"out": request.out})
+def _further_command(stop: Stop, arguments: Namespace, ready: PreparedRun, ending: Ending) -> str:
+    """Return the same command without the limit that stopped it: with no --max-items, or with twice the repeats."""
+    request, precision = ready.request, arguments.precision
+    limits = {"max-items": request.max_items, "repeats": request.repeats}
+    if stop == "max_items":
+        del limits["max-items"]
+    else:
+        limits["repeats"] = 2 * max(ending.reached[key].repeats for key in ending.short)
+    target = {"items": arguments.items, "precision": precision and f"{precision:g}", "baseline": request.baseline}
+    notes = {"label": request.label, "step": request.step, "keep-going": request.keeps_going}
+    words = flag_words(request.model.public | {"out": request.out} | notes)
     words += _asking_words(request, ready.model_runs[-1].questions, may_need_template=not request.model.url)
-    words += flag_words(target | gate_flags(arguments))
-    return command(
-        "run", words + flag_words(request.baseline_model.public if request.baseline_model else {}, "--baseline-")
-    )
+    words += flag_words(target | gate_flags(arguments) | limits)
+    words += flag_words(request.baseline_model.public if request.baseline_model else {}, "--baseline-")
+    return command("run", words)
 
 
 def _stop_of(key: str, request: Request, ready: PreparedRun, ending: Ending) -> Stop:
@@ -205,7 +207,7 @@ def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) 
     if stop == "short_baseline":
         commands = _extending_commands(request, arguments, ready, list(status.open.values()))
     elif stop in ("max_items", "max_repeats"):
-        commands = [_further_command(request, arguments, ready, ending)]
+        commands = [_further_command(stop, arguments, ready, ending)]
     runs = [ready.model_runs[-1].run()] if not status.decision and (status.figures or status.broken) else []
     lines = _stop_lines(stop, outcome, commands)
     if file := outcome.extended_baseline:

@@ -91,6 +91,7 @@ def test_a_warning_that_runs_share_is_said_once(run, smollm, gpt2, tmp_path):
     texts = run("compare", smollm, gpt2).err, run("score", smollm, gpt2).out, (tmp_path / "report.md").read_text()
     for text in map(unwrapped, texts):
         assert text.count("outside the range") == 1 and "HellaSwag, MMLU (HuggingFaceTB/SmolLM2-360M)" in text
+    assert run("table", smollm, gpt2).err.count("outside the range") == 1
     assert "HellaSwag, MMLU (both runs):" in run("compare", smollm, smollm).err
 
 

@@ -59,7 +59,7 @@ def test_seeds_pool_and_no_seed_fails_another(run, verdicts):
 @pytest.mark.parametrize("seeds", ["12", "13", "23", "31"])
 def test_two_points_on_30_questions_is_beyond_reason(verdicts, seeds):
     gate = gate_of(*(verdicts("repeats") / f"seed{seed}" for seed in seeds))
-    assert gate.outcome == "undecided" and "beyond reason" in gate.reason and "support a tolerance of" in gate.reason
+    assert gate.outcome == "undecided" and "beyond reason" in gate.reason and "would pass only at" in gate.reason
     assert gate_of(*(verdicts("repeats") / f"seed{seed}" for seed in seeds), gate.supported + 1e-6).outcome == "within"
 
 
