@@ -156,3 +156,15 @@ def test_an_amended_row_keeps_its_link(visit, tmp_path):
 def test_the_suite_is_part_of_the_link(visit, app, link):
     user = visit(app, link)
     user.sees("#cards" if "tab" in link else "#board", "IFEval")
+
+
+def test_leaving_the_list_of_runs_takes_back_nothing_that_is_typed(visit, app, smollm):
+    user = visit(app, "tab=score")
+    user.drop(*smollm.iterdir())
+    user.sees("#result h2", "SmolLM2")
+    user.field("Run").click()
+    user.page.keyboard.press("Escape")
+    user.field("Model name").click()
+    user.page.keyboard.type("-typed-at-once", delay=60)
+    user.sees("#result h2", "once")
+    expect(user.field("Model name")).to_have_value("HuggingFaceTB/SmolLM2-360M-typed-at-once")

@@ -295,7 +295,9 @@ class ScoreTab:
         is_repeat = key == visit.shown_run and key != key_in_form
         if is_repeat:
             return gr.skip()
-        return self._show(visit, key, self._context.account(request, profile))
+        updates = self._show(visit, key, self._context.account(request, profile))
+        # It also reports leaving the list. The form is this run's then, and may be typed in already.
+        return {box: x for box, x in updates.items() if key != key_in_form or box not in self._result.inputs}
 
     def _undo_interleave(self, request: gr.Request, profile: Profile, *form: str) -> Updates:
         visit = self._context.visit(request)
