@@ -18,6 +18,7 @@ from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
 from estimator.notices import Notice, excerpt, first_few, one_line
 from estimator.runs import Run
+from estimator.runs.concealing import has_text_ids
 from estimator.runs.identical import have_same_weights
 from estimator.runs.scorecard import Scorecard
 from estimator.scoring.differences import TINY_PASS_TESTS, Difference
@@ -324,8 +325,9 @@ def _how_tasks_differ(one: Task, other: Task) -> str:
     if count_apart(one, other):
         return "under the same ids: one counts from 0, and the other from 1"
     if one.listed_ids and other.listed_ids and set(one.listed_ids).isdisjoint(other.listed_ids):
-        examples = " and ".join(excerpt(task.listed_ids[0]) for task in (one, other))
-        return f"with any id in common: they start with {examples}"
+        firsts = [task.listed_ids[0] for task in (one, other)]
+        examples = "" if has_text_ids(firsts) else f": they start with {' and '.join(map(excerpt, firsts))}"
+        return f"with any id in common{examples}"
     if bool(one.listed_ids) != bool(other.listed_ids) and len({*facts["metric"]}) == 1:
         return "on the same items: one has a list of its own, and the other not all of those"
     changes = [

@@ -18,7 +18,7 @@ from estimator.benchmarks.task import in_natural_order, with_listed_items
 from estimator.deeper.order import Positions, places_in
 from estimator.notices import Notice, excerpt, first_few
 from estimator.runs import Run
-from estimator.runs.concealing import is_concealed, with_concealed_ids
+from estimator.runs.concealing import has_text_ids, is_concealed, with_concealed_ids
 
 MAX_NAMED_IDS = 5
 
@@ -30,8 +30,11 @@ def _ids(answers: Answers) -> Sequence[str]:
 
 
 def _named(ids: Sequence[str]) -> str:
+    """List a few ids after a colon, unless they may be questions: a verdict is made to be shared."""
+    if has_text_ids(ids):
+        return ""
     ordered = in_natural_order(ids)
-    return first_few([*map(excerpt, ordered[:MAX_NAMED_IDS]), *ordered[MAX_NAMED_IDS:]], MAX_NAMED_IDS)
+    return ": " + first_few([*map(excerpt, ordered[:MAX_NAMED_IDS]), *ordered[MAX_NAMED_IDS:]], MAX_NAMED_IDS)
 
 
 def count_apart(one: Task, other: Task) -> bool:
@@ -73,12 +76,12 @@ def _notes(run: Run, answers: Answers, task: Task, own: Positions) -> list[Notic
     is_extra[own[own >= 0]] = False
     if lacking := list(compress(task.listed_ids, own < 0)):
         message = (
-            f"{run.name} lacks {len(lacking):,} of the {task.size:,} ids in {task.title}: {_named(lacking)}. They "
+            f"{run.name} lacks {len(lacking):,} of the {task.size:,} ids in {task.title}{_named(lacking)}. They "
             "count as unanswered, which never helps a run. Add their scores, or take them out of every run."
         )
         notes.append(Notice("missing_ids", message))
     if extra := list(compress(ids, is_extra)):
-        message = f"{run.name} has {len(extra):,} more ids in {task.title}, which do not count: {_named(extra)}."
+        message = f"{run.name} has {len(extra):,} more ids in {task.title}, which do not count{_named(extra)}."
         notes.append(Notice("extra_ids", message))
     return notes
 
@@ -95,6 +98,8 @@ def on_shared_items(runs: Sequence[Run], key: str, has_baseline: bool) -> list[t
     every, unchanged = [run.benchmarks[key] for run in runs], [(run, list[Notice]()) for run in runs]
     if not (_could_share_items(every) and (task := _shared_task(every, has_baseline))):
         return unchanged
+    if names := {name: text for each in every for name, text in each.definition.item_names.items()}:
+        task = replace(task, item_names=names)
     places = [np.arange(task.size) if each.is_on(task) else places_in(_ids(each), task.listed_ids) for each in every]
     if any(own.max() < 0 for own in places):
         return unchanged

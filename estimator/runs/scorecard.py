@@ -9,6 +9,7 @@ from estimator.benchmarks.calibration import calibrated_suite
 from estimator.benchmarks.scores import plain_scores
 from estimator.intervals import DeepEstimate, Interval
 from estimator.messages import IN_LIBRARY, OptionNames
+from estimator.runs.concealing import without_text_ids
 from estimator.runs.run import Run
 from estimator.runs.stored import answers_to_dict, deeper_entries, run_facts, unpublished_facts
 from estimator.scoring.assessment import is_scored_as_logged
@@ -133,6 +134,8 @@ class Scorecard:
         }
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
+        if (concealed := without_text_ids(self.run)) is not self.run:
+            return Scorecard(concealed, self.calibration).to_dict(option_names)
         average = self.average and self.average.to_dict()
         return run_facts(self.run) | {
             "label": self.run.label or self.run.model,

@@ -124,3 +124,19 @@ def test_past_the_limit_of_text_the_items_are_still_counted(run, logs, monkeypat
     lost = comparison_of(*logs).lost("quiz")
     assert len(lost) == 60 and 0 < sum(item.has_text for item in lost) < 60
     assert len(json.loads(run("compare", *logs, "--json").out)["differences"]["quiz"]["lost_ids"]) == 60
+
+
+def test_questions_that_serve_as_ids_stay_out_of_reports_and_committed_baselines(run, tmp_path):
+    for name, scores in (("old", BEFORE), ("new", AFTER[:290])):
+        rows = [f"What ails patient {at}?,{'' if at == 5 else f'{score:g}'}" for at, score in enumerate(scores)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["question,score", *rows]))
+    old, new, saved = (tmp_path / name for name in ("old.csv", "new.csv", "baseline.json"))
+    run("report", old, new, "--tolerance", 2, "--details", "--out", tmp_path / "report.md")
+    saved.write_text(run("score", old, "--json").out)
+    tables = (run("table", old, new, "--format", form).out for form in ("json", "csv", "markdown"))
+    assert not any("patient" in text for text in ((tmp_path / "report.md").read_text(), saved.read_text(), *tables))
+    gates = (json.loads(run("compare", path, new, "--tolerance", 2, "--json", status=1).out) for path in (old, saved))
+    from_table, from_saved = (each["differences"]["questions"] for each in gates)
+    assert from_saved["value"] == from_table["value"] and sorted(from_saved["lost_ids"]) == sorted(
+        from_table["lost_ids"]
+    )
