@@ -31,3 +31,11 @@ def likely_baseline(runs: Sequence[Run]) -> int:
         return -min(_bits(run), USUAL_BITS), "adapter" in run.settings, run.order, -_bits(run), run.date or math.inf
 
     return min(range(len(runs)), key=rank)
+
+
+def baseline_first(runs: Sequence[Run]) -> list[int]:
+    """Return the indices of one upload's runs: the likely baseline, and the others by step. A table keeps its order."""
+    if len({run.place for run in runs}) == 1:
+        return list(range(len(runs)))
+    first = likely_baseline(runs)
+    return sorted(range(len(runs)), key=lambda at: (at != first, runs[at].order))

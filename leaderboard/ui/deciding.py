@@ -9,6 +9,7 @@ from estimator.benchmarks.task import task_key
 from estimator.decisions.baseline import likely_baseline
 from leaderboard.board.entry import Entry
 from leaderboard.records.drafts import tolerance_in
+from leaderboard.ui.visits import Visit
 
 # The parts of an address that bear on the decision.
 DECISION_PARAMETERS = ("tolerance", "only", "flexible", "on")
@@ -24,12 +25,14 @@ def on_in(query: Mapping[str, str]) -> Literal["each", "average"]:
     return "average" if query.get("on") == "average" else "each"
 
 
-def baseline_among(entries: Sequence[Entry]) -> int:
-    """Return the index of the likely baseline. A row's date is that of its submission."""
+def baseline_among(entries: Mapping[str, Entry], visit: Visit) -> str:
+    """Return the key of the likely baseline. A row's date is its submission's, and a tie goes to the earlier upload."""
+    keys = [*(key for key in entries if key not in visit.runs), *(key for key in visit.runs if key in entries)]
     dated = (
-        replace(each.run, date=each.submission.created.timestamp()) if each.submission else each.run for each in entries
+        replace(each.run, date=each.submission.created.timestamp()) if each.submission else each.run
+        for each in map(entries.__getitem__, keys)
     )
-    return likely_baseline(list(dated))
+    return keys[likely_baseline(list(dated))]
 
 
 def decision_on(runs: Sequence[Run], query: Mapping[str, str]) -> Decision:

@@ -212,6 +212,7 @@ class Upload:
             raise self._refusal(name, walker.archives if walker else ())
         notes = self._notes(runs, walker.litter if walker else ())
         runs += self._whole_runs
-        if all(run.step is not None for run in runs):
+        # A table's order is its author's, whose first run is the baseline.
+        if all(run.step is not None for run in runs) and len({run.place for run in runs}) > 1:
             runs.sort(key=lambda run: run.order)
         return seen_together([replace(run, warnings=(*run.warnings, *notes)) for run in runs])

@@ -31,8 +31,7 @@ def _offered(entries: Sequence[Entry], only: Sequence[str]) -> dict[str, str]:
     return titles | {key: key for key in only if key not in titles}  # a link may name a subtask
 
 
-def _with_first(entries: dict[str, Entry], at: int) -> dict[str, Entry]:
-    key = list(entries)[at]
+def _with_first(entries: dict[str, Entry], key: str) -> dict[str, Entry]:
     return {key: entries[key]} | entries
 
 
@@ -85,7 +84,7 @@ class CompareTab:
         query, (asked, note) = arrival.query, self._entries(arrival)
         chosen = dict(list(asked.items())[: len(LETTERS)])
         if query.get("baseline") == "auto" and chosen:
-            chosen = _with_first(chosen, baseline_among(list(chosen.values())))
+            chosen = _with_first(chosen, baseline_among(chosen, arrival.visit))
         runs = [entry.run for entry in chosen.values()]
         only = only_in(query, runs[0]) if runs else []
         flexible = query.get("flexible") == "true"
@@ -120,7 +119,7 @@ class CompareTab:
         fixed = {name: value for name, value in query.items() if name not in ("baseline", PARAMETER)}
 
         def with_baseline(at: int) -> str:
-            return urlencode(fixed | {"compare": ",".join(_with_first(chosen, at))})
+            return urlencode(fixed | {"compare": ",".join(_with_first(chosen, list(chosen)[at]))})
 
         try:
             for one, other in combinations(others, 2):

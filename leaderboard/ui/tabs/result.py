@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from estimator import InputError, Table, tabulate
-from estimator.decisions.baseline import likely_baseline
+from estimator.decisions.baseline import baseline_first
 from leaderboard.board.entry import Entry
 from leaderboard.common.links import MAX_COMPARED
 from leaderboard.figures.deeper import closing_intervals
@@ -42,8 +42,8 @@ def _table(visit: Visit, key: str) -> tuple[Table | None, str]:
 
 def _all_runs(table: Table, visit: Visit, key: str) -> str:
     """Render the table, with a report against each run. The likely baseline's is first."""
-    keys = sorted(visit.batch(key), key=lambda member: visit.runs[member].order)
-    keys.insert(0, keys.pop(likely_baseline([visit.runs[member] for member in keys])))
+    batch = visit.batch(key)
+    keys = [batch[at] for at in baseline_first([visit.runs[member] for member in batch])]
     reports = [(visit.runs[each].name, urlencode({"runs": each, "batch": 1, "visit": visit.token})) for each in keys]
     comparison = urlencode({"compare": ",".join(keys)}) if len(keys) <= MAX_COMPARED else None
     return render("runs", table=table, reports=reports, comparison=comparison)
