@@ -14,11 +14,11 @@ from estimator.decisions.reason import Reason, finding_of, in_points
 from estimator.deeper.verdict import Outcome
 from estimator.errors import InputError
 from estimator.messages import IN_LIBRARY, Message, Option, OptionNames
-from estimator.notices import first_few, in_bytes
+from estimator.notices import first_few, in_a_list, in_bytes
 from estimator.runs import Run
 from estimator.runs.scorecard import Scorecard, scored_metric
 from estimator.runs.together import seen_together
-from estimator.scoring.estimates import Estimate
+from estimator.scoring.estimates import AVERAGE, Estimate
 
 MAX_NAMED = 10
 
@@ -59,14 +59,45 @@ class Decision:
         return [card for card, gate in zip(self.cards[1:], gates, strict=True) if gate and gate.outcome == outcome]
 
     @property
+    def passing(self) -> list[Scorecard]:
+        """The candidates that are within the tolerance."""
+        return self._with_outcome("within")
+
+    @property
     def smallest(self) -> Scorecard | None:
         """Of the candidates within the tolerance whose file size is known, the smallest."""
-        sized = [card for card in self._with_outcome("within") if card.run.file_size]
+        sized = [card for card in self.passing if card.run.file_size]
         return min(sized, key=lambda card: card.run.file_size or 0, default=None)
 
+    @property
+    def _scope(self) -> str:
+        """Which tasks were judged for any candidate, as in " on ARC and MMLU"."""
+        titles = [
+            each.baseline.titles[key].removesuffix(f" ({each.pairing.baseline[key].definition.portion})")
+            for key in self.metrics
+            for each, gate in self.candidates
+            if key in each.shared and not (gate and key in gate.set_aside)
+        ]
+        titles = list(dict.fromkeys(titles))
+        named = in_a_list(titles) if len(titles) <= MAX_NAMED else f"{len(titles)} tasks"
+        flexible = ", by the flexible score" * (self.candidates[0][0].flexible and bool(self.baseline.flexible))
+        return f" on {'the average of ' * (self.on == AVERAGE and len(titles) > 1)}{named}{flexible}" * bool(titles)
+
+    def _which_are_lower(self) -> str:
+        count, baseline, every = len(self.candidates), self.baseline.run.title, [each for each, _ in self.candidates]
+        lower = sum(any(change.verdict == "worse" for change in each.differences.values()) for each in every)
+        verdict = f"{lower} of {count} candidates score{'s' * (lower == 1)} lower than {baseline} on some task."
+        verdict = verdict if lower else f"{_none_of(count)} scores clearly lower than {baseline}."
+        doubts = {
+            "A run is broken in the comparison of": [each for each in every if each.obstacles],
+            "Some tasks were not compared for": [each for each in every if len(each.shared) < len(each.wanted)],
+        }
+        names = {doubt: [each.candidate.run.name for each in some] for doubt, some in doubts.items() if some}
+        return " ".join([verdict, *(f"{doubt} {first_few(some, MAX_NAMED, '; ')}." for doubt, some in names.items())])
+
     def _which_pass(self, tolerance: float) -> str:
-        passing, count = self._with_outcome("within"), len(self.candidates)
-        within = f"within {in_points(tolerance)} of {self.baseline.run.title}"
+        passing, count = self.passing, len(self.candidates)
+        within = f"within {in_points(tolerance)} of {self.baseline.run.title}{self._scope}"
         if not passing:
             undecided = len(self._with_outcome("undecided"))
             verdict = f"{_none_of(count)} is {'shown to be ' * bool(undecided)}{within}"
@@ -88,13 +119,7 @@ class Decision:
         """The decision in a sentence or two; an empty text without a candidate."""
         if len(self.candidates) < 2:
             return "".join(reason.verdict for reason in self.reasons)
-        if self.tolerance is not None:
-            return self._which_pass(self.tolerance)
-        lower = sum(any(one.verdict == "worse" for one in each.differences.values()) for each, _ in self.candidates)
-        count, baseline = len(self.candidates), self.baseline.run.title
-        if not lower:
-            return f"{_none_of(count)} scores clearly lower than {baseline}."
-        return f"{lower} of {count} candidates score{'s' * (lower == 1)} lower than {baseline} on some task."
+        return self._which_are_lower() if self.tolerance is None else self._which_pass(self.tolerance)
 
     def judged_estimates(self, card: Scorecard) -> dict[str, Estimate]:
         """Return one of the runs' estimates under the filter that is judged."""

@@ -1,9 +1,11 @@
 """A comparison's outcome in words: the verdict, what it rests on, and what to do next."""
 
 import math
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from estimator.benchmarks.task import task_key
 from estimator.decisions.comparison import Comparison
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import outcome_of
@@ -72,6 +74,13 @@ def _basis(comparison: Comparison, keys: Sequence[str]) -> str:
     return f"{start}."
 
 
+def chosen_tasks(comparison: Comparison) -> list[str]:
+    """Return the judged tasks as `run --tasks` names them, unless they are all that the baseline has."""
+    tasks = [comparison.pairing.baseline[key].definition for key in comparison.shared]
+    is_all = len(tasks) == len(comparison.baseline.estimates)
+    return [] if is_all else [task.key if task.count else task.full_task for task in tasks]
+
+
 def _times_as_many(comparison: Comparison, more_repeats: int) -> int:
     """Return by what factor so many more repeats multiply the answers."""
     return math.ceil(1 + more_repeats / min(pair.extent.repeats for pair in comparison.pairing.pairs.values()))
@@ -98,8 +107,13 @@ def _advice(gate: "Gate", comparison: Comparison) -> Reason:
             left = f"only {unasked:,} more" if unasked else "no more"
             remedy = "add questions and make both runs anew, or accept a larger tolerance"
             return Reason(advice=f"{advice} The file has {left}: {remedy}.")
+    parts = {task_key(name) for task in comparison.candidate.run.tasks.values() for name in task.parts}
+    if is_by_run and not parts.isdisjoint(comparison.wanted):
+        remedy = "A run's own gate judges whole tasks, so run both again with a higher --items, and compare again."
+        return Reason(advice=f"{advice} {remedy}")
     if is_by_run:
         flags = f"--tolerance {100 * gate.tolerance:g}" + " --on average" * (comparison.on == AVERAGE)
+        flags += f" --tasks {shlex.join(tasks)}" if (tasks := chosen_tasks(comparison)) else ""
         command = f"tinyboard run --url URL --out CANDIDATE --baseline BASELINE --baseline-url BASELINE_URL {flags}"
         commands = (command + " --flexible" * comparison.flexible,)
         return Reason(advice=advice + RUN_ADVICE, commands=commands, is_for_run=True)
@@ -155,6 +169,14 @@ def _widened(gate: "Gate", comparison: Comparison) -> list[str]:
     return [remark] * bool(keys)
 
 
+def _hidden_drops(gate: "Gate", comparison: Comparison) -> list[str]:
+    """Name the tasks that are past the tolerance, where only their average is judged."""
+    changes = ((key, comparison.differences[key]) for key in comparison.averaged if comparison.on == AVERAGE)
+    keys = [key for key, change in changes if outcome_of(change.low, change.high, gate.tolerance) == "worse"]
+    remark = f"It loses more than the tolerance on {_titles(comparison, keys)}, but only the average is judged."
+    return [remark] * bool(keys and gate.outcome != "worse")
+
+
 def reason_for(gate: "Gate", comparison: Comparison) -> Reason:
     baseline, candidate = comparison.baseline.run.title, comparison.candidate.run.title
     caveats = tuple(note.message for note in comparison.caveats)
@@ -184,6 +206,7 @@ def reason_for(gate: "Gate", comparison: Comparison) -> Reason:
             *caveats,
             *(_obstacles(gate, comparison, keys) if is_undecided else ()),
             *_widened(gate, comparison),
+            *_hidden_drops(gate, comparison),
         ),
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from estimator import Comparison, Decision, Run
-from estimator.decisions.reason import Reason
+from estimator.decisions.reason import Reason, chosen_tasks
 from estimator.readers.logs.run_note import record_in
 from estimator.readers.logs.values import as_mapping
 from leaderboard.cli.terminal import command, flag_words
@@ -62,7 +62,12 @@ def _run_command(comparison: Comparison, arguments: Namespace) -> str | None:
         [card.run.benchmarks[key] for key in comparison.shared] for card in (comparison.baseline, comparison.candidate)
     ]
     shots = next((other.shots for one, other in zip(*answers, strict=True) if one.shots != other.shots), None)
-    flags = own | {"out": out, "num_fewshot": shots} | _own_settings(before, after) | {"baseline": baseline}
+    flags = (
+        own
+        | {"out": out, "tasks": chosen_tasks(comparison), "num_fewshot": shots}
+        | _own_settings(before, after)
+        | {"baseline": baseline}
+    )
     return command("run", [*flag_words(flags | gate_flags(arguments)), *flag_words(theirs, "--baseline-")])
 
 

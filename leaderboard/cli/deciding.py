@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import estimator
-from estimator import Comparison, Decision, InputError, Run, Scorecard
-from estimator.decisions.baseline import likely_baseline
+from estimator import Comparison, Decision, InputError, Run
+from estimator.decisions.baseline import baseline_first
 from estimator.decisions.reason import Reason
 from estimator.resources import write_atomically
 from leaderboard.cli.advice import replies_command, with_own_commands
@@ -142,7 +142,7 @@ def table(arguments: Namespace) -> None:
     blocks = [
         Block("verdict", rankings.table_verdict(ranking)),
         Block("table", rankings.table_rows(ranking, arguments.details)),
-        Block("text", rankings.TABLE_NOTE),
+        Block("text", rankings.table_note(arguments.details)),
     ]
     if arguments.details and (suite := ranking.rows[0].card.suite).benchmarks:
         blocks.append(Block("text", f"Calibration: {suite.calibration_name}."))
@@ -158,13 +158,6 @@ def table(arguments: Namespace) -> None:
         complain(line)
 
 
-def _in_order(runs: list[Run]) -> list[Run]:
-    """Put the runs of one path in order of step, after their likely baseline. A table's order is its author's."""
-    runs = sorted(runs, key=lambda run: run.order)
-    first = likely_baseline(runs) if len({run.place for run in runs}) > 1 else 0
-    return [runs.pop(first), *runs]
-
-
 def report(arguments: Namespace) -> None:
     from leaderboard.reports import document
     from leaderboard.reports.model_card import model_index
@@ -175,22 +168,32 @@ def report(arguments: Namespace) -> None:
         raise InputError(f"{out}: the ending tells the format. Use .html, .md, or .yaml for a model card's header.")
     runs = with_labels(runs_as_given(arguments), arguments.label)
     is_one_set = len(arguments.paths) == 1
-    runs = _in_order(runs) if is_one_set else runs
-    _complain_of_uploads(runs)
-    decision, described = None, ""
-    if write := writers.get(out.suffix.lower()):
+    runs = [runs[at] for at in baseline_first(runs)] if is_one_set else runs
+    is_card = out.suffix.lower() not in writers
+    if is_card and is_one_set and arguments.tolerance is None:
+        only_run(runs, arguments.paths[0], "A model card describes one: choose it with --run.")
+    try:
         decision = _decision(runs, arguments)
-        content = write(document.blocks_of(decision, arguments.details, arguments.replies, is_one_set))
+    except InputError:
+        _complain_of_uploads(runs)
+        raise
+    warn_of(decision)
+    if is_card:
+        card = document.described(decision)
+        if card.estimates.keys() <= card.broken.keys():
+            raise InputError(
+                f"{card.run.title} is broken on every task, so it gets no card. Mend it as the warnings say."
+            )
+        content, described = model_index(card), f", for {card.run.title}"
     else:
-        candidates = runs if is_one_set or len(runs) == 1 else runs[1:]
-        run = only_run(candidates, ", ".join(arguments.paths), "A model card describes one: choose it with --run.")
-        content, described = model_index(Scorecard(run, calibration_in(arguments))), f", for {run.title}"
+        blocks = document.blocks_of(decision, arguments.details, arguments.replies, is_one_set)
+        content, described = writers[out.suffix.lower()](blocks), ""
     try:
         write_atomically(out, content.encode())
     except OSError as error:
         raise InputError(f"{out}: cannot be written ({error.strerror}). Choose another --out.") from error
-    if decision and decision.outcome:
+    if decision.outcome:
         say(paragraph(decision.verdict))
-    elif decision and arguments.tolerance is not None:
+    elif arguments.tolerance is not None:
         complain("There is only one run, so the report has no verdict. Give the baseline, and then the candidates.")
     say(f"Wrote {out}{described}")

@@ -21,6 +21,8 @@ _METHOD_NOTE = (
     "the baseline's."
 )
 _FIGURES = ["Baseline", "Candidate", "Change", "95% interval"]
+# A longer title would push the verdict out of a terminal's table, so it follows the run's name.
+_MAX_TASK_WIDTH = 10
 _WORST_FIRST = ("worse", "undecided", "unclear", "within", "better")
 
 
@@ -77,22 +79,24 @@ def _weakest_first(comparison: Comparison, gate: Gate | None) -> list[str]:
 def candidate_rows(decision: Decision) -> Rows:
     """Return a row for each candidate, with its figures on the task where it is weakest."""
     titles = {each.titles[key] for each, _ in decision.candidates for key in each.differences}
-    rows = [["Run", "Size", "Weakest task", *_FIGURES, "Questions", "Verdict"]]
+    rows = [["Run", "Size", "Task", *_FIGURES, "Questions", "Verdict"]]
     for comparison, gate in decision.candidates:
-        run, figures, outcome = comparison.candidate.run, [""] * (len(_FIGURES) + 2), "not compared"
+        run, title, figures, outcome = comparison.candidate.run, "", [""] * (len(_FIGURES) + 1), "not compared"
         for key in _weakest_first(comparison, gate)[:1]:
             title, change = comparison.titles[key] * (len(titles) > 1), comparison.differences[key]
-            figures, outcome = [title, *_figures(comparison, key), f"{change.items:,}"], verdict(change)
-        rows.append(
-            [run.name, in_bytes(run.file_size) if run.file_size else "", *figures, gate.outcome if gate else outcome]
-        )
+            figures = [*_figures(comparison, key), f"{change.items:,}"]
+            outcome = "broken" if comparison.obstacles else verdict(change)
+        name, size = run.name, in_bytes(run.file_size) if run.file_size else ""
+        if title and max(map(len, titles)) > _MAX_TASK_WIDTH:
+            name, title = f"{name}, on {title}", ""
+        rows.append([name, size, title, *figures, gate.outcome if gate else outcome])
     return rows
 
 
 def candidates_note(decision: Decision) -> str:
-    run, titles = decision.baseline.run, [decision.baseline.titles[key] for key in decision.metrics]
+    run, is_by_task = decision.baseline.run, len(decision.metrics) > 1 and decision.on != AVERAGE
     size = f" The baseline's size is {in_bytes(run.file_size)}." if run.file_size else ""
-    return (f"The task is {titles[0]}. " if len(titles) == 1 else "") + FIGURES_NOTE + size
+    return "Each row shows the task on which its run is weakest. " * is_by_task + FIGURES_NOTE + size
 
 
 def notes_beside(comparison: Comparison) -> list[Notice]:

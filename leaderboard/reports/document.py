@@ -43,7 +43,7 @@ def _bars(rows: Sequence[tuple[str, Any]]) -> str:
 def _ranking(table: Table, details: bool) -> Iterator[Block]:
     yield Block("verdict", rankings.table_verdict(table))
     yield Block("table", rankings.table_rows(table, details))
-    yield Block("text", rankings.TABLE_NOTE)
+    yield Block("text", rankings.table_note(details))
     yield Block("figure", over_steps(table), _bars([(row.card.run.name, row.mean) for row in table.rows if row.mean]))
 
 
@@ -110,19 +110,21 @@ def _run(entry: Entry, in_detail: bool, warnings: Sequence[Block]) -> Iterator[B
         yield Block("code", commands)
 
 
-def _described(decision: Decision, table: Table, is_ranking: bool) -> Scorecard:
+def _table_of(decision: Decision) -> Table:
+    runs = [card.run for card in decision.cards]
+    first_suite = next((run.suite.key for run in runs if run.suite.benchmarks), None)
+    of_suite = [run for run in runs if not run.suite.benchmarks or run.suite.key == first_suite]
+    return tabulate(of_suite, decision.baseline.calibration)
+
+
+def described(decision: Decision, table: Table | None = None, is_ranking: bool = False) -> Scorecard:
     """Return the run that the model card is for: a candidate, unless the report is only about which run is best."""
-    if not decision.candidates:
-        return decision.baseline
-    passing = [
-        card
-        for card, (_, gate) in zip(decision.cards[1:], decision.candidates, strict=True)
-        if gate and gate.outcome == "within"
-    ]
-    by_name = {card.run.name: card for card in passing or decision.cards[0 if is_ranking else 1 :]}
-    rows = sorted(table.rows, key=lambda row: (not row.top, bool(row.broken), -(row.mean.value if row.mean else 0)))
-    ranked = (by_name[row.card.run.name] for row in rows if row.card.run.name in by_name)
-    return decision.smallest or next(ranked, next(iter(by_name.values())))
+    cards = decision.passing or decision.cards[0 if is_ranking else 1 :] or [decision.baseline]
+    if decision.smallest or len(cards) == 1:
+        return decision.smallest or cards[0]
+    rows = (table or _table_of(decision)).rows
+    rows = sorted(rows, key=lambda row: (not row.top, bool(row.broken), -(row.mean.value if row.mean else 0)))
+    return next((card for row in rows for card in cards if card.run.name == row.card.run.name), cards[0])
 
 
 def blocks_of(
@@ -137,13 +139,12 @@ def blocks_of(
         is_ranking: Whether the runs came as one set, so that without a tolerance it opens on which is the best.
     """
     calibration, runs = decision.baseline.calibration, [card.run for card in decision.cards]
-    first_suite = next((run.suite.key for run in runs if run.suite.benchmarks), None)
-    table = tabulate([run for run in runs if not run.suite.benchmarks or run.suite.key == first_suite], calibration)
+    table = _table_of(decision)
     is_ranking = (is_ranking or (table.has_steps and len(runs) > 2)) and len(table.rows) > 1 and not decision.outcome
-    described, shown = _described(decision, table, is_ranking), [run.name for run in runs]
+    card, shown = described(decision, table, is_ranking), [run.name for run in runs]
     if len(runs) > MAX_IN_FULL:
         best = [row.card.run.name for row in sorted(table.rows, key=lambda row: not row.top) if row.best]
-        shown = [runs[0].name, described.run.name, *best[: MAX_IN_FULL - 2]]
+        shown = [runs[0].name, card.run.name, *best[: MAX_IN_FULL - 2]]
     blocks = []
     if is_ranking:
         blocks += [*_ranking(table, details), Block("heading", f"Against {decision.baseline.run.title}")]
@@ -157,8 +158,8 @@ def blocks_of(
         blocks += [Block("heading", "All runs"), *_ranking(table, details)]
     for run in (run for run in runs if run.name in shown):
         blocks += _run(Entry(run, calibration=calibration), details, [] if decision.candidates else warnings)
-    heading = Block("heading", f"For the model card of {described.run.title}")
-    return [*blocks, heading, Block("code", model_index(described))]
+    heading = Block("heading", f"For the model card of {card.run.title}")
+    return [*blocks, heading, Block("code", model_index(card))]
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from estimator import Benchmark, Estimate, Scorecard
+from estimator.notices import one_line
 from leaderboard.common.display import is_exact, rests_on, titles_by_warning
 from leaderboard.reports import markdown
 from leaderboard.reports.scores import score_rows
@@ -83,8 +84,11 @@ def _result(key: str, score: Estimate, link: str | None) -> dict[str, Any]:
 def model_index(card: Scorecard, link: str | None = None) -> str:
     """Return YAML for a model card's header.
 
-    It holds one run, since the Hub merges all entries into one model's results.
+    It holds one run, since the Hub merges all entries into one model's results. A task on which the run is
+    broken is left out, since the Hub would show its score without the warning.
     """
-    results = [_result(key, score, link) for key, score in card.estimates.items()]
+    results = [_result(key, score, link) for key, score in card.estimates.items() if key not in card.broken]
     model = {"name": _UserText(card.run.title), "results": results}
-    return yaml.dump({"model-index": [model]}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    header = yaml.dump({"model-index": [model]}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    faults = (f"{one_line(card.titles[key])} ({', '.join(codes)})" for key, codes in card.broken.items())
+    return header + f"# Left out, since the run is broken there: {'; '.join(faults)}\n" * bool(card.broken)

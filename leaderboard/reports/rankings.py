@@ -8,6 +8,7 @@ from typing import Any
 from estimator import Run, Scorecard, Table, TableRow
 from estimator.notices import first_few
 from estimator.readers.exports.cells import SCORES_SUFFIX, answer_cells, deep_cells, source_columns
+from estimator.runs.concealing import without_text_ids
 from estimator.runs.identity import step_in
 from estimator.runs.stored import run_to_dict, unpublished_facts
 from estimator.scoring.estimates import AVERAGE
@@ -15,10 +16,14 @@ from leaderboard.common.display import DOUBTS, as_cell, interval_text, percent, 
 from leaderboard.reports.blocks import Rows
 
 MAX_NAMED = 6
-TABLE_NOTE = (
-    "Scores are in percent. * is the best run, and = marks those that cannot be told from it. The truly best run has "
-    "a mark at least 95% of the time."
-)
+
+
+def table_note(details: bool) -> str:
+    behind = " How far a run is behind comes from the questions that both answered, so it need not match their scores."
+    return (
+        "Scores are in percent. * is the best run, and = marks those that cannot be told from it. The truly best run "
+        f"has a mark at least 95% of the time.{behind * details}"
+    )
 
 
 def table_verdict(table: Table) -> str:
@@ -96,7 +101,7 @@ def table_rows(table: Table, details: bool = False) -> Rows:
 
 def _stored(run: Run) -> dict[str, Any]:
     """Return a run as a committed baseline holds it."""
-    stored = run_to_dict(run)
+    stored = run_to_dict(run := without_text_ids(run))
     facts = map(unpublished_facts, run.benchmarks.values())
     return stored | {"benchmarks": [one | other for one, other in zip(stored["benchmarks"], facts, strict=True)]}
 

@@ -21,7 +21,7 @@ from leaderboard.figures.runs import over_steps
 from leaderboard.reports import markdown, rankings, reproduce
 from leaderboard.reports.model_card import model_index
 from tests.support.logs import STAMP, copy_with, log_path, rows_of, write_full_log, write_results
-from tests.support.runs import make_run
+from tests.support.runs import make_run, plausible_scores
 
 
 def _flags(run):
@@ -72,7 +72,7 @@ def test_what_is_unknown_of_the_command_is_said(smollm):
 
 @pytest.mark.parametrize("name", ["1e3", "0o17", "no", "a<b> & 'c\": #d"])
 def test_the_model_index_keeps_a_name_as_text(run, tmp_path, name):
-    (tmp_path / "arc.json").write_text(json.dumps([1, 0] * 50))
+    (tmp_path / "arc.json").write_text(json.dumps(plausible_scores("arc").tolist()))
     for out in ("card.yaml", "report.md"):
         run("report", tmp_path / "arc.json", "--label", name, "--out", tmp_path / out)
     written, report = ((tmp_path / out).read_text(encoding="utf-8") for out in ("card.yaml", "report.md"))

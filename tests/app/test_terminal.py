@@ -16,7 +16,7 @@ from leaderboard.cli.terminal import WIDTH, table
 from leaderboard.reports.model_card import model_card_snippet, model_index
 from tests.support.deeper import drawn_scores, start_of, write_deeper_log
 from tests.support.processes import unwrapped
-from tests.support.runs import own_run
+from tests.support.runs import make_run, own_run
 from tests.support.tasks import reply_rows, right_on, with_flips, write_tasks
 
 SOUND = right_on(0.8, 400)
@@ -109,8 +109,9 @@ def test_several_candidates_make_one_table_that_names_the_smallest_to_pass(run, 
     ]
     content = json.loads(run("compare", *paths, "--tolerance", 2, "--json", status=1).out)
     assert content["smallest"].endswith("Q4_K_M.gguf") and content["candidates"][1]["file_size"] == 3_180_000_000
-    run("report", *paths, "--tolerance", 2, "--out", tmp_path / "report.md")
-    assert 'name: "Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf"' in (tmp_path / "report.md").read_text()
+    for name in ("report.md", "card.yaml"):
+        run("report", *paths, "--tolerance", 2, "--out", tmp_path / name)
+        assert 'name: "Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf"' in (tmp_path / name).read_text()
 
 
 def test_no_candidate_is_called_the_smallest_without_a_size_or_a_pass(run, quantised, tmp_path):
@@ -192,3 +193,43 @@ def test_the_help_lists_every_command_once_with_the_daily_ones_first(capsys):
     listed = re.findall(r"^  ([a-z]+)  +[A-Z]", capsys.readouterr().out, re.MULTILINE)
     (commands,) = (action.choices for action in parser()._actions if action.dest == "command")
     assert sorted(listed) == sorted(commands) and listed[:3] == ["run", "score", "compare"]
+
+
+def test_a_tables_first_run_is_the_baseline_whatever_its_step(run, tmp_path):
+    rows = (
+        f"q{at},{one:g},{other:g}" for at, (one, other) in enumerate(zip(SOUND, with_flips(SOUND, 120), strict=True))
+    )
+    (path := tmp_path / "both.csv").write_text("\n".join(["id,prod/checkpoint-2000,new/checkpoint-500", *rows]))
+    printed = (
+        run("compare", path, "--tolerance", 3, status=1),
+        run("report", path, "--tolerance", 3, "--out", tmp_path / "r.md"),
+    )
+    for each in printed:
+        assert each.out.startswith("Worse than the tolerance: new/checkpoint-500 loses")
+
+
+def test_the_verdict_on_several_says_what_was_judged_and_what_an_average_hides(run, tmp_path):
+    def folder(name, lost=0, gained=0):
+        scores = {"a_long_name_for_code": with_flips(SOUND, lost), "chat": with_flips(SOUND, gained=gained)}
+        return write_tasks(tmp_path / name, {key: reply_rows(each) for key, each in scores.items()})
+
+    paths = folder("base"), folder("x", lost=60, gained=60), folder("y")
+    printed = unwrapped(run("compare", *paths, "--tolerance", 2, "--on", "average").out)
+    assert printed.startswith(
+        "2 of 2 candidates are within 2 points of lab/base on the average of a_long_name_for_code and"
+    )
+    assert "lab/x: It loses more than the tolerance on a_long_name_for_code, but only the average" in printed
+    assert "of lab/base on chat: " in unwrapped(run("compare", *paths, "--tolerance", 2, "--only", "chat").out)
+    printed = run("compare", *paths, "--tolerance", 2, status=1).out
+    assert "lab/x, on a_long_name_for_code 80.0 65.0 -15.0 exact 400 worse" in unwrapped(printed)
+
+
+def test_a_broken_run_is_not_cleared_by_a_headline_or_a_model_card(run, shared, tmp_path):
+    healthy, broken, cut = (shared / "faults" / f"{name}.tar.gz" for name in ("healthy", "ties", "wrong_format"))
+    headline = unwrapped(run("compare", healthy, healthy, broken).out.partition("\n\n")[0])
+    assert "A run is broken" in headline and "Some tasks were not compared" in headline
+    (logged,) = estimator.read(cut)
+    card = estimator.Scorecard(logged.with_answers(*make_run(benchmarks=["arc"]).benchmarks.values()))
+    assert "GSM8K score" not in model_index(card) and "ARC score" in model_index(card)
+    assert model_index(card).endswith("broken there: GSM8K (format)\n")
+    assert "broken on every task" in run("report", cut, "--out", tmp_path / "card.yaml", status=2).err

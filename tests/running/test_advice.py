@@ -94,3 +94,14 @@ def test_a_gate_shows_what_was_lost_and_a_servers_file_size(ask, serve, run, tmp
     number = int(printed.partition("Question ")[2].split()[0])
     assert f"Question {number} + 1000 Answer {number + 1000} Baseline {number + 1000} Candidate {number} " in printed
     assert json.loads(run("score", tmp_path / "b", "--json").out)["runs"][0]["file_size"] == 86_000_000
+
+
+def test_the_advice_for_some_tasks_carries_on_just_those(ask, serve, run, tmp_path):
+    folders, only = (tmp_path / "a", tmp_path / "b"), ("--tolerance", 2, "--only")
+    for folder, name in zip(folders, ("lab/chat", "lab/q8"), strict=True):
+        ask(serve(add, names=[name]), folder, "--tasks", "sums", "all_sums", "--items", 60)
+    printed = run("compare", *folders, *only, "bare_sums", status=4).out
+    assert "a higher --items" in unwrapped(printed) and not commands_in(printed, "tinyboard")
+    (advised,) = commands_in(run("compare", *folders, *only, "sums", status=4).out, "tinyboard")
+    assert list(json.loads(run(*advised[1:], "--json").out)["differences"]) == ["sums"]
+    run("compare", *folders, *only, "sums")
