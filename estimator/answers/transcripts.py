@@ -13,7 +13,7 @@ from estimator.benchmarks.items import options_of
 # A longer text keeps a quarter of this from its start, and the rest from its end, where the answer is.
 TINY_REPLY_CHARACTERS, REPLY_CHARACTERS, QUESTION_CHARACTERS, ANSWER_CHARACTERS = 4_000, 1_200, 800, 400
 # Past this much text in one upload, only the tiny items keep theirs.
-MAX_CHARACTERS = 40_000_000
+MAX_CHARACTERS = 30_000_000
 _LETTER_LENGTH = len("(A)")
 
 
