@@ -281,6 +281,8 @@ def test_ollamas_window_and_digest_are_read(ask, serve, tmp_path, loaded_as):
     )
     ask(server := serve(profile=real.Ollama, loaded_as=loaded_as), tmp_path, *GSM8K)
     assert 2048 < server.probes[-1]["max_tokens"] == server.requests[0]["max_tokens"] < 4096
+    server.size = 4_920_000_000  # a folder that did not record it carries on
+    assert ask(server, tmp_path, *GSM8K, "--items", 110)[0]["runs"][0]["file_size"] == server.size
     server.digest = "bb"
     assert "its digest was 'aa', and is now 'bb'" in refusal(ask(server, tmp_path, *GSM8K, status=2))
 

@@ -194,12 +194,13 @@ class LlamaCpp(ScriptedServer):
 class Ollama(ScriptedServer):
     """It tells its window only once the model is loaded, and never refuses a prompt that is too long."""
 
+    size = None
     names, n_ctx, digest, version, parameters = ("chat:latest",), 4096, "aa", "0.33.0", ""
     loaded_as = None
     """Another model with the same weights, which was loaded first, with a shorter window."""
 
     def other_route(self, path, payload):
-        own = {"name": self.names[0], "digest": self.digest, "details": {"parameter_size": "8B"}}
+        own = {"name": self.names[0], "digest": self.digest, "size": self.size, "details": {"parameter_size": "8B"}}
         loaded = [{"name": "small:latest", "details": {"parameter_size": "1B"}, "context_length": 256}]
         if self.loaded_as:
             loaded += [
