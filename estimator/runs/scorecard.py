@@ -134,8 +134,11 @@ class Scorecard:
         }
 
     def to_dict(self, option_names: OptionNames = IN_LIBRARY) -> dict[str, Any]:
-        if (concealed := without_text_ids(self.run)) is not self.run:
-            return Scorecard(concealed, self.calibration).to_dict(option_names)
+        concealed = without_text_ids(self.run)
+        card = self if concealed is self.run else Scorecard(concealed, self.calibration)
+        return card._run_to_dict(option_names)
+
+    def _run_to_dict(self, option_names: OptionNames) -> dict[str, Any]:
         average = self.average and self.average.to_dict()
         return run_facts(self.run) | {
             "label": self.run.label or self.run.model,

@@ -140,3 +140,12 @@ def test_questions_that_serve_as_ids_stay_out_of_reports_and_committed_baselines
     assert from_saved["value"] == from_table["value"] and sorted(from_saved["lost_ids"]) == sorted(
         from_table["lost_ids"]
     )
+
+
+def test_ids_that_only_their_tasks_name_makes_look_like_questions_are_saved_as_they_are(run, tmp_path):
+    name = "退货与退款问题"
+    sizes = {"n-samples": {name: {"original": 1000, "effective": 300}}}
+    folder, saved = write_tasks(tmp_path / "old", {name: reply_rows(BEFORE)}, **sizes), tmp_path / "baseline.json"
+    saved.write_text(run("score", folder, "--json").out, encoding="utf-8")
+    (kept,) = estimator.read(saved)
+    assert kept.benchmarks[name].definition.listed_ids == tuple(f"{name}:{at}" for at in range(300))
