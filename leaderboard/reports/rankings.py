@@ -31,7 +31,13 @@ def table_verdict(table: Table) -> str:
     tops, tied = ([row.card.run.name for row in table.rows if row.best and row.top == top] for top in (True, False))
     if not tops:
         return "Every run is broken, so none is marked as the best."
-    best = f"{' and '.join(tops)} {'has' if len(tops) == 1 else 'have'} the highest score"
+    # A run that is broken, or that another beats, can score higher than the best.
+    highest = max(row.mean.value for row in table.rows if row.mean)
+    is_highest = any(row.top and row.mean and row.mean.value == highest for row in table.rows)
+    of_one, of_several = (
+        ("has the highest score", "have the highest score") if is_highest else ("ranks first", "rank first")
+    )
+    best = f"{' and '.join(tops)} {of_one if len(tops) == 1 else of_several}"
     if tied:
         return f"{best}, but cannot be told from {first_few(tied, MAX_NAMED, ' or ')}."
     is_clear = len(table.rows) > len(tops) and all(row.top or (row.behind and not row.broken) for row in table.rows)

@@ -233,3 +233,12 @@ def test_a_broken_run_is_not_cleared_by_a_headline_or_a_model_card(run, shared, 
     assert "GSM8K score" not in model_index(card) and "ARC score" in model_index(card)
     assert model_index(card).endswith("broken there: GSM8K (format)\n")
     assert "broken on every task" in run("report", cut, "--out", tmp_path / "card.yaml", status=2).err
+
+
+def test_the_best_run_is_not_said_to_score_highest_beside_a_broken_one_that_does(run, tmp_path):
+    rows = reply_rows(SOUND)
+    rows[::10] = [row | {"resps": [[""]], "filtered_resps": [""], "exact_match": 0} for row in rows[::10]]
+    broken = write_tasks(tmp_path / "broken", {"quiz": rows})
+    low, lower = (write_tasks(tmp_path / f"lost{n}", {"quiz": reply_rows(with_flips(SOUND, n))}) for n in (100, 200))
+    assert run("table", low, lower).out.startswith("lab/lost100 has the highest score, and every other run")
+    assert run("table", low, broken).out.startswith("lab/lost100 ranks first.")
