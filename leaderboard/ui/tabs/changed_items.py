@@ -26,4 +26,4 @@ class ChangedPage:
         self.is_open = is_chosen or (self.has_text and letter == "B")
 
     def link(self, page: int, side: str | None = None) -> str:
-        return urlencode({**self._query, PARAMETER: f"{self._letter},{side or self.side},{page}"})
+        return "?" + urlencode({**self._query, PARAMETER: f"{self._letter},{side or self.side},{page}"})
