@@ -15,8 +15,6 @@ from estimator.scoring.estimates import AVERAGE
 if TYPE_CHECKING:
     from estimator.decisions.gate import Gate
 
-RUN_ADVICE = " This asks both models until it is settled:"
-
 
 class Reason(NamedTuple):
     """An outcome in its parts, which a surface may set apart. As a text, it has them all."""
@@ -25,13 +23,15 @@ class Reason(NamedTuple):
     basis: str = ""
     remarks: tuple[str, ...] = ()
     advice: str = ""
+    lead_in: str = ""
+    """The sentence that introduces the commands, after the advice."""
     commands: tuple[str, ...] = ()
-    """They follow the advice."""
     is_for_run: bool = False
     """Whether the command is `tinyboard run`, with placeholders for what is private."""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.verdict, self.basis, *self.remarks, self.advice, "; ".join(self.commands)]))
+        sentences = [self.verdict, self.basis, *self.remarks, self.advice, self.lead_in]
+        return " ".join(filter(None, [*sentences, "; ".join(self.commands)]))
 
 
 def in_points(fraction: float) -> str:
@@ -116,7 +116,8 @@ def _advice(gate: "Gate", comparison: Comparison) -> Reason:
         flags += f" --tasks {shlex.join(tasks)}" if (tasks := chosen_tasks(comparison)) else ""
         command = f"tinyboard run --url URL --out CANDIDATE --baseline BASELINE --baseline-url BASELINE_URL {flags}"
         commands = (command + " --flexible" * comparison.flexible,)
-        return Reason(advice=advice + RUN_ADVICE, commands=commands, is_for_run=True)
+        lead_in = "This asks both models until it is settled:"
+        return Reason(advice=advice, lead_in=lead_in, commands=commands, is_for_run=True)
     if repeats and any(comparison.pairing.baseline[key].definition.listed_ids for key in comparison.shared):
         advice += (
             " Add them as rows with a column `repeat`, or with Inspect's --epochs. If the model always answers alike, "
@@ -127,8 +128,8 @@ def _advice(gate: "Gate", comparison: Comparison) -> Reason:
             " For a repeat, run both again with a new seed (for a server, --gen_kwargs seed=N), and give each model's "
             "folders as one."
         )
-    listing = " Run both models on the questions that this lists, and compare again:" * bool(gate.commands)
-    return Reason(advice=advice + listing, commands=gate.commands)
+    lead_in = "Run both models on the questions that this lists, and compare again:" * bool(gate.commands)
+    return Reason(advice=advice, lead_in=lead_in, commands=gate.commands)
 
 
 def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> list[str]:

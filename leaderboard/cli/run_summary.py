@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Any, Literal, get_args
 
 from estimator import Scorecard
-from estimator.decisions.reason import RUN_ADVICE
 from estimator.deeper.settling import MAX_REPEATS
 from estimator.deeper.verdict import Extent
 from estimator.notices import first_few
@@ -231,9 +230,7 @@ def conclude(arguments: Namespace, outcome: Outcome, seconds: dict[str, float]) 
     else:
         if decision := outcome.decision():
             # The lines on why it stopped have the command that carries on.
-            reasons = [
-                each._replace(commands=(), advice=each.advice.removesuffix(RUN_ADVICE)) for each in decision.reasons
-            ]
+            reasons = [each._replace(lead_in="", commands=()) for each in decision.reasons]
             print_decision(decision, reasons, [request.baseline, request.out], arguments)
         elif runs:
             print_scores(runs, None, arguments.details)

@@ -185,7 +185,7 @@ def method_notes(decision: Decision) -> list[str]:
 
 
 def advice_blocks(reason: Reason, opening: str = "") -> list[Block]:
-    text = " ".join(filter(None, [opening, reason.advice]))
+    text = " ".join(filter(None, [opening, reason.advice, reason.lead_in]))
     return [Block("text", text)] * bool(text) + [Block("code", "\n".join(reason.commands))] * bool(reason.commands)
 
 
