@@ -27,15 +27,21 @@ STATUSES = {"within": 0, "worse": REGRESSION, "undecided": UNDECIDED}
 def _decision(runs: list[Run], arguments: Namespace) -> Decision:
     """Judge the runs against the first, as the flags say."""
     baseline, *candidates = runs
-    return estimator.judge(
-        baseline,
-        candidates,
-        None if arguments.tolerance is None else arguments.tolerance / 100,
-        only=arguments.only or ([arguments.benchmark] if arguments.benchmark else None),
-        flexible=arguments.flexible,
-        calibration=calibration_in(arguments),
-        on=arguments.on,
-    )
+    try:
+        return estimator.judge(
+            baseline,
+            candidates,
+            None if arguments.tolerance is None else arguments.tolerance / 100,
+            only=arguments.only or ([arguments.benchmark] if arguments.benchmark else None),
+            flexible=arguments.flexible,
+            calibration=calibration_in(arguments),
+            on=arguments.on,
+        )
+    except InputError:
+        # The notes on the uploads may say why a benchmark is missing.
+        for message in dict.fromkeys(warning_line(note) for run in runs for note in run.warnings):
+            complain(message)
+        raise
 
 
 def print_decision(
@@ -89,11 +95,7 @@ def _link_to_rows(arguments: Namespace, decision: Decision) -> str | None:
 def compare(arguments: Namespace) -> int:
     arguments.replies = not arguments.json
     runs = with_labels(estimator.seen_together(_baseline_and_candidates(arguments)), arguments.label)
-    try:
-        decision = _decision(runs, arguments)
-    except InputError:
-        _complain_of_uploads(runs)  # they may say why a benchmark is missing
-        raise
+    decision = _decision(runs, arguments)
     comparisons = [comparison for comparison, _ in decision.candidates]
     for comparison in comparisons:
         if not comparison.differences and not decision.outcome:
@@ -129,11 +131,6 @@ def _regression_status(comparison: Comparison) -> int:
             complain(f"{comparison.candidate.run.name} {finding.format(titles)}.")
             return status
     return 0
-
-
-def _complain_of_uploads(runs: list[Run]) -> None:
-    for message in dict.fromkeys(warning_line(note) for run in runs for note in run.warnings):
-        complain(message)
 
 
 def table(arguments: Namespace) -> None:
@@ -172,11 +169,7 @@ def report(arguments: Namespace) -> None:
     is_card = out.suffix.lower() not in writers
     if is_card and is_one_set and arguments.tolerance is None:
         only_run(runs, arguments.paths[0], "A model card describes one: choose it with --run.")
-    try:
-        decision = _decision(runs, arguments)
-    except InputError:
-        _complain_of_uploads(runs)
-        raise
+    decision = _decision(runs, arguments)
     warn_of(decision)
     if is_card:
         card = document.described(decision)
