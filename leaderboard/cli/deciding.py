@@ -59,7 +59,7 @@ def print_decision(
 def warn_of(decision: Decision) -> None:
     for line in warning_lines(warnings_of(decision.cards, decision.judged_estimates)):
         complain(line)
-    for note in dict.fromkeys(note for each, _ in decision.candidates for note in decisions.notes_beside(each)):
+    for note in decisions.distinct_notes(decision):
         complain(warning_line(note))
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from estimator import Run
 from estimator.benchmarks.builtin import title_of
+from estimator.notices import in_a_list
 from estimator.runs.stored import answers_to_dict, deeper_to_dict, run_facts, run_from
 from leaderboard.records.kinds import Submission
 
@@ -93,7 +94,7 @@ def in_words(names: Iterable[str]) -> str:
         kind, _, key = name.partition(":")
         what = {_FULL: "full score", DEEPER: "deeper answers"}.get(f"{kind}:", "item scores")
         words.append(f"{title_of(key)} {what}" if key else _WORDS.get(name, name.replace("_", " ")))
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return in_a_list(words)
 
 
 def value_in_words(name: str, value: Any) -> str:

@@ -104,6 +104,11 @@ def notes_beside(comparison: Comparison) -> list[Notice]:
     return [note for note in comparison.notes if note not in comparison.caveats]
 
 
+def distinct_notes(decision: Decision) -> list[Notice]:
+    """Return the notes beside all candidates' comparisons, each once."""
+    return list(dict.fromkeys(note for comparison, _ in decision.candidates for note in notes_beside(comparison)))
+
+
 def _identical_replies(comparison: Comparison, key: str) -> str:
     if key not in comparison.identical_replies:
         return ""

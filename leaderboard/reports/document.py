@@ -52,7 +52,7 @@ def _warnings(decision: Decision) -> Iterator[Block]:
         yield Block(
             "warning", f"{concerned}{': ' * bool(concerned)}{worded(warning.message, IN_TERMINAL)} [{warning.code}]"
         )
-    for note in dict.fromkeys(note for each, _ in decision.candidates for note in decisions.notes_beside(each)):
+    for note in decisions.distinct_notes(decision):
         yield Block("warning", worded(note.message, IN_TERMINAL))
 
 
