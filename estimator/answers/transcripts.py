@@ -59,7 +59,11 @@ def as_transcripts(every: Sequence[Transcript | None]) -> Transcripts:
 
 def of_rows(transcripts: Transcripts | None, rows: NDArray[np.intp]) -> Transcripts | None:
     """Return those of some rows. The row -1 has none."""
-    return None if transcripts is None else np.append(transcripts, as_transcripts([None]))[rows]
+    if transcripts is None:
+        return None
+    chosen, is_given = np.full(len(rows), None, object), rows >= 0
+    chosen[is_given] = transcripts[rows[is_given]]
+    return chosen
 
 
 def _shortened(text: str, length: int) -> str:
