@@ -12,7 +12,7 @@ from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis
 from estimator.answers.invocation import Invocation
 from estimator.answers.observations import Likelihoods
 from estimator.answers.protocol import DEPARTURES, PROMPT_CHANGES, Evidence, Protocol
-from estimator.answers.transcripts import GradedReply, Transcripts, of_rows
+from estimator.answers.transcripts import GradedReply, Transcripts, transcripts_at
 from estimator.benchmarks import Benchmark, Task, builtin_benchmark
 from estimator.benchmarks.scores import MAX_MISSING_SHARE, max_missing
 from estimator.benchmarks.task import subtask
@@ -288,7 +288,7 @@ class Answers:
                 "diagnoses": tuple(own),
                 "odd_rows": odd,
                 "setup": self.setup,
-                "transcripts": of_rows(self.transcripts, rows),
+                "transcripts": transcripts_at(self.transcripts, rows),
             }
             if not np.isnan(scores[rows]).all():
                 part = Answers.of(subtask(group, name), scores[rows], metric=self.metric, **facts)

@@ -10,7 +10,7 @@ import numpy as np
 from estimator.answers.answers import Answers
 from estimator.answers.diagnosis import Code, Diagnosis, merged
 from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
-from estimator.answers.transcripts import as_transcripts, of_rows
+from estimator.answers.transcripts import as_transcripts, transcripts_at
 from estimator.benchmarks import Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.scores import ROUNDING, max_missing
@@ -108,7 +108,7 @@ def on_listed_items(answers: Answers, task: Task, own: Positions) -> Answers:
         question_marks=None
         if marks is None or answers.tiny_count
         else np.append(marks, np.uint32(0))[chosen[: len(own)]],
-        transcripts=of_rows(answers.transcripts, chosen),
+        transcripts=transcripts_at(answers.transcripts, chosen),
         diagnoses=tuple(Diagnosis(fault.code, (), fault.count) for fault in answers.diagnoses),
         setup={name: value for name, value in answers.setup.items() if has_same_items or name != QUESTIONS_CHECKSUM},
         **{

@@ -8,7 +8,7 @@ import numpy as np
 from estimator.answers.answers import NO_POSITIONS, Answers
 from estimator.answers.checks import Flags
 from estimator.answers.diagnosis import merged
-from estimator.answers.transcripts import of_rows
+from estimator.answers.transcripts import transcripts_at
 from estimator.deeper.order import Positions
 from estimator.deeper.repeats import is_seen, ranks_of
 from estimator.notices import Notice
@@ -32,7 +32,7 @@ def _without_rows(answers: Answers, is_dropped: Flags) -> Answers:
         extra_places=answers.places[kept[answers.reach :]],
         odd_rows={code: np.flatnonzero(np.isin(kept, rows)) for code, rows in answers.odd_rows.items()},
         draws=None if answers.draws is None else answers.draws[kept],
-        transcripts=of_rows(answers.transcripts, kept),
+        transcripts=transcripts_at(answers.transcripts, kept),
     )
 
 

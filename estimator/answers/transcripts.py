@@ -14,6 +14,8 @@ from estimator.benchmarks.items import options_of
 TINY_REPLY_CHARACTERS, REPLY_CHARACTERS, QUESTION_CHARACTERS, ANSWER_CHARACTERS = 4_000, 1_200, 800, 400
 # Past this much text in one upload, only the tiny items keep theirs.
 MAX_CHARACTERS = 30_000_000
+# What a transcript's objects take beside its texts, counted as characters.
+_OVERHEAD_CHARACTERS = 300
 _LETTER_LENGTH = len("(A)")
 
 
@@ -46,7 +48,8 @@ class Transcript(NamedTuple):
         if not self.choices:
             return None
         choice = self.choices[metric == "acc_norm"]
-        return None if score == (not choice.is_right) else choice.text
+        is_contradicted = score == (0 if choice.is_right else 1)
+        return None if is_contradicted else choice.text
 
 
 Transcripts = NDArray[np.object_]
@@ -57,8 +60,8 @@ def as_transcripts(every: Sequence[Transcript | None]) -> Transcripts:
     return np.fromiter(every, object, len(every))
 
 
-def of_rows(transcripts: Transcripts | None, rows: NDArray[np.intp]) -> Transcripts | None:
-    """Return those of some rows. The row -1 has none."""
+def transcripts_at(transcripts: Transcripts | None, rows: NDArray[np.intp]) -> Transcripts | None:
+    """Return the transcripts of some rows. The row -1 has none."""
     if transcripts is None:
         return None
     chosen, is_given = np.full(len(rows), None, object), rows >= 0
@@ -117,7 +120,7 @@ class Transcriber:
 
     def _counted(self, transcript: Transcript) -> Transcript:
         texts = (transcript.question, transcript.answer, *(transcript.reply or ()), *dict(transcript.choices))
-        self._characters += 300 + sum(map(len, filter(None, texts)))  # the objects themselves take room too
+        self._characters += _OVERHEAD_CHARACTERS + sum(map(len, filter(None, texts)))
         return transcript
 
     def of_sample(self, sample: Sample, exchange: Exchange, is_filtered: bool, is_tiny: bool) -> Transcript:

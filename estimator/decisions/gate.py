@@ -31,6 +31,7 @@ class Gate:
     counted: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """The keys of `benchmarks` that make the outcome: all but those set aside, and an average that holds any."""
     wording: Reason = field(default=Reason(), compare=False, repr=False)
+    """The parts of `reason`."""
     more_items: int | None = field(default=None, compare=False)
     """If it is undecided and no run is broken, about how many more items each run needs to settle it."""
     more_repeats: int | None = field(default=None, compare=False)

@@ -132,7 +132,7 @@ def _advice(gate: "Gate", comparison: Comparison) -> Reason:
     return Reason(advice=advice, lead_in=lead_in, commands=gate.commands)
 
 
-def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> list[str]:
+def _why_no_pass(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> list[str]:
     """Say what keeps these differences from passing."""
     sentences = []
     if gate.supported is not None and gate.supported > gate.tolerance:
@@ -156,7 +156,7 @@ def _obstacles(gate: "Gate", comparison: Comparison, keys: Sequence[str]) -> lis
     return list(dict.fromkeys(sentences))
 
 
-def _widened(gate: "Gate", comparison: Comparison) -> list[str]:
+def _why_no_fail(gate: "Gate", comparison: Comparison) -> list[str]:
     """Explain a task that is undecided, though the interval beside it lies wholly past the tolerance."""
     changes = ((key, comparison.differences[key]) for key in gate.counted if key in comparison.differences)
     keys = [
@@ -205,8 +205,8 @@ def reason_for(gate: "Gate", comparison: Comparison) -> Reason:
         remarks=(
             *([f"Set aside: {_titles(comparison, gate.set_aside)}.", *gate.set_aside.values()] * bool(gate.set_aside)),
             *caveats,
-            *(_obstacles(gate, comparison, keys) if is_undecided else ()),
-            *_widened(gate, comparison),
+            *(_why_no_pass(gate, comparison, keys) if is_undecided else ()),
+            *_why_no_fail(gate, comparison),
             *_hidden_drops(gate, comparison),
         ),
     )

@@ -14,7 +14,7 @@ from estimator.answers import protocol
 from estimator.answers.answers import NO_POSITIONS, Answers, Column
 from estimator.answers.diagnosis import Diagnosis, merged
 from estimator.answers.question_checksums import QUESTIONS_CHECKSUM
-from estimator.answers.transcripts import of_rows
+from estimator.answers.transcripts import transcripts_at
 from estimator.benchmarks import Benchmark, Task
 from estimator.deeper.order import has_order, order_of, tiny_ids
 from estimator.errors import InputError
@@ -271,7 +271,7 @@ class Extension(ModelRun):
             question_marks=None,
             item_marks=self.folder.record.get("item_marks", {}).get(task.key),
             draws=None,
-            transcripts=of_rows(answers.transcripts, np.where(rows < stored_count, rows, -1)),
+            transcripts=transcripts_at(answers.transcripts, np.where(rows < stored_count, rows, -1)),
             random_questions=(),
             diagnoses=merged([*answers.diagnoses, *later_faults]),
         )

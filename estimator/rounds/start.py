@@ -102,7 +102,8 @@ def _probed(model: ServedModel | BackendModel, questions: Questions) -> Model:
 
 def _read_baseline(path: Path, request: Request, questions: Questions | None = None) -> Run:
     suite = questions.suite if questions and questions.is_calibrated and questions.suite.key not in SUITES else None
-    runs, options = [], dict[str, Any](seed=request.order_seed, metric=request.metrics, keep_replies=bool(questions))
+    is_for_verdict = questions is not None  # earlier reads only find out what to ask, and need no replies
+    runs, options = [], dict[str, Any](seed=request.order_seed, metric=request.metrics, keep_replies=is_for_verdict)
     if questions and not questions.is_calibrated:
         with suppress(InputError):  # plain logs may hold other tasks too, and be read as a benchmark unless named
             runs = read(path, task=[task.full_task for task in questions.benchmarks], **options)

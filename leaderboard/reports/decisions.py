@@ -82,7 +82,8 @@ def candidate_rows(decision: Decision) -> Rows:
     rows = [["Run", "Size", "Task", *_FIGURES, "Questions", "Verdict"]]
     for comparison, gate in decision.candidates:
         run, title, figures, outcome = comparison.candidate.run, "", [""] * (len(_FIGURES) + 1), "not compared"
-        for key in _weakest_first(comparison, gate)[:1]:
+        if comparison.differences:
+            key = _weakest_first(comparison, gate)[0]
             title, change = comparison.titles[key] * (len(titles) > 1), comparison.differences[key]
             figures = [*_figures(comparison, key), f"{change.items:,}"]
             outcome = "broken" if comparison.obstacles else verdict(change)
@@ -229,7 +230,7 @@ def verdict_blocks(decision: Decision, details: bool, reasons: Sequence[Reason] 
     yield from (Block("text", note) for note in method_notes(decision) if details)
 
 
-def changed(comparison: Comparison, gate: Gate | None, lost: bool = True) -> list[ChangedItem]:
+def lost_or_gained(comparison: Comparison, gate: Gate | None, lost: bool = True) -> list[ChangedItem]:
     """Return the items that a candidate lost, or gained, beginning with the task where it is weakest."""
     keys = (key for key in _weakest_first(comparison, gate) if key != AVERAGE)
     return [item for key in keys for item in (comparison.lost(key) if lost else comparison.gained(key))]
@@ -249,7 +250,7 @@ def item_rows(item: ChangedItem, comparison: Comparison) -> Rows:
 
 def lost_blocks(comparison: Comparison, gate: Gate | None, limit: int | None = None) -> list[Block]:
     """Return the questions that a candidate lost, with both replies, as far as the runs hold any text."""
-    lost = changed(comparison, gate)
+    lost = lost_or_gained(comparison, gate)
     if not (shown := [item for item in lost if item.has_text][:limit]):
         return []
     count = counted(len(lost), "question")

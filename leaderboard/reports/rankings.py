@@ -107,8 +107,8 @@ def table_rows(table: Table, details: bool = False) -> Rows:
 
 def _stored(run: Run) -> dict[str, Any]:
     """Return a run as a committed baseline holds it."""
-    stored = run_to_dict(run := without_text_ids(run))
-    facts = map(unpublished_facts, run.benchmarks.values())
+    concealed = without_text_ids(run)
+    stored, facts = run_to_dict(concealed), map(unpublished_facts, concealed.benchmarks.values())
     return stored | {"benchmarks": [one | other for one, other in zip(stored["benchmarks"], facts, strict=True)]}
 
 

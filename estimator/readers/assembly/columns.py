@@ -13,7 +13,7 @@ from estimator.answers.answers import NO_POSITIONS, Answers, Marks
 from estimator.answers.checks import Flags, Graded
 from estimator.answers.diagnosis import UNANSWERED, Code, Diagnosis, diagnose
 from estimator.answers.placing import Placement, placement
-from estimator.answers.transcripts import of_rows
+from estimator.answers.transcripts import transcripts_at
 from estimator.benchmarks import Benchmark, Task
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import FLEXIBLE, STRICT
@@ -289,7 +289,7 @@ def answers_of(
         question_marks=marks if ids and marks.any() else None,
         likelihood_marks=_likelihood_marks(log, chosen, marks),
         draws=_draws(log, chosen),
-        transcripts=of_rows(log.rows["transcript"], chosen) if log.transcriber else None,
+        transcripts=transcripts_at(log.rows["transcript"], chosen) if log.transcriber else None,
         random_questions=tuple(question or "" for question in questions) if any(questions) else (),
         full=full,
         full_source=None if full is None else "logs",

@@ -9,7 +9,7 @@ import numpy as np
 
 from estimator.answers.answers import Answers
 from estimator.answers.pooling import with_true_repeats
-from estimator.answers.transcripts import of_rows
+from estimator.answers.transcripts import transcripts_at
 from estimator.benchmarks import Benchmark
 from estimator.benchmarks.items import item_id
 from estimator.benchmarks.task import Task, plain_task, with_listed_items
@@ -79,7 +79,9 @@ def _transcribed(answers: Answers, found: ScoreList, ids: Sequence[str]) -> Answ
     items = order.rows[places_in(order.ids, ids)]
     # A row is known by its item and by which repeat of that it is.
     in_table, in_answers = ((ranks_of(each) * (len(order) + answers.tiny_count) + each) for each in (items, places))
-    return replace(answers, transcripts=of_rows(found.transcripts, places_in(in_table.tolist(), in_answers.tolist())))
+    return replace(
+        answers, transcripts=transcripts_at(found.transcripts, places_in(in_table.tolist(), in_answers.tolist()))
+    )
 
 
 def _own_answers(found: ScoreList, task: Task, ids: Sequence[str]) -> Answers:

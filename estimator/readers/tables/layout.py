@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimator.answers.question_checksums import question_checksums
-from estimator.answers.transcripts import Transcriber, as_transcripts, of_rows
+from estimator.answers.transcripts import Transcriber, as_transcripts, transcripts_at
 from estimator.benchmarks.items import fingerprint
 from estimator.errors import InputError
 from estimator.notices import excerpt
@@ -183,7 +183,7 @@ class _Body:
     def keep(self, is_kept: Any) -> None:
         if len(self._question_marks):
             self._question_marks = self._question_marks[is_kept]
-        self.transcripts = of_rows(self.transcripts, np.flatnonzero(is_kept))
+        self.transcripts = transcripts_at(self.transcripts, np.flatnonzero(is_kept))
         self.numbers, self.columns = self.numbers[is_kept], {at: each[is_kept] for at, each in self.columns.items()}
 
     def _label(self, row: int, uses: Counter[str], hints: Hints) -> str:
@@ -299,7 +299,7 @@ def _tall(heading: Heading, rows: list[Line], sheet: Sheet, hints: Hints) -> Ite
     groups, setting = list(body.groups()), "" if roles.variant is None else heading.names[roles.variant]
     for (model, variant, task), group in groups:
         ids, repeats = body.ids_and_repeats(group)
-        checksums, transcripts = body.question_checksums(group, ids), of_rows(body.transcripts, group)
+        checksums, transcripts = body.question_checksums(group, ids), transcripts_at(body.transcripts, group)
         if transcripts is not None and len(roles.scores) > 1:  # a reply cannot be told to be one column's
             transcripts = as_transcripts([each and each._replace(reply=None) for each in transcripts])
         if names.columns_named([setting], names.SETTINGS):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from estimator.answers.transcripts import Transcriber, Transcripts, of_rows
+from estimator.answers.transcripts import Transcriber, Transcripts, transcripts_at
 from estimator.benchmarks import Benchmark, Suite, find_benchmark
 from estimator.benchmarks.scores import out_of_range
 from estimator.deeper.order import Positions
@@ -121,13 +121,15 @@ class ScoreList:
             ids[start:end],
             repeats=repeats[start:end],
             summaries=tuple(map(place, left_out)),
-            transcripts=of_rows(transcripts, np.arange(start, end)),
+            transcripts=transcripts_at(transcripts, np.arange(start, end)),
         )
 
     def only(self, rows: Positions) -> "ScoreList":
         ids, repeats = ([each[at] for at in rows.tolist()] if each else () for each in (self.ids, self.repeats))
         chosen = replace(self, scores=self.scores[rows], ids=ids, repeats=repeats)
-        return replace(chosen, place=lambda at: self.place(rows[at]), transcripts=of_rows(self.transcripts, rows))
+        return replace(
+            chosen, place=lambda at: self.place(rows[at]), transcripts=transcripts_at(self.transcripts, rows)
+        )
 
     def check_each_once(self, items: Positions, what: str) -> None:
         """Refuse two scores for one item and repeat. `items` numbers each score's, and `what` words an id."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from estimator import Comparison, Gate
-from leaderboard.reports.decisions import changed
+from leaderboard.reports.decisions import lost_or_gained
 
 PAGE_ITEMS = 50
 PARAMETER = "changed"
@@ -17,7 +17,10 @@ class ChangedPage:
         chosen, side, page = (*query.get(PARAMETER, "").split(","), "", "")[:3]
         self._letter, self._query, is_chosen = letter, query, chosen == letter
         is_lost = not (is_chosen and side == "gained")
-        every, self.opposite = changed(comparison, gate, is_lost), len(changed(comparison, gate, not is_lost))
+        every, self.opposite = (
+            lost_or_gained(comparison, gate, is_lost),
+            len(lost_or_gained(comparison, gate, not is_lost)),
+        )
         self.side, self.opposite_side = ("lost", "gained") if is_lost else ("gained", "lost")
         self.total, self.has_text = len(every), any(item.has_text for item in every)
         self.pages = max(math.ceil(self.total / PAGE_ITEMS), 1)
